@@ -1,7 +1,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { isObject, type JsonObject } from '../support/json.js';
 import { generateJson } from './generated.js';
-import { compilePlain, inCurrentDialect } from './plain.js';
+import { plainValidator, inCurrentDialect } from './plain.js';
 import type { Schema, Side, Validate } from './types.js';
 
 /** Any kind of schema, reduced to its JSON Schema and its validator. */
@@ -21,7 +21,7 @@ export function compileSchema(schema: Schema, side: Side, subject: string): Comp
     return { json, vendor: standard.vendor, validate: (value) => standard.validate(value) };
   }
   const json = inCurrentDialect(JSON.parse(plainText(schema, subject)) as JsonObject, subject);
-  return { json, validate: compilePlain(json, subject) };
+  return { json, validate: plainValidator(json, subject) };
 }
 
 export function isStandardSchema(value: unknown): value is StandardSchemaV1 {

@@ -1,5 +1,6 @@
 import { copyJson, type JsonObject } from '../support/json.js';
 import { andThen, type MaybePromise } from '../support/maybe-promise.js';
+import { onFirstUse } from '../support/on-first-use.js';
 import { expanderFor } from './alternatives.js';
 import { compileSchema, type CompiledSchema } from './compile.js';
 import { findMirrors, hasMirrorInText, type Mirror } from './mirrors.js';
@@ -33,7 +34,7 @@ export function prepareInput(schema: Schema | undefined, owner: string): InputSc
   const compiled = compileSchema(schema, 'input', subject);
   const json = publish(compiled, subject);
   const mirrors = findMirrors(json, subject);
-  return { json, mirrors, check: checker(compiled, mirrors) };
+  return { json, mirrors, check: onFirstUse(() => checker(compiled, mirrors)) };
 }
 
 function publish({ json, vendor }: CompiledSchema, subject: string): JsonObject {

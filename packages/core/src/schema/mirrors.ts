@@ -15,6 +15,7 @@ const MIRRORED_TYPES: readonly unknown[] = ['string', 'integer', 'boolean'];
 /** Reads the `x-mcp-header` annotations. Throws for any that would make clients drop the tool. */
 export function findMirrors(json: JsonObject, subject: string): Mirror[] {
   const mirrors: Mirror[] = [];
+  if (!JSON.stringify(json).includes('x-mcp-header')) return mirrors;
   for (const { schema, steps } of descendants(json)) {
     const name = schema['x-mcp-header'];
     if (name === undefined) continue;

@@ -1,5 +1,6 @@
 import type { JsonObject } from '../support/json.js';
 import { andThen, type MaybePromise } from '../support/maybe-promise.js';
+import { onFirstUse } from '../support/on-first-use.js';
 import { admits, expanderFor } from './alternatives.js';
 import { compileSchema, type CompiledSchema } from './compile.js';
 import { asObjectRoot, describesObject } from './object-root.js';
@@ -36,7 +37,7 @@ export function prepareOutput(schema: Schema, owner: string): OutputSchema {
     json,
     isObject,
     wrappedJson: isObject ? json : wrap(json),
-    check: checker(compiled, isObject),
+    check: onFirstUse(() => checker(compiled, isObject)),
   };
 }
 

@@ -1,7 +1,9 @@
 import { createRequire } from 'node:module';
 import type { Ajv2020, ErrorObject, Options, ValidateFunction } from 'ajv/dist/2020.js';
 import { quote, type JsonObject } from '../support/json.js';
+import { onFirstUse } from '../support/on-first-use.js';
 import { upgradeDraft07 } from './draft-07.js';
+import { isOrdinary } from './ordinary.js';
 import { describeIssues } from './problems.js';
 import { hasRecursion } from './references.js';
 import type { Issue, Validate } from './types.js';
@@ -26,10 +28,19 @@ export function inCurrentDialect(json: JsonObject, subject: string): JsonObject 
   );
 }
 
-/** Compiles a 2020-12 schema. The validator fills in defaults on a copy, and never changes its argument. */
-export function compilePlain(json: JsonObject, subject: string): Validate {
+/**
+ * The validator of a 2020-12 schema. Throws at once for a mistake in the schema. Ajv takes milliseconds
+ * for each schema, so one that is sure to compile does so on first use.
+ */
+export function plainValidator(json: JsonObject, subject: string): Validate {
+  if (isOrdinary(json)) return onFirstUse(() => compilePlain(json, subject));
+  assertValid(omit(json, ['$schema', '$async']), subject);
+  return compilePlain(json, subject);
+}
+
+/** The validator fills in defaults on a copy, and never changes its argument. */
+function compilePlain(json: JsonObject, subject: string): Validate {
   const schema = omit(json, ['$schema', '$async']);
-  assertValid(schema, subject);
   const useDefaults = descendants(schema).some((found) => 'default' in found.schema);
   const accepts = compile(schema, subject, { useDefaults });
   // Collecting every error follows every branch of every union, which recursion makes exponential.

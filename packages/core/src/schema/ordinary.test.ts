@@ -1,0 +1,55 @@
+import addFormats from 'ajv-formats';
+import { Ajv2020 } from 'ajv/dist/2020.js';
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { prepareInput } from './input.js';
+import { isOrdinary } from './ordinary.js';
+
+const plain = (properties, rest = {}) => ({ type: 'object', properties, ...rest });
+
+test.each([
+  plain({ id: { type: 'integer', minimum: 1, example: 7 } }, { required: ['id'], $id: 'project' }),
+  plain({ tags: { type: ['array', 'null'], items: { enum: ['a'] }, uniqueItems: true } }),
+  plain({ name: { type: 'string', nullable: true, pattern: '^\\p{L}+$', format: 'slug' } }),
+  plain(
+    { a: { $ref: '#/$defs/a' } },
+    { $defs: { a: { $ref: '#/$defs/b' }, b: plain({ up: { $ref: '#' } }) } },
+  ),
+])('schema %# can wait for its first use', (schema) => {
+  expect(isOrdinary(schema)).toBe(true);
+  expect(prepareInput(schema, 'Tool "t"').check({ id: 1 })).toEqual({ value: { id: 1 } });
+});
+
+test.each([
+  { enum: [] },
+  { nullable: true },
+  { type: 'string', formatMinimum: 'a' },
+  { $ref: '#/$defs/missing' },
+  { $ref: '#/properties/a' },
+  { $anchor: '1' },
+  { patternProperties: { '(': {} } },
+  { items: [{}] },
+])('the mistake in %j is found at registration', (a) => {
+  expect(() => prepareInput(plain({ a }), 'Tool "t"')).toThrow(/^Tool "t": the input schema /);
+});
+
+test('Ajv accepts and compiles every schema that is said to be ordinary', () => {
+  const meta = new Ajv2020({ strict: false, logger: false });
+  const vocabularies = Object.values(meta.schemas).map(({ schema }) => Object.keys(schema.properties ?? {}));
+  const keywords = [...new Set([...vocabularies.flat(), ...Object.keys(meta.RULES.keywords)])];
+  const keyword = fc.constantFrom(...keywords.filter((name) => !['id', '$schema'].includes(name)));
+  const texts = ['string', 'null', '(', 'a', '#', '#/not', '#/$defs/a', '#/default'];
+  const data = fc.constantFrom(...texts, 0, -1, 1.5, true, false, null, [], ['a'], ['a', 'a'], { a: ['b'] });
+  const { schema } = fc.letrec((tie) => ({
+    schema: fc.dictionary(keyword, tie('value'), { minKeys: 1, maxKeys: 2, noNullPrototype: true }),
+    value: fc.oneof(
+      { maxDepth: 2 },
+      data,
+      tie('schema').chain((child) => fc.constantFrom(child, [child], { a: child })),
+    ),
+  }));
+  const ordinary = fc.sample(schema, { seed: 1, numRuns: 10_000 }).filter(isOrdinary);
+  expect(ordinary.length).toBeGreaterThan(300);
+  const ajv = addFormats(new Ajv2020({ strict: false, logger: false, addUsedSchema: false }));
+  for (const each of ordinary) expect(() => ajv.compile(each), JSON.stringify(each)).not.toThrow();
+});

@@ -1,11 +1,29 @@
-// Makes a fresh clone ready. Plain JavaScript, because it runs before anything is installed.
+// Makes a clone ready for a command: `node scripts/setup.js [workspace folder...]`, or `--all`.
+// It installs the library's own dependencies and those of the named workspaces, so that `npm start`
+// does not wait for the large packages of the tests. Plain JavaScript, because nothing is installed yet.
 import { execSync } from 'node:child_process';
-import { statSync } from 'node:fs';
+import { existsSync, readFileSync, statSync } from 'node:fs';
+
+const { packages } = JSON.parse(readFileSync('package-lock.json', 'utf8'));
+
+/** Each workspace's folder, and the link to it that npm makes when it installs that workspace. */
+const workspaces = Object.entries(packages)
+  .filter(([, { link, resolved }]) => link && resolved)
+  .map(([link, { resolved }]) => ({ folder: resolved, isInstalled: existsSync(link) }));
+
+const named = process.argv.slice(2);
+// An install removes what it is not asked for, so it is asked for what is there too.
+const wanted = workspaces.filter(
+  ({ folder, isInstalled }) =>
+    isInstalled || folder.startsWith('packages/') || named.includes(folder) || named.includes('--all'),
+);
 
 /** @type {(path: string) => number} */
 const modifiedAt = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+const isCurrent = modifiedAt('node_modules/.package-lock.json') >= modifiedAt('package-lock.json');
 
-const isInstalled = modifiedAt('node_modules/.package-lock.json') >= modifiedAt('package-lock.json');
-
-// An install ends with the build, through the `prepare` script.
-execSync(isInstalled ? 'npm run --silent build' : 'npm ci --include=dev', { stdio: 'inherit' });
+if (!isCurrent || wanted.some(({ isInstalled }) => !isInstalled)) {
+  const scope = wanted.map(({ folder }) => `--workspace=${folder}`).join(' ');
+  execSync(`npm ci --ignore-scripts --include=dev --include-workspace-root ${scope}`, { stdio: 'inherit' });
+}
+execSync('npm run --silent build', { stdio: 'inherit' });

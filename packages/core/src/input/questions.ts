@@ -134,7 +134,7 @@ async function readWith<T>(
   method: string,
   result: JsonObject,
 ): Promise<Checked<T>> {
-  const schemas = await import('@modelcontextprotocol/core');
+  const schemas = require('@modelcontextprotocol/core') as typeof import('@modelcontextprotocol/core');
   const { data, error } = schemas[schemaName].safeParse(result);
   const issue = error?.issues[0];
   if (issue) throw malformed(method, `${issue.path.join('.')}: ${issue.message}`);

@@ -1,4 +1,3 @@
-import { createRequire } from 'node:module';
 import type { LRUCache } from 'lru-cache';
 import { isObject, type JsonObject } from '../support/json.js';
 import { andThen, type MaybePromise } from '../support/maybe-promise.js';
@@ -39,7 +38,7 @@ export function prepareForm(schema: Schema): FormSchema {
 
 /** Like the validator of plain schemas, the cache is loaded only by a server that has one. */
 function createTextCache(): LRUCache<string, FormSchema> {
-  const lru = createRequire(import.meta.url)('lru-cache') as typeof import('lru-cache');
+  const lru = require('lru-cache') as typeof import('lru-cache');
   return new lru.LRUCache({ max: 256, maxSize: 2 ** 20, sizeCalculation: (_form, text) => text.length });
 }
 

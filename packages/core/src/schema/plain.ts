@@ -1,4 +1,3 @@
-import { createRequire } from 'node:module';
 import type { Ajv2020, ErrorObject, Options, ValidateFunction } from 'ajv/dist/2020.js';
 import { quote, type JsonObject } from '../support/json.js';
 import { onFirstUse } from '../support/on-first-use.js';
@@ -8,8 +7,6 @@ import { describeIssues } from './problems.js';
 import { hasRecursion } from './references.js';
 import type { Issue, Validate } from './types.js';
 import { descendants, listOf, omit } from './walk.js';
-
-const require = createRequire(import.meta.url);
 
 /** Collecting every error can take quadratic time, so a value longer than this reports only its first. */
 const MAX_EXPLAINED_LENGTH = 16_384;

@@ -1,0 +1,81 @@
+// Builds the workspace in the working directory.
+//
+// The code and its declarations are CommonJS, and `import` gets a thin module that re-exports them.
+// So a process that both imports and requires the package has one copy of each class, and a project has
+// one copy of each type. Each workspace is a few files, because Node takes most of a millisecond to load one.
+import { spawnSync } from 'node:child_process';
+import { copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { basename, dirname, isAbsolute, join, relative, resolve } from 'node:path';
+import { build } from 'rolldown';
+
+const require = createRequire(resolve('package.json'));
+
+/** `inline` names the libraries to copy into the build, which is how CommonJS gets one that is ESM only. */
+const { exports = {}, inline = [] } = require('./package.json');
+
+/** @type {(specifier: string, folder: string) => string} */
+function pathToWorkspace(specifier, folder) {
+  return relative(folder, require.resolve(specifier)).replaceAll('\\', '/');
+}
+
+/** @type {(id: string) => boolean} */
+function isExternal(id) {
+  const isInlined = inline.some((name) => id === name || id.startsWith(`${name}/`));
+  return !id.startsWith('.') && !isAbsolute(id) && !isInlined;
+}
+
+/** Gives the names that the public entry exports. @type {() => Promise<string[]>} */
+async function writeCode() {
+  const forOtherWorkspaces = typeof exports === 'string' ? [exports] : Object.values(exports);
+  const names = new Set(['index', ...forOtherWorkspaces.map((path) => basename(path, '.js'))]);
+  const { output } = await build({
+    input: [...names].map((name) => `./src/${name}.ts`),
+    platform: 'node',
+    external: isExternal,
+    output: {
+      dir: 'dist',
+      format: 'cjs',
+      exports: 'named',
+      strict: true,
+      chunkFileNames: '[name].js',
+      minifyInternalExports: false,
+      paths: (id) => (id.startsWith('#') ? pathToWorkspace(id, 'dist') : id),
+    },
+  });
+  writeFileSync('dist/package.json', '{ "type": "commonjs" }\n');
+  return output.find(({ fileName }) => fileName === 'index.js').exports;
+}
+
+/** Also checks the types. @type {() => void} */
+function writeDeclarations() {
+  const { status } = spawnSync('tsc --emitDeclarationOnly', { shell: true, stdio: 'inherit' });
+  if (status !== 0) process.exit(1);
+
+  // TypeScript does not resolve `#core` for a project with `module: commonjs`.
+  for (const name of readdirSync('dist', { recursive: true }).filter((each) => each.endsWith('.d.ts'))) {
+    const file = join('dist', name);
+    const text = readFileSync(file, 'utf8').replace(/(?<=(?:from |import\()['"])#[^'"]+/g, (specifier) =>
+      pathToWorkspace(specifier, dirname(file)),
+    );
+    writeFileSync(file, text);
+  }
+}
+
+/** @type {(names: string[]) => void} */
+function writeModuleEntry(names) {
+  writeFileSync('dist/index.mjs', `export { ${names.join(', ')} } from './index.js';\n`);
+  writeFileSync('dist/index.d.mts', "export * from './index.js';\n");
+}
+
+/** @type {(name: string) => void} */
+function copyLicense(name) {
+  const folder = dirname(require.resolve(`${name}/package.json`));
+  const license = readdirSync(folder).find((file) => /^licen[cs]e/i.test(file));
+  copyFileSync(join(folder, license), `dist/${basename(name)}.LICENSE`);
+}
+
+rmSync('dist', { recursive: true, force: true });
+writeModuleEntry(await writeCode());
+writeDeclarations();
+for (const name of inline) copyLicense(name);

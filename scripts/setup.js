@@ -2,7 +2,7 @@
 // It installs the library's own dependencies and those of the named workspaces, so that `npm start`
 // does not wait for the large packages of the tests. Plain JavaScript, because nothing is installed yet.
 import { execSync } from 'node:child_process';
-import { existsSync, readFileSync, statSync } from 'node:fs';
+import { existsSync, readFileSync, statSync, symlinkSync } from 'node:fs';
 
 const { packages } = JSON.parse(readFileSync('package-lock.json', 'utf8'));
 
@@ -26,4 +26,8 @@ if (!isCurrent || wanted.some(({ isInstalled }) => !isInstalled)) {
   const scope = wanted.map(({ folder }) => `--workspace=${folder}`).join(' ');
   execSync(`npm ci --ignore-scripts --include=dev --include-workspace-root ${scope}`, { stdio: 'inherit' });
 }
+// The examples import the package by its name. They do not declare it, because npm follows a dependency
+// on the root to every workspace, and would install them all.
+if (!existsSync('node_modules/mcp-mount')) symlinkSync(process.cwd(), 'node_modules/mcp-mount', 'junction');
+
 execSync('npm run --silent build', { stdio: 'inherit' });

@@ -38,6 +38,7 @@ async function writeCode() {
       format: 'cjs',
       exports: 'named',
       strict: true,
+      minify: process.argv.includes('--minify'),
       chunkFileNames: '[name].js',
       minifyInternalExports: false,
       paths: (id) => (id.startsWith('#') ? pathToWorkspace(id, 'dist') : id),

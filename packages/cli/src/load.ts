@@ -1,37 +1,20 @@
-import { createRequire } from 'node:module';
-import { pathToFileURL } from 'node:url';
 import { McpServer } from '#core';
 import { entryPath } from './entry.js';
 import { describeError, Mistake } from './errors.js';
-import { enableTypeScript } from './typescript.js';
+import { importSource } from './typescript/import-source.js';
 
 /** A file that loads well, and is not a server's. */
 export class NoServer extends Mistake {}
 
 type Exports = Record<string, unknown> | null | undefined;
 
-/** What to do about a failure to load, by a sign in its text. */
-const ADVICE = [
-  [
-    'with the "cjs" output format',
-    'This project is CommonJS. Set "type": "module" in its package.json, or name the file .mts.',
-  ],
-  [
-    'listen EADDRINUSE',
-    'The file should only build the server and export it. Keep app.listen() in another file.',
-  ],
-] as const;
-
-async function importFile(path: string): Promise<Exports> {
-  // The require() that Node gives to an imported .cts file cannot load an ES module, such as this package.
-  return path.endsWith('.cts') ? { default: createRequire(path)(path) } : import(pathToFileURL(path).href);
-}
+const ONLY_EXPORT = 'The file should only build the server and export it. Keep app.listen() in another file.';
 
 function loadFailure(file: string, error: unknown): Mistake {
   // The compiler's message has the place, and its stack is the compiler's own.
-  const isSyntax = error instanceof Error && error.name === 'TransformError';
+  const isSyntax = error instanceof Error && error.name === 'CompileError';
   const reason = isSyntax ? error.message : describeError(error);
-  const advice = ADVICE.filter(([sign]) => reason.includes(sign)).map(([, text]) => text);
+  const advice = reason.includes('listen EADDRINUSE') ? [ONLY_EXPORT] : [];
   return new Mistake([`Could not load ${file}.`, reason, ...advice].join('\n'));
 }
 
@@ -56,12 +39,10 @@ function noServer(file: string, exports: Exports): NoServer {
 
 /** Runs the user's file, and gives its default export. `onLoad` hears of each file that is loaded. */
 export async function loadServer(file: string, onLoad?: (path: string) => void): Promise<McpServer> {
-  const path = entryPath(file);
-  enableTypeScript(path, onLoad);
-  const namespace = await importFile(path).catch((error: unknown) => {
+  const namespace = (await importSource(entryPath(file), onLoad).catch((error: unknown) => {
     if (error instanceof SyntaxError) return crash(file, error);
     throw loadFailure(file, error);
-  });
+  })) as Exports;
   // A file that was compiled to CommonJS has its exports one level down.
   const commonJs = namespace?.default as Exports;
   const exports = commonJs?.['__esModule'] ? commonJs : namespace;

@@ -8,11 +8,13 @@ import { loadServer, NoServer, startServer } from '../load.js';
 import { stopRequested } from '../signals.js';
 import { printRequests } from './request-log.js';
 import { STOP_MS, type Report } from './server-process.js';
+import { onHtmlRead } from './views.js';
 
 /** Short, since the user is waiting for the edit to show. */
 const DRAIN_MS = 1000;
 
 let server: McpServer | undefined;
+let isReady = false;
 
 function report(message: Report): void {
   // The callback takes the error of a parent that has gone.
@@ -28,13 +30,18 @@ async function stop(): Promise<void> {
 if (!process.connected) process.exit();
 void Promise.race([once(process, 'disconnect'), stopRequested()]).then(stop);
 
+const reportLoad = (path: string): void => report({ mcpMount: 'loaded', path });
+// A handler that reads a file gets its newest text anyway, and may well write it too.
+onHtmlRead((path) => isReady || reportLoad(path));
+
 try {
-  server = await loadServer(process.argv[2]!, (path) => report({ mcpMount: 'loaded', path }));
+  server = await loadServer(process.argv[2]!, reportLoad);
   printRequests(server);
   runtimeOf(server).keepSecret(process.env.MCP_MOUNT_DEV_SECRET!);
   await startServer(server);
   const httpServer = createHttpServer(server);
   process.on('message', (_message, socket) => socket && httpServer.emit('connection', socket as Socket));
+  isReady = true;
   report({ mcpMount: 'ready' });
 } catch (error) {
   report({ mcpMount: 'failed', message: describeError(error), hasNoServer: error instanceof NoServer });

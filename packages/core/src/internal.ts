@@ -1,7 +1,13 @@
 // What the other packages import as `#core`. Users cannot reach it, so only `index.ts` is a promise.
 export * from './index.js';
 
-export { CONNECT, type BackendConnection, type BackendUser, type Fields } from './backend/backend.js';
+export {
+  CONNECT,
+  type BackendConnection,
+  type BackendUser,
+  type Fields,
+  type Holding,
+} from './backend/backend.js';
 export { memoryBackend } from './backend/memory-backend.js';
 export { Connection } from './connection/connection.js';
 export type { Sink } from './connection/outbox.js';

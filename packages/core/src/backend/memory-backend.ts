@@ -10,8 +10,11 @@ export function memoryBackend(): Backend {
     users.add(user);
     return {
       read: store.read.bind(store),
+      get: store.get.bind(store),
+      getForWrite: store.getForWrite.bind(store),
       write: store.write.bind(store),
       claim: store.claim.bind(store),
+      add: store.add.bind(store),
       remove: store.remove.bind(store),
       async publish(message) {
         for (const each of users) each.onMessage(message);

@@ -1,4 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
+import type { Holding } from './backend.js';
 import { MemoryStore } from './memory-store.js';
 
 const HOUR_MS = 60 * 60 * 1000;
@@ -34,4 +35,68 @@ test('a full store gives up a record that has been idle for an hour, and keeps o
   await store.read('first');
   await store.write('third', 'field', LARGE, DAY_MS);
   expect([(await store.read('first')).size, (await store.read('second')).size]).toEqual([1, 0]);
+});
+
+/** Writes records of 1,000 characters until one is refused, and gives their number. */
+async function fill(store: MemoryStore, holding: Holding, text = 'x'.repeat(1000)): Promise<number> {
+  for (let count = 0; ; count++) {
+    try {
+      await store.write(`${holding.owner} ${count}`, 'field', text, DAY_MS, holding);
+    } catch {
+      return count;
+    }
+  }
+}
+
+test('a record that is to be kept stays however long it is idle, until it expires', async () => {
+  const store = new MemoryStore(100_000);
+  await store.write('grant', 'field', LARGE, DAY_MS, { keep: true });
+  vi.advanceTimersByTime(2 * HOUR_MS);
+  await fill(store, {});
+  expect(await store.get('grant', 'field')).toBe(LARGE);
+  vi.advanceTimersByTime(DAY_MS);
+  expect(await store.get('grant', 'field')).toBeUndefined();
+});
+
+test('an expired record makes room although an older one is still alive', async () => {
+  const store = new MemoryStore(10_000);
+  await store.write('long', 'field', LARGE, DAY_MS);
+  await store.write('short', 'field', LARGE, 5000);
+  vi.advanceTimersByTime(5000);
+  await store.write('third', 'field', LARGE, DAY_MS);
+  expect(await store.get('long', 'field')).toBe(LARGE);
+});
+
+test('text that takes two bytes a character counts twice', async () => {
+  const count = (text: string): Promise<number> => fill(new MemoryStore(1_000_000), {}, text);
+  expect(await count(`${'x'.repeat(99_000)}€`)).toBe(5);
+  expect(await count('x'.repeat(99_001))).toBe(10);
+});
+
+test('twenty owners who take all that they can leave room for one who holds little', async () => {
+  const store = new MemoryStore(1_000_000);
+  for (let n = 0; n < 20; n++) await fill(store, { owner: `greedy ${n}` });
+  await expect(store.getForWrite('new', 'field', { owner: 'greedy 0' })).rejects.toThrow('for this caller');
+  await expect(store.getForWrite('new', 'field', { owner: 'modest' })).resolves.toBeUndefined();
+  await expect(store.add('new', 'field', 1, DAY_MS, { owner: 'modest' })).resolves.toBe(true);
+});
+
+test("a large holder gives up its own idle records, and not another's", async () => {
+  const store = new MemoryStore(1_000_000);
+  await store.write('modest', 'field', 'value', DAY_MS, { owner: 'modest' });
+  await fill(store, { owner: 'greedy' });
+  vi.advanceTimersByTime(HOUR_MS);
+  await store.write('more', 'field', LARGE, DAY_MS, { owner: 'greedy' });
+  expect([await store.get('modest', 'field'), await store.get('greedy 0', 'field')]).toEqual([
+    'value',
+    undefined,
+  ]);
+});
+
+test('an owner gets its share back when its records are removed', async () => {
+  const store = new MemoryStore(100_000);
+  const count = await fill(store, { owner: 'ada' });
+  for (let n = 0; n < count; n++) await store.remove(`ada ${n}`, n % 2 ? 'field' : undefined);
+  await fill(store, { owner: 'greedy' });
+  await expect(store.write('again', 'field', 'value', DAY_MS, { owner: 'ada' })).resolves.toBeUndefined();
 });

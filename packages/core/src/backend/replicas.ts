@@ -1,12 +1,21 @@
+import { isDeepStrictEqual } from 'node:util';
 import { randomId } from '../support/digest.js';
 import type { Logger } from '../support/logger.js';
 import { SharedResource } from '../support/shared-resource.js';
-import { CONNECT, type Backend, type BackendConnection, type Fields, type Store } from './backend.js';
-import { Receipts } from './receipts.js';
+import { Acks } from './acks.js';
+import {
+  CONNECT,
+  type Backend,
+  type BackendConnection,
+  type Fields,
+  type Holding,
+  type Store,
+} from './backend.js';
 
 /** Replicas of two releases meet in a rolling deploy. Each ignores versions and topics that it does not know. */
 const MESSAGE_VERSION = 1;
-const RELOAD_RETRY_MS = 1000;
+const FIRST_RETRY_MS = 1000;
+const LONGEST_RETRY_MS = 8000;
 /** Far more than a working backend takes, and far less than it takes to find that one hangs. */
 const BRIEF_WAIT_MS = 200;
 
@@ -25,36 +34,43 @@ interface Message {
  */
 export type Broadcast<Payload> = (payload: Payload, options?: { confirm: boolean }) => Promise<void>;
 
-/** This server's link to its other replicas: their store, and named topics on their bus. */
+/** Names a field that the store has unless it has been emptied, or gives nothing while there is none. */
+export type Canary = () => readonly [key: string, field: string] | undefined;
+
+/** What this server shares with its other replicas: their store, and named topics on their bus. */
 export class Replicas implements Store {
   readonly #id = randomId();
   readonly #log: Logger;
   readonly #connection: SharedResource<BackendConnection>;
   readonly #receivers = new Map<string, (payload: never) => void>();
   readonly #reloaders: (() => Promise<void>)[] = [];
+  readonly #canaries: Canary[] = [];
   readonly #askAllToReload: Broadcast<null>;
-  readonly #sendReceipt: Broadcast<string>;
-  readonly #receipts = new Receipts(() => {
+  readonly #sendAck: Broadcast<string>;
+  readonly #acks = new Acks(() => {
     this.noteDivergence();
     void this.reload();
   });
   #open: BackendConnection | undefined;
   #retry: NodeJS.Timeout | undefined;
+  #failedReloads = 0;
   #hasDiverged = false;
 
   constructor(backend: Backend, serverName: string, log: Logger) {
     this.#log = log;
     const onMessage = (text: string): void => this.#receive(text);
     const onRecovered = (): void => void this.reload();
+    const onHeartbeat = (): void => void this.#restoreIfEmptied();
     this.#connection = new SharedResource(
-      async () => (this.#open = await backend[CONNECT]({ serverName, log, onMessage, onRecovered })),
+      async () =>
+        (this.#open = await backend[CONNECT]({ serverName, log, onMessage, onRecovered, onHeartbeat })),
       (connection) => {
         this.#open = undefined;
         return connection.close();
       },
     );
     this.#askAllToReload = this.topic('reload', onRecovered);
-    this.#sendReceipt = this.topic('receipt', (id: string) => this.#receipts.receive(id));
+    this.#sendAck = this.topic('receipt', (id: string) => this.#acks.receive(id));
   }
 
   /** Holds the connection open. Without that, each operation connects for itself. */
@@ -62,8 +78,10 @@ export class Replicas implements Store {
     await this.#connection.acquire();
   }
 
-  disconnect(): Promise<void> {
-    return this.#connection.release();
+  async disconnect(): Promise<void> {
+    // If the store was emptied since the last heartbeat, this process may hold the only copy.
+    await this.waitBriefly(this.#restoreIfEmptied());
+    await this.#connection.release();
   }
 
   topic<Payload>(topic: string, receive: (payload: Payload) => void): Broadcast<Payload> {
@@ -74,7 +92,7 @@ export class Replicas implements Store {
           const message: Message = { v: MESSAGE_VERSION, from: this.#id, topic, payload, receipt };
           return (await connection.publish(JSON.stringify(message))) - 1;
         };
-        await (options?.confirm ? this.#receipts.collect(send) : send());
+        await (options?.confirm ? this.#acks.collect(send) : send());
       });
   }
 
@@ -83,18 +101,26 @@ export class Replicas implements Store {
     this.#reloaders.push(reload);
   }
 
-  /** Runs them now. Never rejects. */
+  /** A store can be emptied without a break in the connection. All replicas reload when a canary is missing. */
+  addCanary(canary: Canary): void {
+    this.#canaries.push(canary);
+  }
+
+  /** Runs the reloaders now. Never rejects. */
   async reload(): Promise<void> {
     clearTimeout(this.#retry);
     try {
       for (const reload of this.#reloaders) if (this.#open) await reload();
+      this.#failedReloads = 0;
       if (!this.#open || !this.#hasDiverged) return;
       this.#hasDiverged = false;
       await this.#askAllToReload(null);
     } catch (err) {
-      this.#log.warn({ err }, 'Could not reload the shared state from the backend. Trying again.');
+      const level = this.#failedReloads === 0 ? 'warn' : 'debug';
+      this.#log[level]({ err }, 'Could not reload the shared state from the backend. Trying again.');
+      const pauseMs = Math.min(FIRST_RETRY_MS * 2 ** this.#failedReloads++, LONGEST_RETRY_MS);
       clearTimeout(this.#retry);
-      this.#retry = setTimeout(() => void this.reload(), RELOAD_RETRY_MS).unref();
+      this.#retry = setTimeout(() => void this.reload(), pauseMs).unref();
     }
   }
 
@@ -128,12 +154,24 @@ export class Replicas implements Store {
     return this.#use((store) => store.read(key));
   }
 
-  write(key: string, field: string, value: string, ttlMs?: number): Promise<void> {
-    return this.#change((store) => store.write(key, field, value, ttlMs));
+  get(key: string, field: string): Promise<string | undefined> {
+    return this.#use((store) => store.get(key, field));
   }
 
-  claim(key: string, field: string, value: string, ttlMs?: number): Promise<string> {
-    return this.#use((store) => store.claim(key, field, value, ttlMs));
+  getForWrite(key: string, field: string, holding?: Holding): Promise<string | undefined> {
+    return this.#use((store) => store.getForWrite(key, field, holding));
+  }
+
+  write(key: string, field: string, value: string, ttlMs?: number, holding?: Holding): Promise<void> {
+    return this.#change((store) => store.write(key, field, value, ttlMs, holding));
+  }
+
+  claim(key: string, field: string, value: string, ttlMs?: number, holding?: Holding): Promise<string> {
+    return this.#use((store) => store.claim(key, field, value, ttlMs, holding));
+  }
+
+  add(key: string, field: string, maxFields: number, ttlMs: number, holding?: Holding): Promise<boolean> {
+    return this.#change((store) => store.add(key, field, maxFields, ttlMs, holding));
   }
 
   remove(key: string, field?: string): Promise<void> {
@@ -150,13 +188,34 @@ export class Replicas implements Store {
   }
 
   /** A change that has failed may still have been made, in part. */
-  async #change(operation: (connection: BackendConnection) => Promise<void>): Promise<void> {
+  async #change<T>(operation: (connection: BackendConnection) => Promise<T>): Promise<T> {
     try {
-      await this.#use(operation);
+      return await this.#use(operation);
     } catch (error) {
       this.noteDivergence();
       throw error;
     }
+  }
+
+  /** Never rejects. */
+  async #restoreIfEmptied(): Promise<void> {
+    const store = this.#open;
+    // A reload that has failed is already being tried again.
+    if (!store || this.#failedReloads > 0) return;
+    const isMissing = async (canary: Canary): Promise<boolean> => {
+      const place = canary();
+      if (!place || (await store.get(...place)) !== undefined) return false;
+      // The field may just have been removed on purpose, and then the canary names another once that is heard.
+      await store.caughtUp();
+      return isDeepStrictEqual(canary(), place);
+    };
+    // The backend logs an outage, and a reload follows it.
+    const missing = await Promise.all(this.#canaries.map(isMissing)).catch(() => [false]);
+    if (!missing.includes(true)) return;
+    this.#log.warn({}, 'The backend has lost its records, as after FLUSHALL. Writing back what is known.');
+    // Once this replica has written back, the others no longer see that anything was lost.
+    this.noteDivergence();
+    await this.reload();
   }
 
   #receive(text: string): void {
@@ -164,8 +223,8 @@ export class Replicas implements Store {
       const { v, from, topic, payload, receipt } = JSON.parse(text) as Message;
       if (v !== MESSAGE_VERSION || from === this.#id) return;
       this.#receivers.get(topic)?.(payload as never);
-      // A receipt that cannot be sent counts as a divergence, which the next reload mends.
-      if (receipt !== undefined) this.#sendReceipt(receipt).catch(() => {});
+      // An ack that cannot be sent counts as a divergence, which the next reload mends.
+      if (receipt !== undefined) this.#sendAck(receipt).catch(() => {});
     } catch (err) {
       this.#log.warn({ err }, 'Ignored a message on the backend channel. Let only mcp-mount publish there.');
     }

@@ -24,6 +24,7 @@ export class SharedSecret {
       this.load().catch((err: unknown) => log.warn({ err }, 'Could not reload the shared secret.'));
     });
     replicas.onRecovered(() => this.load());
+    replicas.addCanary(() => (this.#secrets.length > 0 ? [KEY, SEALING_FIELD] : undefined));
   }
 
   async load(): Promise<void> {

@@ -39,6 +39,10 @@ export class Switches {
       // A subscriber of another replica may have fetched the old list from this one.
       if (await this.#merge()) replicas.noteDivergence();
     });
+    replicas.addCanary(() => {
+      const [name] = this.#known.keys();
+      return name === undefined ? undefined : [KEY, name];
+    });
   }
 
   isEnabled(name: string): boolean | undefined {

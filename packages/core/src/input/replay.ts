@@ -11,6 +11,7 @@ import { Suspension } from './suspension.js';
 
 /** Keeps finished steps where another run of the same round can find them. */
 export interface StepStore {
+  /** Called just before a step would run. Rejects if its value could not be kept, so that it does not run. */
   find(key: string): Promise<string | undefined>;
   /** Gives the value to go on with, which is another run's if that finished first. */
   save(key: string, json: string): Promise<string>;

@@ -58,6 +58,9 @@ export class Asker {
 
   #rememberVisit(elicitationId: string, session: LegacySession): Promise<void> {
     const { replicas, settings } = this.#parts;
-    return replicas.write(visitKey(elicitationId), session.facts.key, '', settings.requestStateTtlMs);
+    const { key, caller } = session.facts;
+    return replicas.write(visitKey(elicitationId), key, '', settings.requestStateTtlMs, {
+      owner: caller || key,
+    });
   }
 }

@@ -38,6 +38,13 @@ export class GetStreams {
     this.#replicas = replicas;
     this.#records = records;
     this.#switchboard = switchboard;
+    replicas.addCanary(() => {
+      for (const { facts, stream } of this.#open.values()) {
+        const [uri] = stream.watched;
+        if (uri !== undefined && facts.expiresAt > Date.now()) return records.watchField(facts.key, uri);
+      }
+      return undefined;
+    });
   }
 
   /** The client sees the stream only once it is ready, so that it misses nothing from then on. */

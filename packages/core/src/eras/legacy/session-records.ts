@@ -1,4 +1,5 @@
 import type { Broadcast, Replicas } from '../../backend/replicas.js';
+import { LIMITS } from '../../protocol/limits.js';
 import type { LoggingLevel } from '../../protocol/types.js';
 import { checkWatchCount } from '../../subscriptions/subscription.js';
 import type { Grant } from './session-stream.js';
@@ -37,6 +38,11 @@ export class SessionRecords {
     return { level, streamId: fields.get('stream'), hasEnded: fields.has('ended') };
   }
 
+  /** The field that the store has while the session watches this URI. */
+  watchField(key: string, uri: string): [key: string, field: string] {
+    return [`watches:${key}`, uri];
+  }
+
   async watched(key: string): Promise<Set<string>> {
     return new Set((await this.#replicas.read(`watches:${key}`)).keys());
   }
@@ -49,34 +55,27 @@ export class SessionRecords {
     if (change.type !== 'stream') await this.#replicas.caughtUp();
   }
 
-  async #store({ key, expiresAt }: SessionFacts, change: SessionChange): Promise<void> {
+  async #store({ key, caller, expiresAt }: SessionFacts, change: SessionChange): Promise<void> {
     const store = this.#replicas;
     const [session, watches] = [`session:${key}`, `watches:${key}`];
     const ttlMs = Math.max(expiresAt - Date.now(), 1);
+    // Callers without a credential cannot be told apart, so each of their sessions has a share of its own.
+    const holding = { owner: caller || key };
+    const maxUris = LIMITS.urisPerSubscription;
     switch (change.type) {
       case 'level':
-        return store.write(session, 'level', change.level, ttlMs);
+        return store.write(session, 'level', change.level, ttlMs, holding);
       case 'stream':
         return change.isOpen
-          ? store.write(session, 'stream', change.id, ttlMs)
+          ? store.write(session, 'stream', change.id, ttlMs, holding)
           : store.remove(session, 'stream');
       case 'watch':
-        return change.isWatched ? this.#watch(watches, change.uri, ttlMs) : store.remove(watches, change.uri);
+        if (!change.isWatched) return store.remove(watches, change.uri);
+        if (!(await store.add(watches, change.uri, maxUris, ttlMs, holding))) checkWatchCount(maxUris + 1);
+        return;
       case 'ended':
         await store.remove(watches);
-        return store.write(session, 'ended', '', ttlMs);
-    }
-  }
-
-  /** Counts after the write, so that requests sent together cannot all pass the limit. */
-  async #watch(record: string, uri: string, ttlMs: number): Promise<void> {
-    await this.#replicas.write(record, uri, '', ttlMs);
-    const { size } = await this.#replicas.read(record);
-    try {
-      checkWatchCount(size);
-    } catch (error) {
-      await this.#replicas.remove(record, uri);
-      throw error;
+        return store.write(session, 'ended', '', ttlMs, holding);
     }
   }
 }

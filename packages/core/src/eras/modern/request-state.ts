@@ -59,7 +59,7 @@ export class RequestState {
     if (!isObject(responses)) throw invalidParams('"inputResponses" must be an object of answers by key.');
     if (requestState != null) {
       call.journal = new Journal(this.#open(requestState, call));
-      call.stepStore = new SharedSteps(this.#replicas, call.journal.id, this.#ttlMs, call.exchange.log);
+      call.stepStore = new SharedSteps(this.#replicas, call, this.#ttlMs);
     }
 
     for (const [key, result] of Object.entries(responses)) {

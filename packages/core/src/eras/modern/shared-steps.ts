@@ -1,36 +1,58 @@
-import type { Fields, Store } from '../../backend/backend.js';
+import type { Holding, Store } from '../../backend/backend.js';
+import type { Call } from '../../context/call.js';
 import type { StepStore } from '../../input/replay.js';
+import { callerKey } from '../../protocol/auth.js';
+import { ErrorCode, McpError } from '../../protocol/errors.js';
+import { quote } from '../../support/json.js';
 import type { Logger } from '../../support/logger.js';
+
+/** Stands for a value that did not fit. It is not JSON, so a replica of 0.1.0 also fails on it, and repeats nothing. */
+const VALUE_LOST = '!v1:lost';
 
 /** A client that lost a reply sends the same state again, which lacks the steps that have since finished. */
 export class SharedSteps implements StepStore {
   readonly #store: Store;
   readonly #key: string;
   readonly #ttlMs: number;
+  readonly #holding: Holding;
   readonly #log: Logger;
-  #finished: Fields = new Map();
 
-  constructor(store: Store, callId: string, ttlMs: number, log: Logger) {
+  constructor(store: Store, { journal, auth, exchange }: Call, ttlMs: number) {
     this.#store = store;
-    this.#key = `steps:${callId}`;
+    this.#key = `steps:${journal.id}`;
     this.#ttlMs = ttlMs;
-    this.#log = log;
+    // Callers without a credential cannot be told apart, so each of their calls has a share of its own.
+    this.#holding = { owner: callerKey(auth) || journal.id, keep: true };
+    this.#log = exchange.log;
   }
 
-  /** Reads again before each step that would run, since the other run may still be going. */
+  /** Reads before each step that would run, since the other run may still be going. */
   async find(key: string): Promise<string | undefined> {
-    if (!this.#finished.has(key)) this.#finished = await this.#store.read(this.#key);
-    return this.#finished.get(key);
+    const json = await this.#store.getForWrite(this.#key, key, this.#holding);
+    if (json !== VALUE_LOST) return json;
+    throw new McpError(
+      ErrorCode.InternalError,
+      `The step ${quote(key)} ran when this request was first sent, but its value could not be stored. ` +
+        'Check its effects before you start the call over.',
+    );
   }
 
   /** The step has happened by now, so failing the call would only invite a repeat. */
   async save(key: string, json: string): Promise<string> {
     try {
-      return await this.#store.claim(this.#key, key, json, this.#ttlMs);
+      const first = await this.#store.claim(this.#key, key, json, this.#ttlMs, this.#holding);
+      return first === VALUE_LOST ? json : first;
     } catch (err) {
+      // The note names no owner, so that it fits although the caller's share is used up.
+      const consequence = await this.#store
+        .claim(this.#key, key, VALUE_LOST, this.#ttlMs, { keep: true })
+        .then(
+          () => 'fail',
+          () => 'repeat it',
+        );
       this.#log.warn(
         { err, step: key },
-        'Could not store a finished step. A round sent again would repeat it.',
+        `Could not store a finished step. A round sent again would ${consequence}.`,
       );
       return json;
     }

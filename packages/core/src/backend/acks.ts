@@ -1,16 +1,17 @@
 import { randomId } from '../support/digest.js';
 import { waitAtMost } from '../support/timers.js';
 
-/** A replica that is frozen, or gone without a goodbye, still counts as a listener. */
+/** The wait has a limit, since the bus still counts a replica that is frozen or has just crashed. */
 const LONGEST_WAIT_MS = 1000;
 
 /** Counts the replicas that say they have acted on a message from this one. */
-export class Receipts {
+export class Acks {
   readonly #onLate: () => void;
   readonly #counters = new Map<string, () => void>();
   /** The last message that was given up on. A replica that confirms it has had all before it. */
   #overdue: string | undefined;
 
+  /** `onLate` is called when a replica confirms a message after the wait for it has ended. */
   constructor(onLate: () => void) {
     this.#onLate = onLate;
   }
@@ -24,7 +25,7 @@ export class Receipts {
       if (--missing === 0) onComplete?.();
     });
     try {
-      // Receipts can overtake the answer to `send`.
+      // Acks can overtake the answer to `send`.
       const expected = await send(id);
       missing += expected;
       if (missing > 0) await waitAtMost(LONGEST_WAIT_MS, (done) => (onComplete = done));

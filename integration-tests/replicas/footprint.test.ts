@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { describe, expect, test } from 'vitest';
+import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { ERAS, LEGACY, MODERN } from '../support/messages.js';
 import { programPath } from '../support/programs.js';
 import { startRedis } from '../support/redis.js';
@@ -29,6 +29,10 @@ async function commandsDuring(store, work) {
 }
 
 describe.skipIf(!programPath('redis-server'))('what replicas ask of Redis', () => {
+  // Holds the heartbeat, whose commands a slow run would count.
+  beforeEach(() => void vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] }));
+  afterEach(() => void vi.useRealTimers());
+
   test.each(ERAS)('nothing for a plain %s call or a list', async (era) => {
     const redis = await startRedis();
     const [a, b] = await mountPair(redis);
@@ -41,8 +45,7 @@ describe.skipIf(!programPath('redis-server'))('what replicas ask of Redis', () =
       }
     });
     expect(others).toEqual({});
-    // Only the heartbeat: four pings every five seconds, in a test that ends within a minute.
-    expect(ping).toBeLessThanOrEqual(52);
+    expect(ping).toBe(0);
   });
 
   test('one publish for a notice, and nothing for its 2026-07-28 subscribers', async () => {

@@ -1,11 +1,8 @@
-import { setTimeout as delay } from 'node:timers/promises';
 import type { BackendConnection, BackendUser, Fields } from '#core';
+import { backOff } from './backoff.js';
+import { ConnectionGroup } from './connection-group.js';
 import { reasonOf, redisUnavailable } from './failures.js';
-import { Link } from './link.js';
 import type { Client, Target } from './target.js';
-
-const FIRST_RETRY_MS = 50;
-const LONGEST_RETRY_MS = 1000;
 
 /** A script, so that no record is ever without its expiry. Takes the command, field, value and expiry. */
 const SET_FIELD = `
@@ -13,42 +10,83 @@ redis.call(ARGV[1], KEYS[1], ARGV[2], ARGV[3])
 if ARGV[4] ~= '' then redis.call('PEXPIRE', KEYS[1], ARGV[4]) end
 if ARGV[1] == 'HSETNX' then return redis.call('HGET', KEYS[1], ARGV[2]) end`;
 
-/** One server's records, as hashes, and its channel. Between two links every operation fails at once. */
+/** Takes a field. If that is missing, it is written and removed again, which a full Redis refuses. */
+const GET_FOR_WRITE = `
+local value = redis.call('HGET', KEYS[1], ARGV[1])
+if value then return value end
+redis.call('HSET', KEYS[1], ARGV[1], '')
+redis.call('HDEL', KEYS[1], ARGV[1])`;
+
+/** Takes a field, the most fields allowed and the expiry. A user with the ACL of 0.1.0 may not run HLEN. */
+const ADD_FIELD = `
+if not redis.call('HGET', KEYS[1], ARGV[1]) then
+  local count = redis.pcall('HLEN', KEYS[1])
+  if type(count) ~= 'number' then count = #redis.call('HGETALL', KEYS[1]) / 2 end
+  if count >= tonumber(ARGV[2]) then return 0 end
+  redis.call('HSET', KEYS[1], ARGV[1], '')
+end
+redis.call('PEXPIRE', KEYS[1], ARGV[3])
+return 1`;
+
+/** Adds its own connections to each new group. The group counts as open only once this has resolved. */
+export type GroupMember = (group: ConnectionGroup) => Promise<void>;
+
+/** One server's records, as hashes, and its channel. It reconnects, and until then every operation fails at once. */
 export class RedisConnection implements BackendConnection {
   readonly channel: string;
   readonly #target: Target;
   readonly #user: BackendUser;
+  readonly #member: GroupMember | undefined;
   readonly #namespace: string;
   readonly #closing = new AbortController();
-  #link!: Link;
-  /** Why the link ended, until another has opened. */
+  #group!: ConnectionGroup;
+  /** Why the group ended, until another has opened. */
   #outage: unknown;
 
-  constructor(target: Target, user: BackendUser, channelName: string = 'bus') {
+  constructor(target: Target, user: BackendUser, channelName: string = 'bus', member?: GroupMember) {
     this.#target = target;
     this.#user = user;
+    this.#member = member;
     this.#namespace = target.namespace(user.serverName);
     // Unlike keys, channels are common to all the databases of a Redis.
     this.channel = `${this.#namespace}${channelName}:${target.db}`;
   }
 
   async open(): Promise<void> {
-    const link = (this.#link = new Link(this.#target, this.channel, this.#user.log));
-    await link.open((message) => this.#user.onMessage(message));
+    const group = (this.#group = new ConnectionGroup(this.#target, this.channel, this.#user));
+    try {
+      await group.open();
+      await this.#member?.(group);
+    } catch (error) {
+      group.end(error);
+      throw error;
+    }
     this.#outage = undefined;
-    void link.ended.then((reason) => this.#reopen(reason));
+    void group.ended.then((reason) => this.#reopen(reason));
   }
 
   async read(key: string): Promise<Fields> {
     return new Map(Object.entries(await this.run((store) => store.hgetall(this.#namespace + key))));
   }
 
+  async get(key: string, field: string): Promise<string | undefined> {
+    return (await this.run((store) => store.hget(this.#namespace + key, field))) ?? undefined;
+  }
+
+  async getForWrite(key: string, field: string): Promise<string | undefined> {
+    return (await this.script<string | null>(GET_FOR_WRITE, key, [field])) ?? undefined;
+  }
+
   async write(key: string, field: string, value: string, ttlMs?: number): Promise<void> {
-    await this.#set('HSET', key, field, value, ttlMs);
+    await this.script(SET_FIELD, key, ['HSET', field, value, expiryOf(ttlMs)]);
   }
 
   claim(key: string, field: string, value: string, ttlMs?: number): Promise<string> {
-    return this.#set('HSETNX', key, field, value, ttlMs) as Promise<string>;
+    return this.script(SET_FIELD, key, ['HSETNX', field, value, expiryOf(ttlMs)]);
+  }
+
+  async add(key: string, field: string, maxFields: number, ttlMs: number): Promise<boolean> {
+    return Number(await this.script(ADD_FIELD, key, [field, String(maxFields), expiryOf(ttlMs)])) === 1;
   }
 
   async remove(key: string, field?: string): Promise<void> {
@@ -56,34 +94,34 @@ export class RedisConnection implements BackendConnection {
     await this.run((store) => (field === undefined ? store.del(name) : store.hdel(name, field)));
   }
 
-  /** Runs any command, under the same deadline as the others. */
-  async run<T>(command: (store: Client) => Promise<T>): Promise<T> {
-    return this.#workingLink().run(command);
+  /** Runs a Lua script on one of the server's keys. */
+  script<T = string>(script: string, key: string, args: string[]): Promise<T> {
+    const bytes = args.reduce((sum, arg) => sum + Buffer.byteLength(arg), 0);
+    return this.run((store) => store.eval(script, 1, this.#namespace + key, ...args) as Promise<T>, bytes);
+  }
+
+  /** Runs any command, under the same deadline as the others. `bytes` is the size of a large one. */
+  async run<T>(command: (store: Client) => Promise<T>, bytes: number = 0): Promise<T> {
+    const group = this.#workingGroup();
+    return group.watch(group.store, command(group.store), { bytes });
   }
 
   async publish(message: string): Promise<number> {
-    return this.#workingLink().publish(message);
+    return this.#workingGroup().publish(message);
   }
 
   caughtUp(): Promise<void> | undefined {
-    return this.#outage ? undefined : this.#link.caughtUp();
+    return this.#outage ? undefined : this.#group.caughtUp();
   }
 
   async close(): Promise<void> {
     this.#closing.abort();
-    this.#link.end(new Error('the server has closed'));
+    this.#group.end(new Error('the server has closed'));
   }
 
-  #set(command: string, key: string, field: string, value: string, ttlMs?: number): Promise<unknown> {
-    const expiry = ttlMs === undefined ? '' : Math.ceil(ttlMs);
-    return this.run((store) =>
-      store.eval(SET_FIELD, 1, this.#namespace + key, command, field, value, expiry),
-    );
-  }
-
-  #workingLink(): Link {
+  #workingGroup(): ConnectionGroup {
     if (this.#outage) throw redisUnavailable(this.#outage);
-    return this.#link;
+    return this.#group;
   }
 
   async #reopen(reason: unknown): Promise<void> {
@@ -96,13 +134,16 @@ export class RedisConnection implements BackendConnection {
       { address, reason: reasonOf(reason) },
       'Lost the connection to Redis. Requests that need it fail until it is back.',
     );
-    for (let ms = FIRST_RETRY_MS; this.#outage; ms = Math.min(ms * 2, LONGEST_RETRY_MS)) {
-      // At random, so that the replicas do not all come back at one moment.
-      await delay(ms * (0.5 + Math.random() / 2), undefined, { signal }).catch(() => {});
+    for (let failures = 1; this.#outage; failures++) {
+      await backOff(failures, signal);
       if (signal.aborted) return;
       await this.open().catch((error: unknown) => (this.#outage = error));
     }
     log.info({ address }, 'The connection to Redis is back.');
     this.#user.onRecovered();
   }
+}
+
+function expiryOf(ttlMs: number | undefined): string {
+  return ttlMs === undefined ? '' : String(Math.ceil(ttlMs));
 }

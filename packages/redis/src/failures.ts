@@ -1,16 +1,11 @@
 import { unavailable } from '#core';
 
-/** Leaves room for the rest of a request that must fail within two seconds. */
-const OPERATION_MS = 1500;
+/** What a Redis says that is out of service for now, or is no longer the master. */
+const OUT_OF_SERVICE = /\b(READONLY|BUSY|LOADING|MASTERDOWN|CLUSTERDOWN|MOVED)\b/;
 
-/** Rejects if Redis has not answered in time. Redis may still carry the operation out. */
-export function withDeadline<T>(operation: Promise<T>, ms: number = OPERATION_MS): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const giveUp = (): void => reject(new Error(`no answer within ${ms} ms`));
-    // After a stall of this process, timers run before the answers that came meanwhile are read.
-    const timer = setTimeout(() => setImmediate(giveUp), ms);
-    operation.then(resolve, reject).finally(() => clearTimeout(timer));
-  });
+/** Whether Redis works, and has refused this one command. */
+export function isRefusal(error: unknown): boolean {
+  return error instanceof Error && error.name === 'ReplyError' && !OUT_OF_SERVICE.test(error.message);
 }
 
 /** Only the text of an ioredis error may be passed on: its members hold the command, secrets included. */
@@ -23,8 +18,9 @@ export function reasonOf(error: unknown): string {
 
 /** What a request that needs Redis fails with. The reason is for the log, and is not sent. */
 export function redisUnavailable(error: unknown): Error {
-  return unavailable(
-    'This request needs Redis, which is unavailable. Try again shortly.',
-    new Error(reasonOf(error)),
-  );
+  const reason = reasonOf(error);
+  const message = /\bOOM\b/.test(reason)
+    ? 'This request needs Redis, but Redis is full. Try again later, or raise its maxmemory.'
+    : 'This request needs Redis, which is unavailable. Try again shortly.';
+  return unavailable(message, new Error(reason));
 }

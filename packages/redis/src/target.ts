@@ -1,12 +1,13 @@
 import { Redis, type Cluster, type RedisOptions as ClientSettings } from 'ioredis';
-import { reasonOf, withDeadline } from './failures.js';
+import { withDeadline } from './deadline.js';
+import { reasonOf } from './failures.js';
 import { checkOptions, type RedisOptions } from './options.js';
 
 export type Client = Redis | Cluster;
 
 /** Changes only when replicas of two releases can no longer read each other's keys. */
 const FORMAT_VERSION = 'v1';
-const CONNECT_MS = 5000;
+export const CONNECT_MS = 5000;
 
 export function isCluster(client: Client): client is Cluster {
   return client.isCluster;

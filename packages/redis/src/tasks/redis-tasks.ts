@@ -1,7 +1,8 @@
 import { CONNECT_TASKS, wholeNumber, type TaskStore } from '#core';
 import type { RedisOptions } from '../options.js';
 import { Target } from '../target.js';
-import { JobQueue, type BullMq } from './job-queue.js';
+import { loadBullMq } from './bullmq.js';
+import { JobQueue } from './job-queue.js';
 import { RedisTaskConnection } from './task-connection.js';
 
 /** The options of `redisTasks`: which Redis to use, and this replica's part in the work. */
@@ -26,19 +27,10 @@ export function redisTasks(options: RedisTasksOptions): TaskStore {
   const lockMs = wholeNumber('lockMs', options.lockMs, 10_000, 100);
   return {
     async [CONNECT_TASKS](user) {
-      const queue = await JobQueue.open(await loadBullMq(), target, user, { isWorker, lockMs });
+      const queue = new JobQueue(await loadBullMq(), target.namespace(user.serverName), { isWorker, lockMs });
       const connection = new RedisTaskConnection(target, user, queue);
       await connection.open();
       return connection;
     },
   };
-}
-
-/** Those who use only `redisBackend` need not install it. */
-async function loadBullMq(): Promise<BullMq> {
-  try {
-    return await import('bullmq');
-  } catch (cause) {
-    throw new Error('redisTasks could not load BullMQ. Install it: npm install bullmq', { cause });
-  }
 }

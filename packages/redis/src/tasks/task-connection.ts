@@ -10,6 +10,7 @@ import type {
 import { RedisConnection } from '../connection.js';
 import type { Target } from '../target.js';
 import type { JobQueue } from './job-queue.js';
+import { checkPermissions, warnOfEviction } from './requirements.js';
 
 const MESSAGE_VERSION = 1;
 
@@ -48,31 +49,32 @@ export class RedisTaskConnection implements TaskConnection {
   readonly isShared = true;
   readonly #redis: RedisConnection;
   readonly #queue: JobQueue;
-  readonly #namespace: string;
 
   constructor(target: Target, user: TaskStoreUser, queue: JobQueue) {
-    this.#redis = new RedisConnection(target, { ...user, onMessage: (text) => receive(text, user) }, 'tasks');
+    const onMessage = (text: string): void => receive(text, user);
+    let isChecked = false;
     this.#queue = queue;
-    this.#namespace = target.namespace(user.serverName);
+    this.#redis = new RedisConnection(target, { ...user, onMessage }, 'tasks', async (group) => {
+      if (!isChecked) {
+        const key = target.namespace(user.serverName) + keyOf('');
+        await group.setUp(checkPermissions(group.store, key, this.#redis.channel));
+        await group.setUp(warnOfEviction(group.store, user.log));
+        isChecked = true;
+      }
+      await queue.join(group);
+    });
   }
 
-  async open(): Promise<void> {
-    try {
-      await this.#redis.open();
-    } catch (error) {
-      await this.close();
-      throw error;
-    }
+  open(): Promise<void> {
+    return this.#redis.open();
   }
 
   create(taskId: string, state: string, fields: Fields, ttlMs: number): Promise<string> {
     return this.#script(CREATE, taskId, [String(ttlMs), state, ...[...fields].flat()]);
   }
 
-  async readState(taskId: string): Promise<string | undefined> {
-    return (
-      (await this.#redis.run((store) => store.hget(this.#namespace + keyOf(taskId), 'state'))) ?? undefined
-    );
+  readState(taskId: string): Promise<string | undefined> {
+    return this.#redis.get(keyOf(taskId), 'state');
   }
 
   readFields(taskId: string): Promise<Fields> {
@@ -94,15 +96,15 @@ export class RedisTaskConnection implements TaskConnection {
   }
 
   countQueued(): Promise<number> {
-    return this.#redis.run(() => this.#queue.count());
+    return this.#queue.count();
   }
 
   enqueue(job: TaskJob): Promise<void> {
-    return this.#redis.run(() => this.#queue.add(job));
+    return this.#queue.add(job);
   }
 
   withdraw(job: TaskJob): Promise<void> {
-    return this.#redis.run(() => this.#queue.remove(job));
+    return this.#queue.remove(job);
   }
 
   work(handle: JobHandler, concurrency: number): JobConsumer | undefined {
@@ -110,12 +112,12 @@ export class RedisTaskConnection implements TaskConnection {
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.#redis.close(), this.#queue.close()]);
+    await this.#queue.close();
+    await this.#redis.close();
   }
 
   #script(script: string, taskId: string, args: string[]): Promise<string> {
-    const key = this.#namespace + keyOf(taskId);
-    return this.#redis.run((store) => store.eval(script, 1, key, ...args)) as Promise<string>;
+    return this.#redis.script(script, keyOf(taskId), args);
   }
 }
 

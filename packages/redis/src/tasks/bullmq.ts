@@ -31,9 +31,12 @@ export interface WorkerClients extends QueueClients {
 
 /** Those who use only `redisBackend` need not install it. */
 export async function loadBullMq(): Promise<BullMq> {
-  const bullMq = await import('bullmq').catch((cause: unknown) => {
+  let bullMq: BullMq;
+  try {
+    bullMq = await import('bullmq');
+  } catch (cause) {
     throw new Error('redisTasks could not load BullMQ. Install it: npm install bullmq', { cause });
-  });
+  }
   if (typeof bullMq.Job.prototype.moveToWait === 'function') return bullMq;
   throw new Error('redisTasks needs BullMQ 5.56 or later. Update it: npm install bullmq@5');
 }

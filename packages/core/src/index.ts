@@ -36,6 +36,7 @@ export type {
   ElicitUrlResult,
   ListRootsResult,
 } from './protocol/input-types.js';
+export type { Register } from './protocol/register.js';
 export type {
   CacheHints,
   CallToolResult,

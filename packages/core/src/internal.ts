@@ -18,6 +18,7 @@ export type { EventSink, HttpTransaction } from './http/transaction.js';
 export { toAuth } from './protocol/auth.js';
 export { ErrorCode, unavailable } from './protocol/errors.js';
 export { SUBSCRIPTION_ID } from './protocol/notice.js';
+export type { Claims, HostRequest } from './protocol/register.js';
 export type { ResourceContents } from './protocol/types.js';
 export { runtimeOf } from './server/mcp-server.js';
 export { REQUEST_LINE, type RequestLine } from './server/request-log.js';

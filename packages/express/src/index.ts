@@ -1,11 +1,11 @@
-import { HttpEndpoint, type MountOptions } from '#core';
+import { HttpEndpoint, type HostRequest, type MountOptions } from '#core';
 import type { Request, RequestHandler } from 'express';
 import { bodyFailure, readBody } from './body.js';
 import { withErrorHandler } from './error-handler.js';
 import { ExpressTransaction } from './transaction.js';
 
 /** The options of `mcpMiddleware`. */
-export type McpMiddlewareOptions = MountOptions<Request>;
+export type McpMiddlewareOptions = MountOptions<HostRequest<Request>>;
 
 /** Express middleware that serves an MCP server. */
 export interface McpMiddleware extends RequestHandler {

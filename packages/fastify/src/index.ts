@@ -1,4 +1,4 @@
-import { HttpEndpoint, type MountOptions } from '#core';
+import { HttpEndpoint, type HostRequest, type MountOptions } from '#core';
 import type { FastifyInstance, FastifyPluginAsync, FastifyRequest, RegisterOptions } from 'fastify';
 import fastifyPlugin from 'fastify-plugin';
 import { drainOnClose } from './drain.js';
@@ -6,7 +6,7 @@ import { endpointRoutes, metadataRoute } from './routes.js';
 import { enabledLogger } from './transaction.js';
 
 /** The options of `mcpPlugin`. Fastify's own `prefix` and `logLevel` work beside them. */
-export type McpPluginOptions = MountOptions<FastifyRequest>;
+export type McpPluginOptions = MountOptions<HostRequest<FastifyRequest>>;
 
 /** Serves an MCP server as an ordinary route: `app.register(mcpPlugin, { server })`. */
 export const mcpPlugin: FastifyPluginAsync<McpPluginOptions> = fastifyPlugin(

@@ -1,5 +1,6 @@
 import type { AskOptions, ElicitUrlOptions } from '../input/questions.js';
 import type { Auth } from '../protocol/auth.js';
+import type { ContextRequest } from '../protocol/register.js';
 import type {
   CreateMessageParams,
   CreateMessageResult,
@@ -104,7 +105,7 @@ export interface RequestContext<Lifespan = unknown> {
   /** The revision that the client speaks, such as `2026-07-28`. */
   readonly protocolVersion: string;
   /** The framework's own request object, or `null` on stdio and in a task. */
-  readonly request: unknown;
+  readonly request: ContextRequest;
 }
 
 /** One block of a resource, as `ctx.readResource` gives it. */

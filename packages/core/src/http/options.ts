@@ -1,9 +1,10 @@
 import type { AuthInput } from '../protocol/auth.js';
+import type { HostRequest } from '../protocol/register.js';
 import type { McpServer } from '../server/mcp-server.js';
 import { isObject } from '../support/json.js';
 import { checkOptionNames } from '../support/options.js';
 
-type Verdict = AuthInput | null | undefined;
+type Verdict<Caller = AuthInput> = Caller | null | undefined;
 
 interface CommonAuthOptions {
   /** Scopes without which any request gets 403. Default: none. */
@@ -13,7 +14,10 @@ interface CommonAuthOptions {
 }
 
 /** Gives the caller for a bearer token, or `null` for a bad one. A throw gives 503, and lets no one in. */
-export type TokenVerifier = (token: string, context: { resource: string }) => Verdict | Promise<Verdict>;
+export type TokenVerifier<Caller = AuthInput> = (
+  token: string,
+  context: { resource: string },
+) => Verdict<Caller> | Promise<Verdict<Caller>>;
 
 /** Makes the mount an OAuth resource server. Needs `publicUrl`. */
 export interface BearerAuthOptions extends CommonAuthOptions {
@@ -26,7 +30,7 @@ export interface BearerAuthOptions extends CommonAuthOptions {
 }
 
 /** Takes the caller from an app that has already authenticated the request. */
-export interface IdentifyAuthOptions<Request = unknown> extends CommonAuthOptions {
+export interface IdentifyAuthOptions<Request = HostRequest> extends CommonAuthOptions {
   /** Gives the caller, or `null` for none. A throw with status 400 or 401 gives 401, and any other 503. */
   identify(request: Request): Verdict | Promise<Verdict>;
   /** Default: `false`, so a request for which `identify` gives no one gets 401. */
@@ -36,7 +40,7 @@ export interface IdentifyAuthOptions<Request = unknown> extends CommonAuthOption
 export type AuthOptions<Request> = BearerAuthOptions | IdentifyAuthOptions<Request>;
 
 /** The options of `mcpPlugin` and `mcpMiddleware`. */
-export interface MountOptions<Request = unknown> {
+export interface MountOptions<Request = HostRequest> {
   server: McpServer;
   /** Below the Fastify prefix or the Express mount point. Default: `'/mcp'`. */
   path?: string;

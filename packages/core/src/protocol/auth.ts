@@ -1,6 +1,7 @@
 import { digest } from '../support/digest.js';
-import { isObject, isStringArray, type JsonObject } from '../support/json.js';
+import { isObject, isStringArray } from '../support/json.js';
 import { ErrorCode, Refusal } from './errors.js';
+import type { Claims } from './register.js';
 
 /** The verified caller. */
 export interface Auth {
@@ -13,11 +14,13 @@ export interface Auth {
   /** When the credential ends, in seconds since 1970, as a JWT's `exp`. */
   readonly expiresAt?: number | undefined;
   /** Whatever else the verifier knows. */
-  readonly claims: Readonly<JsonObject>;
+  readonly claims: Claims;
 }
 
 /** A caller as `verify` or `identify` gives one: only `subject` is required. */
-export type AuthInput = Pick<Auth, 'subject'> & { readonly [Key in keyof Auth]?: Auth[Key] | undefined };
+export type AuthInput<GivenClaims = Claims<object>> = Pick<Auth, 'subject'> & {
+  readonly [Key in keyof Auth]?: (Key extends 'claims' ? GivenClaims : Auth[Key]) | undefined;
+};
 
 /** As seconds this is the year 5138, and as milliseconds 1973, so no real expiry has two readings. */
 const MILLISECONDS_FROM = 1e11;

@@ -1,0 +1,27 @@
+// An app that registers nothing. Checked by `npm run types`, and never run.
+import Fastify from 'fastify';
+import { McpServer, type AuthInput, type TokenVerifier } from 'mcp-mount';
+import { mcpPlugin } from 'mcp-mount/fastify';
+import { createTestClient } from 'mcp-mount/testing';
+import { expectTypeOf } from 'vitest';
+
+interface User {
+  plan: string;
+}
+declare const user: User;
+
+const mcp = new McpServer({ name: 'unregistered' });
+mcp.tool('types', {}, (_args, ctx) => {
+  expectTypeOf(ctx.requestContext.request).toEqualTypeOf<unknown>();
+  expectTypeOf(ctx.auth!.claims).toEqualTypeOf<Readonly<Record<string, unknown>>>();
+});
+
+export const caller: AuthInput = { subject: 'ada', claims: user };
+export const verify: TokenVerifier = () => ({ subject: 'ada', claims: user });
+await Fastify().register(mcpPlugin, {
+  server: mcp,
+  auth: { identify: () => ({ subject: 'ada', claims: user }) },
+});
+await createTestClient(mcp, { auth: { subject: 'ada', claims: user } });
+// @ts-expect-error Claims are an object.
+await createTestClient(mcp, { auth: { subject: 'ada', claims: 'admin' } });

@@ -8,9 +8,10 @@ import { LEGACY, MODERN } from '../../support/messages.js';
 import { startNginx } from '../../support/nginx.js';
 import { freePort, startProgram } from '../../support/programs.js';
 import { HttpWireClient } from '../../support/wire-client.js';
+import { WITH_TASKS, withTaskMethods } from '../../tasks/support/client.js';
 import { createShop } from './shop.js';
 
-const MAIN = fileURLToPath(new URL('replica-main.js', import.meta.url));
+export const MAIN = fileURLToPath(new URL('replica-main.js', import.meta.url));
 const LOST = 'Lost the connection to Redis. Requests that need it fail until it is back.';
 const RECOVERED = 'The connection to Redis is back.';
 
@@ -19,15 +20,18 @@ export const LIST_CHANGES = ['tools', 'prompts', 'resources'].map(
   (list) => `notifications/${list}/list_changed`,
 );
 
-/** A replica in a process of its own. `settings` name its Redis: `url`, `sentinel` or `seeds`. */
-export async function spawnReplica(name, framework, settings) {
+/**
+ * A replica in a process of its own. `settings` name its Redis (`url`, `sentinel` or `seeds`), or else it has the
+ * in-memory backend. With `tasks`, it also has `redisTasks` with those options. `nodeArgs` end with the program.
+ */
+export async function spawnReplica(name, framework, settings, nodeArgs = [MAIN]) {
   const port = await freePort();
   const replica = {
     port,
     url: `http://127.0.0.1:${port}/mcp`,
     async start() {
       const json = JSON.stringify({ replica: name, framework, port, ...settings });
-      replica.program = startProgram(process.execPath, [MAIN, json]);
+      replica.program = startProgram(process.execPath, [...nodeArgs, json]);
       await replica.program.waitFor(/^listening$/m);
     },
     stop: (signal) => replica.program.stop(signal),
@@ -82,6 +86,13 @@ export function connectTo({ url }, era = MODERN) {
   return client.connect();
 }
 
+/** A 2026-07-28 client that takes tasks. */
+export function connectForTasks({ url }) {
+  const client = new HttpWireClient(url, { capabilities: WITH_TASKS });
+  onTestFinished(() => client.close());
+  return withTaskMethods(client);
+}
+
 /** Opens a stream that hears of every list, and of `book://1` and `book://end`. */
 export async function subscribe(place, era) {
   const client = await connectTo(place, era);
@@ -131,9 +142,9 @@ export async function caughtUp(replica) {
 }
 
 /** Sends the next round of a 2026-07-28 call, with yes to all that the last one asked. */
-export function nextRound(client, name, { requestState, inputRequests }) {
+export function nextRound(client, name, { requestState, inputRequests }, args = {}) {
   const inputResponses = Object.fromEntries(Object.keys(inputRequests).map((key) => [key, YES]));
-  return client.result('tools/call', { name, arguments: {}, requestState, inputResponses });
+  return client.result('tools/call', { name, arguments: args, requestState, inputResponses });
 }
 
 /** Which of a debug and an error message reach a legacy client. */

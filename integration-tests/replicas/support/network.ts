@@ -1,10 +1,22 @@
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
+import { Transform } from 'node:stream';
 import { setTimeout as delay } from 'node:timers/promises';
 import { onTestFinished } from 'vitest';
 
-/** The network between one replica and Redis, which a test can slow down, cut or silence. */
-export async function startNetwork(redis) {
+/** Passes on at most this many bytes a second. */
+function throttle(bytesPerSecond) {
+  let freeAt = 0;
+  return new Transform({
+    transform(chunk, _encoding, done) {
+      freeAt = Math.max(freeAt, performance.now()) + (chunk.length * 1000) / bytesPerSecond;
+      setTimeout(done, freeAt - performance.now(), null, chunk);
+    },
+  });
+}
+
+/** The network between one replica and Redis, which a test can slow down, cut, silence or lead elsewhere. */
+export async function startNetwork(redis, { bytesPerSecond } = {}) {
   const pairs = new Set();
   let isCut = false;
   const server = createServer((near) => {
@@ -14,7 +26,9 @@ export async function startNetwork(redis) {
     near.on('data', (chunk) => {
       pair.isSubscriber ||= /\bsubscribe\b/i.test(chunk);
     });
-    near.pipe(pair.far).pipe(near);
+    if (bytesPerSecond)
+      near.pipe(throttle(bytesPerSecond)).pipe(pair.far).pipe(throttle(bytesPerSecond)).pipe(near);
+    else near.pipe(pair.far).pipe(near);
     for (const socket of [near, pair.far]) socket.on('error', () => {}).on('close', () => drop(pair));
   }).listen(0, '127.0.0.1');
   await once(server, 'listening');
@@ -33,6 +47,8 @@ export async function startNetwork(redis) {
       pairs.forEach(drop);
     },
     mend: () => void (isCut = false),
+    /** New connections go to this Redis, as when a DNS name or a virtual address moves. */
+    leadTo: (other) => void (redis = other),
     /** The open connections stay open and carry nothing more, as when a firewall forgets them. */
     silence() {
       for (const { near, far } of pairs) far.unpipe(near);

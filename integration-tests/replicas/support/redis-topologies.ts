@@ -57,3 +57,8 @@ export async function startSentinel() {
   const settings = { sentinels: [{ host: HOST, port }], name: 'main' };
   return { master, standby, settings, connect: () => forThisTest(new Redis(settings)) };
 }
+
+/** One of the counters that `INFO stats` gives. */
+export async function statOf(client, name) {
+  return Number(new RegExp(`^${name}:(\\d+)`, 'm').exec(await client.info('stats'))[1]);
+}

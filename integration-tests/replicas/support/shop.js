@@ -61,5 +61,30 @@ export function createShop({ replica, report = () => {}, ...options }) {
     await ctx.elicit('Ship?', CONFIRM, { key: 'ship' });
     return [held, charged, await step('ship')].join(', ');
   });
+
+  const amounts = z.object({
+    steps: z.number().default(1),
+    size: z.number().default(0),
+    ms: z.number().default(0),
+  });
+  async function pack({ steps, size, ms }, ctx) {
+    let value;
+    for (let n = 1; n <= steps; n++) {
+      value = await ctx.step(`box ${n}`, async () => {
+        report(`step box ${n}`);
+        if (ms > 0) await delay(ms, undefined, { signal: ctx.signal });
+        return '€'.padEnd(size, 'x');
+      });
+    }
+    return value;
+  }
+  mcp.tool('pack', { input: amounts }, async (args, ctx) => {
+    await ctx.elicit('Pack?', CONFIRM, { key: 'pack' });
+    return `${(await pack(args, ctx)).length} characters`;
+  });
+  mcp.tool('pack_later', { input: amounts, task: 'required' }, (args, ctx) => {
+    ctx.signal.addEventListener('abort', () => report('aborted'));
+    return pack(args, ctx).then(() => `packed on ${replica}`);
+  });
   return mcp;
 }

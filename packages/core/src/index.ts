@@ -9,13 +9,14 @@ export {
 } from './catalog/define.js';
 export { resourceContents } from './catalog/resource-contents.js';
 export { toolResult } from './catalog/tool-result.js';
+export { defineExtension } from './extensions/define-extension.js';
 export { isSuspension } from './input/suspension.js';
+export { InsufficientScopeError } from './protocol/auth.js';
 export { McpError, ResourceNotFoundError, ToolError } from './protocol/errors.js';
 export { McpServer, type McpServerOptions } from './server/mcp-server.js';
 
 export type { Backend } from './backend/backend.js';
 export type { ResourceBlocks } from './catalog/resource-contents.js';
-export type { TaskOptions } from './catalog/task-option.js';
 export type { ToolResult } from './catalog/tool-result.js';
 export type { Completer, PromptOptions, ResourceOptions, ToolOptions } from './catalog/types.js';
 export type { RequestHeaders } from './context/headers.js';
@@ -27,6 +28,8 @@ export type {
   ResourceBlock,
   Session,
 } from './context/types.js';
+export type { Middleware } from './dispatch/middleware.js';
+export type { Extension } from './extensions/extension.js';
 export type { BearerAuthOptions, IdentifyAuthOptions, MountOptions, TokenVerifier } from './http/options.js';
 export type { Auth, AuthInput } from './protocol/auth.js';
 export type {
@@ -51,6 +54,6 @@ export type {
   ToolAnnotations,
 } from './protocol/types.js';
 export type { JsonSchema, Schema } from './schema/types.js';
-export type { Middleware } from './server/middleware.js';
 export type { Logger } from './support/logger.js';
+export type { TaskOptions } from './tasks/task-option.js';
 export type { TaskStore } from './tasks/task-store.js';

@@ -21,7 +21,7 @@ export { SUBSCRIPTION_ID } from './protocol/notice.js';
 export type { Claims, HostRequest } from './protocol/register.js';
 export type { ResourceContents } from './protocol/types.js';
 export { runtimeOf } from './server/mcp-server.js';
-export { REQUEST_LINE, type RequestLine } from './server/request-log.js';
+export { REQUEST_LINE, type RequestLine } from './dispatch/request-log.js';
 export type { Listener } from './subscriptions/hub.js';
 export { isObject, type JsonObject } from './support/json.js';
 export { checkOptionNames, wholeNumber } from './support/options.js';

@@ -1,4 +1,4 @@
-import { hasScopes, InsufficientScope, readScopes, type Auth } from '../protocol/auth.js';
+import { hasScopes, InsufficientScopeError, readScopes, type Auth } from '../protocol/auth.js';
 import { checkOptionTypes } from '../protocol/option-types.js';
 import { isObject, quote, type JsonObject } from '../support/json.js';
 import { isPromise } from '../support/maybe-promise.js';
@@ -49,9 +49,9 @@ export abstract class Item {
 
   isVisibleTo(auth: Auth | null): boolean {
     if (!this.#visible) return true;
-    const verdict = this.#visible(auth);
-    if (isPromise(verdict)) throw this.mistake('visible must give a boolean at once, not a promise.');
-    return Boolean(verdict);
+    const isVisible = this.#visible(auth);
+    if (isPromise(isVisible)) throw this.mistake('visible must give a boolean at once, not a promise.');
+    return Boolean(isVisible);
   }
 
   allows(auth: Auth | null): boolean {
@@ -59,7 +59,7 @@ export abstract class Item {
   }
 
   requireScopes(auth: Auth | null): void {
-    if (!this.allows(auth)) throw new InsufficientScope(this.#scopes);
+    if (!this.allows(auth)) throw new InsufficientScopeError(this.#scopes);
   }
 
   protected mistake(advice: string, cause?: unknown): TypeError {

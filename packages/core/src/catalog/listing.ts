@@ -1,4 +1,5 @@
 import type { Call } from '../context/call.js';
+import { Cacheable } from '../context/method-result.js';
 import { Serialized } from '../protocol/encode.js';
 import { invalidParams } from '../protocol/errors.js';
 import type { CacheHints } from '../protocol/types.js';
@@ -36,24 +37,25 @@ export class Listing<Listed extends Item> {
   }
 
   /** The page that the call asks for. `extra` entries, made for this caller, follow the registered ones. */
-  page(call: Call, extra?: readonly string[]): Serialized {
+  page(call: Call, extra?: readonly string[]): Cacheable {
     const offset = this.#readCursor(call.request.params.cursor);
     const { items, variesByCaller } = (this.#snapshot ??= this.#takeSnapshot());
     const { cache } = this.#settings;
 
     if (variesByCaller || extra) {
-      call.cache = { ttlMs: cache.ttlMs, scope: 'private' };
       const entries = items.filter((item) => item.isVisibleTo(call.auth)).map(this.#entryOf);
-      return this.#serialize(entries.concat(extra ?? []), offset);
+      return new Cacheable(this.#serialize(entries.concat(extra ?? []), offset), {
+        ttlMs: cache.ttlMs,
+        scope: 'private',
+      });
     }
 
-    call.cache = cache;
     let page = this.#pages.get(offset);
     if (!page) {
       page = this.#serialize(items.map(this.#entryOf), offset);
       if (offset <= items.length) this.#pages.set(offset, page);
     }
-    return page;
+    return new Cacheable(page, cache);
   }
 
   #takeSnapshot(): { items: Listed[]; variesByCaller: boolean } {

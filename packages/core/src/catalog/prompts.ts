@@ -1,7 +1,7 @@
 import type { Call } from '../context/call.js';
+import { Cacheable } from '../context/method-result.js';
 import type { Round } from '../context/round.js';
 import type { Auth } from '../protocol/auth.js';
-import type { Serialized } from '../protocol/encode.js';
 import { invalidParams } from '../protocol/errors.js';
 import { stringParam } from '../protocol/params.js';
 import type { JsonObject } from '../support/json.js';
@@ -22,7 +22,7 @@ export class Prompts extends Registry<Prompt> {
     this.#listing.invalidate();
   }
 
-  list(call: Call): Serialized {
+  list(call: Call): Cacheable {
     return this.#listing.page(call);
   }
 

@@ -1,12 +1,11 @@
 import type { Call } from '../context/call.js';
 import { HandlerContext } from '../context/context.js';
+import { Cacheable } from '../context/method-result.js';
 import type { Round } from '../context/round.js';
 import type { Context } from '../context/types.js';
 import type { Auth } from '../protocol/auth.js';
-import type { Serialized } from '../protocol/encode.js';
 import { ResourceNotFoundError } from '../protocol/errors.js';
 import { checkUriLength, uriParam } from '../protocol/params.js';
-import type { JsonObject } from '../support/json.js';
 import { andThen, type MaybePromise } from '../support/maybe-promise.js';
 import { Listing, type ListSettings } from './listing.js';
 import { Registry } from './registry.js';
@@ -47,7 +46,7 @@ export class Resources extends Registry<Resource> {
     return this.#index.restrictsAny;
   }
 
-  list({ call, context }: Round): MaybePromise<Serialized> {
+  list({ call, context }: Round): MaybePromise<Cacheable> {
     const listers = this.#index.templates.filter((each) => each.listsInstances);
     if (listers.length === 0) return this.#listing.page(call);
     const allowed = listers.filter((each) => each.isVisibleTo(call.auth) && each.allows(call.auth));
@@ -55,19 +54,19 @@ export class Resources extends Registry<Resource> {
     return lists.then((entries) => this.#listing.page(call, entries.flat()));
   }
 
-  listTemplates(call: Call): Serialized {
+  listTemplates(call: Call): Cacheable {
     return this.#templateListing.page(call);
   }
 
-  read(round: Round): MaybePromise<JsonObject> {
+  read(round: Round): MaybePromise<Cacheable> {
     const { call } = round;
     const uri = uriParam(call.request.params);
     const { resource, variables } = this.#open(uri, call.auth);
     round.args = variables;
-    call.cache = resource.cache;
-    return andThen(resource.read(uri, variables, round.context), (blocks) => ({
-      contents: blocks.map(toWire),
-    }));
+    return andThen(
+      resource.read(uri, variables, round.context),
+      (blocks) => new Cacheable({ contents: blocks.map(toWire) }, resource.cache),
+    );
   }
 
   async readFor(uri: string, ctx: Context): Promise<Block[]> {

@@ -7,15 +7,15 @@ import type { CallToolResult, ClientCapabilities } from '../protocol/types.js';
 import { prepareInput, type InputSchema } from '../schema/input.js';
 import { prepareOutput, type OutputSchema } from '../schema/output.js';
 import type { Schema } from '../schema/types.js';
-import { isObject } from '../support/json.js';
+import { isObject, type JsonObject } from '../support/json.js';
 import { andThen, type MaybePromise } from '../support/maybe-promise.js';
 import { isContent } from './content.js';
 import { Item } from './item.js';
-import { readTaskOption, type TaskSettings } from './task-option.js';
+import { TOOL_OPTIONS, type ToolOption } from './tool-option.js';
 import { ToolResult } from './tool-result.js';
 import type { ToolOptions, UntypedHandler } from './types.js';
 
-const OPTIONS = ['input', 'output', 'annotations', 'deps', 'requires', 'enabled', 'task'];
+const OPTIONS = ['input', 'output', 'annotations', 'deps', 'requires', 'enabled'];
 /** The specification's characters, and the slash that earlier drafts of it allowed. */
 const NAME = /^[\w./-]{1,128}$/;
 
@@ -25,21 +25,25 @@ export class Tool extends Item {
   /** Its entry for a client that needs an object as `structuredContent`. */
   readonly wrappedListing: string;
   readonly isEnabledByDefault: boolean;
-  readonly task: TaskSettings | undefined;
+  #extended: Map<ToolOption<unknown>, unknown> | undefined;
   readonly #input: InputSchema;
   readonly #output: OutputSchema | undefined;
   readonly #deps: Map<string, Resolver>;
   readonly #requires: ClientCapabilities | undefined;
 
   constructor(name: string, options: ToolOptions<Schema, Schema>, handler: UntypedHandler) {
-    super('Tool', name, options, handler, OPTIONS);
+    super('Tool', name, options, handler, [...OPTIONS, ...TOOL_OPTIONS.flatMap(({ names }) => names)]);
     if (!NAME.test(name))
       throw this.mistake('use at most 128 letters, digits, "_", "-" and "." in its name.');
     if (options.requires !== undefined && !isObject(options.requires)) {
       throw this.mistake('requires must be an object of client capabilities, such as { elicitation: {} }.');
     }
     this.isEnabledByDefault = options.enabled ?? true;
-    this.task = readTaskOption(this.label, options.task);
+    for (const option of TOOL_OPTIONS) {
+      const given = options as JsonObject;
+      if (option.names.every((each) => given[each] === undefined)) continue;
+      (this.#extended ??= new Map()).set(option, option.read(given, this.label));
+    }
     this.#input = prepareInput(options.input, this.label);
     this.#output = options.output && prepareOutput(options.output, this.label);
     this.#deps = this.functions('deps', options.deps);
@@ -53,13 +57,18 @@ export class Tool extends Item {
         : this.listing;
   }
 
+  /** What an extension has read from its options, if the tool has any of them. */
+  option<Value>(option: ToolOption<Value>): Value | undefined {
+    return this.#extended?.get(option) as Value | undefined;
+  }
+
   /** All that comes before the handler: the checks, the arguments and the dependencies. */
   prepare(round: Round, isLenient: boolean): MaybePromise<void> {
     const { auth, peer, exchange, request } = round.call;
     this.requireScopes(auth);
     if (this.#requires) requireCapabilities(this.#requires, peer.capabilities);
     const args = objectParam(request.params, 'arguments');
-    if (this.#input.mirrors.length > 0) exchange.checkMirrors?.(this.#input.mirrors, args);
+    if (this.#input.mirrors.length > 0) peer.checkMirrors?.(this.#input.mirrors, args, exchange);
 
     return andThen(this.#input.check(args, isLenient), (checked) => {
       if (checked.problem !== undefined)

@@ -1,8 +1,7 @@
 import type { Replicas } from '../backend/replicas.js';
 import type { Call } from '../context/call.js';
+import { Cacheable } from '../context/method-result.js';
 import type { Round } from '../context/round.js';
-import { requireCapabilities } from '../protocol/capabilities.js';
-import type { Serialized } from '../protocol/encode.js';
 import { invalidParams, ToolError } from '../protocol/errors.js';
 import { stringParam } from '../protocol/params.js';
 import { quote, type JsonObject } from '../support/json.js';
@@ -11,7 +10,6 @@ import { andThen, type MaybePromise } from '../support/maybe-promise.js';
 import { Listing, type ListSettings } from './listing.js';
 import { Registry } from './registry.js';
 import { Switches } from './switches.js';
-import { takesTasks, TASKS_CAPABILITY, type TaskSettings } from './task-option.js';
 import type { Tool } from './tool.js';
 
 export interface ToolSettings extends ListSettings {
@@ -19,9 +17,10 @@ export interface ToolSettings extends ListSettings {
   readonly lenientArguments: boolean;
 }
 
-/** Turns a prepared call into a task, and gives its handle. */
-export interface TaskCreator {
-  create(call: Call, settings: TaskSettings): Promise<JsonObject>;
+/** An extension's way around a tool call. */
+export interface ToolCallHook {
+  /** Gives what runs in place of the handler once the arguments and dependencies are ready, or nothing. */
+  aroundToolCall?(tool: Tool, round: Round): (() => MaybePromise<JsonObject>) | undefined;
 }
 
 /** The server's tools, and the methods that serve them. */
@@ -52,15 +51,15 @@ export class Tools extends Registry<Tool> {
     await this.switches.set(name, enabled);
   }
 
-  list(call: Call): MaybePromise<Serialized> {
+  list(call: Call): MaybePromise<Cacheable> {
     const listing = call.peer.needsObjectOutput ? this.#wrappedListing : this.#listing;
     return listing.page(call);
   }
 
-  /** `tasks` comes from an era that has the extension. */
-  call(round: Round, tasks?: TaskCreator): MaybePromise<JsonObject> {
+  call(round: Round, hooks: readonly ToolCallHook[]): MaybePromise<JsonObject> {
     const tool = this.#find(round.call);
-    const proceed = tool.task ? asTask(tool, tool.task, round, tasks) : undefined;
+    let proceed: (() => MaybePromise<JsonObject>) | undefined;
+    for (const hook of hooks) proceed ??= hook.aroundToolCall?.(tool, round);
     return andThen(tool.prepare(round, this.#settings.lenientArguments), proceed ?? (() => tool.run(round)));
   }
 
@@ -79,23 +78,4 @@ export class Tools extends Registry<Tool> {
   #isEnabled(tool: Tool): boolean {
     return this.switches.isEnabled(tool.name) ?? tool.isEnabledByDefault;
   }
-}
-
-/** What follows a task tool's preparation in place of its handler, or nothing if it runs inline. */
-function asTask(
-  tool: Tool,
-  settings: TaskSettings,
-  round: Round,
-  tasks: TaskCreator | undefined,
-): (() => Promise<JsonObject>) | undefined {
-  const { call } = round;
-  if (tasks && takesTasks(call.peer.capabilities)) {
-    // A resolver may have caught the throw that ended its round.
-    return () => (round.isSuspended ? round.replay.close() : tasks.create(call, settings));
-  }
-  if (settings.mode === 'required') {
-    tool.requireScopes(call.auth);
-    requireCapabilities(TASKS_CAPABILITY, {});
-  }
-  return undefined;
 }

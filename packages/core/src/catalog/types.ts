@@ -13,7 +13,6 @@ import type {
 import type { Parsed, Schema, Unparsed } from '../schema/types.js';
 import type { JsonObject } from '../support/json.js';
 import type { ResourceBlocks } from './resource-contents.js';
-import type { TaskOptions } from './task-option.js';
 import type { ToolResult } from './tool-result.js';
 import type { TemplateVariables } from './uri-template.js';
 
@@ -34,13 +33,12 @@ export interface ItemOptions {
   visible?: (auth: Auth | null) => boolean;
 }
 
+/** Each extension that gives tools an option declares it on this interface. */
+export interface ExtensionToolOptions {}
+
 /** The options of a tool. */
-export interface ToolOptions<
-  Input = undefined,
-  Output = undefined,
-  Deps = unknown,
-  Lifespan = unknown,
-> extends ItemOptions {
+export interface ToolOptions<Input = undefined, Output = undefined, Deps = unknown, Lifespan = unknown>
+  extends ItemOptions, ExtensionToolOptions {
   /** The schema of the arguments. Default: none. */
   input?: Input;
   /** The schema of the value that the handler returns, which is sent as `structuredContent`. */
@@ -52,11 +50,6 @@ export interface ToolOptions<
   requires?: ClientCapabilities;
   /** Default: `true`. With `false` the tool does not exist for clients until `enableTool`. */
   enabled?: boolean;
-  /**
-   * Runs a call as a task, which outlives its request. For a client without the tasks extension,
-   * `'optional'` runs inline and `'required'` refuses. Default: always inline.
-   */
-  task?: 'optional' | 'required' | TaskOptions;
 }
 
 type ToolFunction<Args, Deps, Lifespan, Value> = (

@@ -1,4 +1,4 @@
-import type { Exchange, Holder } from '../context/exchange.js';
+import type { Channel, Exchange, Holder, Workload } from '../context/exchange.js';
 import type { RawHeaders } from '../context/headers.js';
 import type { Auth } from '../protocol/auth.js';
 import { ErrorCode, McpError } from '../protocol/errors.js';
@@ -7,7 +7,8 @@ import type { Logger } from '../support/logger.js';
 import type { Outbox } from './outbox.js';
 
 /** What all exchanges of one connection share. */
-export interface Wire {
+export interface Wire extends Channel {
+  readonly mount: Workload;
   readonly headers: RawHeaders | null;
   readonly auth: Auth | null;
   readonly log: Logger;
@@ -45,6 +46,14 @@ export class ConnectionExchange implements Exchange {
     return this.#wire.log;
   }
 
+  get mount(): Workload {
+    return this.#wire.mount;
+  }
+
+  get channel(): Channel {
+    return this.#wire;
+  }
+
   hold(holder: Holder): void {
     this.holder = holder;
     this.#wire.held.add(this);
@@ -66,5 +75,13 @@ export class ConnectionExchange implements Exchange {
   reply(json: string | undefined): void {
     if (this.holder) this.#wire.held.delete(this);
     if (json !== undefined) this.#wire.outbox.push(json);
+  }
+
+  fail(json: string): undefined {
+    this.reply(json);
+  }
+
+  acknowledge(): void {
+    this.reply(undefined);
   }
 }

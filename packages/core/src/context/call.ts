@@ -1,13 +1,15 @@
 import { Journal } from '../input/journal.js';
-import type { StepStore } from '../input/replay.js';
+import type { OpenQuestion, StepStore } from '../input/replay.js';
 import { timeLeft, type Auth } from '../protocol/auth.js';
 import { isRequestId, type RpcRequest } from '../protocol/envelope.js';
-import type { McpError } from '../protocol/errors.js';
+import { ErrorCode, McpError } from '../protocol/errors.js';
 import type { Notice } from '../protocol/notice.js';
 import { encodeProgress } from '../protocol/progress.js';
-import type { CacheHints, ClientCapabilities, Implementation, LoggingLevel } from '../protocol/types.js';
-import type { Exchange, Holder } from './exchange.js';
-import type { Context, ResourceBlock } from './types.js';
+import type { ClientCapabilities, Implementation, LoggingLevel } from '../protocol/types.js';
+import type { Mirror } from '../schema/mirrors.js';
+import type { JsonObject } from '../support/json.js';
+import type { Exchange, Holder, OpenCall } from './exchange.js';
+import type { MethodResult } from './method-result.js';
 
 /** The client behind a call, as its era knows it. */
 export interface Peer {
@@ -18,24 +20,12 @@ export interface Peer {
   readonly logLevel: LoggingLevel | undefined;
   /** Whether `structuredContent` has to be an object. */
   readonly needsObjectOutput: boolean;
-  /** Whether hanging up means that it has cancelled. */
-  readonly cancelsByLeaving: boolean;
+  /** A client without a session cancels by hanging up, and names all that it can do in each request. */
+  readonly hasSession: boolean;
+  /** Where this client mirrors arguments into headers: throws unless they agree. */
+  checkMirrors?(mirrors: readonly Mirror[], args: JsonObject, exchange: Exchange): void;
   /** Tells this client alone. Never rejects. */
   notify(notice: Notice, call: Call): Promise<void>;
-}
-
-/** What a Context needs from its server. The notifying functions never reject. */
-export interface Services {
-  readonly lifespanContext: unknown;
-  readResource(uri: string, ctx: Context): Promise<ResourceBlock[]>;
-  announce(notice: Notice): Promise<void>;
-  completeElicitation(elicitationId: string): Promise<void>;
-}
-
-/** An open subscription, which outlives the call that asked for it. */
-export interface Stream {
-  /** Ends it in the way that tells the client to come back. */
-  end(): void;
 }
 
 /** What places a span in its trace. */
@@ -47,39 +37,72 @@ export interface SpanId {
 
 export type Outcome = 'ok' | 'tool_error' | 'input_required' | 'error' | 'cancelled';
 
+/** What a call ends with. Nothing stands for a cancellation. */
+export type Ending = MethodResult | McpError | undefined;
+
+/** Where a call's questions and its ending go. For a client's request, that is its era. */
+export interface Delivery {
+  /** Before the first round: takes up what earlier requests of the same call left. */
+  resume?(call: Call): void;
+  /** Gets a round's questions to the client. Gives the reply, or nothing once the answers are in. */
+  ask(call: Call, questions: ReadonlyMap<string, OpenQuestion>): Promise<JsonObject | undefined>;
+  /** Throws, and sends nothing, if the ending cannot be sent. */
+  deliver(call: Call, ending: Ending): void;
+  errorCode(error: McpError): number;
+}
+
+function outcomeOf(ending: Ending): Outcome {
+  if (ending === undefined) return 'cancelled';
+  if (ending instanceof McpError) return 'error';
+  const { resultType, isError } = ending as JsonObject;
+  if (resultType === 'input_required') return 'input_required';
+  return isError === true ? 'tool_error' : 'ok';
+}
+
 /** One request, from its arrival to its reply, through any number of rounds. */
-export class Call<Client extends Peer = Peer> implements Holder {
+export class Call<Client extends Peer = Peer> implements Holder, OpenCall {
   readonly request: RpcRequest;
   readonly peer: Client;
   readonly exchange: Exchange;
-  readonly services: Services;
+  readonly delivery: Delivery;
 
-  /** Set once, when the call ends. */
-  outcome: Outcome | undefined;
-  /** The error that the call ended with. */
-  error: McpError | undefined;
-  hasLeft = false;
-  /** Set by a method whose result a client may cache. */
-  cache: Required<CacheHints> | undefined;
-  /** Set by a method that answers with a stream. It runs if the middleware lets the call succeed. */
-  subscribe: ((streams: Set<Stream>) => void) | undefined;
   stepStore: StepStore | undefined;
-  /** Set if the call is traced. For a task, this starts as the span of the call that made it. */
+  /** Set if the call is traced. */
   span: SpanId | undefined;
-  /** Set while the call has no use but to wait for its client. */
-  isWaitingForClient = false;
 
+  #outcome: Outcome | undefined;
+  #error: McpError | undefined;
+  #hasLeft = false;
+  #withdrawQuestions: (() => void) | undefined;
   #journal: Journal | undefined;
   #controller: AbortController | undefined;
   #abortReason: Error | undefined;
   #onEnd: (() => void)[] | undefined;
   #progress = -Infinity;
 
-  constructor(request: RpcRequest, peer: Client, exchange: Exchange, services: Services) {
+  constructor(request: RpcRequest, peer: Client, exchange: Exchange, delivery: Delivery) {
     this.request = request;
     this.peer = peer;
     this.exchange = exchange;
-    this.services = services;
+    this.delivery = delivery;
+  }
+
+  /** Set once, when the call ends. */
+  get outcome(): Outcome | undefined {
+    return this.#outcome;
+  }
+
+  /** The error that the call ended with. */
+  get error(): McpError | undefined {
+    return this.#error;
+  }
+
+  get hasLeft(): boolean {
+    return this.#hasLeft;
+  }
+
+  get isWaitingForClient(): boolean {
+    return this.#withdrawQuestions !== undefined;
   }
 
   get auth(): Auth | null {
@@ -108,29 +131,45 @@ export class Call<Client extends Peer = Peer> implements Holder {
     (this.#onEnd ??= []).push(listener);
   }
 
-  /** Marks the call as over. The caller sends the reply, if there is one. */
-  end(outcome: Outcome, error?: McpError): void {
-    this.outcome = outcome;
-    this.error = error;
+  /** Waits for the client's answers. If the call ends first, `withdraw` runs while its stream is still open. */
+  async waitForClient<T>(answers: Promise<T>, withdraw: () => void): Promise<T> {
+    this.#withdrawQuestions = withdraw;
+    try {
+      return await answers;
+    } finally {
+      this.#withdrawQuestions = undefined;
+    }
+  }
+
+  /** The one way in which a call ends. Throws if the ending cannot be sent, and then the call is still open. */
+  end(ending: Ending): void {
+    if (this.#outcome) return;
+    this.#withdrawQuestions?.();
+    this.delivery.deliver(this, ending);
+    this.#outcome = outcomeOf(ending);
+    if (ending instanceof McpError) this.#error = ending;
     if (this.#onEnd) for (const listener of this.#onEnd) listener();
   }
 
-  /** Tells the handler to stop. */
-  abort(reason: string): void {
-    this.#abortReason ??= new DOMException(reason, 'AbortError');
-    this.#controller?.abort(this.#abortReason);
+  /** Ends the call before its handler has, and tells the handler to stop. */
+  abort(ending: Ending, reason: Error): void {
+    if (this.#outcome) return;
+    this.end(ending);
+    this.#abortReason = reason;
+    this.#controller?.abort(reason);
   }
 
-  cancel(): void {
-    if (this.outcome) return;
-    this.exchange.reply(undefined);
-    this.end('cancelled');
-    this.abort('The client cancelled the request.');
+  cancel(reason = 'The client cancelled the request.'): void {
+    if (!this.#outcome) this.abort(undefined, new DOMException(reason, 'AbortError'));
+  }
+
+  interrupt(reason: string): void {
+    this.abort(new McpError(ErrorCode.InternalError, reason), new DOMException(reason, 'AbortError'));
   }
 
   leave(): void {
-    this.hasLeft = true;
-    if (this.peer.cancelsByLeaving || this.isWaitingForClient) this.cancel();
+    this.#hasLeft = true;
+    if (!this.peer.hasSession || this.isWaitingForClient) this.cancel();
   }
 
   /** Sends a notification ahead of the reply. A caller whose credential has ended is owed only the reply. */

@@ -3,7 +3,13 @@ import type { StepWork } from '../input/replay.js';
 import type { Auth } from '../protocol/auth.js';
 import { UsageError } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
-import { PROMPTS_CHANGED, RESOURCES_CHANGED, resourceUpdated, TOOLS_CHANGED } from '../protocol/notice.js';
+import {
+  PROMPTS_CHANGED,
+  RESOURCES_CHANGED,
+  resourceUpdated,
+  TOOLS_CHANGED,
+  type Notice,
+} from '../protocol/notice.js';
 import type { RequestId } from '../protocol/types.js';
 import type { Call } from './call.js';
 import type { Origin } from './dependencies.js';
@@ -18,9 +24,18 @@ export interface Place extends Origin {
 
 export const HANDLER: Place = { readDepth: 0 };
 
+/** What a Context needs from its server. The notifying functions never reject. */
+export interface Services {
+  readonly lifespanContext: unknown;
+  readResource(uri: string, ctx: Context): Promise<ResourceBlock[]>;
+  announce(notice: Notice): Promise<void>;
+  completeElicitation(elicitationId: string): Promise<void>;
+}
+
 /** What a Context needs from its round. */
 export interface RoundServices {
   readonly call: Call;
+  readonly services: Services;
   readonly deps: unknown;
   ask<T>(makeQuestion: () => Question<T>, place: Place): Promise<T>;
   step(key: string, work: StepWork<unknown>, place: Place): Promise<unknown>;
@@ -74,7 +89,8 @@ export class HandlerContext implements Context {
   }
 
   get requestContext(): RequestContext {
-    const { request, peer, exchange, services } = this.#round.call;
+    const { services, call } = this.#round;
+    const { request, peer, exchange } = call;
     return (this.#requestContext ??= {
       lifespanContext: services.lifespanContext,
       method: request.method,
@@ -92,7 +108,7 @@ export class HandlerContext implements Context {
         throw new UsageError(`Resources read each other ${LIMITS.nestedReads} levels deep. Break the loop.`);
       }
       const inner = new HandlerContext(this.#round, { asker, readDepth: readDepth + 1 });
-      const blocks = await this.#round.call.services.readResource(String(uri), inner);
+      const blocks = await this.#round.services.readResource(String(uri), inner);
       return blocks as [ResourceBlock, ...ResourceBlock[]];
     };
   }
@@ -119,22 +135,22 @@ export class HandlerContext implements Context {
   }
 
   get notifyToolsChanged(): Context['notifyToolsChanged'] {
-    return () => this.#round.call.services.announce(TOOLS_CHANGED);
+    return () => this.#round.services.announce(TOOLS_CHANGED);
   }
 
   get notifyPromptsChanged(): Context['notifyPromptsChanged'] {
-    return () => this.#round.call.services.announce(PROMPTS_CHANGED);
+    return () => this.#round.services.announce(PROMPTS_CHANGED);
   }
 
   get notifyResourcesChanged(): Context['notifyResourcesChanged'] {
-    return () => this.#round.call.services.announce(RESOURCES_CHANGED);
+    return () => this.#round.services.announce(RESOURCES_CHANGED);
   }
 
   get notifyResourceUpdated(): Context['notifyResourceUpdated'] {
-    return (uri) => this.#round.call.services.announce(resourceUpdated(uri));
+    return (uri) => this.#round.services.announce(resourceUpdated(uri));
   }
 
   get notifyElicitComplete(): Context['notifyElicitComplete'] {
-    return (elicitationId) => this.#round.call.services.completeElicitation(elicitationId);
+    return (elicitationId) => this.#round.services.completeElicitation(elicitationId);
   }
 }

@@ -1,7 +1,5 @@
 import type { Auth } from '../protocol/auth.js';
-import type { McpError } from '../protocol/errors.js';
-import type { Mirror } from '../schema/mirrors.js';
-import type { JsonObject } from '../support/json.js';
+import type { McpError, RefusalKind } from '../protocol/errors.js';
 import type { Logger } from '../support/logger.js';
 import type { RawHeaders } from './headers.js';
 
@@ -13,6 +11,36 @@ export interface Holder {
   cancel(): void;
 }
 
+/** An open subscription, which outlives the call that asked for it. */
+export interface Stream {
+  /** Ends it in the way that tells the client to come back. */
+  end(): void;
+}
+
+/** A call that was not answered at once, as its mount sees it. */
+export interface OpenCall {
+  readonly isWaitingForClient: boolean;
+  onEnd(listener: () => void): void;
+  /** Ends it with an error that gives this reason, and stops its handler. */
+  interrupt(reason: string): void;
+}
+
+/** A mount's count of what a drain has to wait for or end. */
+export interface Workload {
+  readonly streams: Set<Stream>;
+  /** Throws once the mount takes no new work. Answers and cancellations still pass in a drain. */
+  checkOpen(): void;
+  add(call: OpenCall): void;
+}
+
+/** A two-way channel such as stdio, which stands in for HTTP's headers and its hang-ups. */
+export interface Channel {
+  /** Gives an exchange for what belongs to no reply. */
+  newExchange(): Exchange;
+  /** Cancels whatever holds the request of this id. */
+  cancel(requestId: unknown): void;
+}
+
 /** One message from a client and the way back for it. A transport makes one for each. */
 export interface Exchange {
   readonly headers: RawHeaders | null;
@@ -22,6 +50,11 @@ export interface Exchange {
   /** Whether `auth` comes from the request's bearer token, and not from the host app. */
   readonly hasVerifiedToken?: boolean;
   readonly log: Logger;
+  readonly mount: Workload;
+  /** Absent over HTTP. */
+  readonly channel?: Channel | undefined;
+  /** The id of a session that this request starts. It is not handed out with an error. */
+  newSessionId?: string | undefined;
 
   /** Says that the reply comes later, and whom to tell if the client leaves or cancels. */
   hold(holder: Holder): void;
@@ -32,9 +65,10 @@ export interface Exchange {
    * same `mergeKey`. Gives false, and drops the message, if there is no stream or the backlog is full.
    */
   send(json: string, mergeKey?: string): boolean;
-  /** Ends the exchange, with a last message that is never dropped. `status` is for HTTP. */
-  reply(json: string | undefined, status?: number, error?: McpError): void;
-
-  /** Where the transport mirrors arguments into headers: throws unless they agree. */
-  checkMirrors?(mirrors: readonly Mirror[], args: JsonObject): void;
+  /** Ends the exchange of a request. A last message is never dropped. */
+  reply(json: string | undefined): void;
+  /** Ends it with an error. Gives the status that stands for `kind`, if the transport has statuses. */
+  fail(json: string, error: McpError, kind: RefusalKind | undefined): number | undefined;
+  /** Ends the exchange of a message that gets no reply, such as a notification. */
+  acknowledge(): void;
 }

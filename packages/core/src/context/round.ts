@@ -1,11 +1,10 @@
 import type { Question } from '../input/questions.js';
 import { Replay, type StepWork } from '../input/replay.js';
 import { requireCapabilities } from '../protocol/capabilities.js';
-import { encodeError } from '../protocol/encode.js';
 import { ErrorCode, McpError, UsageError } from '../protocol/errors.js';
 import { isPromise, type MaybePromise } from '../support/maybe-promise.js';
 import type { Call, Peer } from './call.js';
-import { HANDLER, HandlerContext, type Place, type RoundServices } from './context.js';
+import { HANDLER, HandlerContext, type Place, type RoundServices, type Services } from './context.js';
 import { Dependencies, type Resolution } from './dependencies.js';
 import type { Context, Resolver } from './types.js';
 
@@ -17,6 +16,7 @@ const MAX_LATE_ATTEMPTS = 100_000;
 /** One run of a call's middleware and handler. What only asking needs is made on first use. */
 export class Round<Client extends Peer = Peer> implements RoundServices {
   readonly call: Call<Client>;
+  readonly services: Services;
   readonly context: Context = new HandlerContext(this);
   /** The validated arguments, once there are any. */
   args: unknown = NOTHING;
@@ -25,8 +25,9 @@ export class Round<Client extends Peer = Peer> implements RoundServices {
   #dependencies: Dependencies | undefined;
   #lateAttempts = 0;
 
-  constructor(call: Call<Client>) {
+  constructor(call: Call<Client>, services: Services) {
     this.call = call;
+    this.services = services;
   }
 
   get replay(): Replay {
@@ -50,6 +51,11 @@ export class Round<Client extends Peer = Peer> implements RoundServices {
       (value) => this.#returned(value),
       (error: unknown) => this.#threw(error),
     );
+  }
+
+  /** Notes in the journal that the questions of this suspended round go out. */
+  commit(maxRounds: number): void {
+    this.replay.commit(maxRounds);
   }
 
   async ask<T>(makeQuestion: () => Question<T>, place: Place = HANDLER): Promise<T> {
@@ -95,11 +101,8 @@ export class Round<Client extends Peer = Peer> implements RoundServices {
       ErrorCode.InternalError,
       'The handler keeps catching the end of its round and trying again. In that catch block, rethrow when isSuspension(error).',
     );
-    if (!call.outcome) {
-      call.exchange.log.error({ err: error }, error.message);
-      call.exchange.reply(encodeError(call.request.id, error), undefined, error);
-      call.end('error', error);
-    }
+    if (!call.outcome) call.exchange.log.error({ err: error }, error.message);
+    call.end(error);
     return new Promise(() => {});
   }
 

@@ -1,39 +1,28 @@
 import type { Replicas } from '../backend/replicas.js';
 import type { Sealer } from '../backend/sealer.js';
 import type { Catalog } from '../catalog/catalog.js';
-import { complete } from '../catalog/completion.js';
-import type { Call, Peer } from '../context/call.js';
-import type { Round } from '../context/round.js';
-import type { Result } from '../protocol/encode.js';
-import type { McpError } from '../protocol/errors.js';
+import { catalogMethods } from '../catalog/methods.js';
+import type { Call, Delivery, Ending, Peer } from '../context/call.js';
+import type { Exchange } from '../context/exchange.js';
+import { Cacheable, Streaming } from '../context/method-result.js';
+import type { Method } from '../context/method.js';
+import type { Dispatcher } from '../dispatch/dispatcher.js';
+import type { Extensions } from '../extensions/extensions.js';
+import type { OpenQuestion } from '../input/replay.js';
+import { encodeError, encodeResult, type Result } from '../protocol/encode.js';
+import type { RpcMessage } from '../protocol/envelope.js';
+import { McpError, Refusal, type RefusalKind } from '../protocol/errors.js';
 import type { CacheHints, Implementation } from '../protocol/types.js';
 import type { Hub } from '../subscriptions/hub.js';
 import type { JsonObject } from '../support/json.js';
 import type { Logger } from '../support/logger.js';
 import type { MaybePromise } from '../support/maybe-promise.js';
-import type { TaskMethods } from '../tasks/task-methods.js';
-
-export type Method<Client extends Peer = Peer> = (round: Round<Client>) => MaybePromise<Result>;
-
-/** All that differs between 2026-07-28 and the handshake revisions. One is chosen for each request. */
-export interface Era<Client extends Peer = Peer> {
-  readonly methods: ReadonlyMap<string, Method<Client>>;
-  /** Before the first round: takes up what earlier requests of the same call left. */
-  resume?(call: Call<Client>): void;
-  /** The call will not be answered in this turn of the event loop. */
-  hold?(call: Call<Client>): void;
-  /** Gets a round's questions to the client. Gives the reply, or nothing once the answers are in. */
-  ask(round: Round<Client>): Promise<Result | undefined>;
-  /** The result as JSON, in the form that this era's clients expect. */
-  stamp(call: Call<Client>, result: Result): string;
-  errorCode(error: McpError): number;
-  httpStatus(error: McpError): number;
-}
 
 export interface EraSettings {
   readonly identity: Implementation;
   readonly instructions: string | undefined;
   readonly cache: Required<CacheHints>;
+  readonly exposeErrors: boolean;
   readonly sessionTtlMs: number;
   readonly requestStateTtlMs: number;
 }
@@ -43,14 +32,15 @@ export interface EraParts {
   readonly settings: EraSettings;
   readonly catalog: Catalog;
   readonly hub: Hub;
-  readonly tasks: TaskMethods;
+  readonly dispatcher: Dispatcher;
+  readonly extensions: Extensions;
   readonly replicas: Replicas;
   readonly sealer: Sealer;
   readonly log: Logger;
 }
 
 /** Everything is declared always, since the catalog can gain its first item of a kind at any time. */
-export const SERVER_CAPABILITIES: JsonObject = {
+const BASE_CAPABILITIES: JsonObject = {
   tools: { listChanged: true },
   prompts: { listChanged: true },
   resources: { listChanged: true, subscribe: true },
@@ -58,17 +48,52 @@ export const SERVER_CAPABILITIES: JsonObject = {
   logging: {},
 };
 
-/** The methods that every era has. */
-export function catalogMethods(catalog: Catalog): [string, Method][] {
-  const { tools, resources, prompts } = catalog;
-  return [
-    ['tools/list', ({ call }) => tools.list(call)],
-    ['tools/call', (round) => tools.call(round)],
-    ['resources/list', (round) => resources.list(round)],
-    ['resources/templates/list', ({ call }) => resources.listTemplates(call)],
-    ['resources/read', (round) => resources.read(round)],
-    ['prompts/list', ({ call }) => prompts.list(call)],
-    ['prompts/get', (round) => prompts.get(round)],
-    ['completion/complete', (round) => complete(catalog, round)],
-  ];
+/** All that differs between 2026-07-28 and the handshake revisions. One is chosen for each message. */
+export abstract class Era<Client extends Peer> implements Delivery {
+  protected readonly parts: EraParts;
+  protected readonly methods: ReadonlyMap<string, Method<Client>>;
+  readonly #extensions: JsonObject;
+
+  constructor(parts: EraParts, hasSession: boolean) {
+    this.parts = parts;
+    const base = catalogMethods(parts.catalog, parts.extensions.hooks);
+    this.methods = parts.extensions.methods(hasSession, { ...base, ...this.ownMethods() });
+    this.#extensions = parts.extensions.capabilities(hasSession);
+  }
+
+  /** Takes a message from its arrival to its reply. Throws or rejects if it turns the message away. */
+  abstract accept(message: RpcMessage, exchange: Exchange): MaybePromise<void>;
+  abstract ask(call: Call, questions: ReadonlyMap<string, OpenQuestion>): Promise<JsonObject | undefined>;
+  abstract errorCode(error: McpError): number;
+  protected abstract ownMethods(): Record<string, Method<Client>>;
+  /** The result as JSON, in the form that this era's clients expect. */
+  protected abstract stamp(call: Call, result: Result, hints: Required<CacheHints> | undefined): string;
+  /** The kind of refusal that this era takes an ordinary error for, if any. */
+  protected abstract refusalKind(error: McpError): RefusalKind | undefined;
+
+  deliver(call: Call, ending: Ending): void {
+    const { request, exchange } = call;
+    if (ending === undefined) exchange.reply(undefined);
+    else if (ending instanceof McpError) this.#fail(call, ending);
+    else if (ending instanceof Streaming) ending.open();
+    else {
+      const json =
+        ending instanceof Cacheable
+          ? this.stamp(call, ending.result, ending.hints)
+          : this.stamp(call, ending, undefined);
+      exchange.reply(encodeResult(request.id, json));
+    }
+  }
+
+  protected capabilities(): JsonObject {
+    const extensions = this.#extensions;
+    return Object.keys(extensions).length > 0 ? { ...BASE_CAPABILITIES, extensions } : BASE_CAPABILITIES;
+  }
+
+  #fail({ request, exchange }: Call, error: McpError): void {
+    const json = encodeError(request.id, error, this.errorCode(error));
+    const kind = error instanceof Refusal ? error.kind : this.refusalKind(error);
+    // A proxy may send an unavailable request again, which must not happen to a tool that has begun its work.
+    exchange.fail(json, error, kind === 'unavailable' && request.method === 'tools/call' ? undefined : kind);
+  }
 }

@@ -1,5 +1,6 @@
-import { ErrorCode, McpError } from '../protocol/errors.js';
-import type { RpcMessage } from '../protocol/envelope.js';
+import type { Exchange } from '../context/exchange.js';
+import type { RpcMessage, RpcRequest } from '../protocol/envelope.js';
+import { ErrorCode, McpError, Refusal } from '../protocol/errors.js';
 import { isObject, quote } from '../support/json.js';
 
 export const MODERN_VERSION = '2026-07-28';
@@ -33,26 +34,45 @@ export function unsupportedVersion(requested: string): McpError {
   );
 }
 
-/** Checks the version that a transport names beside a message of a session. */
-export function checkSessionVersion(declared: string | undefined): void {
+export function missingMeta(key: string): Refusal {
+  return new Refusal(
+    'malformed',
+    ErrorCode.InvalidParams,
+    `The request lacks params._meta["${key}"]. Send it with every request.`,
+  );
+}
+
+export function versionOf({ meta }: RpcRequest): string {
+  const version = meta[Meta.protocolVersion];
+  if (typeof version !== 'string') throw missingMeta(Meta.protocolVersion);
+  return version;
+}
+
+/** The version that HTTP names beside a message. */
+function declaredVersion({ channel, headers }: Exchange): string | undefined {
+  return channel ? undefined : headers?.['mcp-protocol-version']?.toString();
+}
+
+export function checkSessionVersion(exchange: Exchange): void {
+  const declared = declaredVersion(exchange);
   if (declared !== undefined && !isLegacyVersion(declared)) throw unsupportedVersion(declared);
 }
 
-/** How a message is served: by itself, as the start of a session, or within one. */
-export type Route = 'modern' | 'handshake' | 'session';
-
-/** `declared` is the version that the transport names beside the message, if it has a way to. */
-export function routeOf(message: RpcMessage, hasSession: boolean, declared: string | undefined): Route {
+/** Whether a message stands by itself. Any other starts a session, or belongs to one. */
+export function isModernMessage(message: RpcMessage, hasSession: boolean, exchange: Exchange): boolean {
+  const declared = declaredVersion(exchange);
   if (message.kind === 'request') {
     const named = message.meta[Meta.protocolVersion];
-    if (isModernVersion(named) || (named !== undefined && !isLegacyVersion(named))) return 'modern';
-    if (message.method === 'initialize') return 'handshake';
-    if (named !== undefined && !hasSession) return 'modern';
-    if (message.method === 'server/discover' && !hasSession) return 'modern';
-    if (isModernVersion(declared)) return 'modern';
+    if (named !== undefined && !isLegacyVersion(named)) return true;
+    if (message.method === 'initialize') return false;
+    if (isModernVersion(declared)) return true;
+    if (hasSession) return false;
+    if (named !== undefined || message.method === 'server/discover') return true;
+    // A client may ping before its handshake.
+    if (exchange.channel) return message.method !== 'ping';
   } else if (message.kind === 'notification') {
     const { _meta } = message.params;
-    if (isObject(_meta) && isModernVersion(_meta[Meta.protocolVersion])) return 'modern';
+    if (isObject(_meta) && isModernVersion(_meta[Meta.protocolVersion])) return true;
   }
-  return hasSession || declared === undefined || isLegacyVersion(declared) ? 'session' : 'modern';
+  return !hasSession && declared !== undefined && !isLegacyVersion(declared);
 }

@@ -1,7 +1,7 @@
 import { bearerToken, withoutToken } from '../context/bearer-token.js';
 import {
   hasScopes,
-  InsufficientScope,
+  InsufficientScopeError,
   readScopes,
   timeLeft,
   toAuth,
@@ -46,10 +46,12 @@ export class Authenticator {
   readonly metadata: ResourceMetadata | undefined;
   readonly #find: (http: HttpTransaction) => MaybePromise<AuthInput | null | undefined>;
   readonly #allowsAnonymous: boolean = false;
+  readonly #log: Logger;
   readonly #required: readonly string[];
   readonly #implied: Map<string, readonly string[]>;
 
-  constructor(given: AuthOptions<never>, publicUrl: URL | undefined) {
+  constructor(given: AuthOptions<never>, publicUrl: URL | undefined, log: Logger) {
+    this.#log = log;
     const options = checkAuthOptions(given);
     if ('verify' in options) {
       const { resource } = (this.metadata = new ResourceMetadata(options, publicUrl));
@@ -69,7 +71,9 @@ export class Authenticator {
   authenticate(http: HttpTransaction, log: Logger): MaybePromise<Auth | null> {
     let found: MaybePromise<Auth | null>;
     try {
-      found = andThen(this.#find(http), (caller) => (caller ? this.#withImplied(toAuth(caller)) : null));
+      found = andThen(this.#find(http), (caller) =>
+        caller ? this.#withImplied(toAuth(caller, this.#log)) : null,
+      );
     } catch (error) {
       return this.#failed(error, http, log);
     }
@@ -89,7 +93,7 @@ export class Authenticator {
   #admit(auth: Auth | null, http: HttpTransaction): Auth | null {
     if (timeLeft(auth) <= 0) throw new Unauthorized('The credential has expired. Renew it.', 'invalid_token');
     if (!auth && !this.#allowsAnonymous) throw notSignedIn(http);
-    if (!hasScopes(auth, this.#required)) throw new InsufficientScope(this.#required);
+    if (!hasScopes(auth, this.#required)) throw new InsufficientScopeError(this.#required);
     return auth;
   }
 

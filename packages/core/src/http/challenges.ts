@@ -1,4 +1,4 @@
-import { InsufficientScope } from '../protocol/auth.js';
+import { InsufficientScopeError } from '../protocol/auth.js';
 import { ErrorCode, Refusal, type McpError } from '../protocol/errors.js';
 import type { ResourceMetadata } from './resource-metadata.js';
 
@@ -8,7 +8,7 @@ export class Unauthorized extends Refusal {
   readonly reason: 'invalid_token' | undefined;
 
   constructor(message: string, reason?: 'invalid_token') {
-    super(401, ErrorCode.InvalidRequest, message);
+    super('unauthenticated', ErrorCode.InvalidRequest, message);
     this.reason = reason;
   }
 }
@@ -20,7 +20,7 @@ export function challengeFor(
   metadata: ResourceMetadata | undefined,
 ): string | undefined {
   let fields: Record<string, string | undefined>;
-  if (error instanceof InsufficientScope) {
+  if (error instanceof InsufficientScopeError) {
     const scopes = new Set([...requiredScopes, ...error.scopes]);
     fields = { error: 'insufficient_scope', scope: [...scopes].join(' ') };
   } else if (error instanceof Unauthorized) {

@@ -16,7 +16,7 @@ import { Heartbeat } from './heartbeat.js';
 import { HttpExchange, type HttpSite } from './http-exchange.js';
 import { MOUNT_OPTIONS, readPath, readPublicUrl, type MountOptions } from './options.js';
 import type { ResourceMetadata } from './resource-metadata.js';
-import { Router } from './router.js';
+import { route } from './router.js';
 import { discardBody } from './sockets.js';
 import type { HttpTransaction } from './transaction.js';
 
@@ -46,7 +46,6 @@ export class HttpEndpoint {
   readonly #mount: Mount;
   readonly #guard: Guard;
   readonly #site: HttpSite;
-  readonly #router: Router;
 
   constructor(options: MountOptions<never>, host: Host) {
     const runtime = (this.#runtime = runtimeOf(options?.server));
@@ -55,22 +54,21 @@ export class HttpEndpoint {
     this.path = readPath(options.path);
     this.bodyLimit = wholeNumber('bodyLimit', options.bodyLimit, DEFAULT_BODY_LIMIT);
     this.#guard = new Guard(options, publicUrl);
-    this.#site = {
-      open: new Heartbeat(wholeNumber('heartbeatMs', options.heartbeatMs, 15_000)),
-      maxStreams: wholeNumber('maxStreams', options.maxStreams, 100_000, 0),
-      authenticator: options.auth && new Authenticator(options.auth, publicUrl),
-      isDraining: () => this.#mount.isDraining,
-    };
-    this.metadata = this.#site.authenticator?.metadata;
-    this.#mount = new Mount(runtime, {
+    this.#mount = new Mount(runtime.lifecycle, {
       drainMs: wholeNumber('drainMs', options.drainMs, DEFAULT_DRAIN_MS, 0),
       clientsCanMove: true,
       flush: (withinMs) => this.#flush(withinMs),
     });
-    this.#router = new Router(runtime, this.#mount);
+    this.#site = {
+      open: new Heartbeat(wholeNumber('heartbeatMs', options.heartbeatMs, 15_000)),
+      maxStreams: wholeNumber('maxStreams', options.maxStreams, 100_000, 0),
+      authenticator: options.auth && new Authenticator(options.auth, publicUrl, runtime.log),
+      mount: this.#mount,
+    };
+    this.metadata = this.#site.authenticator?.metadata;
 
     runtime.hostLog ??= host.log;
-    if (publicUrl && runtime.hasPassingSecret) {
+    if (publicUrl && runtime.hasEphemeralSecret) {
       runtime.log.warn(
         {},
         'This MCP server seals sessions and open questions with a random secret, so a restart ends them ' +
@@ -125,9 +123,9 @@ export class HttpEndpoint {
       if (isPromise(auth) || !this.#mount.hasStarted) return void this.#routeWhenReady(exchange, auth);
       exchange.auth = auth;
     } catch (error) {
-      return this.#mount.refuse(exchange, undefined, error);
+      return this.#runtime.eras.refuse(exchange, undefined, error);
     }
-    this.#router.route(exchange);
+    route(exchange, this.#runtime.eras);
   }
 
   async #routeWhenReady(exchange: HttpExchange, auth: MaybePromise<Auth | null>): Promise<void> {
@@ -135,9 +133,9 @@ export class HttpEndpoint {
       exchange.auth = await auth;
       if (!this.#mount.hasStarted) await this.#retryStart();
     } catch (error) {
-      return this.#mount.refuse(exchange, undefined, error);
+      return this.#runtime.eras.refuse(exchange, undefined, error);
     }
-    this.#router.route(exchange);
+    route(exchange, this.#runtime.eras);
   }
 
   async #retryStart(): Promise<void> {
@@ -153,11 +151,14 @@ export class HttpEndpoint {
       return invalidRequest(
         `The message is larger than the ${limit} bytes that the app's own body parser takes. ` +
           "Send less, or raise that parser's limit, or mount the MCP endpoint before it.",
-        413,
+        'too-large',
       );
     }
     if (status === 415)
-      return invalidRequest('The body is of an unknown type or encoding. Send application/json.', 415);
+      return invalidRequest(
+        'The body is of an unknown type or encoding. Send application/json.',
+        'unsupported-type',
+      );
     return notJson();
   }
 

@@ -57,7 +57,7 @@ export class Guard {
     if (this.#hosts && !this.#hosts.has(name) && !LOOPBACK.test(name)) {
       throw invalidRequest(
         `The host ${quote(host)} is not allowed. Set publicUrl, or add it to allowedHosts.`,
-        403,
+        'forbidden',
       );
     }
     this.#lastHost = host;
@@ -66,6 +66,9 @@ export class Guard {
   #checkOrigin(origin: string): void {
     if (this.#origins.has(origin) || LOOPBACK.test(hostName(WEB_ORIGIN.exec(origin)?.[1] ?? '') ?? ''))
       return;
-    throw invalidRequest(`The origin ${quote(origin)} is not allowed. Add it to allowedOrigins.`, 403);
+    throw invalidRequest(
+      `The origin ${quote(origin)} is not allowed. Add it to allowedOrigins.`,
+      'forbidden',
+    );
   }
 }

@@ -1,5 +1,5 @@
+import { InFlight } from '../support/in-flight.js';
 import { visitPaced } from '../support/paced.js';
-import { Roster } from '../support/roster.js';
 import { startTimer } from '../support/timers.js';
 
 export interface Beating {
@@ -12,7 +12,7 @@ export interface Beating {
 const TICKS_PER_BEAT = 4;
 
 /** A mount's open responses, and the one timer that breaks their silences. */
-export class Heartbeat<Member extends Beating> extends Roster<Member> {
+export class Heartbeat<Member extends Beating> extends InFlight<Member> {
   readonly #tickMs: number;
   #isTicking = false;
 

@@ -1,16 +1,15 @@
 import { Outbox } from '../connection/outbox.js';
 import type { Exchange, Holder } from '../context/exchange.js';
 import type { RawHeaders } from '../context/headers.js';
-import { checkParamHeaders } from '../eras/modern/mirrored-headers.js';
 import type { Auth } from '../protocol/auth.js';
-import { invalidRequest, unavailable, type McpError } from '../protocol/errors.js';
-import type { Mirror } from '../schema/mirrors.js';
-import type { JsonObject } from '../support/json.js';
+import { invalidRequest, unavailable, type McpError, type RefusalKind } from '../protocol/errors.js';
+import type { Mount } from '../server/mount.js';
 import type { Logger } from '../support/logger.js';
 import type { Authenticator } from './authenticator.js';
 import type { Beating, Heartbeat } from './heartbeat.js';
 import { EVENT_STREAM, readAccept } from './media-types.js';
 import { onClose, retireConnection } from './sockets.js';
+import { STATUS_OF } from './statuses.js';
 import type { EventSink, HttpTransaction } from './transaction.js';
 
 /** What all exchanges of one mount share. */
@@ -18,7 +17,7 @@ export interface HttpSite {
   readonly open: Heartbeat<HttpExchange>;
   readonly maxStreams: number;
   readonly authenticator: Authenticator | undefined;
-  isDraining(): boolean;
+  readonly mount: Mount;
 }
 
 const COMMENT = ':\n\n';
@@ -29,8 +28,6 @@ export class HttpExchange implements Exchange, Beating {
   readonly http: HttpTransaction;
   readonly log: Logger;
   auth: Auth | null = null;
-  mirrorsArguments = false;
-  /** The id of a session that this request starts. It is not handed out with an error. */
   newSessionId: string | undefined;
   quietTicks = 0;
   readonly #site: HttpSite;
@@ -60,6 +57,10 @@ export class HttpExchange implements Exchange, Beating {
     return this.#site.authenticator?.metadata !== undefined;
   }
 
+  get mount(): Mount {
+    return this.#site.mount;
+  }
+
   hold(holder: Holder): void {
     this.#watch();
     this.#holder = holder;
@@ -71,7 +72,7 @@ export class HttpExchange implements Exchange, Beating {
     if (!readAccept(this.headers).stream) {
       return invalidRequest(
         `This request needs a stream for its answer. Send Accept: ${EVENT_STREAM} too.`,
-        406,
+        'not-acceptable',
       );
     }
     const outbox = this.#stream();
@@ -99,14 +100,28 @@ export class HttpExchange implements Exchange, Beating {
     this.#stream()?.fill(COMMENT);
   }
 
-  reply(json: string | undefined, status = 200, error?: McpError): void {
+  reply(json: string | undefined): void {
+    this.respond(200, json);
+  }
+
+  fail(json: string, error: McpError, kind: RefusalKind | undefined): number {
+    const status = kind ? STATUS_OF[kind] : 200;
+    this.respond(status, json, error);
+    return status;
+  }
+
+  acknowledge(): void {
+    this.respond(202, undefined);
+  }
+
+  respond(status: number, json: string | undefined, error?: McpError): void {
     if (this.#isOver) return;
     // A request that gets no reply still needs a response of a type that its client accepts.
     if (status === 200 && (json === undefined || !readAccept(this.headers).json)) this.#stream();
     this.#hasReplied = true;
     // A refusal can go past the holder, which then learns of it when the response closes.
     if (!error) this.#holder = undefined;
-    if (this.#site.isDraining()) retireConnection(this.http);
+    if (this.#site.mount.isDraining) retireConnection(this.http);
 
     if (this.#outbox) {
       if (json !== undefined) this.#outbox.push(json);
@@ -118,10 +133,6 @@ export class HttpExchange implements Exchange, Beating {
     this.http.respond(json === undefined && status === 200 ? 202 : status, json);
     // A drain waits for a reply that is still on its way out.
     if (!this.http.response.writableFinished) this.#watch();
-  }
-
-  checkMirrors(mirrors: readonly Mirror[], args: JsonObject): void {
-    if (this.mirrorsArguments) checkParamHeaders(this.headers, mirrors, args);
   }
 
   get #isOver(): boolean {

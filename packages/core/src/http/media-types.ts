@@ -27,8 +27,9 @@ export function readAccept({ accept: header }: RawHeaders): Accepted {
 export function checkMediaTypes(headers: RawHeaders): void {
   const type = headers['content-type'];
   if (type !== JSON_TYPE && !JSON_CONTENT.test(String(type))) {
-    throw invalidRequest(`The Content-Type is ${quote(type)}. Send ${JSON_TYPE}.`, 415);
+    throw invalidRequest(`The Content-Type is ${quote(type)}. Send ${JSON_TYPE}.`, 'unsupported-type');
   }
   const { json, stream } = readAccept(headers);
-  if (!json && !stream) throw invalidRequest(`Accept must allow ${JSON_TYPE}, ${EVENT_STREAM} or both.`, 406);
+  if (!json && !stream)
+    throw invalidRequest(`Accept must allow ${JSON_TYPE}, ${EVENT_STREAM} or both.`, 'not-acceptable');
 }

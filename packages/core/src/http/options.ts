@@ -4,7 +4,7 @@ import type { McpServer } from '../server/mcp-server.js';
 import { isObject } from '../support/json.js';
 import { checkOptionNames } from '../support/options.js';
 
-type Verdict<Caller = AuthInput> = Caller | null | undefined;
+type MaybeCaller<Caller = AuthInput> = Caller | null | undefined;
 
 interface CommonAuthOptions {
   /** Scopes without which any request gets 403. Default: none. */
@@ -17,7 +17,7 @@ interface CommonAuthOptions {
 export type TokenVerifier<Caller = AuthInput> = (
   token: string,
   context: { resource: string },
-) => Verdict<Caller> | Promise<Verdict<Caller>>;
+) => MaybeCaller<Caller> | Promise<MaybeCaller<Caller>>;
 
 /** Makes the mount an OAuth resource server. Needs `publicUrl`. */
 export interface BearerAuthOptions extends CommonAuthOptions {
@@ -32,7 +32,7 @@ export interface BearerAuthOptions extends CommonAuthOptions {
 /** Takes the caller from an app that has already authenticated the request. */
 export interface IdentifyAuthOptions<Request = HostRequest> extends CommonAuthOptions {
   /** Gives the caller, or `null` for none. A throw with status 400 or 401 gives 401, and any other 503. */
-  identify(request: Request): Verdict | Promise<Verdict>;
+  identify(request: Request): MaybeCaller | Promise<MaybeCaller>;
   /** Default: `false`, so a request for which `identify` gives no one gets 401. */
   allowAnonymous?: boolean;
 }

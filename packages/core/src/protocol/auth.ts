@@ -1,5 +1,6 @@
 import { digest } from '../support/digest.js';
 import { isObject, isStringArray } from '../support/json.js';
+import type { Logger } from '../support/logger.js';
 import { ErrorCode, Refusal } from './errors.js';
 import type { Claims } from './register.js';
 
@@ -9,6 +10,8 @@ export interface Auth {
   readonly subject: string;
   /** The OAuth client that calls for the subject. */
   readonly clientId?: string | undefined;
+  /** The customer or workspace that the subject acts in. Sessions, questions and tasks stay within it. */
+  readonly tenant?: string | undefined;
   /** The scopes granted, and those that they imply. */
   readonly scopes: readonly string[];
   /** When the credential ends, in seconds since 1970, as a JWT's `exp`. */
@@ -25,8 +28,10 @@ export type AuthInput<GivenClaims = Claims<object>> = Pick<Auth, 'subject'> & {
 /** As seconds this is the year 5138, and as milliseconds 1973, so no real expiry has two readings. */
 const MILLISECONDS_FROM = 1e11;
 
-/** Checks a caller that the app's code gave, and fills in what it left out. */
-export function toAuth(caller: AuthInput): Auth {
+const warnedOfTenant = new WeakSet<Logger>();
+
+/** Checks a caller that the app's code gave, and fills in what it left out. `log` is the server's own. */
+export function toAuth(caller: AuthInput, log?: Logger): Auth {
   const { subject, clientId, scopes = [], expiresAt, claims = {} } = caller;
   if (typeof subject !== 'string' || subject === '') {
     throw new TypeError('A caller needs a subject: give { subject } with a string that is not empty.');
@@ -37,7 +42,22 @@ export function toAuth(caller: AuthInput): Auth {
     throw new TypeError("A caller's expiresAt must be a number: seconds since 1970.");
   }
   const seconds = expiresAt != null && expiresAt > MILLISECONDS_FROM ? expiresAt / 1000 : expiresAt;
-  return { subject, clientId, scopes, expiresAt: seconds ?? undefined, claims };
+  const auth = { subject, clientId, scopes, expiresAt: seconds ?? undefined, claims };
+  const tenant = readTenant(caller.tenant, log);
+  return tenant === undefined ? auth : { ...auth, tenant };
+}
+
+function readTenant(tenant: unknown, log: Logger | undefined): string | undefined {
+  if (typeof tenant === 'string' || tenant == null) return tenant ?? undefined;
+  if (typeof tenant === 'bigint' || Number.isFinite(tenant)) return `${tenant as number}`;
+  if (log && !warnedOfTenant.has(log)) {
+    warnedOfTenant.add(log);
+    log.warn(
+      {},
+      "A caller's tenant is neither a string nor a number, so it is ignored. Give the tenant's id.",
+    );
+  }
+  return undefined;
 }
 
 /** Milliseconds until the caller's credential ends, or `Infinity`. */
@@ -47,20 +67,35 @@ export function timeLeft(auth: Auth | null): number {
 
 /** What sessions, request state and tasks are bound to. It stays the same when a token is renewed. */
 export function callerKey(auth: Auth | null): string {
-  return auth ? digest([auth.subject, auth.clientId ?? null]) : '';
+  if (!auth) return '';
+  return auth.tenant === undefined
+    ? userKey(auth)
+    : digest([auth.subject, auth.clientId ?? null, auth.tenant]);
 }
 
-export class InsufficientScope extends Refusal {
+function userKey({ subject, clientId }: Auth): string {
+  return digest([subject, clientId ?? null]);
+}
+
+/** What was stored without a tenant opens under any, so that an app can begin to name tenants. */
+export function isOwner(auth: Auth | null, key: string): boolean {
+  return key === callerKey(auth) || (auth?.tenant !== undefined && key === userKey(auth));
+}
+
+/** Asks the client to come back with a token that has these scopes. Over HTTP it is a 403, or a 401 without a token. */
+export class InsufficientScopeError extends Refusal {
+  override name = 'InsufficientScopeError';
   /** All that the operation needs, so that one step-up is enough. */
   readonly scopes: readonly string[];
 
   constructor(scopes: readonly string[]) {
+    const needed = readScopes('InsufficientScopeError', scopes);
     super(
-      403,
+      'forbidden',
       ErrorCode.InvalidRequest,
-      `insufficient_scope: this needs the scopes "${scopes.join(' ')}". Get a token that has them.`,
+      `insufficient_scope: this needs the scopes "${needed.join(' ')}". Get a token that has them.`,
     );
-    this.scopes = scopes;
+    this.scopes = needed;
   }
 }
 

@@ -33,7 +33,7 @@ const utf8 = new TextDecoder('utf-8', { fatal: true });
 
 export function notJson(cause = 'it could not be parsed'): Refusal {
   return new Refusal(
-    400,
+    'malformed',
     ErrorCode.ParseError,
     `The message is not valid JSON: ${cause}. Send one JSON-RPC message, in UTF-8.`,
   );
@@ -58,6 +58,11 @@ export function isRequestId(value: unknown): value is RequestId {
 /** The id that an error about this value should carry, if it has a usable one. */
 export function idOf(value: unknown): RequestId | undefined {
   return isObject(value) && isRequestId(value.id) ? value.id : undefined;
+}
+
+/** Whether a value that has not been checked yet asks for a reply. */
+export function isRequest(value: unknown): value is JsonObject {
+  return idOf(value) !== undefined && 'method' in (value as object);
 }
 
 /** Checks that a parsed value is one JSON-RPC message. */

@@ -46,18 +46,31 @@ export class UsageError extends Error {
   override name = 'UsageError';
 }
 
-/** An error with the same HTTP status in every era. */
-export class Refusal extends McpError {
-  readonly status: number;
+/** Why a request was turned away. A transport that has statuses maps each kind to one. */
+export type RefusalKind =
+  | 'malformed'
+  | 'unauthenticated'
+  | 'forbidden'
+  | 'not-found'
+  | 'wrong-method'
+  | 'not-acceptable'
+  | 'too-large'
+  | 'unsupported-type'
+  | 'internal'
+  | 'unavailable';
 
-  constructor(status: number, code: number, message: string, options?: ErrorOptions) {
+/** An error that is a refusal of the same kind in every era. */
+export class Refusal extends McpError {
+  readonly kind: RefusalKind;
+
+  constructor(kind: RefusalKind, code: number, message: string, options?: ErrorOptions) {
     super(code, message, undefined, options);
-    this.status = status;
+    this.kind = kind;
   }
 }
 
-export function invalidRequest(message: string, status = 400): Refusal {
-  return new Refusal(status, ErrorCode.InvalidRequest, message);
+export function invalidRequest(message: string, kind: RefusalKind = 'malformed'): Refusal {
+  return new Refusal(kind, ErrorCode.InvalidRequest, message);
 }
 
 export function invalidParams(message: string): McpError {
@@ -66,12 +79,17 @@ export function invalidParams(message: string): McpError {
 
 /** The request was fine, and may succeed later or on another replica. */
 export function unavailable(message: string, cause?: unknown): Refusal {
-  return new Refusal(503, ErrorCode.InternalError, message, cause === undefined ? undefined : { cause });
+  return new Refusal(
+    'unavailable',
+    ErrorCode.InternalError,
+    message,
+    cause === undefined ? undefined : { cause },
+  );
 }
 
 export function tooLarge(limit: number): Refusal {
   return invalidRequest(
     `The message is larger than ${limit} bytes. Send less, or raise the server's bodyLimit option.`,
-    413,
+    'too-large',
   );
 }

@@ -9,10 +9,13 @@ export class Notice {
   readonly topic: string;
   readonly method: string;
   readonly params: JsonObject | undefined;
+  /** Where set, it grows with each change of the topic, and a stream sends no notice that is not newer. */
+  readonly sequence: number | undefined;
   #json: string | undefined;
   #beforeId: string | undefined;
 
-  constructor(topic: string, method: string, params?: JsonObject) {
+  constructor(topic: string, method: string, params?: JsonObject, sequence?: number) {
+    this.sequence = sequence;
     this.topic = topic;
     this.method = method;
     this.params = params;

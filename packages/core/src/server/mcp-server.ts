@@ -10,13 +10,14 @@ import type {
   ToolHandler,
   ToolOptions,
 } from '../catalog/types.js';
+import type { Middleware } from '../dispatch/middleware.js';
 import { PROMPTS_CHANGED, RESOURCES_CHANGED, resourceUpdated, TOOLS_CHANGED } from '../protocol/notice.js';
 import { checkOptionTypes } from '../protocol/option-types.js';
 import type { Schema } from '../schema/types.js';
 import { isObject } from '../support/json.js';
 import { checkOptionNames, wholeNumber } from '../support/options.js';
+import { TASK_SERVER_OPTIONS } from '../tasks/tasks-extension.js';
 import type { LifespanSteps } from './lifespan.js';
-import type { Middleware } from './middleware.js';
 import type { BaseOptions } from './options.js';
 import { Runtime } from './runtime.js';
 
@@ -33,6 +34,8 @@ const OPTIONS: readonly (keyof McpServerOptions)[] = [
   'name',
   'version',
   'title',
+  'description',
+  'websiteUrl',
   'instructions',
   'icons',
   'lifespan',
@@ -47,9 +50,8 @@ const OPTIONS: readonly (keyof McpServerOptions)[] = [
   'requestStateTtlMs',
   'maxRounds',
   'backend',
-  'tasks',
-  'taskConcurrency',
-  'maxQueuedTasks',
+  'extensions',
+  ...TASK_SERVER_OPTIONS,
 ];
 
 const runtimes = new WeakMap<object, Runtime>();
@@ -204,11 +206,13 @@ export class McpServer<Lifespan = unknown> {
 
   /** Connects the backend and runs the lifespan now, so that a failure shows before `listen`. Optional. */
   start(): Promise<void> {
-    return this.#runtime.start();
+    return this.#runtime.lifecycle.start();
   }
 
   /** Drains every mount, then ends the lifespan. `drainMs` goes before each mount's own. */
   async close({ drainMs }: { drainMs?: number } = {}): Promise<void> {
-    await this.#runtime.close(drainMs === undefined ? undefined : wholeNumber('drainMs', drainMs, 0, 0));
+    await this.#runtime.lifecycle.close(
+      drainMs === undefined ? undefined : wholeNumber('drainMs', drainMs, 0, 0),
+    );
   }
 }

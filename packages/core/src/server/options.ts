@@ -1,21 +1,27 @@
 import type { Backend } from '../backend/backend.js';
 import { readCacheHints } from '../catalog/cache-hints.js';
 import type { ToolSettings } from '../catalog/tools.js';
+import type { DispatchSettings } from '../dispatch/dispatcher.js';
 import type { EraSettings } from '../eras/era.js';
+import type { Extension } from '../extensions/extension.js';
 import type { CacheHints, Icon } from '../protocol/types.js';
 import { isStringArray } from '../support/json.js';
 import type { Logger } from '../support/logger.js';
 import { wholeNumber } from '../support/options.js';
-import { CONNECT_TASKS, type TaskStore } from '../tasks/task-store.js';
+import type { TaskServerOptions } from '../tasks/tasks-extension.js';
 
 /** The options of a server, but for `lifespan`. Only `name` is required. */
-export interface BaseOptions {
+export interface BaseOptions extends TaskServerOptions {
   /** Names the server to clients, and keeps its shared state apart from other servers'. */
   name: string;
   /** Default: `'0.0.0'`. */
   version?: string;
   /** A name for people. */
   title?: string;
+  /** What the server is for, which a client may show to its user. */
+  description?: string;
+  /** The address of a page about the server. */
+  websiteUrl?: string;
   /** Tells the model how to use the server. */
   instructions?: string;
   icons?: Icon[];
@@ -41,19 +47,11 @@ export interface BaseOptions {
   maxRounds?: number;
   /** What replicas share. Default: the memory of this process. */
   backend?: Backend;
-  /** Where tasks are kept and queued. Default: in this process, so they end with it. */
-  tasks?: TaskStore;
-  /** How many tasks this process runs at once. One that waits for an answer does not count. Default: 50. */
-  taskConcurrency?: number;
-  /** How many tasks may wait for a worker before a new one is refused. Default: 10,000. */
-  maxQueuedTasks?: number;
+  /** From `defineExtension`, `skills` or `toolSearch`. Default: none. */
+  extensions?: readonly Extension[];
 }
 
-export interface Settings extends EraSettings, ToolSettings {
-  readonly exposeErrors: boolean;
-  readonly maxRounds: number;
-  readonly taskConcurrency: number;
-  readonly maxQueuedTasks: number;
+export interface Settings extends EraSettings, ToolSettings, DispatchSettings {
   readonly secrets: readonly string[] | undefined;
 }
 
@@ -64,20 +62,29 @@ export function readSettings(options: BaseOptions): Settings {
   if (typeof options?.name !== 'string' || options.name === '') {
     throw new TypeError("A server needs a name: new McpServer({ name: 'Bookshop' }).");
   }
-  const { name, version = '0.0.0', title, icons, unknownTool = 'result', secrets } = options;
+  const {
+    name,
+    version = '0.0.0',
+    title,
+    description,
+    websiteUrl,
+    icons,
+    unknownTool = 'result',
+    secrets,
+  } = options;
   if (unknownTool !== 'result' && unknownTool !== 'error') {
     throw new TypeError("unknownTool must be 'result' or 'error'.");
+  }
+  if (websiteUrl !== undefined && !(typeof websiteUrl === 'string' && URL.canParse(websiteUrl))) {
+    throw new TypeError("websiteUrl must be an absolute URL, as 'https://shop.example' is.");
   }
   if (secrets !== undefined && !areStrong(secrets)) {
     throw new TypeError(
       `secrets must be an array of strings of ${SECRET_BYTES} bytes or more. Make one with: openssl rand -base64 32`,
     );
   }
-  if (options.tasks !== undefined && typeof options.tasks?.[CONNECT_TASKS] !== 'function') {
-    throw new TypeError("tasks must come from redisTasks({ url }) in 'mcp-mount/redis'.");
-  }
   return {
-    identity: { name, version, title, icons },
+    identity: { name, version, title, description, websiteUrl, icons },
     instructions: options.instructions,
     exposeErrors: options.exposeErrors ?? false,
     unknownTool,
@@ -88,8 +95,6 @@ export function readSettings(options: BaseOptions): Settings {
     sessionTtlMs: wholeNumber('sessionTtlMs', options.sessionTtlMs, 30 * 24 * HOUR_MS),
     requestStateTtlMs: wholeNumber('requestStateTtlMs', options.requestStateTtlMs, HOUR_MS),
     maxRounds: wholeNumber('maxRounds', options.maxRounds, 32),
-    taskConcurrency: wholeNumber('taskConcurrency', options.taskConcurrency, 50),
-    maxQueuedTasks: wholeNumber('maxQueuedTasks', options.maxQueuedTasks, 10_000),
   };
 }
 

@@ -6,38 +6,28 @@ import type { Catalog } from '../catalog/catalog.js';
 import { Prompts } from '../catalog/prompts.js';
 import { Resources } from '../catalog/resources.js';
 import { Tools } from '../catalog/tools.js';
-import type { Services } from '../context/call.js';
+import type { Services } from '../context/context.js';
 import type { Context, ResourceBlock } from '../context/types.js';
-import type { EraParts } from '../eras/era.js';
-import { LegacyEra } from '../eras/legacy/legacy-era.js';
-import { ModernEra } from '../eras/modern/modern-era.js';
-import { DEFAULT_DRAIN_MS } from '../protocol/limits.js';
+import { Dispatcher } from '../dispatch/dispatcher.js';
+import type { Middleware } from '../dispatch/middleware.js';
+import { Eras } from '../eras/eras.js';
+import { Extensions, readExtensions } from '../extensions/extensions.js';
 import { uriOfTopic, type Notice } from '../protocol/notice.js';
 import { Announcer } from '../subscriptions/announcer.js';
 import { Hub, type Audience } from '../subscriptions/hub.js';
 import { forwardingLogger, stderrLogger, type Logger } from '../support/logger.js';
 import { SharedResource } from '../support/shared-resource.js';
-import { memoryTasks } from '../tasks/memory-tasks.js';
-import { TaskMethods } from '../tasks/task-methods.js';
-import { TaskService } from '../tasks/task-service.js';
-import { startLifespan, type LifespanSteps, type RunningLifespan } from './lifespan.js';
-import type { Middleware } from './middleware.js';
-import { readSettings, type BaseOptions, type Settings } from './options.js';
-import { taskHost } from './task-host.js';
+import { tasksExtension } from '../tasks/tasks-extension.js';
+import { Lifecycle } from './lifecycle.js';
+import { startLifespan, type LifespanSteps } from './lifespan.js';
+import { readSettings, type BaseOptions } from './options.js';
 
-/** A mount, as the server that it belongs to sees it. */
-export interface Closable {
-  readonly isDraining: boolean;
-  close(drainMs?: number): Promise<void>;
-}
-
-/** The parts behind an `McpServer`, wired together, and their start and end. */
+/** The parts behind an `McpServer`, wired together. */
 export class Runtime implements Services {
-  readonly settings: Settings;
   readonly catalog: Catalog;
   readonly hub: Hub;
-  readonly modern: ModernEra;
-  readonly legacy: LegacyEra;
+  readonly eras: Eras;
+  readonly lifecycle: Lifecycle;
   readonly middleware: Middleware[] = [];
   /** The `logger` option, which goes before any host's. */
   ownLog: Logger | undefined;
@@ -45,27 +35,21 @@ export class Runtime implements Services {
   readonly log: Logger = forwardingLogger(() => this.ownLog ?? this.hostLog ?? stderrLogger);
   hostLog: Logger | undefined;
   /** Whether sealed tokens die with this process. */
-  readonly hasPassingSecret: boolean;
+  readonly hasEphemeralSecret: boolean;
   lifespanContext: unknown;
 
-  readonly #replicas: Replicas;
   readonly #sealer: Sealer;
   #sharedSecret: SharedSecret | undefined;
   readonly #announcer: Announcer;
-  readonly #tasks: TaskService;
-  readonly #life: SharedResource<RunningLifespan>;
-  readonly #mounts = new Set<Closable>();
-  /** Set while `start()` keeps the server running, with or without a mount. */
-  #started: Promise<unknown> | undefined;
 
   constructor(options: BaseOptions, lifespan: () => LifespanSteps<unknown>) {
-    const settings = (this.settings = readSettings(options));
+    const settings = readSettings(options);
     const { log } = this;
     this.ownLog = options.logger;
-    this.hasPassingSecret = !options.secrets && !options.backend;
+    this.hasEphemeralSecret = !options.secrets && !options.backend;
 
     // After an outage these reload in this order, so that subscribers are told to refetch last.
-    const replicas = (this.#replicas = new Replicas(options.backend ?? memoryBackend(), options.name, log));
+    const replicas = new Replicas(options.backend ?? memoryBackend(), options.name, log);
     const sealer = (this.#sealer = new Sealer(options.name));
     if (settings.secrets) sealer.useSecrets(settings.secrets);
     else this.#sharedSecret = new SharedSecret(replicas, sealer, log);
@@ -75,26 +59,32 @@ export class Runtime implements Services {
       prompts: new Prompts(settings),
     });
     const hub = (this.hub = new Hub((topic) => this.#audience(topic)));
-    this.#tasks = new TaskService(options.tasks ?? memoryTasks(), {
+    const dispatcher = new Dispatcher({ settings, catalog, services: this, middleware: this.middleware });
+    const extensions = new Extensions([tasksExtension(options), ...readExtensions(options.extensions)], {
       serverName: options.name,
-      concurrency: settings.taskConcurrency,
       settings,
+      catalog,
+      dispatcher,
       services: this,
-      host: taskHost(this),
-      tools: catalog.tools,
       hub,
       log,
     });
-    const tasks = new TaskMethods(this.#tasks, settings.maxQueuedTasks);
-    const parts: EraParts = { settings, catalog, hub, tasks, replicas, sealer, log };
-    this.modern = new ModernEra(parts);
-    this.legacy = new LegacyEra(parts);
+    this.eras = new Eras({ settings, catalog, dispatcher, extensions, hub, replicas, sealer, log });
     this.#announcer = new Announcer(hub, replicas, log);
 
-    this.#life = new SharedResource(
-      () => this.#open(lifespan),
-      (running) => this.#shut(running),
-    );
+    this.lifecycle = new Lifecycle({
+      backend: replicas,
+      loadSharedState: () => Promise.all([this.#sharedSecret?.load(), catalog.tools.switches.load()]),
+      extensions,
+      lifespan: new SharedResource(
+        async () => {
+          const running = await startLifespan(lifespan());
+          this.lifespanContext = running.value;
+          return running;
+        },
+        (running) => running.end(),
+      ),
+    });
   }
 
   readResource(uri: string, ctx: Context): Promise<ResourceBlock[]> {
@@ -106,82 +96,14 @@ export class Runtime implements Services {
   }
 
   completeElicitation(elicitationId: string): Promise<void> {
-    return this.legacy.asker.completeVisit(elicitationId);
+    return this.eras.legacy.visits.complete(elicitationId);
   }
 
   /** For `mcp-mount dev`, before the start: a secret that outlives this process, if the app has none. */
   keepSecret(secret: string): void {
-    if (!this.hasPassingSecret) return;
+    if (!this.hasEphemeralSecret) return;
     this.#sharedSecret = undefined;
     this.#sealer.useSecrets([secret]);
-  }
-
-  async attach(mount: Closable): Promise<void> {
-    this.#mounts.add(mount);
-    await this.#life.acquire();
-    if (!mount.isDraining) this.#tasks.startWork();
-  }
-
-  /** A mount has begun to drain. With the last one, running tasks do too. */
-  draining(drainMs: number): void {
-    if ([...this.#mounts].every((mount) => mount.isDraining)) void this.#tasks.drain(drainMs);
-  }
-
-  /** `wasRunning` is false for a mount whose `attach` failed. */
-  async detach(mount: Closable, wasRunning: boolean): Promise<void> {
-    this.#mounts.delete(mount);
-    if (this.#mounts.size === 0) await this.#undoStart();
-    if (wasRunning) await this.#life.release();
-  }
-
-  async start(): Promise<void> {
-    this.#started ??= this.#life.acquire().catch((error: unknown) => {
-      this.#started = undefined;
-      throw error;
-    });
-    const started = this.#started;
-    await started;
-    if (this.#started === started) this.#tasks.startWork();
-  }
-
-  async close(drainMs: number | undefined): Promise<void> {
-    const mounts = [...this.#mounts].map((mount) => mount.close(drainMs));
-    await Promise.all([...mounts, this.#tasks.drain(drainMs ?? DEFAULT_DRAIN_MS)]);
-    await this.#undoStart();
-    // An earlier close, of the server or of its last mount, may still be cleaning up.
-    await this.#life.closed;
-  }
-
-  async #undoStart(): Promise<void> {
-    const started = this.#started;
-    this.#started = undefined;
-    await started?.then(
-      () => this.#life.release(),
-      () => {},
-    );
-  }
-
-  async #open(lifespan: () => LifespanSteps<unknown>): Promise<RunningLifespan> {
-    await this.#replicas.connect();
-    try {
-      await Promise.all([this.#sharedSecret?.load(), this.catalog.tools.switches.load()]);
-      await this.#tasks.connect();
-      const running = await startLifespan(lifespan());
-      this.lifespanContext = running.value;
-      return running;
-    } catch (error) {
-      await this.#disconnect();
-      throw error;
-    }
-  }
-
-  async #shut(running: RunningLifespan): Promise<void> {
-    await this.#tasks.drain(DEFAULT_DRAIN_MS);
-    await running.end().finally(() => this.#disconnect());
-  }
-
-  async #disconnect(): Promise<void> {
-    await Promise.all([this.#tasks.disconnect(), this.#replicas.disconnect()]);
   }
 
   #audience(topic: string): ReturnType<Audience> {

@@ -1,5 +1,4 @@
-import type { Stream } from '../context/call.js';
-import type { Exchange, Holder } from '../context/exchange.js';
+import type { Exchange, Holder, Stream } from '../context/exchange.js';
 import { timeLeft, type Auth } from '../protocol/auth.js';
 import { invalidParams } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
@@ -16,14 +15,11 @@ export function checkWatchCount(count: number): void {
 export abstract class Subscription implements Listener, Holder, Stream {
   readonly #exchange: Exchange;
   readonly #hub: Hub;
-  readonly #streams: Set<Stream>;
   #expiry: NodeJS.Timeout | undefined;
 
-  /** `streams` is the mount's record of what a drain has to end. */
-  constructor(exchange: Exchange, hub: Hub, streams: Set<Stream>) {
+  constructor(exchange: Exchange, hub: Hub) {
     this.#exchange = exchange;
     this.#hub = hub;
-    this.#streams = streams;
   }
 
   protected abstract topics(): Iterable<string>;
@@ -36,11 +32,11 @@ export abstract class Subscription implements Listener, Holder, Stream {
   }
 
   get isOpen(): boolean {
-    return this.#streams.has(this);
+    return this.#exchange.mount.streams.has(this);
   }
 
   open(): void {
-    this.#streams.add(this);
+    this.#exchange.mount.streams.add(this);
     for (const topic of this.topics()) this.#hub.add(topic, this);
     const lifetime = timeLeft(this.auth);
     if (lifetime < Infinity) this.#expiry = startTimer(lifetime, () => this.end()).unref();
@@ -68,7 +64,7 @@ export abstract class Subscription implements Listener, Holder, Stream {
   }
 
   protected close(lastMessage: string | undefined): void {
-    if (!this.#streams.delete(this)) return;
+    if (!this.#exchange.mount.streams.delete(this)) return;
     clearTimeout(this.#expiry);
     for (const topic of this.topics()) this.#hub.remove(topic, this);
     this.#exchange.reply(lastMessage);

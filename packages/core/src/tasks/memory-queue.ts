@@ -1,5 +1,5 @@
 import { AsyncResource } from 'node:async_hooks';
-import { setTimeout as delay, setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as delay } from 'node:timers/promises';
 import type { JobConsumer, JobHandler, TaskJob } from './task-store.js';
 
 const LATER_MS = 1000;
@@ -56,12 +56,12 @@ export class MemoryQueue {
     consumer.freeSlots--;
     // The client gets its handle before a handler can hold up the event loop.
     await nextTurn();
-    const verdict = await consumer.handle(job);
+    const outcome = await consumer.handle(job);
     consumer.freeSlots++;
     this.#dispatch();
 
-    if (verdict === 'later') await delay(LATER_MS, undefined, { ref: false });
+    if (outcome === 'later') await delay(LATER_MS, undefined, { ref: false });
     this.#taken.delete(nameOf(job));
-    if (verdict !== 'done') this.add(job);
+    if (outcome !== 'done') this.add(job);
   }
 }

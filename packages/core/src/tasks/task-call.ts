@@ -1,4 +1,4 @@
-import { Call, type Peer, type Services } from '../context/call.js';
+import { Call, type Delivery, type Peer } from '../context/call.js';
 import type { Exchange } from '../context/exchange.js';
 import type { RpcRequest } from '../protocol/envelope.js';
 import type { Logger } from '../support/logger.js';
@@ -11,13 +11,8 @@ const MESSAGE_LENGTH = 1024;
 export class TaskCall extends Call {
   readonly #status: StatusWriter;
 
-  constructor(
-    taskId: string,
-    stored: StoredCall,
-    { services, log }: { services: Services; log: Logger },
-    status: StatusWriter,
-  ) {
-    super(requestOf(stored), peerOf(stored), exchangeOf(stored, loggerOf(taskId, log)), services);
+  constructor(taskId: string, stored: StoredCall, log: Logger, delivery: Delivery, status: StatusWriter) {
+    super(requestOf(stored), peerOf(stored), exchangeOf(stored, loggerOf(taskId, log)), delivery);
     this.span = stored.span;
     this.#status = status;
   }
@@ -44,7 +39,7 @@ function peerOf({ protocolVersion, clientInfo, capabilities }: StoredCall): Peer
     capabilities,
     logLevel: undefined,
     needsObjectOutput: false,
-    cancelsByLeaving: false,
+    hasSession: false,
     async notify() {},
   };
 }
@@ -63,9 +58,12 @@ function exchangeOf({ headers, auth }: StoredCall, log: Logger): Exchange {
     auth,
     log,
     request: null,
+    mount: { streams: new Set(), checkOpen() {}, add() {} },
     hold() {},
     openStream: () => undefined,
     send: () => false,
     reply() {},
+    fail: () => undefined,
+    acknowledge() {},
   };
 }

@@ -1,13 +1,13 @@
-import { TASKS_CAPABILITY, type TaskSettings } from '../catalog/task-option.js';
 import type { Call } from '../context/call.js';
 import { checkAnswer } from '../input/questions.js';
-import { callerKey } from '../protocol/auth.js';
+import { callerKey, isOwner } from '../protocol/auth.js';
 import { requireCapabilities } from '../protocol/capabilities.js';
 import { invalidParams, unavailable } from '../protocol/errors.js';
 import { objectParam, stringParam } from '../protocol/params.js';
 import { digest } from '../support/digest.js';
 import { isObject, isStringArray, quote, type JsonObject } from '../support/json.js';
 import { storeCall } from './stored-call.js';
+import { TASKS_CAPABILITY, type TaskSettings } from './task-option.js';
 import { jobOf } from './task-records.js';
 import type { TaskService } from './task-service.js';
 import {
@@ -127,7 +127,7 @@ export class TaskMethods {
 
   async #find(taskId: string, { auth }: Call): Promise<TaskState | undefined> {
     const task = TASK_ID.test(taskId) ? await this.service.records.read(taskId) : undefined;
-    return task?.owner === callerKey(auth) ? task : undefined;
+    return task && isOwner(auth, task.owner) ? task : undefined;
   }
 }
 

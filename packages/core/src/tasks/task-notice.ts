@@ -11,12 +11,7 @@ export function taskOfTopic(topic: string): string | undefined {
   return topic.startsWith(TASK_TOPIC) ? topic.slice(TASK_TOPIC.length) : undefined;
 }
 
-/** A task as it stood when it was read. Two reads may find it the same, which `updatedAt` shows. */
-export class TaskNotice extends Notice {
-  readonly updatedAt: number;
-
-  constructor(task: TaskState) {
-    super(topicOfTask(task.taskId), 'notifications/tasks', detailsOf(task));
-    this.updatedAt = task.updatedAt;
-  }
+/** A task as it stood when it was read. Two reads may find it the same, which its sequence shows. */
+export function taskNotice(task: TaskState): Notice {
+  return new Notice(topicOfTask(task.taskId), 'notifications/tasks', detailsOf(task), task.updatedAt);
 }

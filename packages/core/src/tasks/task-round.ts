@@ -21,7 +21,16 @@ export class TaskRound extends Round {
 
   /** Whether the handler has been thrown a suspension, and is on its way out. */
   get isUnwinding(): boolean {
-    return this.isSuspended || (this.wasCutShort && this.#refusedSteps < MAX_REFUSED_STEPS);
+    return super.isSuspended || (this.wasCutShort && this.#refusedSteps < MAX_REFUSED_STEPS);
+  }
+
+  override get isSuspended(): boolean {
+    return super.isSuspended || this.wasCutShort;
+  }
+
+  /** A round that was cut short runs again elsewhere, so it does not count. */
+  override commit(maxRounds: number): void {
+    if (!this.wasCutShort) super.commit(maxRounds);
   }
 
   override async step(key: string, work: StepWork<unknown>, place?: Place): Promise<unknown> {

@@ -1,15 +1,13 @@
-import type { Hub } from '../subscriptions/hub.js';
-import { TaskNotice, taskOfTopic, topicOfTask } from './task-notice.js';
+import type { ExtensionHost } from '../extensions/extension.js';
+import { taskNotice, taskOfTopic, topicOfTask } from './task-notice.js';
 import { TaskRecords } from './task-records.js';
 import { isOpen } from './task-state.js';
 import { CONNECT_TASKS, type TaskChange, type TaskStore } from './task-store.js';
-import { TaskWorker, type WorkerParts } from './task-worker.js';
+import { TaskWorker } from './task-worker.js';
 
 const REREAD_MS = 1000;
 
-export interface ServiceParts extends WorkerParts {
-  readonly serverName: string;
-  readonly hub: Hub;
+export interface ServiceParts extends ExtensionHost {
   readonly concurrency: number;
 }
 
@@ -68,7 +66,7 @@ export class TaskService {
     if (!this.#records) return;
     try {
       const task = await this.#records.read(taskId);
-      if (task) this.#parts.hub.deliver(new TaskNotice(task));
+      if (task) this.#parts.hub.deliver(taskNotice(task));
       if (!task || !isOpen(task)) this.#stop(taskId);
     } catch (err) {
       this.#parts.log.debug({ err }, 'Could not read a task that has changed. Trying again.');

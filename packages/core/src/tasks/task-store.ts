@@ -12,10 +12,10 @@ export interface TaskJob {
 }
 
 /** What becomes of a job: it is over, goes to another worker at once, or is offered again in a second. */
-export type Verdict = 'done' | 'elsewhere' | 'later';
+export type JobOutcome = 'done' | 'elsewhere' | 'later';
 
 /** Never rejects. `lost` aborts if the queue has given the job to another worker. */
-export type JobHandler = (job: TaskJob, lost?: AbortSignal) => Promise<Verdict>;
+export type JobHandler = (job: TaskJob, lost?: AbortSignal) => Promise<JobOutcome>;
 
 /** What every replica is told when a task has changed in a way that its client can see. */
 export interface TaskChange {
@@ -59,7 +59,7 @@ export interface TaskConnection {
 export interface JobConsumer {
   /** Takes no more jobs. */
   pause(): void;
-  /** Once every handler has given its verdict: gets those to the queue, if it can be reached. */
+  /** Once every handler has given its outcome: gets those to the queue, if it can be reached. */
   close(): Promise<void>;
 }
 

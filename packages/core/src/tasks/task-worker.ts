@@ -1,23 +1,19 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Tool } from '../catalog/tool.js';
-import type { Tools } from '../catalog/tools.js';
+import type { ExtensionHost } from '../extensions/extension.js';
 import { ErrorCode, McpError } from '../protocol/errors.js';
+import { InFlight } from '../support/in-flight.js';
 import { quote } from '../support/json.js';
-import { Roster } from '../support/roster.js';
 import { startTimer, waitAtMost } from '../support/timers.js';
 import type { TaskRecords, TaskWork } from './task-records.js';
-import { SHUT_DOWN, TaskRun, type RunParts } from './task-run.js';
+import { SHUT_DOWN, TaskRun } from './task-run.js';
 import { ended, endingOf, expiresIn, withAnswers, type OpenTask, type TaskState } from './task-state.js';
-import type { JobConsumer, TaskJob, Verdict } from './task-store.js';
+import type { JobConsumer, JobOutcome, TaskJob } from './task-store.js';
 
 /** A task fails once this many runs in a row have died with their worker and finished no step. */
 const MAX_ATTEMPTS = 4;
 /** In a rolling deploy only some workers have a new tool. The others pass its task on, for five minutes or so. */
 const MAX_PASSES = 600;
-
-export interface WorkerParts extends RunParts {
-  readonly tools: Tools;
-}
 
 /** A job from the moment that it is taken, since a task can be cancelled before its run exists. */
 interface Slot {
@@ -29,13 +25,13 @@ interface Slot {
 
 /** Takes jobs from the queue and runs them, from the start of a server to its drain. */
 export class TaskWorker {
-  readonly #parts: WorkerParts;
+  readonly #parts: ExtensionHost;
   readonly #records: TaskRecords;
-  readonly #slots = new Roster<Slot>();
+  readonly #slots = new InFlight<Slot>();
   readonly #consumer: JobConsumer | undefined;
   #isDraining = false;
 
-  constructor(parts: WorkerParts, records: TaskRecords, concurrency: number) {
+  constructor(parts: ExtensionHost, records: TaskRecords, concurrency: number) {
     this.#parts = parts;
     this.#records = records;
     this.#consumer = records.store.work((job, lost) => this.#handle(job, lost), concurrency);
@@ -69,7 +65,7 @@ export class TaskWorker {
     await this.#consumer?.close();
   }
 
-  async #handle(job: TaskJob, lost: AbortSignal | undefined): Promise<Verdict> {
+  async #handle(job: TaskJob, lost: AbortSignal | undefined): Promise<JobOutcome> {
     if (this.#isDraining) return 'elsewhere';
     const slot: Slot = { taskId: job.taskId };
     this.#slots.add(slot);
@@ -86,10 +82,10 @@ export class TaskWorker {
     }
   }
 
-  async #attempt(job: TaskJob, slot: Slot, lost: AbortSignal | undefined): Promise<Verdict> {
+  async #attempt(job: TaskJob, slot: Slot, lost: AbortSignal | undefined): Promise<JobOutcome> {
     const work = await this.#records.readWork(job.taskId);
     if (!work) return 'done';
-    const tool = this.#parts.tools.visible(work.call.name, work.call.auth);
+    const tool = this.#parts.catalog.tools.visible(work.call.name, work.call.auth);
 
     let mayRun = false;
     const task = await this.#records.change(job.taskId, (stored) => {
@@ -106,11 +102,11 @@ export class TaskWorker {
     if (!tool) return task.passes % 2 === 1 ? 'elsewhere' : 'later';
     if (!mayRun) return 'later';
 
-    const verdict = this.#isDraining ? 'elsewhere' : await this.#run(task, work, tool, slot, lost);
-    if (verdict === 'elsewhere') {
+    const outcome = this.#isDraining ? 'elsewhere' : await this.#run(task, work, tool, slot, lost);
+    if (outcome === 'elsewhere') {
       await this.#records.change(task.taskId, (stored) => ({ ...stored, attempts: task.attempts - 1 }));
     }
-    return verdict;
+    return outcome;
   }
 
   /** Counts the run before it starts, since one that kills its worker cannot. Gives nothing if it must wait. */
@@ -147,7 +143,7 @@ export class TaskWorker {
     tool: Tool,
     slot: Slot,
     lost: AbortSignal | undefined,
-  ): Promise<Verdict> {
+  ): Promise<JobOutcome> {
     const run = (slot.run = new TaskRun(this.#parts, this.#records, task, work));
     if (slot.stopReason) run.abort(slot.stopReason);
     if (lost?.aborted) return 'later';

@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Job } from 'bullmq';
-import type { JobConsumer, JobHandler, TaskJob, Verdict } from '#core';
+import type { JobConsumer, JobHandler, TaskJob, JobOutcome } from '#core';
 import { backOff } from '../backoff.js';
 import { withDeadline } from '../deadline.js';
 import { IDLE_WAIT_MS, type WorkerClients } from './bullmq.js';
@@ -102,10 +102,10 @@ export class JobRunner implements JobConsumer {
   async #runLane(first: Promise<Taken | undefined>): Promise<void> {
     for (let taken = await first; taken; taken = await this.#take()) {
       const { job, token, lost } = taken;
-      const verdict = job.data.v === 1 ? await this.#handle(job.data, lost) : 'later';
+      const outcome = job.data.v === 1 ? await this.#handle(job.data, lost) : 'later';
       this.#locks.release(token);
-      if (!lost.aborted) await this.#settle(taken, verdict);
-      if (verdict === 'elsewhere' && !this.#isPaused) await delay(HEAD_START_MS);
+      if (!lost.aborted) await this.#settle(taken, outcome);
+      if (outcome === 'elsewhere' && !this.#isPaused) await delay(HEAD_START_MS);
     }
   }
 
@@ -127,12 +127,12 @@ export class JobRunner implements JobConsumer {
   }
 
   /** Tries until Redis has it, since a job that is left active waits for its lock to run out. */
-  async #settle(taken: Taken, verdict: Verdict): Promise<void> {
+  async #settle(taken: Taken, outcome: JobOutcome): Promise<void> {
     const { signal } = this.#closing;
     for (let failures = 1; !signal.aborted; failures++) {
       const clients = this.#clients;
       try {
-        return await clients.group.watch(clients.client, move(taken, verdict, clients));
+        return await clients.group.watch(clients.client, move(taken, outcome, clients));
       } catch {
         await backOff(failures, signal);
       }
@@ -140,12 +140,12 @@ export class JobRunner implements JobConsumer {
   }
 }
 
-async function move(taken: Taken, verdict: Verdict, clients: WorkerClients): Promise<void> {
+async function move(taken: Taken, outcome: JobOutcome, clients: WorkerClients): Promise<void> {
   const { token } = taken;
   const job = taken.clients === clients ? taken.job : await clients.queue.getJob(taken.job.id!);
   try {
-    if (verdict === 'done') await job?.moveToCompleted(null, token, false);
-    else if (verdict === 'later') await job?.moveToDelayed(Date.now() + LATER_MS, token);
+    if (outcome === 'done') await job?.moveToCompleted(null, token, false);
+    else if (outcome === 'later') await job?.moveToDelayed(Date.now() + LATER_MS, token);
     else await job?.moveToWait(token);
   } catch (error) {
     // BullMQ's own errors say that the job or its lock is gone. One without a lock is put back in the queue.

@@ -1,13 +1,12 @@
-import type { Stream } from '../../context/call.js';
 import type { Exchange } from '../../context/exchange.js';
 import type { Notice } from '../../protocol/notice.js';
 import type { LoggingLevel } from '../../protocol/types.js';
 import type { Hub } from '../../subscriptions/hub.js';
 import { checkWatchCount } from '../../subscriptions/subscription.js';
+import type { SessionRouter } from './session-router.js';
 import { SessionStream } from './session-stream.js';
 import type { SessionFacts } from './session-token.js';
 import { LegacySession } from './session.js';
-import type { Switchboard } from './switchboard.js';
 
 class ConnectionStream extends SessionStream {
   /** The client cannot reopen this stream, so it loses the notice and not all later ones. */
@@ -19,18 +18,10 @@ export class ConnectedSession extends LegacySession {
   readonly #stream: SessionStream;
 
   /** `exchange` carries what is not part of any reply. */
-  constructor(
-    facts: SessionFacts,
-    exchange: Exchange,
-    hub: Hub,
-    switchboard: Switchboard,
-    streams: Set<Stream>,
-  ) {
+  constructor(facts: SessionFacts, exchange: Exchange, hub: Hub, router: SessionRouter) {
     super(facts);
-    this.#stream = new ConnectionStream(exchange, hub, streams, () =>
-      switchboard.setStream(facts.key, undefined),
-    );
-    switchboard.setStream(facts.key, this.#stream);
+    this.#stream = new ConnectionStream(exchange, hub, () => router.setStream(facts.key, undefined));
+    router.setStream(facts.key, this.#stream);
     this.#stream.open();
   }
 

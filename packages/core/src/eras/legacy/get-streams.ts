@@ -1,14 +1,13 @@
 import type { Replicas } from '../../backend/replicas.js';
-import type { Stream } from '../../context/call.js';
 import type { Exchange } from '../../context/exchange.js';
 import type { Hub } from '../../subscriptions/hub.js';
 import { randomId } from '../../support/digest.js';
 import type { Logger } from '../../support/logger.js';
 import type { EraParts } from '../era.js';
 import type { SessionRecords } from './session-records.js';
+import type { SessionRouter } from './session-router.js';
 import { SessionStream } from './session-stream.js';
 import type { SessionFacts } from './session-token.js';
-import type { Switchboard } from './switchboard.js';
 
 interface GetStream {
   readonly id: string;
@@ -29,15 +28,15 @@ export class GetStreams {
   readonly #log: Logger;
   readonly #replicas: Replicas;
   readonly #records: SessionRecords;
-  readonly #switchboard: Switchboard;
+  readonly #router: SessionRouter;
   readonly #open = new Map<string, GetStream>();
 
-  constructor({ hub, log, replicas }: EraParts, records: SessionRecords, switchboard: Switchboard) {
+  constructor({ hub, log, replicas }: EraParts, records: SessionRecords, router: SessionRouter) {
     this.#hub = hub;
     this.#log = log;
     this.#replicas = replicas;
     this.#records = records;
-    this.#switchboard = switchboard;
+    this.#router = router;
     replicas.addCanary(() => {
       for (const { facts, stream } of this.#open.values()) {
         const [uri] = stream.watched;
@@ -48,13 +47,13 @@ export class GetStreams {
   }
 
   /** The client sees the stream only once it is ready, so that it misses nothing from then on. */
-  async open(facts: SessionFacts, exchange: Exchange, streams: Set<Stream>): Promise<void> {
+  async open(facts: SessionFacts, exchange: Exchange): Promise<void> {
     const id = randomId();
-    const stream = new SessionStream(exchange, this.#hub, streams, () => this.#closed(entry));
+    const stream = new SessionStream(exchange, this.#hub, () => this.#closed(entry));
     const entry: GetStream = { id, facts, stream, state: 'opening' };
     this.#end(facts.key);
     this.#open.set(facts.key, entry);
-    this.#switchboard.setStream(facts.key, stream);
+    this.#router.setStream(facts.key, stream);
     stream.open();
 
     if (stream.isOpen) await this.#attach(entry).catch((err: unknown) => this.#warn(err));
@@ -79,7 +78,7 @@ export class GetStreams {
   async #recover(entry: GetStream): Promise<void> {
     const { facts, stream } = entry;
     const { hasEnded, streamId } = await this.#records.read(facts.key);
-    if (hasEnded) return this.#switchboard.hangUp(facts.key);
+    if (hasEnded) return this.#router.hangUp(facts.key);
     if (!stream.isOpen) return;
 
     if (streamId === undefined) {
@@ -125,7 +124,7 @@ export class GetStreams {
 
   #forget(key: string): void {
     this.#open.delete(key);
-    this.#switchboard.setStream(key, undefined);
+    this.#router.setStream(key, undefined);
   }
 
   #warn(err: unknown): void {

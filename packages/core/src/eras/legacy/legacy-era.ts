@@ -1,15 +1,20 @@
-import type { Call, Stream } from '../../context/call.js';
-import type { Exchange } from '../../context/exchange.js';
-import type { Round } from '../../context/round.js';
+import { Call } from '../../context/call.js';
+import type { Channel, Exchange } from '../../context/exchange.js';
+import type { Method } from '../../context/method.js';
+import { refuse } from '../../dispatch/failures.js';
+import type { OpenQuestion } from '../../input/replay.js';
 import { callerKey, type Auth } from '../../protocol/auth.js';
-import { resultJson, Serialized, type Result } from '../../protocol/encode.js';
+import { encodeResult, resultJson, Serialized, type Result } from '../../protocol/encode.js';
 import {
+  idOf,
   isRequestId,
+  readMessage,
+  type RpcMessage,
   type RpcNotification,
   type RpcRequest,
   type RpcResponse,
 } from '../../protocol/envelope.js';
-import { ResourceNotFoundError, type McpError } from '../../protocol/errors.js';
+import { invalidRequest, ResourceNotFoundError, type McpError } from '../../protocol/errors.js';
 import {
   objectParam,
   readClientInfo,
@@ -19,88 +24,164 @@ import {
 } from '../../protocol/params.js';
 import { randomId } from '../../support/digest.js';
 import type { JsonObject } from '../../support/json.js';
-import { catalogMethods, SERVER_CAPABILITIES, type Era, type EraParts, type Method } from '../era.js';
-import { isLegacyVersion, LEGACY_VERSIONS } from '../versions.js';
-import { Asker } from './asker.js';
+import { andThen, isPromise, type MaybePromise } from '../../support/maybe-promise.js';
+import { Era, type EraParts } from '../era.js';
+import { checkSessionVersion, isLegacyVersion, LEGACY_VERSIONS } from '../versions.js';
+import { splitBatch } from './batch.js';
 import { ConnectedSession } from './connected-session.js';
 import { withLinksAsText } from './links-as-text.js';
-import { SealedSession } from './sealed-session.js';
+import { PendingQuestions } from './pending-questions.js';
+import type { SealedSession } from './sealed-session.js';
 import { SealedSessions } from './sealed-sessions.js';
+import { SessionRouter, type SessionEvent } from './session-router.js';
 import type { SessionFacts } from './session-token.js';
-import type { LegacySession } from './session.js';
-import { Switchboard, type SessionEvent } from './switchboard.js';
+import { checkMayBatch, type LegacySession } from './session.js';
+import { UrlVisits } from './url-visits.js';
 
 const RESOURCE_NOT_FOUND = -32002;
 
 /** The revisions that begin with `initialize`: a session, and questions sent as requests to the client. */
-export class LegacyEra implements Era<LegacySession> {
-  readonly methods: ReadonlyMap<string, Method<LegacySession>>;
-  readonly sessions: SealedSessions;
-  readonly asker: Asker;
-  readonly #parts: EraParts;
-  readonly #switchboard: Switchboard;
+export class LegacyEra extends Era<LegacySession> {
+  readonly visits: UrlVisits;
+  readonly #router: SessionRouter;
+  readonly #sealed: SealedSessions;
+  readonly #connected = new WeakMap<Channel, ConnectedSession>();
 
   constructor(parts: EraParts) {
-    this.#parts = parts;
-    this.#switchboard = new Switchboard(parts.replicas);
-    this.sessions = new SealedSessions(parts, this.#switchboard);
-    this.asker = new Asker(parts, this.#switchboard);
-    this.methods = new Map<string, Method<LegacySession>>([
-      ...catalogMethods(parts.catalog),
-      ['initialize', ({ call }) => this.#initialize(call)],
-      ['ping', () => ({})],
-      [
-        'logging/setLevel',
-        ({ call }) => done(call.peer.setLogLevel(readLoggingLevel(call.request.params.level))),
-      ],
-      ['resources/subscribe', ({ call }) => this.#subscribe(call)],
-      [
-        'resources/unsubscribe',
-        ({ call }) => done(call.peer.setWatched(uriParam(call.request.params), false)),
-      ],
-    ]);
+    super(parts, true);
+    this.#router = new SessionRouter(parts.replicas);
+    this.#sealed = new SealedSessions(parts, this.#router);
+    this.visits = new UrlVisits(parts, this.#router);
   }
 
-  /** The session that an `initialize` request starts, for a transport that carries session ids. */
-  startSealed(request: RpcRequest, auth: Auth | null): SealedSession {
-    return this.sessions.create(this.#negotiate(request, auth));
+  hasSession({ channel, headers }: Exchange): boolean {
+    return channel ? this.#connected.has(channel) : headers?.['mcp-session-id'] !== undefined;
   }
 
-  /** The same for a connection, on which `exchange` carries what belongs to no reply. */
-  startConnected(request: RpcRequest, exchange: Exchange, streams: Set<Stream>): ConnectedSession {
-    const facts = this.#negotiate(request, exchange.auth);
-    return new ConnectedSession(facts, exchange, this.#parts.hub, this.#switchboard, streams);
+  accept(message: RpcMessage, exchange: Exchange): MaybePromise<void> {
+    if (isHandshake(message)) return this.#serve(message, this.#start(message, exchange), exchange);
+    const found = this.#find(exchange);
+    if (found) return andThen(found, (session) => this.#serve(message, session, exchange));
+    if (!exchange.channel) {
+      throw invalidRequest(
+        'The request has neither an Mcp-Session-Id header nor a protocol version in params._meta. ' +
+          'Send initialize first, or name the version in each request.',
+      );
+    }
+    // The only request that comes here before the handshake is a ping.
+    if (message.kind === 'request') exchange.reply(encodeResult(message.id, '{}'));
   }
 
-  /** Takes an answer or a cancellation to the call that it is for. Anything else needs no action. */
-  async receive(session: LegacySession, message: RpcNotification | RpcResponse): Promise<void> {
-    const event = eventOf(message);
-    if (!event) return;
-    if (session instanceof SealedSession) await this.#switchboard.deliver(session.facts.key, event);
-    else this.#switchboard.deliverHere(session.facts.key, event);
+  async acceptBatch(values: readonly unknown[], whole: Exchange): Promise<void> {
+    const found = this.#find(whole);
+    const session = isPromise(found) ? await found : found;
+    checkMayBatch(session);
+    splitBatch(whole, values.length).forEach(async (exchange, index) => {
+      try {
+        const message = readMessage(values[index]);
+        if (isHandshake(message))
+          throw invalidRequest('initialize cannot be part of a batch. Send it by itself.');
+        await this.#serve(message, session, exchange);
+      } catch (error) {
+        refuse(exchange, idOf(values[index]), error, this.parts.settings.exposeErrors);
+      }
+    });
   }
 
-  hold(call: Call<LegacySession>): void {
-    this.#switchboard.addCall(call.peer.facts.key, call);
+  /** Opens the stream on which the session that a request names hears of changes. */
+  async openStream(exchange: Exchange): Promise<void> {
+    const session = await this.#unseal(exchange);
+    exchange.mount.checkOpen();
+    await this.#sealed.openStream(session, exchange);
   }
 
-  ask(round: Round<LegacySession>): Promise<undefined> {
-    return this.asker.ask(round);
+  /** Ends the session that a request names. */
+  async endSession(exchange: Exchange): Promise<void> {
+    await (await this.#unseal(exchange)).end();
   }
 
-  stamp({ peer }: Call<LegacySession>, result: Result): string {
-    return resultJson(
-      peer.knowsResourceLinks || result instanceof Serialized ? result : withLinksAsText(result),
-    );
+  /** Resolves when all the answers are in, or when the call has ended without them. */
+  async ask(call: Call<LegacySession>, questions: ReadonlyMap<string, OpenQuestion>): Promise<undefined> {
+    for (const { elicitationId } of questions.values()) {
+      if (elicitationId !== undefined) await this.visits.remember(elicitationId, call.peer);
+    }
+    if (call.hasLeft) call.cancel();
+    if (call.outcome) return;
+    const refusal = call.exchange.openStream();
+    if (refusal) throw refusal;
+    await new PendingQuestions(call, this.#router, questions).run(this.parts.settings.requestStateTtlMs);
   }
 
   errorCode(error: McpError): number {
     return error instanceof ResourceNotFoundError ? RESOURCE_NOT_FOUND : error.code;
   }
 
-  /** These clients take any other status for a failure of the transport, and 404 for the end of the session. */
-  httpStatus(): number {
-    return 200;
+  protected ownMethods(): Record<string, Method<LegacySession>> {
+    return {
+      initialize: { serve: ({ call }) => this.#initialize(call) },
+      ping: { serve: () => ({}) },
+      'logging/setLevel': {
+        serve: ({ call }) => done(call.peer.setLogLevel(readLoggingLevel(call.request.params.level))),
+      },
+      'resources/subscribe': { serve: ({ call }) => this.#subscribe(call) },
+      'resources/unsubscribe': {
+        serve: ({ call }) => done(call.peer.setWatched(uriParam(call.request.params), false)),
+      },
+    };
+  }
+
+  protected stamp({ peer }: Call<LegacySession>, result: Result): string {
+    return resultJson(
+      peer.knowsResourceLinks || result instanceof Serialized ? result : withLinksAsText(result),
+    );
+  }
+
+  /** These clients take a refusal for a failure of the transport, and "not found" for the end of the session. */
+  protected refusalKind(): undefined {
+    return undefined;
+  }
+
+  #start(request: RpcRequest, exchange: Exchange): LegacySession {
+    const facts = this.#negotiate(request, exchange.auth);
+    const { channel } = exchange;
+    if (!channel) {
+      const session = this.#sealed.create(facts);
+      exchange.newSessionId = session.id;
+      return session;
+    }
+    const session = new ConnectedSession(facts, channel.newExchange(), this.parts.hub, this.#router);
+    this.#connected.get(channel)?.end();
+    this.#connected.set(channel, session);
+    return session;
+  }
+
+  #find(exchange: Exchange): MaybePromise<LegacySession> | undefined {
+    if (exchange.channel) return this.#connected.get(exchange.channel);
+    return this.hasSession(exchange) ? this.#unseal(exchange) : undefined;
+  }
+
+  #unseal(exchange: Exchange): MaybePromise<SealedSession> {
+    checkSessionVersion(exchange);
+    return this.#sealed.open(String(exchange.headers?.['mcp-session-id']), exchange.auth);
+  }
+
+  #serve(message: RpcMessage, session: LegacySession, exchange: Exchange): MaybePromise<void> {
+    if (message.kind !== 'request') return this.#forward(message, session, exchange);
+    const call = new Call(message, session, exchange, this);
+    this.parts.dispatcher.serve(call, this.methods.get(message.method));
+    if (!call.outcome) this.#router.addCall(session.facts.key, call);
+  }
+
+  /** Takes an answer or a cancellation to the call that it is for. Anything else needs no action. */
+  async #forward(
+    message: RpcNotification | RpcResponse,
+    session: LegacySession,
+    exchange: Exchange,
+  ): Promise<void> {
+    const event = eventOf(message);
+    if (event && exchange.channel) this.#router.deliverHere(session.facts.key, event);
+    else if (event) await this.#router.deliver(session.facts.key, event);
+    exchange.acknowledge();
   }
 
   #negotiate({ params }: RpcRequest, auth: Auth | null): SessionFacts {
@@ -108,7 +189,7 @@ export class LegacyEra implements Era<LegacySession> {
     return {
       key: randomId(),
       caller: callerKey(auth),
-      expiresAt: Date.now() + this.#parts.settings.sessionTtlMs,
+      expiresAt: Date.now() + this.parts.settings.sessionTtlMs,
       protocolVersion: isLegacyVersion(wanted) ? wanted : LEGACY_VERSIONS[0],
       capabilities: objectParam(params, 'capabilities'),
       clientInfo: readClientInfo(params.clientInfo),
@@ -116,16 +197,20 @@ export class LegacyEra implements Era<LegacySession> {
   }
 
   #initialize({ peer }: Call<LegacySession>): JsonObject {
-    const { identity: serverInfo, instructions } = this.#parts.settings;
+    const { identity: serverInfo, instructions } = this.parts.settings;
     const { protocolVersion } = peer;
-    return structuredClone({ protocolVersion, capabilities: SERVER_CAPABILITIES, serverInfo, instructions });
+    return structuredClone({ protocolVersion, capabilities: this.capabilities(), serverInfo, instructions });
   }
 
   #subscribe({ request, auth, peer }: Call<LegacySession>): Promise<JsonObject> {
     const uri = uriParam(request.params);
-    if (!this.#parts.catalog.resources.admitWatcher(uri, auth)) throw new ResourceNotFoundError(uri);
+    if (!this.parts.catalog.resources.admitWatcher(uri, auth)) throw new ResourceNotFoundError(uri);
     return done(peer.setWatched(uri, true, auth));
   }
+}
+
+function isHandshake(message: RpcMessage): message is RpcRequest & { method: 'initialize' } {
+  return message.kind === 'request' && message.method === 'initialize';
 }
 
 async function done(work: Promise<void>): Promise<JsonObject> {

@@ -3,9 +3,9 @@ import type { Auth } from '../../protocol/auth.js';
 import type { Notice } from '../../protocol/notice.js';
 import type { LoggingLevel } from '../../protocol/types.js';
 import type { SessionRecords } from './session-records.js';
+import type { SessionRouter } from './session-router.js';
 import type { SessionFacts } from './session-token.js';
 import { LegacySession } from './session.js';
-import type { Switchboard } from './switchboard.js';
 
 /** A session whose id holds its facts, so that any replica can serve it. */
 export class SealedSession extends LegacySession {
@@ -16,22 +16,22 @@ export class SealedSession extends LegacySession {
   /** Set while its requests wait for its record. */
   loading: Promise<void> | undefined;
   readonly #records: SessionRecords;
-  readonly #switchboard: Switchboard;
+  readonly #router: SessionRouter;
 
-  constructor(id: string, facts: SessionFacts, records: SessionRecords, switchboard: Switchboard) {
+  constructor(id: string, facts: SessionFacts, records: SessionRecords, router: SessionRouter) {
     super(facts);
     this.id = id;
     this.#records = records;
-    this.#switchboard = switchboard;
+    this.#router = router;
   }
 
   /** By the GET stream where there is one, and otherwise ahead of the call's reply. */
   async notify(notice: Notice, call: Call): Promise<void> {
     const { key } = this.facts;
-    const hasStream = this.streamId !== undefined || this.#switchboard.stream(key) !== undefined;
+    const hasStream = this.streamId !== undefined || this.#router.stream(key) !== undefined;
     if (!hasStream && call.notify(notice.json, notice.topic)) return;
     try {
-      await this.#switchboard.deliver(key, { type: 'notice', notice });
+      await this.#router.deliver(key, { type: 'notice', notice });
     } catch (err) {
       call.exchange.log.warn({ err, notice: notice.method }, "A notice did not reach the client's replica.");
     }

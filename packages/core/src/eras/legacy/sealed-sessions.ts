@@ -1,8 +1,7 @@
 import type { Replicas } from '../../backend/replicas.js';
 import type { Sealer } from '../../backend/sealer.js';
-import type { Stream } from '../../context/call.js';
 import type { Exchange } from '../../context/exchange.js';
-import { callerKey, type Auth } from '../../protocol/auth.js';
+import { isOwner, type Auth } from '../../protocol/auth.js';
 import { invalidRequest, type McpError } from '../../protocol/errors.js';
 import type { Logger } from '../../support/logger.js';
 import type { MaybePromise } from '../../support/maybe-promise.js';
@@ -10,14 +9,17 @@ import type { EraParts } from '../era.js';
 import { GetStreams } from './get-streams.js';
 import { SealedSession } from './sealed-session.js';
 import { SessionRecords, type SessionChange } from './session-records.js';
+import type { SessionRouter } from './session-router.js';
 import { openSession, sealSession, type SessionFacts } from './session-token.js';
-import type { Switchboard } from './switchboard.js';
 
 /** A session that has dropped out costs one decryption and one read when it comes back. */
 const REMEMBERED_SESSIONS = 2000;
 
 function notFound(): McpError {
-  return invalidRequest('The session is unknown, expired or ended. Send initialize to start a new one.', 404);
+  return invalidRequest(
+    'The session is unknown, expired or ended. Send initialize to start a new one.',
+    'not-found',
+  );
 }
 
 /** Opens session ids, and remembers the recent ones so that a call needs neither a cipher nor the store. */
@@ -25,19 +27,19 @@ export class SealedSessions {
   readonly #sealer: Sealer;
   readonly #replicas: Replicas;
   readonly #log: Logger;
-  readonly #switchboard: Switchboard;
+  readonly #router: SessionRouter;
   readonly #records: SessionRecords;
   readonly #getStreams: GetStreams;
   readonly #byId = new Map<string, SealedSession>();
   readonly #byKey = new Map<string, SealedSession>();
 
-  constructor(parts: EraParts, switchboard: Switchboard) {
+  constructor(parts: EraParts, router: SessionRouter) {
     this.#sealer = parts.sealer;
     this.#replicas = parts.replicas;
     this.#log = parts.log;
-    this.#switchboard = switchboard;
+    this.#router = router;
     this.#records = new SessionRecords(parts.replicas, (key, change) => this.#apply(key, change));
-    this.#getStreams = new GetStreams(parts, this.#records, switchboard);
+    this.#getStreams = new GetStreams(parts, this.#records, router);
     parts.replicas.onRecovered(() => {
       this.#byId.clear();
       this.#byKey.clear();
@@ -46,7 +48,7 @@ export class SealedSessions {
   }
 
   create(facts: SessionFacts): SealedSession {
-    return new SealedSession(sealSession(this.#sealer, facts), facts, this.#records, this.#switchboard);
+    return new SealedSession(sealSession(this.#sealer, facts), facts, this.#records, this.#router);
   }
 
   /** To another caller, a session is one that does not exist. */
@@ -56,20 +58,20 @@ export class SealedSessions {
     return this.#check(session, auth);
   }
 
-  openStream(session: SealedSession, exchange: Exchange, streams: Set<Stream>): Promise<void> {
-    return this.#getStreams.open(session.facts, exchange, streams);
+  openStream(session: SealedSession, exchange: Exchange): Promise<void> {
+    return this.#getStreams.open(session.facts, exchange);
   }
 
   #check(session: SealedSession, auth: Auth | null): SealedSession {
     const { caller, expiresAt } = session.facts;
-    if (session.hasEnded || expiresAt <= Date.now() || caller !== callerKey(auth)) throw notFound();
+    if (session.hasEnded || expiresAt <= Date.now() || !isOwner(auth, caller)) throw notFound();
     return session;
   }
 
   #unseal(id: string): SealedSession {
     const facts = openSession(this.#sealer, id);
     if (!facts) throw notFound();
-    const session = new SealedSession(id, facts, this.#records, this.#switchboard);
+    const session = new SealedSession(id, facts, this.#records, this.#router);
     session.loading = this.#replicas
       .waitBriefly(this.#load(session))
       .then(() => (session.loading = undefined));
@@ -103,8 +105,8 @@ export class SealedSessions {
         if (session) session.logLevel = change.level;
         return;
       case 'watch':
-        if (change.grant) this.#switchboard.stream(key)?.adopt(change.grant);
-        return this.#switchboard.stream(key)?.setWatched(change.uri, change.isWatched);
+        if (change.grant) this.#router.stream(key)?.adopt(change.grant);
+        return this.#router.stream(key)?.setWatched(change.uri, change.isWatched);
       case 'stream':
         if (change.isOpen) this.#getStreams.supersede(key, change.id);
         if (session && change.isOpen) session.streamId = change.id;
@@ -112,7 +114,7 @@ export class SealedSessions {
         return;
       case 'ended':
         if (session) session.hasEnded = true;
-        return this.#switchboard.hangUp(key);
+        return this.#router.hangUp(key);
     }
   }
 }

@@ -1,4 +1,3 @@
-import type { Stream } from '../../context/call.js';
 import type { Exchange } from '../../context/exchange.js';
 import { timeLeft, type Auth } from '../../protocol/auth.js';
 import { LIST_CHANGES, topicOfUri, type Notice } from '../../protocol/notice.js';
@@ -15,8 +14,8 @@ export class SessionStream extends Subscription {
   readonly #onClose: () => void;
   #adopted: Auth | null = null;
 
-  constructor(exchange: Exchange, hub: Hub, streams: Set<Stream>, onClose: () => void) {
-    super(exchange, hub, streams);
+  constructor(exchange: Exchange, hub: Hub, onClose: () => void) {
+    super(exchange, hub);
     this.#hub = hub;
     this.#onClose = onClose;
   }

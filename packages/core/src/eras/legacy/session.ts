@@ -11,7 +11,7 @@ const OLDEST_VERSION = '2025-03-26';
 /** A client of a handshake revision. Its kinds differ in where they keep what changes. */
 export abstract class LegacySession implements Peer {
   readonly needsObjectOutput = true;
-  readonly cancelsByLeaving = false;
+  readonly hasSession = true;
   readonly facts: SessionFacts;
   /** Until the client sets a level, it gets every message. */
   logLevel: LoggingLevel = 'debug';

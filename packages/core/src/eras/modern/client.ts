@@ -1,30 +1,18 @@
 import type { Peer } from '../../context/call.js';
+import type { Exchange } from '../../context/exchange.js';
 import type { RpcRequest } from '../../protocol/envelope.js';
-import { ErrorCode, Refusal } from '../../protocol/errors.js';
 import { readClientInfo, readLoggingLevel } from '../../protocol/params.js';
 import type { ClientCapabilities, Implementation, LoggingLevel } from '../../protocol/types.js';
+import type { Mirror } from '../../schema/mirrors.js';
 import { isObject, type JsonObject } from '../../support/json.js';
-import { Meta, MODERN_VERSION, unsupportedVersion } from '../versions.js';
-
-function missingMeta(key: string): Refusal {
-  return new Refusal(
-    400,
-    ErrorCode.InvalidParams,
-    `The request lacks params._meta["${key}"]. Send it with every request.`,
-  );
-}
-
-export function versionOf({ meta }: RpcRequest): string {
-  const version = meta[Meta.protocolVersion];
-  if (typeof version !== 'string') throw missingMeta(Meta.protocolVersion);
-  return version;
-}
+import { Meta, missingMeta, MODERN_VERSION, unsupportedVersion, versionOf } from '../versions.js';
+import { checkParamHeaders } from './mirrored-headers.js';
 
 /** A 2026-07-28 client, of which nothing is known but what this one request says. */
 export class ModernClient implements Peer {
   readonly protocolVersion = MODERN_VERSION;
   readonly needsObjectOutput = false;
-  readonly cancelsByLeaving = true;
+  readonly hasSession = false;
   readonly capabilities: ClientCapabilities;
   readonly logLevel: LoggingLevel | undefined;
   readonly #meta: JsonObject;
@@ -44,6 +32,10 @@ export class ModernClient implements Peer {
 
   get clientInfo(): Implementation | null {
     return readClientInfo(this.#meta[Meta.clientInfo]);
+  }
+
+  checkMirrors(mirrors: readonly Mirror[], args: JsonObject, { channel, headers }: Exchange): void {
+    if (headers && !channel) checkParamHeaders(headers, mirrors, args);
   }
 
   /** This era sends change notices only to those who listen. */

@@ -4,18 +4,7 @@ import type { RpcRequest } from '../../protocol/envelope.js';
 import { ErrorCode, Refusal } from '../../protocol/errors.js';
 import type { Mirror } from '../../schema/mirrors.js';
 import { isObject, quote, type JsonObject } from '../../support/json.js';
-import { isModernVersion } from '../versions.js';
-import { versionOf } from './client.js';
-
-/** The parameter that each method mirrors into `Mcp-Name`. */
-const NAME_PARAMS = new Map([
-  ['tools/call', 'name'],
-  ['prompts/get', 'name'],
-  ['resources/read', 'uri'],
-  ['tasks/get', 'taskId'],
-  ['tasks/update', 'taskId'],
-  ['tasks/cancel', 'taskId'],
-]);
+import { isModernVersion, versionOf } from '../versions.js';
 
 const BASE64_START = '=?base64?';
 const BASE64_END = '?=';
@@ -36,7 +25,11 @@ function decodeHeaderValue(value: string): string | undefined {
 }
 
 /** A proxy may have routed on these headers, so they must say what the body says. */
-export function checkStandardHeaders(headers: RawHeaders, request: RpcRequest): void {
+export function checkStandardHeaders(
+  headers: RawHeaders,
+  request: RpcRequest,
+  nameParam: string | undefined,
+): void {
   const version = versionOf(request);
   const { 'mcp-protocol-version': versionHeader, 'mcp-method': methodHeader } = headers;
   if (versionHeader !== version) throw mismatch('MCP-Protocol-Version', versionHeader, version);
@@ -44,8 +37,7 @@ export function checkStandardHeaders(headers: RawHeaders, request: RpcRequest): 
   if (!isModernVersion(version)) return;
   if (methodHeader !== request.method) throw mismatch('Mcp-Method', methodHeader, request.method);
 
-  const param = NAME_PARAMS.get(request.method);
-  const name = param && request.params[param];
+  const name = nameParam && request.params[nameParam];
   if (typeof name === 'string') checkMirror('Mcp-Name', headers['mcp-name'], name);
 }
 
@@ -73,7 +65,7 @@ function standsFor(text: string, value: unknown): boolean {
 
 function mismatch(name: string, header: RawHeaders[string], value: unknown): Refusal {
   return new Refusal(
-    400,
+    'malformed',
     ErrorCode.HeaderMismatch,
     `Header mismatch: ${name} is ${header === undefined ? 'missing' : quote(header)}, and the body has ` +
       `${quote(value)}. Send the same value in both, as ${BASE64_START}…${BASE64_END} unless it is plain ASCII.`,

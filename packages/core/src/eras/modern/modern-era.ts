@@ -1,81 +1,79 @@
 import { UNCACHED } from '../../catalog/cache-hints.js';
-import { TASKS_CAPABILITY } from '../../catalog/task-option.js';
-import type { Call } from '../../context/call.js';
-import type { Round } from '../../context/round.js';
+import { Call, type Peer } from '../../context/call.js';
+import type { Exchange } from '../../context/exchange.js';
+import { Cacheable } from '../../context/method-result.js';
+import type { Method } from '../../context/method.js';
+import type { OpenQuestion } from '../../input/replay.js';
 import { resultJson, Serialized, type Result } from '../../protocol/encode.js';
-import { ErrorCode, type McpError } from '../../protocol/errors.js';
+import type { RpcMessage } from '../../protocol/envelope.js';
+import { ErrorCode, invalidRequest, type McpError, type RefusalKind } from '../../protocol/errors.js';
+import type { CacheHints } from '../../protocol/types.js';
 import { isObject, type JsonObject } from '../../support/json.js';
-import { catalogMethods, SERVER_CAPABILITIES, type Era, type EraParts, type Method } from '../era.js';
+import { Era, type EraParts } from '../era.js';
 import { Meta, SUPPORTED_VERSIONS } from '../versions.js';
+import { ModernClient } from './client.js';
 import { listen } from './listen.js';
+import { checkStandardHeaders } from './mirrored-headers.js';
 import { RequestState } from './request-state.js';
 
-const CACHEABLE = new Set([
-  'server/discover',
-  'tools/list',
-  'prompts/list',
-  'resources/list',
-  'resources/templates/list',
-  'resources/read',
+const REFUSALS = new Map<number, RefusalKind>([
+  [ErrorCode.MethodNotFound, 'not-found'],
+  [ErrorCode.HeaderMismatch, 'malformed'],
+  [ErrorCode.MissingCapability, 'malformed'],
+  [ErrorCode.UnsupportedVersion, 'malformed'],
 ]);
 
-const HTTP_STATUS = new Map<number, number>([
-  [ErrorCode.MethodNotFound, 404],
-  [ErrorCode.HeaderMismatch, 400],
-  [ErrorCode.MissingCapability, 400],
-  [ErrorCode.UnsupportedVersion, 400],
-]);
-
-function isLaterRound({ request: { method, params } }: Call): boolean {
-  // Those answers are for a task, not for an earlier round of this request.
-  if (method === 'tasks/update') return false;
+function isLaterRound({ request: { params } }: Call): boolean {
   return params.requestState !== undefined || params.inputResponses !== undefined;
 }
 
 /** 2026-07-28: each request stands alone, and a question is a reply that invites another request. */
-export class ModernEra implements Era {
-  readonly methods: ReadonlyMap<string, Method>;
+export class ModernEra extends Era<Peer> {
   readonly #requestState: RequestState;
   readonly #meta: JsonObject;
   readonly #metaMember: string;
 
   constructor(parts: EraParts) {
-    const { catalog, tasks } = parts;
-    const { identity, instructions, cache } = parts.settings;
+    super(parts, false);
+    const { name, version } = parts.settings.identity;
     this.#requestState = new RequestState(parts);
-    this.#meta = { [Meta.serverInfo]: { name: identity.name, version: identity.version } };
+    this.#meta = { [Meta.serverInfo]: { name, version } };
     this.#metaMember = `"_meta":${JSON.stringify(this.#meta)}`;
+  }
 
-    const discover: Method = ({ call }) => {
-      call.cache = cache;
-      const capabilities = { ...SERVER_CAPABILITIES, ...TASKS_CAPABILITY };
-      const _meta = { [Meta.serverInfo]: identity };
-      return structuredClone({ supportedVersions: SUPPORTED_VERSIONS, capabilities, instructions, _meta });
-    };
-    this.methods = new Map<string, Method>([
-      ...catalogMethods(catalog),
-      ['tools/call', (round) => catalog.tools.call(round, tasks)],
-      ['tasks/get', ({ call }) => tasks.get(call)],
-      ['tasks/update', ({ call }) => tasks.update(call)],
-      ['tasks/cancel', ({ call }) => tasks.cancel(call)],
-      ['server/discover', discover],
-      ['subscriptions/listen', ({ call }) => listen(parts, call)],
-    ]);
+  accept(message: RpcMessage, exchange: Exchange): void {
+    if (message.kind === 'notification') return exchange.acknowledge();
+    if (message.kind === 'response') {
+      throw invalidRequest('This revision has no responses from the client. Send answers in inputResponses.');
+    }
+    const method = this.methods.get(message.method);
+    const { channel, headers } = exchange;
+    if (headers && !channel) checkStandardHeaders(headers, message, method?.targetParam);
+    this.parts.dispatcher.serve(new Call(message, new ModernClient(message), exchange, this), method);
   }
 
   resume(call: Call): void {
     if (isLaterRound(call)) this.#requestState.resume(call);
   }
 
-  async ask({ call, replay }: Round): Promise<Result> {
-    const inputRequests = Object.fromEntries(
-      [...replay.questions].map(([key, { request }]) => [key, request]),
-    );
+  async ask(call: Call, questions: ReadonlyMap<string, OpenQuestion>): Promise<JsonObject> {
+    const inputRequests = Object.fromEntries([...questions].map(([key, { request }]) => [key, request]));
     return { resultType: 'input_required', inputRequests, requestState: this.#requestState.seal(call) };
   }
 
-  stamp(call: Call, result: Result): string {
-    const hints = CACHEABLE.has(call.request.method) ? this.#cacheHints(call) : undefined;
+  errorCode(error: McpError): number {
+    return error.code;
+  }
+
+  protected ownMethods(): Record<string, Method> {
+    return {
+      'server/discover': { isCacheable: true, serve: () => this.#discover() },
+      'subscriptions/listen': { serve: ({ call }) => listen(this.parts, call) },
+    };
+  }
+
+  protected stamp(call: Call, result: Result, given: Required<CacheHints> | undefined): string {
+    const hints = this.#cacheHints(call, given);
     if (
       !(result instanceof Serialized) &&
       (hints || result._meta !== undefined || result.resultType !== undefined)
@@ -96,16 +94,28 @@ export class ModernEra implements Era {
     return `{"resultType":"complete",${members}${hintMembers}${this.#metaMember}}`;
   }
 
-  errorCode(error: McpError): number {
-    return error.code;
+  protected refusalKind(error: McpError): RefusalKind | undefined {
+    return REFUSALS.get(error.code);
   }
 
-  httpStatus(error: McpError): number {
-    return HTTP_STATUS.get(error.code) ?? 200;
+  #discover(): Cacheable {
+    const { identity, instructions, cache } = this.parts.settings;
+    const _meta = { [Meta.serverInfo]: identity };
+    const result = {
+      supportedVersions: SUPPORTED_VERSIONS,
+      capabilities: this.capabilities(),
+      instructions,
+      _meta,
+    };
+    return new Cacheable(structuredClone(result), cache);
   }
 
-  #cacheHints(call: Call): { ttlMs: number; cacheScope: string } {
-    const { ttlMs, scope } = (!isLaterRound(call) && call.cache) || UNCACHED;
+  #cacheHints(
+    call: Call,
+    given: Required<CacheHints> | undefined,
+  ): { ttlMs: number; cacheScope: string } | undefined {
+    if (!given && !this.methods.get(call.request.method)?.isCacheable) return undefined;
+    const { ttlMs, scope } = (!isLaterRound(call) && given) || UNCACHED;
     return { ttlMs, cacheScope: scope };
   }
 }

@@ -2,7 +2,7 @@ import type { Replicas } from '../../backend/replicas.js';
 import type { Sealer } from '../../backend/sealer.js';
 import type { Call } from '../../context/call.js';
 import { Journal, type StoredJournal } from '../../input/journal.js';
-import { callerKey } from '../../protocol/auth.js';
+import { callerKey, isOwner } from '../../protocol/auth.js';
 import { invalidParams, type McpError } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { digest } from '../../support/digest.js';
@@ -78,7 +78,7 @@ export class RequestState {
       throw refused('was altered, or sealed with a secret that this server does not have');
 
     const state = JSON.parse(text) as State;
-    if (state.caller !== callerKey(call.auth)) throw refused('belongs to another caller');
+    if (!isOwner(call.auth, state.caller)) throw refused('belongs to another caller');
     if (state.request !== requestDigest(call))
       throw refused('belongs to another request, or to other arguments');
     if (state.expiresAt <= Date.now()) throw refused('has expired');

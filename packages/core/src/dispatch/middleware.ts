@@ -1,8 +1,9 @@
 import { errorResult } from '../catalog/tool-result.js';
 import type { Peer } from '../context/call.js';
+import { Cacheable, Streaming, type MethodResult } from '../context/method-result.js';
+import type { Method } from '../context/method.js';
 import type { Round } from '../context/round.js';
 import type { Context } from '../context/types.js';
-import type { Method } from '../eras/era.js';
 import { Serialized } from '../protocol/encode.js';
 import { ToolError, UsageError } from '../protocol/errors.js';
 import { isObject, type JsonObject } from '../support/json.js';
@@ -16,23 +17,32 @@ export type Middleware<Lifespan = unknown> = (
   next: () => Promise<Record<string, unknown>>,
 ) => object | Promise<object>;
 
-/** Runs a method inside the server's middleware, outermost first. */
-export function runMiddleware<Client extends Peer>(
+/** Runs a method inside middleware, outermost first. Its cache hints or its stream pass around the middleware. */
+export async function runMiddleware<Client extends Peer>(
   chain: readonly Middleware[],
-  method: Method<Client>,
+  serve: Method<Client>['serve'],
   round: Round<Client>,
-): Promise<JsonObject> {
-  const { call } = round;
+): Promise<MethodResult> {
+  let rewrap = (result: JsonObject): MethodResult => result;
+
+  function unwrap(served: MethodResult): JsonObject {
+    if (served instanceof Streaming) {
+      rewrap = (result) => new Streaming(result, served.open);
+      return served.result;
+    }
+    if (!(served instanceof Cacheable)) return served;
+    const { result, hints } = served;
+    const isList = result instanceof Serialized;
+    // Middleware gets a copy of a list. What it leaves whole for this caller, it may filter for the next.
+    rewrap = (changed) => new Cacheable(changed, isList ? { ttlMs: hints.ttlMs, scope: 'private' } : hints);
+    return isList ? (JSON.parse(result.json) as JsonObject) : result;
+  }
 
   async function runMethod(): Promise<JsonObject> {
     try {
-      const result = await round.run(method);
-      if (!(result instanceof Serialized)) return result;
-      // Middleware gets a copy of a list. What it leaves whole for this caller, it may filter for the next.
-      if (call.cache) call.cache = { ttlMs: call.cache.ttlMs, scope: 'private' };
-      return JSON.parse(result.json) as JsonObject;
+      return unwrap(await round.run(serve));
     } catch (error) {
-      if (error instanceof ToolError && call.request.method === 'tools/call')
+      if (error instanceof ToolError && round.call.request.method === 'tools/call')
         return errorResult(error.message);
       throw error;
     }
@@ -46,5 +56,6 @@ export function runMiddleware<Client extends Peer>(
     throw new UsageError('A middleware gave no result. End it with: return next()');
   }
 
-  return runFrom(0);
+  const result = await runFrom(0);
+  return rewrap(result);
 }

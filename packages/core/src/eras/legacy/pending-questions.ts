@@ -6,8 +6,8 @@ import type { InputRequest } from '../../protocol/input-types.js';
 import { randomId } from '../../support/digest.js';
 import { startTimer } from '../../support/timers.js';
 import { translate } from './older-forms.js';
+import type { SessionRouter } from './session-router.js';
 import type { LegacySession } from './session.js';
-import type { Switchboard } from './switchboard.js';
 
 function encodeQuestion(id: string, { method, params }: InputRequest, elicitationId = id): string {
   return JSON.stringify({
@@ -19,17 +19,21 @@ function encodeQuestion(id: string, { method, params }: InputRequest, elicitatio
 }
 
 /** Sends one round's questions down the call's stream as requests, and records the answers. */
-export class Interview {
+export class PendingQuestions {
   readonly #call: Call<LegacySession>;
-  readonly #switchboard: Switchboard;
+  readonly #router: SessionRouter;
   readonly #unsent: Map<string, OpenQuestion>;
   /** By the id of each request that is out, the function that stops waiting for it. */
   readonly #waiting = new Map<string, () => void>();
   #finish: (error?: McpError) => void = () => {};
 
-  constructor(call: Call<LegacySession>, switchboard: Switchboard, questions: Map<string, OpenQuestion>) {
+  constructor(
+    call: Call<LegacySession>,
+    router: SessionRouter,
+    questions: ReadonlyMap<string, OpenQuestion>,
+  ) {
     this.#call = call;
-    this.#switchboard = switchboard;
+    this.#router = router;
     this.#unsent = new Map(questions);
   }
 
@@ -41,12 +45,11 @@ export class Interview {
       this.#finish(new McpError(ErrorCode.InternalError, message));
     });
     this.#call.onEnd(this.#finish);
-    this.#call.isWaitingForClient = true;
+    const waited = this.#call.waitForClient(finished, () => this.#withdraw());
     this.#sendMore();
 
-    const error = await finished;
+    const error = await waited;
     clearTimeout(timer);
-    this.#call.isWaitingForClient = false;
     this.#withdraw();
     if (error) throw error;
   }
@@ -57,7 +60,7 @@ export class Interview {
     for (const [key, question] of this.#unsent) {
       const id = randomId();
       const { request, restore } = translate(question.request, peer.protocolVersion);
-      const stopWaiting = this.#switchboard.awaitAnswer(peer.facts.key, id, (reply) => {
+      const stopWaiting = this.#router.awaitAnswer(peer.facts.key, id, (reply) => {
         journal.answer(key, restore(reply));
         this.#forget(id);
         this.#sendMore();

@@ -1,6 +1,6 @@
-import type { Exchange, Holder } from '../context/exchange.js';
-import { invalidRequest } from '../protocol/errors.js';
-import { LIMITS } from '../protocol/limits.js';
+import type { Exchange, Holder } from '../../context/exchange.js';
+import { invalidRequest } from '../../protocol/errors.js';
+import { LIMITS } from '../../protocol/limits.js';
 
 /** Gives each message of a batch an exchange of its own, whose replies leave together as one array. */
 export function splitBatch(whole: Exchange, size: number): Exchange[] {
@@ -20,19 +20,26 @@ export function splitBatch(whole: Exchange, size: number): Exchange[] {
     cancel() {},
   });
 
+  function reply(json: string | undefined): void {
+    if (json !== undefined) replies.push(json);
+    if (--unanswered > 0) return;
+    if (replies.length > 0) whole.reply(`[${replies.join(',')}]`);
+    else whole.acknowledge();
+  }
+
   return Array.from({ length: size }, (_, index): Exchange => ({
     headers: whole.headers,
     request: whole.request,
     auth: whole.auth,
+    hasVerifiedToken: whole.hasVerifiedToken,
     log: whole.log,
+    mount: whole.mount,
+    channel: whole.channel,
     hold: (holder) => (hasLeft ? holder.leave() : void holders.add(holder)),
     openStream: () => whole.openStream(),
     send: (json, mergeKey) => whole.send(json, mergeKey && `${index}:${mergeKey}`),
-    reply(json) {
-      if (json !== undefined) replies.push(json);
-      if (--unanswered > 0) return;
-      if (replies.length > 0) whole.reply(`[${replies.join(',')}]`);
-      else whole.reply(undefined, 202);
-    },
+    reply,
+    fail: (json) => void reply(json),
+    acknowledge: () => reply(undefined),
   }));
 }

@@ -11,8 +11,7 @@ import {
   type Span,
 } from '@opentelemetry/api';
 import type { Catalog } from '../catalog/catalog.js';
-import type { Call, Peer } from '../context/call.js';
-import type { Era } from '../eras/era.js';
+import type { Call } from '../context/call.js';
 import { clip, errorText } from './request-log.js';
 import { placeInTrace } from './trace-context.js';
 
@@ -78,17 +77,17 @@ function operationOf({ request, peer, exchange }: Call, isServed: boolean, catal
   return operation;
 }
 
-function failureOf({ outcome, error }: Call, era: Pick<Era, 'errorCode'>): Attributes | undefined {
+function failureOf({ outcome, error, delivery }: Call): Attributes | undefined {
   if (error) {
-    const code = String(era.errorCode(error));
+    const code = String(delivery.errorCode(error));
     return { 'error.type': code, 'rpc.response.status_code': code };
   }
   return outcome === 'tool_error' || outcome === 'cancelled' ? { 'error.type': outcome } : undefined;
 }
 
 /** Gives the attributes of the call's failure, if it failed. */
-function endSpan(span: Span, call: Call, era: Pick<Era, 'errorCode'>): Attributes | undefined {
-  const failure = failureOf(call, era);
+function endSpan(span: Span, call: Call): Attributes | undefined {
+  const failure = failureOf(call);
   if (failure) {
     span.setAttributes(failure);
     span.setStatus({ code: SpanStatusCode.ERROR, message: errorText(call) });
@@ -98,14 +97,9 @@ function endSpan(span: Span, call: Call, era: Pick<Era, 'errorCode'>): Attribute
 }
 
 /** Runs `start` inside a span that ends with the call, and records the call's duration then. */
-export function observe<Client extends Peer>(
-  call: Call<Client>,
-  era: Era<Client>,
-  catalog: Catalog,
-  start: () => void,
-): void {
+export function observe(call: Call, isServed: boolean, catalog: Catalog, start: () => void): void {
   const startedAt = performance.now();
-  const { spanName, bounded, unbounded } = operationOf(call, era.methods.has(call.request.method), catalog);
+  const { spanName, bounded, unbounded } = operationOf(call, isServed, catalog);
   const { parent, links } = placeInTrace(call.request.meta, context.active());
   const attributes = { ...bounded, ...unbounded };
   const span = trace
@@ -115,21 +109,19 @@ export function observe<Client extends Peer>(
   call.span = span.spanContext();
 
   call.onEnd(() => {
-    const failure = endSpan(span, call, era);
+    const failure = endSpan(span, call);
     durationHistogram().record((performance.now() - startedAt) / 1000, { ...bounded, ...failure }, inside);
   });
   context.with(inside, start);
 }
 
-/** Runs one round of a task in a span under that of the call that made the task. */
-export function observeTask<T>(call: Call, era: Pick<Era, 'errorCode'>, start: () => T): T {
+/** Runs a tool that no client waits for, in a span under that of the request that asked for it. */
+export function observeInBackground<T>(call: Call, spanName: string, start: () => T): T {
   const name = String(call.request.params.name);
   const placed = placeInTrace(call.request.meta, ROOT_CONTEXT).parent;
   const parent = call.span ? trace.setSpanContext(placed, { ...call.span, isRemote: true }) : placed;
   const attributes = { 'gen_ai.operation.name': 'execute_tool', 'gen_ai.tool.name': name };
-  const span = trace
-    .getTracer(SCOPE)
-    .startSpan(`task ${name}`, { kind: SpanKind.CONSUMER, attributes }, parent);
-  call.onEnd(() => endSpan(span, call, era));
+  const span = trace.getTracer(SCOPE).startSpan(spanName, { kind: SpanKind.CONSUMER, attributes }, parent);
+  call.onEnd(() => endSpan(span, call));
   return context.with(trace.setSpan(parent, span), start);
 }

@@ -1,5 +1,6 @@
+import { addToolOption, type ToolOption } from '../catalog/tool-option.js';
 import type { ClientCapabilities } from '../protocol/types.js';
-import { isObject } from '../support/json.js';
+import { isObject, type JsonObject } from '../support/json.js';
 import { wholeNumber } from '../support/options.js';
 
 const TASKS_EXTENSION = 'io.modelcontextprotocol/tasks';
@@ -16,6 +17,16 @@ export interface TaskOptions {
   pollIntervalMs?: number;
 }
 
+declare module '../catalog/types.js' {
+  interface ExtensionToolOptions {
+    /**
+     * Runs a call as a task, which outlives its request. For a client without the tasks extension,
+     * `'optional'` runs inline and `'required'` refuses. Default: always inline.
+     */
+    task?: 'optional' | 'required' | TaskOptions;
+  }
+}
+
 export type TaskSettings = Readonly<Required<TaskOptions>>;
 
 /** Within what one of Node's timers can wait. */
@@ -25,8 +36,9 @@ export function takesTasks({ extensions }: ClientCapabilities): boolean {
   return Boolean(extensions?.[TASKS_EXTENSION]);
 }
 
-export function readTaskOption(owner: string, option: unknown): TaskSettings | undefined {
-  if (option === undefined) return undefined;
+export const TASK_OPTION: ToolOption<TaskSettings> = addToolOption({ names: ['task'], read: readTaskOption });
+
+function readTaskOption({ task: option }: JsonObject, owner: string): TaskSettings {
   const given = (isObject(option) ? option : { mode: option }) as TaskOptions;
   const { mode = 'optional', ttlMs, pollIntervalMs, ...unknown } = given;
   if ((mode !== 'optional' && mode !== 'required') || Object.keys(unknown).length > 0) {

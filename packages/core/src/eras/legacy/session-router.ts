@@ -20,7 +20,7 @@ interface Line {
 }
 
 /** Connects a session's messages to its open calls and its stream, on whichever replica those are. */
-export class Switchboard {
+export class SessionRouter {
   readonly #lines = new Map<string, Line>();
   readonly #broadcast: Broadcast<[string, SessionEvent]>;
 

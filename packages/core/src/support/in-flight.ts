@@ -1,7 +1,7 @@
 import { waitAtMost } from './timers.js';
 
 /** A set of things under way, which a shutdown can wait for. */
-export class Roster<T> extends Set<T> {
+export class InFlight<T> extends Set<T> {
   #onEmpty: (() => void) | undefined;
 
   override delete(member: T): boolean {

@@ -1,9 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import { errorResult } from '../catalog/tool-result.js';
-import { ErrorCode, McpError, ToolError, UsageError } from '../protocol/errors.js';
+import type { Exchange } from '../context/exchange.js';
+import { encodeError } from '../protocol/encode.js';
 import type { RpcRequest } from '../protocol/envelope.js';
-import type { CallToolResult } from '../protocol/types.js';
+import { ErrorCode, McpError, Refusal, ToolError, UsageError } from '../protocol/errors.js';
+import type { CallToolResult, RequestId } from '../protocol/types.js';
 import type { Logger } from '../support/logger.js';
+import { logRefusal } from './request-log.js';
 
 /** Logs an unexpected throw under a fresh reference, and gives what the client may be told of it. */
 export function maskError(error: unknown, log: Logger, exposeErrors: boolean, request?: RpcRequest): string {
@@ -44,4 +47,23 @@ export function describeFailure(
 export function isUnexpected(error: unknown): boolean {
   const isAbort = error instanceof Error && error.name === 'AbortError';
   return !isAbort && !(error instanceof McpError) && !(error instanceof ToolError);
+}
+
+/** Answers a message that was turned away before it became a call. */
+export function refuse(
+  exchange: Exchange,
+  id: RequestId | undefined,
+  thrown: unknown,
+  exposeErrors: boolean,
+): void {
+  const error =
+    thrown instanceof McpError
+      ? thrown
+      : new Refusal('internal', ErrorCode.InternalError, maskError(thrown, exchange.log, exposeErrors));
+  const status = exchange.fail(
+    encodeError(id, error),
+    error,
+    error instanceof Refusal ? error.kind : 'malformed',
+  );
+  logRefusal(exchange, id, error, status);
 }

@@ -1,7 +1,6 @@
 import { redact } from '../context/bearer-token.js';
 import type { Call, Outcome } from '../context/call.js';
 import type { Exchange } from '../context/exchange.js';
-import type { Era } from '../eras/era.js';
 import type { RpcRequest } from '../protocol/envelope.js';
 import type { McpError } from '../protocol/errors.js';
 import type { RequestId } from '../protocol/types.js';
@@ -14,7 +13,7 @@ export const REQUEST_LINE = 'MCP request';
 export interface RequestLine {
   /** Absent, like the target, the version and the duration, when the request was refused. */
   method?: string;
-  /** The name of the tool or prompt, the URI of the resource, or the id of the task. */
+  /** The name of the tool or prompt, the URI of the resource, or what else the method is about. */
   target?: string;
   requestId?: RequestId;
   protocolVersion?: string;
@@ -42,30 +41,30 @@ export function errorText({ error, exchange }: Call): string | undefined {
   return error && clip(redact(error.message, exchange.headers));
 }
 
-function targetOf({ params }: RpcRequest): string | undefined {
-  const target = params.name ?? params.uri ?? params.taskId;
+function targetOf({ params }: RpcRequest, targetParam: string | undefined): string | undefined {
+  const target = targetParam ? params[targetParam] : (params.name ?? params.uri);
   return typeof target === 'string' ? clip(target) : undefined;
 }
 
 /** Writes the call's line when it ends, if its logger is at debug level. */
-export function logWhenEnded(call: Call, era: Pick<Era, 'errorCode'>): void {
-  if (logsDebug(call.exchange.log)) call.onEnd(lineWriter(call, era));
+export function logWhenEnded(call: Call, targetParam: string | undefined): void {
+  if (logsDebug(call.exchange.log)) call.onEnd(lineWriter(call, targetParam));
 }
 
-function lineWriter(call: Call, era: Pick<Era, 'errorCode'>): () => void {
+function lineWriter(call: Call, targetParam: string | undefined): () => void {
   const startedAt = performance.now();
   return () => {
     const { request, auth, error } = call;
     const line: RequestLine = {
       method: clip(request.method),
-      target: targetOf(request),
+      target: targetOf(request, targetParam),
       requestId: request.id,
       protocolVersion: call.peer.protocolVersion,
       subject: auth?.subject,
       clientId: auth?.clientId,
       outcome: call.outcome!,
       durationMs: Math.round((performance.now() - startedAt) * 100) / 100,
-      code: error && era.errorCode(error),
+      code: error && call.delivery.errorCode(error),
       error: errorText(call),
     };
     call.exchange.log.debug(line, REQUEST_LINE);
@@ -74,10 +73,10 @@ function lineWriter(call: Call, era: Pick<Era, 'errorCode'>): () => void {
 
 /** Writes the line of a request that never became a call. */
 export function logRefusal(
-  { log, auth, request }: Exchange,
+  { log, auth }: Exchange,
   requestId: RequestId | undefined,
   error: McpError,
-  status: number,
+  status: number | undefined,
 ): void {
   if (!logsDebug(log)) return;
   const line: RequestLine = {
@@ -85,7 +84,7 @@ export function logRefusal(
     subject: auth?.subject,
     clientId: auth?.clientId,
     outcome: 'refused',
-    status: request === null ? undefined : status,
+    status,
     code: error.code,
     error: clip(error.message),
   };

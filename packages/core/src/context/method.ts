@@ -1,0 +1,16 @@
+import type { MaybePromise } from '../support/maybe-promise.js';
+import type { Peer } from './call.js';
+import type { MethodResult } from './method-result.js';
+import type { Round } from './round.js';
+
+/** What serves one JSON-RPC method. */
+export interface Method<Client extends Peer = Peer> {
+  /** Runs inside the middleware, once for each round. */
+  readonly serve: (round: Round<Client>) => MaybePromise<MethodResult>;
+  /** The parameter that names what the request is about. It is logged, and mirrored in `Mcp-Name`. */
+  readonly targetParam?: string;
+  /** Whether every result carries cache hints, even one that middleware has made. */
+  readonly isCacheable?: boolean;
+  /** Whether it reads `inputResponses` itself, so that they are no answers to an earlier round. */
+  readonly readsAnswers?: boolean;
+}

@@ -1,0 +1,152 @@
+import type { Catalog } from '../catalog/catalog.js';
+import { withoutToken } from '../context/bearer-token.js';
+import type { Call, Peer } from '../context/call.js';
+import type { Services } from '../context/context.js';
+import type { MethodResult } from '../context/method-result.js';
+import type { Method } from '../context/method.js';
+import { Round } from '../context/round.js';
+import { isSuspension } from '../input/suspension.js';
+import { ErrorCode, McpError, ToolError } from '../protocol/errors.js';
+import { quote } from '../support/json.js';
+import { andThen, isPromise } from '../support/maybe-promise.js';
+import { describeFailure, isUnexpected, maskError } from './failures.js';
+import { runMiddleware, type Middleware } from './middleware.js';
+import { logWhenEnded } from './request-log.js';
+import { hasTelemetrySdk, loadTelemetry } from './telemetry-loader.js';
+
+export interface DispatchSettings {
+  readonly exposeErrors: boolean;
+  readonly maxRounds: number;
+}
+
+export interface DispatcherParts {
+  readonly settings: DispatchSettings;
+  readonly services: Services;
+  readonly catalog: Catalog;
+  readonly middleware: readonly Middleware[];
+}
+
+const UNKNOWN_METHOD: Method = {
+  serve({ call }) {
+    const message = `Method not found: ${quote(call.request.method)} is not served in ${call.peer.protocolVersion}.`;
+    throw new McpError(ErrorCode.MethodNotFound, message);
+  },
+};
+
+/** Takes every call from its first round to its end, whichever era or extension it comes from. */
+export class Dispatcher {
+  readonly #parts: DispatcherParts;
+
+  constructor(parts: DispatcherParts) {
+    this.#parts = parts;
+  }
+
+  /** Serves a client's request. If its handler is synchronous, it has been answered when this returns. */
+  serve<Client extends Peer>(call: Call<Client>, method: Method<Client> = UNKNOWN_METHOD): void {
+    const { exchange } = call;
+    exchange.mount.checkOpen();
+    const round = new Round(call, this.#parts.services);
+    logWhenEnded(call, method.targetParam);
+    if (hasTelemetrySdk()) this.#startObserved(round, method);
+    else this.#start(round, method);
+    if (call.outcome) return;
+
+    exchange.mount.add(call);
+    exchange.hold(call);
+  }
+
+  /**
+   * Runs a round that no client waits for, in a span of this name below `call.span`.
+   * Resolves when its handler has returned, which may be after the call has ended. Never rejects.
+   */
+  async runInBackground(round: Round, method: Method, spanName: string): Promise<void> {
+    const { call } = round;
+    try {
+      const telemetry = hasTelemetrySdk() ? await loadTelemetry() : undefined;
+      if (call.outcome) return;
+      logWhenEnded(call, method.targetParam);
+      const start = (): Promise<void> | void => this.#start(round, method);
+      await (telemetry ? telemetry.observeInBackground(call, spanName, start) : start());
+    } catch (error) {
+      this.#fail(call, error);
+    }
+  }
+
+  #startObserved<Client extends Peer>(round: Round<Client>, method: Method<Client>): void {
+    const { call } = round;
+    const started = andThen(loadTelemetry(), ({ observe }) => {
+      if (call.outcome) return;
+      observe(call, method !== UNKNOWN_METHOD, this.#parts.catalog, () => this.#start(round, method));
+    });
+    if (isPromise(started)) started.catch((error: unknown) => this.#fail(call, error));
+  }
+
+  #start<Client extends Peer>(round: Round<Client>, method: Method<Client>): Promise<void> | void {
+    const { call } = round;
+    try {
+      if (!method.readsAnswers) call.delivery.resume?.(call);
+    } catch (error) {
+      return this.#fail(call, error);
+    }
+    return this.#runRound(round, method);
+  }
+
+  #runRound<Client extends Peer>(round: Round<Client>, method: Method<Client>): Promise<void> | void {
+    const { call } = round;
+    const { middleware } = this.#parts;
+    try {
+      const result = round.run(
+        middleware.length === 0 ? method.serve : () => runMiddleware(middleware, method.serve, round),
+      );
+      if (!isPromise(result)) return this.#succeed(call, result);
+      return result.then(
+        (value) => this.#succeed(call, value),
+        (error: unknown) => (round.isSuspended ? this.#ask(round, method) : this.#fail(call, error)),
+      );
+    } catch (error) {
+      this.#fail(call, error);
+    }
+  }
+
+  async #ask<Client extends Peer>(round: Round<Client>, method: Method<Client>): Promise<void> {
+    const { call, services } = round;
+    if (call.outcome) return;
+    try {
+      round.commit(this.#parts.settings.maxRounds);
+      const result = await call.delivery.ask(call, round.replay.questions);
+      if (result) this.#succeed(call, result);
+      else if (!call.outcome) await this.#runRound(new Round(call, services), method);
+    } catch (error) {
+      this.#fail(call, error);
+    }
+  }
+
+  #succeed(call: Call, result: MethodResult): void {
+    try {
+      call.end(result);
+    } catch (error) {
+      this.#fail(call, error);
+    }
+  }
+
+  #fail(call: Call, thrown: unknown): void {
+    const { request, exchange } = call;
+    const isDeliberate = thrown instanceof McpError || thrown instanceof ToolError || isSuspension(thrown);
+    const error = isDeliberate ? thrown : withoutToken(thrown, exchange.headers);
+    if (call.outcome) {
+      if (isUnexpected(error) && !isSuspension(error)) maskError(error, exchange.log, false, request);
+      return;
+    }
+
+    const failure = describeFailure(error, request, exchange.log, this.#parts.settings.exposeErrors);
+    try {
+      call.end(failure);
+    } catch (cause) {
+      const isExplained = cause instanceof McpError;
+      this.#fail(
+        call,
+        isExplained ? cause : new TypeError('The data of an McpError is not JSON.', { cause }),
+      );
+    }
+  }
+}

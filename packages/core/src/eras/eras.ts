@@ -1,0 +1,47 @@
+import type { Exchange } from '../context/exchange.js';
+import { refuse } from '../dispatch/failures.js';
+import { idOf, readMessage, type RpcMessage } from '../protocol/envelope.js';
+import type { RequestId } from '../protocol/types.js';
+import { isPromise, type MaybePromise } from '../support/maybe-promise.js';
+import type { EraParts } from './era.js';
+import { LegacyEra } from './legacy/legacy-era.js';
+import { ModernEra } from './modern/modern-era.js';
+import { isModernMessage } from './versions.js';
+
+/** What a transport hands its messages to. Each goes to the era that it belongs to. */
+export class Eras {
+  readonly modern: ModernEra;
+  readonly legacy: LegacyEra;
+  readonly #exposeErrors: boolean;
+
+  constructor(parts: EraParts) {
+    this.modern = new ModernEra(parts);
+    this.legacy = new LegacyEra(parts);
+    this.#exposeErrors = parts.settings.exposeErrors;
+  }
+
+  /** Answers a parsed message or batch, now or later. Never throws. */
+  accept(value: unknown, exchange: Exchange): void {
+    try {
+      const served = Array.isArray(value)
+        ? this.legacy.acceptBatch(value, exchange)
+        : this.#acceptOne(readMessage(value), exchange);
+      if (isPromise(served)) served.catch((error: unknown) => this.refuse(exchange, idOf(value), error));
+    } catch (error) {
+      this.refuse(exchange, idOf(value), error);
+    }
+  }
+
+  /** Answers a message that was turned away before it became a call. */
+  refuse(exchange: Exchange, id: RequestId | undefined, thrown: unknown): void {
+    refuse(exchange, id, thrown, this.#exposeErrors);
+  }
+
+  #acceptOne(message: RpcMessage, exchange: Exchange): MaybePromise<void> {
+    if (message.kind === 'notification' && message.method === 'notifications/cancelled') {
+      exchange.channel?.cancel(message.params.requestId);
+    }
+    const isModern = isModernMessage(message, this.legacy.hasSession(exchange), exchange);
+    return (isModern ? this.modern : this.legacy).accept(message, exchange);
+  }
+}

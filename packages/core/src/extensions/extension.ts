@@ -1,0 +1,63 @@
+import type { Catalog } from '../catalog/catalog.js';
+import type { ToolCallHook } from '../catalog/tools.js';
+import type { Call } from '../context/call.js';
+import type { Services } from '../context/context.js';
+import type { Method } from '../context/method.js';
+import type { Dispatcher } from '../dispatch/dispatcher.js';
+import type { Hub } from '../subscriptions/hub.js';
+import type { JsonObject } from '../support/json.js';
+import type { Logger } from '../support/logger.js';
+
+/** The parts of a server that an extension works with. */
+export interface ExtensionHost {
+  readonly serverName: string;
+  readonly settings: { readonly lenientArguments: boolean; readonly pageSize: number };
+  readonly catalog: Catalog;
+  readonly dispatcher: Dispatcher;
+  readonly services: Services;
+  readonly hub: Hub;
+  readonly log: Logger;
+}
+
+/** What a listen stream gets for one member of its filter. */
+export interface Watch {
+  /** The part of the request that is granted, which the stream acknowledges. */
+  readonly accepted: unknown;
+  readonly topics: readonly string[];
+  /** Runs once the stream listens. */
+  onOpen?(): void;
+}
+
+export type ListenFilter = (wanted: unknown, call: Call) => Promise<Watch>;
+
+/** What an extension adds to one server. */
+export interface ExtensionHooks extends ToolCallHook {
+  /** Advertised under `capabilities.extensions`: settings by the extension's id. */
+  readonly capabilities?: Readonly<Record<string, JsonObject>>;
+  readonly methods?: Readonly<Record<string, Method>>;
+  /** Keeps its capabilities and methods from the revisions that have sessions. */
+  readonly isSessionless?: boolean;
+  /** By their name in the filter of `subscriptions/listen`. */
+  readonly listenFilters?: Readonly<Record<string, ListenFilter>>;
+
+  /** Runs before the lifespan starts. */
+  connect?(): Promise<void>;
+  /** Handlers may run from now on. It comes again with each mount. */
+  start?(): void;
+  /** Ends its work within this time. It may come more than once, and the first sets the time. */
+  drain?(drainMs: number): Promise<void>;
+  /** Runs after the lifespan has ended, or after a start that failed. */
+  disconnect?(): Promise<void>;
+}
+
+export const ATTACH: unique symbol = Symbol.for('mcp-mount.extension');
+
+/** Something for a server's `extensions`. Opaque: get one from `defineExtension`, `skills` or `toolSearch`. */
+export interface Extension {
+  readonly [ATTACH]: unknown;
+}
+
+/** `attach` runs once for each server that is given the extension. */
+export function createExtension(attach: (host: ExtensionHost) => ExtensionHooks): Extension {
+  return { [ATTACH]: attach };
+}

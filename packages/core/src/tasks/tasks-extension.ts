@@ -1,0 +1,91 @@
+import type { Tool } from '../catalog/tool.js';
+import type { Call } from '../context/call.js';
+import type { Method } from '../context/method.js';
+import type { Round } from '../context/round.js';
+import { createExtension, type Extension, type Watch } from '../extensions/extension.js';
+import { requireCapabilities } from '../protocol/capabilities.js';
+import type { JsonObject } from '../support/json.js';
+import { wholeNumber } from '../support/options.js';
+import { memoryTasks } from './memory-tasks.js';
+import { TaskMethods } from './task-methods.js';
+import { topicOfTask } from './task-notice.js';
+import { takesTasks, TASK_OPTION, TASKS_CAPABILITY } from './task-option.js';
+import { TaskService } from './task-service.js';
+import { CONNECT_TASKS, type TaskStore } from './task-store.js';
+
+/** The options of a server that concern its tasks. */
+export interface TaskServerOptions {
+  /** Where tasks are kept and queued. Default: in this process, so they end with it. */
+  tasks?: TaskStore;
+  /** How many tasks this process runs at once. One that waits for an answer does not count. Default: 50. */
+  taskConcurrency?: number;
+  /** How many tasks may wait for a worker before a new one is refused. Default: 10,000. */
+  maxQueuedTasks?: number;
+}
+
+export const TASK_SERVER_OPTIONS: readonly (keyof TaskServerOptions)[] = [
+  'tasks',
+  'taskConcurrency',
+  'maxQueuedTasks',
+];
+
+/** The tasks extension of 2026-07-28, which every server has. */
+export function tasksExtension(options: TaskServerOptions): Extension {
+  if (options.tasks !== undefined && typeof options.tasks?.[CONNECT_TASKS] !== 'function') {
+    throw new TypeError("tasks must come from redisTasks({ url }) in 'mcp-mount/redis'.");
+  }
+  const concurrency = wholeNumber('taskConcurrency', options.taskConcurrency, 50);
+  const maxQueued = wholeNumber('maxQueuedTasks', options.maxQueuedTasks, 10_000);
+
+  return createExtension((host) => {
+    const service = new TaskService(options.tasks ?? memoryTasks(), { ...host, concurrency });
+    const tasks = new TaskMethods(service, maxQueued);
+    return {
+      isSessionless: true,
+      capabilities: TASKS_CAPABILITY.extensions,
+      methods: {
+        'tasks/get': aboutOneTask((call) => tasks.get(call)),
+        'tasks/update': { ...aboutOneTask((call) => tasks.update(call)), readsAnswers: true },
+        'tasks/cancel': aboutOneTask((call) => tasks.cancel(call)),
+      },
+      listenFilters: { taskIds: (wanted, call) => watch(tasks, wanted, call) },
+      aroundToolCall: (tool, round) => asTask(tasks, tool, round),
+      connect: () => service.connect(),
+      start: () => service.startWork(),
+      drain: (drainMs) => service.drain(drainMs),
+      disconnect: () => service.disconnect(),
+    };
+  });
+}
+
+function aboutOneTask(serve: (call: Call) => Promise<JsonObject>): Method {
+  return { targetParam: 'taskId', serve: ({ call }) => serve(call) };
+}
+
+async function watch(tasks: TaskMethods, wanted: unknown, call: Call): Promise<Watch> {
+  const taskIds = await tasks.admitWatcher(call, wanted);
+  return {
+    accepted: taskIds,
+    topics: taskIds.map(topicOfTask),
+    onOpen() {
+      // A task may have changed for the last time before anyone listened.
+      for (const taskId of taskIds) void tasks.service.refresh(taskId);
+    },
+  };
+}
+
+/** What follows a tool's preparation in place of its handler, or nothing if it runs inline. */
+function asTask(tasks: TaskMethods, tool: Tool, round: Round): (() => Promise<JsonObject>) | undefined {
+  const settings = tool.option(TASK_OPTION);
+  if (!settings) return undefined;
+  const { call } = round;
+  if (!call.peer.hasSession && takesTasks(call.peer.capabilities)) {
+    // A resolver may have caught the throw that ended its round.
+    return () => (round.isSuspended ? round.replay.close() : tasks.create(call, settings));
+  }
+  if (settings.mode === 'required') {
+    tool.requireScopes(call.auth);
+    requireCapabilities(TASKS_CAPABILITY, {});
+  }
+  return undefined;
+}

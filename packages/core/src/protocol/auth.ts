@@ -22,7 +22,11 @@ export interface Auth {
 
 /** A caller as `verify` or `identify` gives one: only `subject` is required. */
 export type AuthInput<GivenClaims = Claims<object>> = Pick<Auth, 'subject'> & {
-  readonly [Key in keyof Auth]?: (Key extends 'claims' ? GivenClaims : Auth[Key]) | undefined;
+  readonly [Key in Exclude<keyof Auth, 'tenant'>]?:
+    (Key extends 'claims' ? GivenClaims : Auth[Key]) | undefined;
+} & {
+  /** A string, or a number, which counts as its text. Any other value is ignored, with one warning. */
+  readonly tenant?: unknown;
 };
 
 /** As seconds this is the year 5138, and as milliseconds 1973, so no real expiry has two readings. */

@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
+import type { JobConsumer, JobHandler, JobOutcome, TaskJob } from '#core';
 import type { Job } from 'bullmq';
-import type { JobConsumer, JobHandler, TaskJob, JobOutcome } from '#core';
 import { backOff } from '../backoff.js';
 import { withDeadline } from '../deadline.js';
 import { IDLE_WAIT_MS, type WorkerClients } from './bullmq.js';

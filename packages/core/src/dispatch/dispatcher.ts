@@ -48,7 +48,7 @@ export class Dispatcher {
     const round = new Round(call, this.#parts.services);
     logWhenEnded(call, method.targetParam);
     if (hasTelemetrySdk()) this.#startObserved(round, method);
-    else this.#start(round, method);
+    else void this.#start(round, method);
     if (call.outcome) return;
 
     exchange.mount.add(call);

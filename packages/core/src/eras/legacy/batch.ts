@@ -20,7 +20,7 @@ export function splitBatch(whole: Exchange, size: number): Exchange[] {
     cancel() {},
   });
 
-  function reply(json: string | undefined): void {
+  function reply(json: string | undefined): undefined {
     if (json !== undefined) replies.push(json);
     if (--unanswered > 0) return;
     if (replies.length > 0) whole.reply(`[${replies.join(',')}]`);
@@ -39,7 +39,7 @@ export function splitBatch(whole: Exchange, size: number): Exchange[] {
     openStream: () => whole.openStream(),
     send: (json, mergeKey) => whole.send(json, mergeKey && `${index}:${mergeKey}`),
     reply,
-    fail: (json) => void reply(json),
+    fail: (json) => reply(json),
     acknowledge: () => reply(undefined),
   }));
 }

@@ -1,8 +1,14 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { isObject, type JsonObject } from '../support/json.js';
 import { generateJson } from './generated.js';
-import { plainValidator, inCurrentDialect } from './plain.js';
-import type { Schema, Side, Validate } from './types.js';
+import { isOrdinary } from './ordinary.js';
+import { checkingPartsFirst } from './parts.js';
+import { assertValid, compilePlain, inCurrentDialect } from './plain.js';
+import { isRefined, textWithRefinements, withoutRefinements, type Refinement } from './typebox.js';
+import type { Schema, Side, Validator } from './types.js';
+import { descendants } from './walk.js';
+import { isZodNode } from './zod-nodes.js';
+import { zodValidator } from './zod.js';
 
 /** Any kind of schema, reduced to its JSON Schema and its validator. */
 export interface CompiledSchema {
@@ -10,26 +16,54 @@ export interface CompiledSchema {
   readonly json: JsonObject;
   /** The library that generated `json`. A plain JSON Schema has none. */
   readonly vendor?: string;
-  readonly validate: Validate;
+  /** Builds the validator. That can take milliseconds, so it waits for the first use. */
+  readonly validator: () => Validator;
 }
 
-/** `subject` begins every error, as in `Tool "search_books": the input schema`. */
+/** Throws for any mistake in the schema. `subject` begins the error, as in `Tool "search_books": the input schema`. */
 export function compileSchema(schema: Schema, side: Side, subject: string): CompiledSchema {
-  if (isStandardSchema(schema)) {
-    const standard = schema['~standard'];
-    const json = generateJson(schema, side, subject);
-    return { json, vendor: standard.vendor, validate: (value) => standard.validate(value) };
+  return isStandardSchema(schema) ? fromLibrary(schema, side, subject) : fromPlain(schema, subject);
+}
+
+function fromLibrary(schema: StandardSchemaV1, side: Side, subject: string): CompiledSchema {
+  const standard = schema['~standard'];
+  if (typeof standard.validate !== 'function') {
+    const advice =
+      standard.vendor === 'effect'
+        ? 'Pass it through Schema.toStandardSchemaV1() too'
+        : 'Pass a Standard Schema';
+    throw new Error(
+      `${subject} has no validate function, so no value could be checked. ${advice}, or pass a plain JSON Schema.`,
+    );
   }
-  const json = inCurrentDialect(JSON.parse(plainText(schema, subject)) as JsonObject, subject);
-  return { json, validate: plainValidator(json, subject) };
+  const json = generateJson(schema, side, subject);
+  const validator = (): Validator =>
+    isZodNode(schema)
+      ? zodValidator(schema)
+      : { validate: checkingPartsFirst((value) => standard.validate(value), descendants(json).length) };
+  return { json, vendor: standard.vendor, validator };
+}
+
+function fromPlain(schema: Schema, subject: string): CompiledSchema {
+  const refinements: Refinement[] = [];
+  const checked = inCurrentDialect(
+    JSON.parse(plainText(schema, subject, refinements)) as JsonObject,
+    subject,
+  );
+  const json = refinements.length > 0 ? withoutRefinements(checked) : checked;
+  const validator = (): Validator => ({ validate: compilePlain(checked, subject, refinements) });
+  if (isOrdinary(checked)) return { json, validator };
+  assertValid(checked, subject);
+  const compiled = validator();
+  return { json, validator: () => compiled };
 }
 
 export function isStandardSchema(value: unknown): value is StandardSchemaV1 {
   return (isObject(value) || typeof value === 'function') && '~standard' in value;
 }
 
-/** The JSON text of a plain schema. Throws for whatever only looks like one. */
-export function plainText(schema: unknown, subject: string): string {
+/** The JSON text of a plain schema, whose refinements are added to the list. Throws for whatever only looks like one. */
+export function plainText(schema: unknown, subject: string, refinements: Refinement[]): string {
   if (!isObject(schema)) {
     throw new Error(
       `${subject} is not a schema. Pass one such as z.object({ ... }), or a plain JSON Schema.`,
@@ -55,7 +89,9 @@ export function plainText(schema: unknown, subject: string): string {
     }
   };
   inspect(schema, [schema]);
-  return JSON.stringify(schema);
+  return [schema, ...seen].some(isRefined)
+    ? textWithRefinements(schema, refinements)
+    : JSON.stringify(schema);
 }
 
 /** What `z.toJSONSchema` gives is plain JSON, although it carries a hidden `~standard`. */

@@ -37,16 +37,27 @@ export function upgradeDraft07(json: JsonObject): JsonObject {
       schema.$anchor = schema.$id.slice(1);
       delete schema.$id;
     }
-    if (Array.isArray(schema.items)) {
-      schema.prefixItems = schema.items;
-      schema.items = additionalItems ?? {};
-    }
+    if (Array.isArray(schema.items)) Object.assign(schema, tuple(schema.items, additionalItems));
     for (const [name, dependency] of Object.entries(objectOf(dependencies))) {
       const keyword = Array.isArray(dependency) ? 'dependentRequired' : 'dependentSchemas';
       schema[keyword] = { ...objectOf(schema[keyword]), [name]: dependency };
     }
     return schema;
   });
+}
+
+/** A list as `items` can only be a draft-07 tuple. TypeBox writes those, and names no dialect. */
+export function upgradeTuples(json: JsonObject): JsonObject {
+  if (!JSON.stringify(json).includes('"items":[')) return json;
+  return rewrite(json, (schema) =>
+    Array.isArray(schema.items)
+      ? { ...omit(schema, ['additionalItems']), ...tuple(schema.items, schema.additionalItems) }
+      : schema,
+  );
+}
+
+function tuple(prefixItems: readonly unknown[], rest: unknown): JsonObject {
+  return { ...(prefixItems.length > 0 && { prefixItems }), items: rest ?? {} };
 }
 
 function upgradePointer(ref: string): string {

@@ -1,4 +1,5 @@
 import { isObject, isStringArray, type JsonObject } from '../support/json.js';
+import { includeBounds } from './portable.js';
 import { allowedValues, listOf, objectOf, omit } from './walk.js';
 
 const FORMATS: readonly unknown[] = ['email', 'uri', 'date', 'date-time'];
@@ -63,20 +64,8 @@ function toControl(schema: JsonObject): JsonObject | undefined {
   return type === 'array' ? toMultiSelect(schema) : undefined;
 }
 
-function toNumberControl({
-  type,
-  minimum,
-  maximum,
-  exclusiveMinimum,
-  exclusiveMaximum,
-}: JsonObject): JsonObject {
-  // A form's bounds are inclusive. For a fraction the validator still refuses the bound itself.
-  if (typeof exclusiveMinimum === 'number') {
-    minimum = type === 'integer' ? Math.floor(exclusiveMinimum) + 1 : exclusiveMinimum;
-  }
-  if (typeof exclusiveMaximum === 'number') {
-    maximum = type === 'integer' ? Math.ceil(exclusiveMaximum) - 1 : exclusiveMaximum;
-  }
+function toNumberControl(schema: JsonObject): JsonObject {
+  const { type, minimum, maximum } = includeBounds({ ...schema });
   // zod bounds every integer by the safe range, which is no use to a person.
   return {
     type,

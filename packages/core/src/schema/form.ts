@@ -1,10 +1,12 @@
 import type { LRUCache } from 'lru-cache';
 import { isObject, type JsonObject } from '../support/json.js';
-import { andThen, type MaybePromise } from '../support/maybe-promise.js';
+import type { MaybePromise } from '../support/maybe-promise.js';
+import { onFirstUse } from '../support/on-first-use.js';
+import { checkerFor } from './checker.js';
 import { compileSchema, isStandardSchema, plainText } from './compile.js';
 import { isField, toField } from './form-fields.js';
 import { flattenRoot } from './object-root.js';
-import { toChecked } from './problems.js';
+import type { Refinement } from './typebox.js';
 import type { Checked, Schema } from './types.js';
 import { listOf, mapValues, objectOf } from './walk.js';
 
@@ -30,7 +32,10 @@ export function prepareForm(schema: Schema): FormSchema {
     return form;
   }
   byText ??= createTextCache();
-  const text = plainText(schema, SUBJECT);
+  const refinements: Refinement[] = [];
+  const text = plainText(schema, SUBJECT, refinements);
+  // Equal text does not mean equal functions.
+  if (refinements.length > 0) return buildForm(schema);
   const form = byText.get(text) ?? buildForm(schema);
   byText.set(text, form);
   return form;
@@ -43,10 +48,12 @@ function createTextCache(): LRUCache<string, FormSchema> {
 }
 
 function buildForm(schema: Schema): FormSchema {
-  const { json, vendor, validate } = compileSchema(schema, 'input', SUBJECT);
+  const compiled = compileSchema(schema, 'input', SUBJECT);
+  const { json, vendor } = compiled;
+  const check = onFirstUse(() => checkerFor(compiled));
   return {
     json: vendor ? generatedForm(json) : plainForm(json),
-    check: (content) => andThen(validate(content), toChecked),
+    check: (content) => check(content, false),
   };
 }
 

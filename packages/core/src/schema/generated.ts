@@ -1,8 +1,12 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import type { JsonObject } from '../support/json.js';
+import { dropConstraints, FORMER_TYPE } from './loosen.js';
+import { PREPROCESSED } from './losses.js';
 import { inlineReferences } from './references.js';
 import type { Side } from './types.js';
 import { descendants, fieldName, listOf, objectOf } from './walk.js';
+import { isZodNode, type ZodNode } from './zod-nodes.js';
+import { reviewZodOutput } from './zod-output.js';
 
 /** Left by a library's hook on a type that JSON cannot carry, so that its field can be named afterwards. */
 const MARK = 'x-not-json';
@@ -23,19 +27,14 @@ const ADVICE = new Map([
   ['transform', 'Say what it gives with .pipe(), or transform the value in the handler.'],
 ]);
 
-interface ZodDefinition {
-  readonly type?: string;
-  readonly values?: readonly unknown[];
-  readonly pattern?: RegExp;
-  readonly checks?: readonly ZodNode[];
+interface ZodVisit {
+  readonly zodSchema: ZodNode;
+  readonly jsonSchema: JsonObject;
 }
 
-interface ZodNode {
-  readonly _zod: { readonly def: ZodDefinition };
-}
-
-function reviewZodNode({ zodSchema, jsonSchema }: { zodSchema: ZodNode; jsonSchema: JsonObject }): void {
-  const { type = '', values = [], checks = [] } = zodSchema._zod.def;
+function reviewZodNode({ zodSchema, jsonSchema }: ZodVisit, side: Side): void {
+  const { def } = zodSchema._zod;
+  const { type, values = [], checks = [] } = def;
   const kinds = type === 'literal' ? values.map((value) => typeof value) : [type];
   const kind = kinds.find((candidate) => ADVICE.has(candidate));
   if (kind) jsonSchema[MARK] = kind;
@@ -47,30 +46,49 @@ function reviewZodNode({ zodSchema, jsonSchema }: { zodSchema: ZodNode; jsonSche
       if (holder.pattern === pattern.source) delete holder.pattern;
     }
   }
+
+  if (side === 'output') reviewZodOutput(zodSchema, jsonSchema);
+  else if (isZodNode(def.in) && def.in._zod.def.type === 'transform') jsonSchema[PREPROCESSED] = true;
 }
 
-interface ValibotNode {
+interface ValibotVisit {
   readonly valibotSchema: { readonly type: string };
+  readonly valibotAction: { readonly kind: string; readonly type: string };
   readonly jsonSchema: JsonObject;
   readonly errors?: readonly string[];
 }
 
+/** Valibot's transformations that give the same value, and those that give one of the same type. */
+const KEEPS_VALUE = /^(?:brand|flavor|readonly|guard)$/;
+const KEEPS_TYPE = /^(?:trim.*|normalize|to_.*_case|to_m.._value|(?:filter|sort)_items)$/;
+
+/** Valibot describes a pipe's output as if its transformations changed nothing. */
+function reviewValibotAction({ valibotAction, jsonSchema, errors }: ValibotVisit, side: Side): unknown {
+  const { kind, type } = valibotAction;
+  if (side === 'input' || kind !== 'transformation' || KEEPS_VALUE.test(type)) {
+    return errors && { ...jsonSchema, pattern: undefined };
+  }
+  const { title, description } = jsonSchema;
+  if (KEEPS_TYPE.test(type)) return dropConstraints({ ...jsonSchema });
+  return { title, description, [FORMER_TYPE]: jsonSchema.type ?? jsonSchema[FORMER_TYPE] };
+}
+
 /** Each library's own options: mark what JSON cannot carry, and pass over checks that only the server can make. */
-const LIBRARY_OPTIONS: Record<string, JsonObject | undefined> = {
-  zod: { unrepresentable: 'any', override: reviewZodNode },
-  valibot: {
+const LIBRARY_OPTIONS: Record<string, ((side: Side) => JsonObject) | undefined> = {
+  zod: (side) => ({ unrepresentable: 'any', override: (visit: ZodVisit) => reviewZodNode(visit, side) }),
+  valibot: (side) => ({
     errorMode: 'ignore',
-    overrideSchema: ({ valibotSchema, errors }: ValibotNode) => errors && { [MARK]: valibotSchema.type },
-    overrideAction: ({ jsonSchema, errors }: ValibotNode) => errors && { ...jsonSchema, pattern: undefined },
-  },
-  arktype: {
+    overrideSchema: ({ valibotSchema, errors }: ValibotVisit) => errors && { [MARK]: valibotSchema.type },
+    overrideAction: (visit: ValibotVisit) => reviewValibotAction(visit, side),
+  }),
+  arktype: () => ({
     fallback: {
       date: () => ({ [MARK]: 'date' }),
       domain: ({ domain }: { domain: string }) => ({ [MARK]: domain }),
       proto: ({ proto }: { proto: { name: string } }) => ({ [MARK]: proto.name.toLowerCase() }),
       unit: ({ unit }: { unit: unknown }) => ({ [MARK]: typeof unit }),
     },
-  },
+  }),
 };
 
 /** The JSON Schema that a library gives for one side of its schema, with references only for recursion. */
@@ -93,7 +111,10 @@ function convert(schema: StandardSchemaV1, side: Side, subject: string): JsonObj
     schema['~standard'];
   if (!jsonSchema) throw new Error(`${subject} cannot give its JSON Schema. ${howToGetJsonSchema(vendor)}`);
   try {
-    const json = jsonSchema[side]({ target: 'draft-2020-12', libraryOptions: LIBRARY_OPTIONS[vendor] });
+    const json = jsonSchema[side]({
+      target: 'draft-2020-12',
+      libraryOptions: LIBRARY_OPTIONS[vendor]?.(side),
+    });
     return JSON.parse(JSON.stringify(json)) as JsonObject;
   } catch (cause) {
     throw new Error(

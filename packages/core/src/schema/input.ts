@@ -1,13 +1,10 @@
-import { copyJson, type JsonObject } from '../support/json.js';
-import { andThen, type MaybePromise } from '../support/maybe-promise.js';
-import { onFirstUse } from '../support/on-first-use.js';
-import { expanderFor } from './alternatives.js';
+import type { JsonObject } from '../support/json.js';
+import type { MaybePromise } from '../support/maybe-promise.js';
+import { checkerFor, type Checker } from './checker.js';
 import { compileSchema, type CompiledSchema } from './compile.js';
 import { findMirrors, hasMirrorInText, type Mirror } from './mirrors.js';
 import { asObjectRoot, describesObject, flattenRoot } from './object-root.js';
 import { makePortable } from './portable.js';
-import { toChecked } from './problems.js';
-import { repair } from './repair.js';
 import type { Checked, Schema } from './types.js';
 
 /** The arguments of a tool or prompt, prepared once at registration. */
@@ -15,15 +12,9 @@ export interface InputSchema {
   /** What clients are shown. The root has `type: 'object'`. */
   readonly json: JsonObject;
   readonly mirrors: readonly Mirror[];
-  /**
-   * Synchronous when the validator is. The value shares nothing with `args`, so a handler that changes
-   * it does not change the request that its next round starts from.
-   */
+  /** As a `Checker` does. */
   check(args: JsonObject, isLenient: boolean): MaybePromise<Checked>;
 }
-
-/** A validator that stops at a wrong discriminator names the fields below it only once that is repaired. */
-const MAX_REPAIR_PASSES = 4;
 
 /** `owner`, such as `Tool "search_books"`, begins the error for a schema that cannot be used. */
 export function prepareInput(schema: Schema | undefined, owner: string): InputSchema {
@@ -34,7 +25,11 @@ export function prepareInput(schema: Schema | undefined, owner: string): InputSc
   const compiled = compileSchema(schema, 'input', subject);
   const json = publish(compiled, subject);
   const mirrors = findMirrors(json, subject);
-  return { json, mirrors, check: onFirstUse(() => checker(compiled, mirrors)) };
+  let checker: Checker | undefined;
+  // Repair must not bring out a mirrored value that no header showed to a proxy.
+  const check: Checker = (args, isLenient) =>
+    (checker ??= checkerFor(compiled))(args, isLenient && !hasMirrorInText(args, mirrors));
+  return { json, mirrors, check };
 }
 
 function publish({ json, vendor }: CompiledSchema, subject: string): JsonObject {
@@ -45,24 +40,7 @@ function publish({ json, vendor }: CompiledSchema, subject: string): JsonObject 
         `Use z.object({ name: ... }), or { type: 'object', properties: { name: ... } }.`,
     );
   }
-  if (!vendor) return asObjectRoot(json);
+  const root = vendor ? makePortable(flattenRoot(json), 'input') : json;
   // Model providers refuse a root without `properties`, which is how a record comes out.
-  const portable = makePortable(flattenRoot(json), 'input');
-  return asObjectRoot({ ...portable, properties: portable.properties ?? {} });
-}
-
-function checker(
-  { json, vendor, validate }: CompiledSchema,
-  mirrors: readonly Mirror[],
-): InputSchema['check'] {
-  const expand = expanderFor(json);
-  const check = (args: unknown, passesLeft: number): MaybePromise<Checked> =>
-    andThen(validate(args), (verdict) => {
-      if (!verdict.issues || passesLeft === 0) return toChecked(verdict);
-      const repaired = repair(args, json, expand, vendor ? verdict.issues : undefined);
-      return repaired === args ? toChecked(verdict) : check(repaired, passesLeft - 1);
-    });
-  // Repair must not bring out a mirrored value that no header showed to a proxy.
-  return (args, isLenient) =>
-    check(copyJson(args), isLenient && !hasMirrorInText(args, mirrors) ? MAX_REPAIR_PASSES : 0);
+  return asObjectRoot({ ...root, properties: root.properties ?? {} });
 }

@@ -22,8 +22,8 @@ export function describesObject(root: JsonObject): boolean {
 
 /** Says the same in the form that clients demand of a root: `type: 'object'`, and no `true` or `false` for a field. */
 export function asObjectRoot(root: JsonObject): JsonObject {
-  if (!isObject(root.properties)) return { ...root, type: 'object' };
-  const fields = Object.entries(root.properties).map(([name, schema]) => [
+  if (Object.values(objectOf(root.properties)).every(isObject)) return { ...root, type: 'object' };
+  const fields = Object.entries(objectOf(root.properties)).map(([name, schema]) => [
     name,
     typeof schema === 'boolean' ? { ...(!schema && { not: {} }) } : schema,
   ]);

@@ -28,7 +28,7 @@ test.each([
   { $ref: '#/properties/a' },
   { $anchor: '1' },
   { patternProperties: { '(': {} } },
-  { items: [{}] },
+  { items: 7 },
 ])('the mistake in %j is found at registration', (a) => {
   expect(() => prepareInput(plain({ a }), 'Tool "t"')).toThrow(/^Tool "t": the input schema /);
 });

@@ -1,11 +1,14 @@
-import type { JsonObject } from '../support/json.js';
+import { isObject as isJsonObject, type JsonObject } from '../support/json.js';
 import { andThen, type MaybePromise } from '../support/maybe-promise.js';
 import { onFirstUse } from '../support/on-first-use.js';
+import { toIssue } from './ajv.js';
 import { admits, expanderFor } from './alternatives.js';
 import { compileSchema, type CompiledSchema } from './compile.js';
+import { loosenForClients } from './loosen.js';
 import { asObjectRoot, describesObject } from './object-root.js';
-import { makePortable } from './portable.js';
-import { toChecked } from './problems.js';
+import { isOrdinary } from './ordinary.js';
+import { compileAjv, hasDefaults } from './plain.js';
+import { describeIssues, toChecked } from './problems.js';
 import { stripperFor } from './strip.js';
 import type { Checked, Schema, Verdict } from './types.js';
 import { mapChildren } from './walk.js';
@@ -22,26 +25,26 @@ export interface OutputSchema {
   check(value: unknown): MaybePromise<Checked>;
 }
 
-/** Libraries that drop undeclared members themselves, unless their schema says to keep them. */
-const STRIPPING_VENDORS: readonly string[] = ['zod', 'valibot'];
-
 const NOTHING: Checked = { problem: 'expected a value, received nothing' };
 
 /** `owner`, such as `Tool "search_books"`, begins the error for a schema that cannot be used. */
 export function prepareOutput(schema: Schema, owner: string): OutputSchema {
-  const compiled = compileSchema(schema, 'output', `${owner}: the output schema`);
-  const published = compiled.vendor ? makePortable(compiled.json, 'output') : compiled.json;
+  const subject = `${owner}: the output schema`;
+  const compiled = compileSchema(schema, 'output', subject);
+  const published = loosenForClients(compiled.json, compiled.vendor);
   const isObject = describesObject(published);
   const json = isObject ? asObjectRoot(published) : published;
   return {
     json,
     isObject,
     wrappedJson: isObject ? json : wrap(json),
-    check: onFirstUse(() => checker(compiled, isObject)),
+    check: onFirstUse(() => checker(compiled, json, subject)),
   };
 }
 
-function checker({ json, vendor, validate }: CompiledSchema, isObject: boolean): OutputSchema['check'] {
+function checker(compiled: CompiledSchema, published: JsonObject, subject: string): OutputSchema['check'] {
+  const { json, vendor } = compiled;
+  const { validate } = compiled.validator();
   const allowsNull = expanderFor(json)([json]).some((alternative) => admits(alternative, null));
   // A library's optional root lets `undefined` pass, which JSON Schema has no word for.
   const toSendable = (verdict: Verdict): Checked => {
@@ -49,26 +52,44 @@ function checker({ json, vendor, validate }: CompiledSchema, isObject: boolean):
     return allowsNull ? { value: null } : NOTHING;
   };
   const parse = (value: unknown): MaybePromise<Checked> => andThen(validate(value), toSendable);
-  if (vendor && STRIPPING_VENDORS.includes(vendor)) return parse;
+  // zod drops undeclared members itself, and its schemas are corrected at registration.
+  if (vendor === 'zod') return parse;
 
-  const strip = stripperFor(json);
+  // Valibot drops them too, unless its schema says to keep them.
+  const strip = vendor === 'valibot' ? undefined : stripperFor(json);
   const stripCopy = (original: unknown): Checked => {
     const copy = asSent(original);
-    if (copy.problem === undefined) strip(copy.value);
+    if (copy.problem === undefined) strip?.(copy.value);
     return copy;
   };
+  const asClientWould = onFirstUse(() => clientCheck(published, subject));
   if (vendor) {
+    // Of other libraries we know less, so a value that clients would refuse becomes an error in our log.
+    const canCheck = isOrdinary(published);
     return (value) =>
-      andThen(parse(value), (parsed) => ('value' in parsed ? stripCopy(parsed.value) : parsed));
+      andThen(parse(value), (parsed) => {
+        const copy = 'value' in parsed ? stripCopy(parsed.value) : parsed;
+        return 'value' in copy && canCheck ? asClientWould(copy.value) : copy;
+      });
   }
+
+  const fillsDefaults = hasDefaults(json);
   return (value) => {
     const copy = stripCopy(value);
     if (copy.problem !== undefined) return copy;
     // The schema may have left the type unsaid, but the published one states it.
-    const lacksType =
-      isObject && (typeof copy.value !== 'object' || !copy.value || Array.isArray(copy.value));
-    return lacksType ? { problem: 'must be object' } : parse(copy.value);
+    if (published.type === 'object' && !isJsonObject(copy.value)) return { problem: 'must be object' };
+    // A default that does not fit its own field must not go out.
+    return andThen(parse(copy.value), (parsed) =>
+      fillsDefaults && 'value' in parsed && 'problem' in asClientWould(parsed.value) ? copy : parsed,
+    );
   };
+}
+
+function clientCheck(published: JsonObject, subject: string): (value: unknown) => Checked {
+  const accepts = compileAjv(published, subject, {});
+  return (value) =>
+    accepts(value) ? { value } : { problem: describeIssues((accepts.errors ?? []).map(toIssue)) };
 }
 
 /** A copy of the value as a client would read it: a `Date` is its text, and an `undefined` member is absent. */

@@ -1,4 +1,5 @@
 import { isObject, type JsonObject } from '../support/json.js';
+import { PREPROCESSED } from './losses.js';
 import type { Side } from './types.js';
 import { allowsType, anyOf, descendants, listOf, objectOf, omit, rewrite } from './walk.js';
 
@@ -12,7 +13,9 @@ export function makePortable(json: JsonObject, side: Side): JsonObject {
   return rewrite(json, (schema) => {
     if (mustOpen && schema.additionalProperties === false) delete schema.additionalProperties;
     if (allowsType(schema, 'array')) giveItems(schema, side);
-    if (side === 'output') loosenForClientValidators(schema);
+    delete schema[PREPROCESSED];
+    if (side === 'input' || allowsType(schema, 'integer')) includeBounds(schema);
+    if (side === 'output') unrequireUntyped(schema);
     dropRefusedPatterns(schema);
     return schema;
   });
@@ -22,7 +25,7 @@ function mayBeObject(schema: unknown): boolean {
   return isObject(schema) && ['type', '$ref', 'anyOf', 'oneOf', 'allOf'].some((keyword) => keyword in schema);
 }
 
-function giveItems(schema: JsonObject, side: Side): void {
+export function giveItems(schema: JsonObject, side: Side): void {
   const prefix = listOf(schema.prefixItems);
   const { items } = schema;
   if (prefix.length === 0) delete schema.prefixItems;
@@ -37,13 +40,33 @@ function giveItems(schema: JsonObject, side: Side): void {
   }
 }
 
-function loosenForClientValidators(schema: JsonObject): void {
-  // The libraries accept what `new URL` does, such as non-ASCII paths, and the `uri` format does not.
-  if (schema.format === 'uri') delete schema.format;
-  // A field of any type may hold `undefined`, which JSON leaves out.
+/** Model providers refuse exclusive bounds. For a fraction, the validator still refuses the bound itself. */
+export function includeBounds(schema: JsonObject): JsonObject {
+  const { exclusiveMinimum: low, exclusiveMaximum: high, minimum = -Infinity, maximum = Infinity } = schema;
+  const isWhole = allowsType(schema, 'integer') && !allowsType(schema, 'number');
+  if (typeof low === 'number')
+    schema.minimum = Math.max(Number(minimum), isWhole ? Math.floor(low) + 1 : low);
+  if (typeof high === 'number')
+    schema.maximum = Math.min(Number(maximum), isWhole ? Math.ceil(high) - 1 : high);
+  delete schema.exclusiveMinimum;
+  delete schema.exclusiveMaximum;
+  return schema;
+}
+
+/** A field of any type may hold `undefined`, which JSON leaves out. */
+function unrequireUntyped(schema: JsonObject): void {
   if (!Array.isArray(schema.required)) return;
   const properties = objectOf(schema.properties);
-  schema.required = schema.required.filter((name: string) => !acceptsAnything(properties[name]));
+  schema.required = schema.required.filter(
+    (name: string) => !isUntyped(properties[name] ?? schema.additionalProperties),
+  );
+}
+
+function isUntyped(schema: unknown): boolean {
+  if (!isObject(schema)) return false;
+  const options = listOf(schema.anyOf ?? schema.oneOf);
+  if (options.length > 0) return options.some(isUntyped);
+  return !['type', 'const', 'enum', '$ref', 'allOf', 'not'].some((keyword) => keyword in schema);
 }
 
 function acceptsAnything(schema: unknown): boolean {

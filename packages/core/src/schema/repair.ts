@@ -70,7 +70,10 @@ class Reader {
     if (admitting.length === 0) {
       if (typeof value !== 'string' || !LOOKS_LIKE_JSON.test(value)) return { value, fits: false };
       this.attemptsLeft -= value.length >> 6;
-      const decoded = decode(value, depth);
+      // Each object in the text would take an attempt, and millions of them fill the heap.
+      if (value.length > this.attemptsLeft && countContainers(value) > this.attemptsLeft)
+        this.attemptsLeft = -1;
+      const decoded = this.attemptsLeft < 0 ? undefined : decode(value, depth);
       const isWanted =
         decoded !== undefined && alternatives.some((alternative) => admits(alternative, decoded));
       return isWanted ? this.read(decoded, schemas, undefined, depth) : { value, fits: false };
@@ -176,6 +179,10 @@ function decode(text: string, depth: number): unknown {
   return sanitize(value, Math.max(0, LIMITS.nestingDepth - depth)) && !mayBeRounded(value)
     ? value
     : undefined;
+}
+
+function countContainers(text: string): number {
+  return text.length - text.replace(/[[{]/g, '').length;
 }
 
 function mayBeRounded(value: unknown): boolean {

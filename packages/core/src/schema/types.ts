@@ -35,4 +35,12 @@ export type Side = 'input' | 'output';
 
 export type Issue = StandardSchemaV1.Issue;
 export type Verdict = StandardSchemaV1.Result<unknown>;
-export type Validate = (value: unknown) => Verdict | Promise<Verdict>;
+
+/** With `isLarge`, it need not name every issue, and it may change the value in place. */
+export type Validate = (value: unknown, isLarge?: boolean) => Verdict | Promise<Verdict>;
+
+export interface Validator {
+  readonly validate: Validate;
+  /** Set if the value that it gives never holds an object of the one that it was given. */
+  readonly sharesNothing?: boolean;
+}

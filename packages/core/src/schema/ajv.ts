@@ -1,0 +1,86 @@
+import type {
+  Ajv2020,
+  CodeKeywordDefinition,
+  ErrorObject,
+  KeywordDefinition,
+  Options,
+} from 'ajv/dist/2020.js';
+import { isObject, quote } from '../support/json.js';
+import type { Issue } from './types.js';
+import { listOf } from './walk.js';
+
+/** Ajv is loaded here, so a server that has no use for it never pays for it. */
+export function createAjv(options: Options): Ajv2020 {
+  const { Ajv2020: Ajv } = require('ajv/dist/2020.js') as { Ajv2020: typeof Ajv2020 };
+  return new Ajv({ strict: false, logger: false, ...options });
+}
+
+/** An Ajv for one schema, which is cheap without meta-schemas: `$id`s cannot clash, and nothing is retained. */
+export function createCompiler(options: Options): Ajv2020 {
+  const ajv = createAjv({
+    meta: false,
+    validateSchema: false,
+    ownProperties: true,
+    multipleOfPrecision: 9,
+    ...options,
+  });
+  (require('ajv-formats') as (ajv: Ajv2020) => void)(ajv);
+  const contains = ajv.getKeyword('contains') as CodeKeywordDefinition;
+  for (const keyword of ['id', 'uniqueItems', 'contains']) ajv.removeKeyword(keyword);
+  return ajv.addKeyword(UNIQUE_ITEMS).addKeyword(withoutItemErrors(contains));
+}
+
+/** Ajv's own compares every pair of objects, which takes seconds for 100 kB. */
+const UNIQUE_ITEMS: KeywordDefinition = {
+  keyword: 'uniqueItems',
+  type: 'array',
+  schemaType: 'boolean',
+  errors: false,
+  error: { message: 'must NOT have duplicate items' },
+  validate(isRequired: boolean, items: unknown[]) {
+    const seen = new Set<string>();
+    return !isRequired || items.every((item, index) => seen.add(canonicalText(item)).size > index);
+  },
+};
+
+/** Equal JSON values have the same text, whatever the order of their keys. */
+function canonicalText(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(canonicalText).join()}]`;
+  if (!isObject(value)) return JSON.stringify(value);
+  const keys = Object.keys(value).toSorted();
+  return `{${keys.map((key) => `${JSON.stringify(key)}:${canonicalText(value[key])}`).join()}}`;
+}
+
+/** Ajv's own keeps an error for each item that does not match, and a body can hold millions. */
+function withoutItemErrors(contains: CodeKeywordDefinition): CodeKeywordDefinition {
+  return {
+    ...contains,
+    code(context) {
+      const checkItem = context.subschema.bind(context);
+      context.subschema = (...args) => {
+        const checked = checkItem(...args);
+        context.reset();
+        return checked;
+      };
+      contains.code(context);
+    },
+  };
+}
+
+export function toIssue({ instancePath, keyword, params, message = 'is not valid' }: ErrorObject): Issue {
+  const path = instancePath
+    .split('/')
+    .slice(1)
+    .map((key) =>
+      /^(0|[1-9]\d{0,8})$/.test(key) ? Number(key) : key.replaceAll('~1', '/').replaceAll('~0', '~'),
+    );
+  const unexpected: unknown = params.additionalProperty ?? params.unevaluatedProperty;
+  if (typeof unexpected === 'string') return { path: [...path, unexpected], message: 'is not a known field' };
+  if (keyword === 'required')
+    return { path: [...path, String(params.missingProperty)], message: 'is required' };
+  if (keyword === 'const') return { path, message: `must be ${quote(params.allowedValue)}` };
+  if (keyword === 'enum') {
+    return { path, message: `must be one of ${listOf(params.allowedValues).map(quote).join(', ')}` };
+  }
+  return { path, message };
+}

@@ -1,0 +1,65 @@
+import { copyJson, type JsonObject } from '../support/json.js';
+import { andThen, type MaybePromise } from '../support/maybe-promise.js';
+import { expanderFor } from './alternatives.js';
+import type { CompiledSchema } from './compile.js';
+import { findLosses, Survey } from './losses.js';
+import { toChecked } from './problems.js';
+import { repair } from './repair.js';
+import type { Checked } from './types.js';
+import { descendants } from './walk.js';
+
+/** A validator that stops at a wrong discriminator names the fields below it only once that is repaired. */
+const MAX_REPAIR_PASSES = 4;
+
+/** Each value can break each subschema. Where that makes more issues than this, the arguments are large. */
+const MAX_POSSIBLE_ISSUES = 200_000;
+
+/**
+ * Checks what a client sent, and with `mayRepair` undoes its misspellings. Synchronous when the validator is.
+ * The value shares nothing with `args`, so a handler that changes it does not change the request that its
+ * next round starts from.
+ */
+export type Checker = (args: JsonObject, mayRepair: boolean) => MaybePromise<Checked>;
+
+export function checkerFor({ json, vendor, validator }: CompiledSchema): Checker {
+  const { validate, sharesNothing } = validator();
+  const expand = expanderFor(json);
+  const survey = new Survey(json);
+  const largeSize = MAX_POSSIBLE_ISSUES / descendants(json).length;
+
+  const check = (args: JsonObject, passesLeft: number): MaybePromise<Checked> => {
+    const isLarge = survey.measure(args) > largeSize;
+    const { isSuspect } = survey;
+    const own = sharesNothing ? args : isLarge ? takeMembers(args) : copyJson(args);
+    return andThen(validate(own, isLarge), (verdict) => {
+      if (verdict.issues && passesLeft > 0) {
+        // Of a large value, a validator names only the first wrong places.
+        const repaired = repair(own, json, expand, vendor && !isLarge ? verdict.issues : undefined);
+        if (repaired !== own) return check(repaired as JsonObject, passesLeft - 1);
+      }
+      const losses = isSuspect ? findLosses(own, json, expand, verdict) : [];
+      return toChecked(losses.length > 0 ? { issues: [...losses, ...(verdict.issues ?? [])] } : verdict);
+    });
+  };
+  return (args, mayRepair) => check(args, mayRepair ? MAX_REPAIR_PASSES : 0);
+}
+
+/**
+ * Parsed JSON takes up to 30 times the room of its text, so large arguments are not copied. Their members
+ * move to a new object, and `args` keeps the text, which it parses again if anything reads it.
+ */
+function takeMembers(args: JsonObject): JsonObject {
+  const taken = { ...args };
+  for (const key of Object.keys(taken)) {
+    if (typeof taken[key] === 'object') keepAsText(args, key, JSON.stringify(taken[key]));
+  }
+  return taken;
+}
+
+function keepAsText(holder: JsonObject, key: string, text: string): void {
+  const set = (value: unknown): unknown => {
+    Object.defineProperty(holder, key, { value, writable: true });
+    return value;
+  };
+  Reflect.defineProperty(holder, key, { get: () => set(JSON.parse(text)), set });
+}

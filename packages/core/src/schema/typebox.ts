@@ -1,0 +1,40 @@
+import type { FuncKeywordDefinition, SchemaValidateFunction } from 'ajv';
+import { isObject, type JsonObject } from '../support/json.js';
+import { rewrite } from './walk.js';
+
+// A TypeBox schema is plain JSON Schema, but for the functions of `Type.Refine`, which it hides from JSON.
+
+/** Stands in the JSON that is validated, but not in what is published, and holds indexes of refinements. */
+const KEYWORD = 'x-refinements';
+
+export interface Refinement {
+  check(value: unknown): boolean;
+  error(value: unknown): string;
+}
+
+export function isRefined(value: unknown): value is JsonObject & { '~refine': Refinement[] } {
+  return isObject(value) && Array.isArray(value['~refine']);
+}
+
+/** The JSON text of a schema, in which each refinement is its index in `found`, to which it is added. */
+export function textWithRefinements(schema: object, found: Refinement[]): string {
+  return JSON.stringify(schema, (key, value: unknown) => {
+    if (key === '~refine') return undefined;
+    if (!isRefined(value)) return value;
+    return { ...value, [KEYWORD]: value['~refine'].map((refinement) => found.push(refinement) - 1) };
+  });
+}
+
+export function withoutRefinements(json: JsonObject): JsonObject {
+  return rewrite(json, ({ [KEYWORD]: _indexes, ...schema }) => schema);
+}
+
+/** Runs after a schema's other keywords, so a refinement sees only values of its type. */
+export function refinementKeyword(refinements: readonly Refinement[]): FuncKeywordDefinition {
+  const validate: SchemaValidateFunction = (indexes: number[], value: unknown) => {
+    const failed = indexes.map((index) => refinements[index]).find((each) => !each?.check(value));
+    if (failed) validate.errors = [{ message: failed.error(value), params: {} }];
+    return !failed;
+  };
+  return { keyword: KEYWORD, post: true, validate };
+}

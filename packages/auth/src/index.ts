@@ -1,1 +1,2 @@
-export { jwtVerifier, type JwtVerifierOptions } from './jwt-verifier.js';
+export { jwtVerifier } from './jwt-verifier.js';
+export type { JwtVerifierOptions } from './options.js';

@@ -26,3 +26,9 @@ export type { Listener } from './subscriptions/hub.js';
 export { isObject, type JsonObject } from './support/json.js';
 export { checkOptionNames, wholeNumber } from './support/options.js';
 export * from './tasks/task-store.js';
+
+// For the packages that check or issue tokens.
+export { isHostRefusal } from './http/authenticator.js';
+export { reportWarning } from './http/token-faults.js';
+export { deepFreeze } from './support/json.js';
+export { isSameUrl } from './support/url.js';

@@ -6,8 +6,8 @@ const CIPHER = 'aes-256-gcm';
 const IV_BYTES = 12;
 const TAG_BYTES = 16;
 
-/** A token sealed for one purpose does not open for another. */
-export type Purpose = 'session' | 'request-state';
+/** A token sealed for one purpose does not open for another. Other packages put their name before a colon. */
+export type Purpose = 'session' | 'request-state' | `${string}:${string}`;
 
 /** How many bytes of text fit in a token of this length. */
 export function sealedCapacity(tokenLength: number): number {

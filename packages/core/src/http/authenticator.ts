@@ -15,14 +15,21 @@ import { andThen, isPromise, type MaybePromise } from '../support/maybe-promise.
 import { challengeFor, Unauthorized } from './challenges.js';
 import { checkAuthOptions, type AuthOptions, type TokenVerifier } from './options.js';
 import { ResourceMetadata } from './resource-metadata.js';
-import { reportedFault } from './token-faults.js';
+import { reportedFault, reportedWarning } from './token-faults.js';
 import type { HttpTransaction } from './transaction.js';
 
-function bearerOf(http: HttpTransaction, verify: TokenVerifier, resource: string): MaybePromise<AuthInput> {
+function bearerOf(
+  http: HttpTransaction,
+  verify: TokenVerifier,
+  resource: string,
+  log: Logger,
+): MaybePromise<AuthInput> {
   const token = bearerToken(http.headers);
   if (!token) throw new Unauthorized('The request has no token. Send Authorization: Bearer <token>.');
   const context = { resource };
   return andThen(verify(token, context), (caller) => {
+    const warning = reportedWarning(context);
+    if (warning) log.warn({}, warning);
     if (caller) return caller;
     const fault = reportedFault(context) ?? 'It is invalid or has expired.';
     throw new Unauthorized(`The token was refused. ${fault} Get a new one.`, 'invalid_token');
@@ -35,7 +42,7 @@ function notSignedIn(http: HttpTransaction): Unauthorized {
 }
 
 /** How a host's own check, such as `request.jwtVerify()`, says that a credential is bad or malformed. */
-function isHostRefusal(error: unknown): boolean {
+export function isHostRefusal(error: unknown): boolean {
   const status = isObject(error) ? (error.statusCode ?? error.status) : undefined;
   return status === 401 || status === 400;
 }
@@ -55,7 +62,7 @@ export class Authenticator {
     const options = checkAuthOptions(given);
     if ('verify' in options) {
       const { resource } = (this.metadata = new ResourceMetadata(options, publicUrl));
-      this.#find = (http) => bearerOf(http, options.verify, resource);
+      this.#find = (http) => bearerOf(http, options.verify, resource, this.#log);
     } else {
       this.#find = (http) => options.identify(http.request as never);
       this.#allowsAnonymous = options.allowAnonymous === true;

@@ -10,3 +10,14 @@ export function reportFault(context: object, fault: string): null {
 export function reportedFault(context: object): string | undefined {
   return faults.get(context);
 }
+
+const warnings = new WeakMap<object, string>();
+
+/** Lets our own verifier, which has no logger, write a warning to the server's log. */
+export function reportWarning(context: object, warning: string): void {
+  warnings.set(context, warning);
+}
+
+export function reportedWarning(context: object): string | undefined {
+  return warnings.get(context);
+}

@@ -18,6 +18,11 @@ export function copyJson<Json>(value: Json): Json {
   return copy as Json;
 }
 
+export function deepFreeze<Value>(value: Value): Value {
+  if (typeof value === 'object' && value !== null) Object.values(value).forEach(deepFreeze);
+  return Object.freeze(value);
+}
+
 /** Quotes a client's text for an error message: escaped, and cut short. */
 export function quote(value: unknown): string {
   const text = JSON.stringify(value) ?? 'nothing';

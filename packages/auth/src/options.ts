@@ -1,0 +1,84 @@
+/** The options of `jwtVerifier`. */
+export interface JwtVerifierOptions {
+  /**
+   * The `iss` of every token, exactly: a trailing slash counts. Give a list for an issuer that has several
+   * spellings. They share `jwksUrl`, and a subject is the same caller under each.
+   */
+  issuer: string | readonly string[];
+  /** Where the issuer publishes its keys: the `jwks_uri` of its metadata. */
+  jwksUrl: string | URL;
+  /** What the token's `aud` must hold, or one of several. Default: the mount's `publicUrl`. */
+  audience?: string | readonly string[];
+  /** The clients whose tokens are accepted without an `aud`, as Cognito issues them. Default: none. */
+  clientIds?: readonly string[];
+  /** The claims whose values together are the scopes. Default: `scope`, or else `scp`. */
+  scopeClaims?: readonly string[];
+  /** The claim that gives `ctx.auth.tenant`. Default: none. */
+  tenantClaim?: string;
+  /** Refuses a token that says that it is an ID token. Default: `false`, which logs one warning. */
+  accessTokensOnly?: boolean;
+}
+
+export interface Settings {
+  readonly issuers: string[];
+  readonly jwksUrl: URL;
+  readonly audiences: readonly string[] | undefined;
+  readonly clientIds: readonly string[] | undefined;
+  readonly scopeClaims: readonly string[] | undefined;
+  readonly tenantClaim: string | undefined;
+  readonly accessTokensOnly: boolean;
+}
+
+const OPTIONS: readonly string[] = [
+  'issuer',
+  'jwksUrl',
+  'audience',
+  'clientIds',
+  'scopeClaims',
+  'tenantClaim',
+  'accessTokensOnly',
+] satisfies (keyof JwtVerifierOptions)[];
+
+export function isName(value: unknown): value is string {
+  return typeof value === 'string' && value !== '';
+}
+
+function readNames(option: string, given: string | readonly string[] | undefined): string[] | undefined {
+  if (given === undefined) return undefined;
+  const names = [given].flat();
+  if (names.length > 0 && names.every(isName)) return names;
+  throw new TypeError(`jwtVerifier: ${option} must be a string or an array of strings, and not empty.`);
+}
+
+export function readSettings(given: JwtVerifierOptions): Settings {
+  const options: Partial<JwtVerifierOptions> = given ?? {};
+  const { issuer, jwksUrl, tenantClaim, accessTokensOnly = false } = options;
+  const unknown = Object.keys(options).find((option) => !OPTIONS.includes(option));
+  if (unknown) {
+    throw new TypeError(`jwtVerifier has no option "${unknown}". The options are: ${OPTIONS.join(', ')}.`);
+  }
+  const issuers = [issuer].flat();
+  if (issuers.length === 0 || !issuers.every(isName)) {
+    throw new TypeError(
+      'jwtVerifier needs issuer: the "iss" claim of your tokens, or a list of its spellings.',
+    );
+  }
+  if (!/^https?:/i.test(String(jwksUrl)) || !URL.canParse(String(jwksUrl))) {
+    throw new TypeError('jwtVerifier needs jwksUrl: the http(s) URL that the issuer gives as "jwks_uri".');
+  }
+  if (tenantClaim !== undefined && !isName(tenantClaim)) {
+    throw new TypeError("jwtVerifier: tenantClaim must be the name of a claim, as 'org_id' is.");
+  }
+  if (typeof accessTokensOnly !== 'boolean') {
+    throw new TypeError('jwtVerifier: accessTokensOnly must be true or false.');
+  }
+  return {
+    issuers,
+    jwksUrl: new URL(String(jwksUrl)),
+    audiences: readNames('audience', options.audience),
+    clientIds: readNames('clientIds', options.clientIds),
+    scopeClaims: readNames('scopeClaims', options.scopeClaims),
+    tenantClaim,
+    accessTokensOnly,
+  };
+}

@@ -27,7 +27,7 @@ describeTargets(new URL('../servers/results.ts', import.meta.url), ({ era, isHtt
     ['another JSON-RPC version', message({ jsonrpc: '1.0' }), -32600, 'x'],
     ['no method', message({ method: undefined }), -32600, 'x'],
     ['a method that is a number', message({ method: 7 }), -32600, 'x'],
-    ['params that are an array', message({ params: [] }), -32600, 'x'],
+    ['params that are an array', message({ params: ['a'] }), -32600, 'x'],
     ['params that are a string', message({ params: 'a' }), -32600, 'x'],
     ['a null id', message({ id: null }), -32600],
     ['an id with a fraction', message({ id: 1.5 }), -32600],

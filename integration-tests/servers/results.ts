@@ -76,7 +76,7 @@ const TOOLS = {
   refusing: [FAILURES.tool_error, count],
   unmarked_result: [() => ({ content: [{ type: 'text', text: 'Dune' }] })],
   number: [() => 7],
-  bad_block: [() => [{ type: 'image', data: Buffer.of(1), mimeType: 'image/png' }]],
+  bad_block: [() => [{ type: 'image', data: 1, mimeType: 'image/png' }]],
   bad_whole: [() => toolResult('Dune')],
   bad_flag: [() => toolResult({ content: [], isError: new Error(SECRET) })],
   bad_meta: [() => toolResult({ content: [], _meta: null })],

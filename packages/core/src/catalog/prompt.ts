@@ -1,11 +1,11 @@
 import type { Round } from '../context/round.js';
-import { invalidParams, UsageError } from '../protocol/errors.js';
+import { invalidParams } from '../protocol/errors.js';
 import { objectParam } from '../protocol/params.js';
 import { prepareInput, type InputSchema } from '../schema/input.js';
 import type { Checked, Schema } from '../schema/types.js';
 import { isObject, isStringArray, type JsonObject } from '../support/json.js';
-import { isContentBlock } from './content.js';
 import { Item } from './item.js';
+import { toPromptResult } from './prompt-result.js';
 import type { Completer, PromptOptions, UntypedHandler } from './types.js';
 
 interface PromptArgument {
@@ -48,8 +48,7 @@ export class Prompt extends Item {
     round.args = checked.value;
 
     const value = await this.handler(checked.value, round.context);
-    const messages: unknown[] = Array.isArray(value) ? value : [{ role: 'user', content: value }];
-    return { description: this.#description, messages: messages.map((each) => this.#toMessage(each)) };
+    return toPromptResult(value, this.label, this.#description);
   }
 
   /** Arguments come from a form: all are strings, and a field that was left blank may be sent as `""`. */
@@ -60,16 +59,5 @@ export class Prompt extends Item {
       ([name, value]) => value !== '' || this.#required.includes(name),
     );
     return this.#input.check(Object.fromEntries(filled), true);
-  }
-
-  #toMessage(value: unknown): JsonObject {
-    if (isObject(value) && (value.role === 'user' || value.role === 'assistant')) {
-      const { role, content } = value;
-      if (typeof content === 'string') return { role, content: { type: 'text', text: content } };
-      if (isContentBlock(content)) return { role, content };
-    }
-    throw new UsageError(
-      `${this.label} must return a string, or an array of { role: 'user' | 'assistant', content } messages.`,
-    );
   }
 }

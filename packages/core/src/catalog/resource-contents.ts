@@ -1,7 +1,10 @@
 import type { ResourceBlock } from '../context/types.js';
+import { wellFormed } from '../protocol/encode.js';
 import { UsageError } from '../protocol/errors.js';
 import type { ResourceContents } from '../protocol/types.js';
 import { isObject, type JsonObject } from '../support/json.js';
+import { bytesOf, readBinary, toBase64 } from './binary.js';
+import { checkMembers } from './content.js';
 
 /** One block for `resourceContents`: `content` as a resource would return it, or the protocol's `text` or `blob`. */
 export type ResourceBlockInput = { uri?: string; mimeType?: string; _meta?: JsonObject } & (
@@ -33,24 +36,37 @@ export type Block = ResourceBlock & { _meta?: JsonObject };
 
 export function toBlocks(value: unknown, uri: string, mimeType: string | undefined): Block[] {
   if (!(value instanceof ResourceBlocks)) return [toBlock(value, uri, mimeType)];
+  const owner = `The resource ${uri}`;
   return value.blocks.map((input) => {
-    const block = toBlock(contentOf(input), input.uri ?? uri, input.mimeType ?? mimeType);
-    return input._meta ? { ...block, _meta: input._meta } : block;
+    const given = contentOf(input, owner);
+    const block = toBlock(
+      given.content,
+      String(input.uri ?? uri),
+      input.mimeType ?? given.mimeType ?? mimeType,
+    );
+    if (input._meta) block._meta = input._meta;
+    checkMembers(block, ['mimeType', '_meta'], owner);
+    return block;
   });
 }
 
-export function toWire({ content, ...rest }: Block): ResourceContents {
-  if (typeof content === 'string') return { ...rest, text: content };
-  return {
-    ...rest,
-    blob: Buffer.from(content.buffer, content.byteOffset, content.byteLength).toString('base64'),
-  };
+/** Whether a value is what a resource of the official SDK returns, or the array in that. */
+export function looksLikeContents(value: unknown): boolean {
+  const blocks = isObject(value) ? value.contents : value;
+  const first: unknown = Array.isArray(blocks) ? blocks[0] : undefined;
+  return isObject(first) && 'uri' in first && ('text' in first || 'blob' in first);
 }
 
-function contentOf(input: ResourceBlockInput): unknown {
-  if ('content' in input) return input.content;
+export function toWire({ content, ...rest }: Block): ResourceContents {
+  return typeof content === 'string' ? { ...rest, text: content } : { ...rest, blob: toBase64(content) };
+}
+
+function contentOf(input: ResourceBlockInput, owner: string): { content: unknown; mimeType?: string } {
+  if ('content' in input) return { content: input.content };
   const { text, blob }: { text?: string; blob?: string | Uint8Array } = input;
-  return text ?? (typeof blob === 'string' ? Buffer.from(blob, 'base64') : blob);
+  const binary = text == null && typeof blob === 'string' ? readBinary(blob, owner) : undefined;
+  if (!binary) return { content: text ?? blob };
+  return { content: Buffer.from(binary.base64, 'base64'), mimeType: binary.mimeType };
 }
 
 function toBlock(value: unknown, uri: string, mimeType: string | undefined): Block {
@@ -58,19 +74,12 @@ function toBlock(value: unknown, uri: string, mimeType: string | undefined): Blo
   const bytes = bytesOf(value);
   if (bytes) return { uri, content: bytes, mimeType: mimeType ?? 'application/octet-stream' };
   const content = hidesItsContent(value) ? undefined : (JSON.stringify(value) as string | undefined);
-  if (content !== undefined) return { uri, content, mimeType: mimeType ?? 'application/json' };
+  if (content !== undefined)
+    return { uri, content: wellFormed(content), mimeType: mimeType ?? 'application/json' };
   throw new UsageError(
     `The content of ${uri} is neither text, bytes nor a JSON value. ` +
       'Await a promise, read a stream or Blob into bytes, and turn a Map or Set into an object or array.',
   );
-}
-
-function bytesOf(value: unknown): Uint8Array | undefined {
-  if (value instanceof Uint8Array) return value;
-  if (value instanceof ArrayBuffer) return new Uint8Array(value);
-  return ArrayBuffer.isView(value)
-    ? new Uint8Array(value.buffer, value.byteOffset, value.byteLength)
-    : undefined;
 }
 
 /** JSON would give `{}` or private fields for these, and no error. */

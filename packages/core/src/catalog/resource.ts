@@ -7,11 +7,11 @@ import { readCacheHints } from './cache-hints.js';
 import { Item } from './item.js';
 import { toBlocks, type Block } from './resource-contents.js';
 import type { Completer, ResourceOptions, UntypedHandler } from './types.js';
-import { isSafeVariable, isUriTemplate, UriTemplate } from './uri-template.js';
+import { isSafeVariable, isUriTemplate, UriTemplate } from './uri-template/uri-template.js';
 
 export type Variables = Record<string, string | string[]>;
 
-const OPTIONS = ['name', 'mimeType', 'annotations', 'cache', 'list', 'complete', 'unchecked'];
+const OPTIONS = ['name', 'mimeType', 'size', 'annotations', 'cache', 'list', 'complete', 'unchecked'];
 const HAS_SCHEME = /^(?:[a-z][a-z\d+.-]*:|\{)/i;
 
 /** A resource with a fixed URI, or a template for many. */
@@ -47,10 +47,15 @@ export class Resource extends Item {
     this.cache = readCacheHints(this.label, options.cache);
     if (this.isRestricted) this.cache.scope = 'private';
 
-    const { name = uri, mimeType, annotations } = options;
+    const { name = uri, mimeType, size, annotations } = options;
+    if (size !== undefined && (this.#template || !Number.isSafeInteger(size) || size < 0)) {
+      throw this.mistake(
+        'size must be a whole number of bytes. A template gives it in each entry of its list.',
+      );
+    }
     this.#mimeType = mimeType;
     this.listing = this.describe(
-      { name, [this.#template ? 'uriTemplate' : 'uri']: uri, mimeType, annotations },
+      { name, [this.#template ? 'uriTemplate' : 'uri']: uri, mimeType, size, annotations },
       options,
     );
   }

@@ -1,7 +1,7 @@
 import type { Round } from '../context/round.js';
 import type { Resolver } from '../context/types.js';
 import { requireCapabilities } from '../protocol/capabilities.js';
-import { ToolError, UsageError } from '../protocol/errors.js';
+import { ToolError } from '../protocol/errors.js';
 import { objectParam } from '../protocol/params.js';
 import type { CallToolResult, ClientCapabilities } from '../protocol/types.js';
 import { prepareInput, type InputSchema } from '../schema/input.js';
@@ -9,10 +9,9 @@ import { prepareOutput, type OutputSchema } from '../schema/output.js';
 import type { Schema } from '../schema/types.js';
 import { isObject, type JsonObject } from '../support/json.js';
 import { andThen, type MaybePromise } from '../support/maybe-promise.js';
-import { isContent } from './content.js';
 import { Item } from './item.js';
 import { TOOL_OPTIONS, type ToolOption } from './tool-option.js';
-import { ToolResult } from './tool-result.js';
+import { toCallResult } from './tool-result.js';
 import type { ToolOptions, UntypedHandler } from './types.js';
 
 const OPTIONS = ['input', 'output', 'annotations', 'deps', 'requires', 'enabled'];
@@ -24,10 +23,10 @@ export class Tool extends Item {
   readonly listing: string;
   /** Its entry for a client that needs an object as `structuredContent`. */
   readonly wrappedListing: string;
+  readonly output: OutputSchema | undefined;
   readonly isEnabledByDefault: boolean;
   #extended: Map<ToolOption<unknown>, unknown> | undefined;
   readonly #input: InputSchema;
-  readonly #output: OutputSchema | undefined;
   readonly #deps: Map<string, Resolver>;
   readonly #requires: ClientCapabilities | undefined;
 
@@ -45,15 +44,15 @@ export class Tool extends Item {
       (this.#extended ??= new Map()).set(option, option.read(given, this.label));
     }
     this.#input = prepareInput(options.input, this.label);
-    this.#output = options.output && prepareOutput(options.output, this.label);
+    this.output = options.output && prepareOutput(options.output, this.label);
     this.#deps = this.functions('deps', options.deps);
     this.#requires = options.requires;
 
     const entry = { name, inputSchema: this.#input.json, annotations: options.annotations };
-    this.listing = this.describe({ ...entry, outputSchema: this.#output?.json }, options);
+    this.listing = this.describe({ ...entry, outputSchema: this.output?.json }, options);
     this.wrappedListing =
-      this.#output?.isObject === false
-        ? this.describe({ ...entry, outputSchema: this.#output.wrappedJson }, options)
+      this.output?.isObject === false
+        ? this.describe({ ...entry, outputSchema: this.output.wrappedJson }, options)
         : this.listing;
   }
 
@@ -79,17 +78,7 @@ export class Tool extends Item {
   }
 
   run(round: Round): MaybePromise<CallToolResult> {
-    return andThen(this.handler(round.args, round.context), (value) => {
-      if (value instanceof ToolResult) return this.#whole(value.result, round);
-      if (this.#output) return this.#structured({ structuredContent: value }, this.#output, round);
-      if (typeof value === 'string') return { content: [{ type: 'text', text: value }] };
-      if (value == null) return { content: [] };
-      if (isContent(value)) return { content: value };
-      throw new UsageError(
-        `${this.label} returned neither a string nor an array of content blocks (whose binary data is base64 text). ` +
-          'To return data, give the tool an output schema, or return toolResult({ structuredContent }).',
-      );
-    });
+    return andThen(this.handler(round.args, round.context), (value) => toCallResult(value, this, round.call));
   }
 
   async #resolveDeps(round: Round): Promise<void> {
@@ -99,37 +88,4 @@ export class Tool extends Item {
     ]);
     round.deps = Object.fromEntries(await Promise.all(entries));
   }
-
-  #whole(result: Partial<CallToolResult>, round: Round): MaybePromise<CallToolResult> {
-    if (result.content !== undefined && !isContent(result.content)) {
-      throw new UsageError(`${this.label} gave toolResult a content that is not an array of content blocks.`);
-    }
-    if (this.#output && !result.isError) return this.#structured(result, this.#output, round);
-    const { structuredContent } = result;
-    if (structuredContent === undefined) return { ...result, content: result.content ?? [] };
-    return withStructured(
-      result,
-      structuredContent,
-      round.call.peer.needsObjectOutput && !isObject(structuredContent),
-    );
-  }
-
-  #structured(
-    result: Partial<CallToolResult>,
-    output: OutputSchema,
-    round: Round,
-  ): MaybePromise<CallToolResult> {
-    return andThen(output.check(result.structuredContent), (checked) => {
-      if (checked.problem !== undefined) {
-        throw new Error(`${this.label} returned a value that its output schema refuses. ${checked.problem}`);
-      }
-      return withStructured(result, checked.value, round.call.peer.needsObjectOutput && !output.isObject);
-    });
-  }
-}
-
-function withStructured(result: Partial<CallToolResult>, value: unknown, isWrapped: boolean): CallToolResult {
-  const structuredContent = isWrapped ? { result: value } : value;
-  const content = result.content ?? [{ type: 'text', text: JSON.stringify(structuredContent) }];
-  return { ...result, content, structuredContent };
 }

@@ -14,7 +14,7 @@ import type { Parsed, Schema, Unparsed } from '../schema/types.js';
 import type { JsonObject } from '../support/json.js';
 import type { ResourceBlocks } from './resource-contents.js';
 import type { ToolResult } from './tool-result.js';
-import type { TemplateVariables } from './uri-template.js';
+import type { TemplateVariables } from './uri-template/uri-template.js';
 
 type Awaitable<Value> = Value | PromiseLike<Value>;
 
@@ -78,6 +78,8 @@ export interface ResourceOptions<Uri extends string = string, Lifespan = unknown
   name?: string;
   /** Default: by what the handler returns, `text/plain`, `application/octet-stream` or `application/json`. */
   mimeType?: string;
+  /** For a fixed URI: the size of the content in bytes, which lists show. */
+  size?: number;
   annotations?: Annotations;
   /** Default: stale at once and private. With `scopes` or `visible` it is always private. */
   cache?: CacheHints;
@@ -107,11 +109,13 @@ export interface PromptOptions<Input = undefined, Lifespan = unknown> extends It
   complete?: { [Name in keyof Parsed<Input>]?: Completer<Lifespan> };
 }
 
-/** The function behind a prompt. A string is one message from the user. */
+/** The function behind a prompt. A string is one message from the user, and `description` replaces the listed one. */
 export type PromptHandler<Input = undefined, Lifespan = unknown> = (
   args: Parsed<Input>,
   ctx: Context<Lifespan, unknown, Parsed<Input>>,
-) => Awaitable<string | readonly PromptMessage[]>;
+) => Awaitable<
+  string | readonly PromptMessage[] | { description?: string; messages: readonly PromptMessage[] }
+>;
 
 /** A handler after registration, when its schema and no longer its type vouches for the arguments. */
 export type UntypedHandler = (args: unknown, ctx: Context) => unknown;

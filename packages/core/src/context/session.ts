@@ -22,7 +22,7 @@ export function createSession(call: Call, ask: <T>(makeQuestion: () => Question<
     sendResourceListChanged: () => peer.notify(RESOURCES_CHANGED, call),
     sendResourceUpdated: (uri) => peer.notify(resourceUpdated(uri), call),
     sendElicitComplete: (elicitationId) => peer.notify(elicitationComplete(elicitationId), call),
-    createMessage: (params, options) => ask(() => samplingQuestion(params, options)),
+    createMessage: (params, options) => ask(() => samplingQuestion(params, peer.capabilities, options)),
     listRoots: (options) => ask(() => rootsQuestion(options)),
     sendLogMessage: async (level, data) => sendLogMessage(call, level, data),
   };

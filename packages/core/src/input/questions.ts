@@ -70,32 +70,33 @@ export function urlQuestion(
 
 export function samplingQuestion(
   params: CreateMessageParams,
+  { sampling }: ClientCapabilities,
   options?: AskOptions,
 ): Question<CreateMessageResult> {
-  const method = 'sampling/createMessage';
+  const sent: JsonObject = copyJson({ ...params });
+  // It is only a wish, and one that a client must have offered to hear.
+  if (!sampling?.context && params.includeContext !== 'none') delete sent.includeContext;
   return {
     key: options?.key,
-    request: { method, params: copyJson({ ...params }) },
+    request: { method: 'sampling/createMessage', params: sent },
     needs: { sampling: params.tools || params.toolChoice ? { tools: {} } : {} },
-    read: (result) => readWith('CreateMessageResultWithToolsSchema', method, result),
+    read: readSample,
   };
 }
 
 export function rootsQuestion(options?: AskOptions): Question<ListRootsResult> {
-  const method = 'roots/list';
   return {
     key: options?.key,
-    request: { method, params: {} },
+    request: { method: 'roots/list', params: {} },
     needs: { roots: {} },
-    read: (result) => readWith('ListRootsResultSchema', method, result),
+    read: readRoots,
   };
 }
 
 /** Throws if an answer breaks the protocol, for a caller that can refuse it before a handler reads it. */
 export async function checkAnswer({ method, params }: InputRequest, result: JsonObject): Promise<void> {
-  if (method === 'roots/list') await readWith('ListRootsResultSchema', method, result);
-  else if (method === 'sampling/createMessage')
-    await readWith('CreateMessageResultWithToolsSchema', method, result);
+  if (method === 'roots/list') readRoots(result);
+  else if (method === 'sampling/createMessage') await readSample(result);
   else if (readAction(result) === 'accept' && params.mode === 'form') readContent(result);
 }
 
@@ -128,15 +129,21 @@ function readContent(result: JsonObject): JsonObject {
   throw malformed('elicitation/create', '"content" must be an object');
 }
 
+/** Some editors list a bare path among their roots. Those that are `file://` URIs are still of use. */
+function readRoots(result: JsonObject): Checked<ListRootsResult> {
+  if (!Array.isArray(result.roots)) throw malformed('roots/list', '"roots" must be an array');
+  const roots = result.roots.filter(isObject).flatMap(({ uri, name, _meta }) => {
+    if (typeof uri !== 'string' || !uri.startsWith('file://')) return [];
+    return { uri, ...(typeof name === 'string' && { name }), ...(isObject(_meta) && { _meta }) };
+  });
+  return { value: { ...result, roots } };
+}
+
 /** The protocol's schemas take long to load, so only a server that gets such an answer pays for them. */
-async function readWith<T>(
-  schemaName: 'CreateMessageResultWithToolsSchema' | 'ListRootsResultSchema',
-  method: string,
-  result: JsonObject,
-): Promise<Checked<T>> {
-  const schemas = require('@modelcontextprotocol/core') as typeof import('@modelcontextprotocol/core');
-  const { data, error } = schemas[schemaName].safeParse(result);
+async function readSample(result: JsonObject): Promise<Checked<CreateMessageResult>> {
+  const { CreateMessageResultWithToolsSchema } = await import('@modelcontextprotocol/core');
+  const { data, error } = CreateMessageResultWithToolsSchema.safeParse(result);
   const issue = error?.issues[0];
-  if (issue) throw malformed(method, `${issue.path.join('.')}: ${issue.message}`);
-  return { value: data as T };
+  if (issue) throw malformed('sampling/createMessage', `${issue.path.join('.')}: ${issue.message}`);
+  return { value: data as CreateMessageResult };
 }

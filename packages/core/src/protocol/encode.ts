@@ -13,18 +13,37 @@ export class Serialized {
 
 export type Result = JsonObject | Serialized;
 
+/** An escaped backslash is matched too, so that the text after it is not taken for an escape. */
+const ESCAPED_SURROGATE = /\\\\|\\ud[89a-f][\da-f]{2}/g;
+
+/**
+ * Replaces each lone surrogate with U+FFFD. Cutting a string can split an emoji, and strict parsers refuse
+ * the whole message over the half. `JSON.stringify` escapes no other surrogates, so one search finds them.
+ */
+export function wellFormed(json: string): string {
+  if (!json.includes('\\ud')) return json;
+  return json.replace(ESCAPED_SURROGATE, (match) => (match.length === 2 ? match : '\ufffd'));
+}
+
+/** JSON for a client. */
+export function encodeJson(value: unknown): string {
+  return wellFormed(JSON.stringify(value));
+}
+
 export function resultJson(result: Result): string {
   return result instanceof Serialized ? result.json : JSON.stringify(result);
 }
 
 export function encodeResult(id: RequestId, json: string): string {
-  return `{"jsonrpc":"2.0","id":${typeof id === 'number' ? id : JSON.stringify(id)},"result":${json}}`;
+  return wellFormed(
+    `{"jsonrpc":"2.0","id":${typeof id === 'number' ? id : JSON.stringify(id)},"result":${json}}`,
+  );
 }
 
 export function encodeError(id: RequestId | undefined, error: McpError, code: number = error.code): string {
-  return JSON.stringify({ jsonrpc: '2.0', id, error: { code, message: error.message, data: error.data } });
+  return encodeJson({ jsonrpc: '2.0', id, error: { code, message: error.message, data: error.data } });
 }
 
 export function encodeNotification(method: string, params?: JsonObject): string {
-  return JSON.stringify({ jsonrpc: '2.0', method, params });
+  return encodeJson({ jsonrpc: '2.0', method, params });
 }

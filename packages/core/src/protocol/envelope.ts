@@ -74,7 +74,8 @@ export function readMessage(value: unknown): RpcMessage {
     throw invalidRequest(`The message is nested more than ${LIMITS.nestingDepth} levels deep. Flatten it.`);
   }
 
-  const { id, method, params = NO_MEMBERS } = value;
+  const { id, method } = value;
+  const params = meansNoParams(value.params) ? NO_MEMBERS : value.params;
   if (typeof method !== 'string') return readResponse(value);
   if (!isObject(params)) throw invalidRequest('"params" must be an object, or be left out.');
   if (id === undefined) return { kind: 'notification', method, params };
@@ -84,6 +85,11 @@ export function readMessage(value: unknown): RpcMessage {
     );
   }
   return { kind: 'request', id, method, params, meta: isObject(params._meta) ? params._meta : NO_MEMBERS };
+}
+
+/** Some clients write `null`, and PHP and Lua write an empty map as `[]`. */
+function meansNoParams(params: unknown): boolean {
+  return params == null || (Array.isArray(params) && params.length === 0);
 }
 
 function readResponse(value: JsonObject): RpcResponse {

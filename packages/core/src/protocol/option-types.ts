@@ -54,14 +54,14 @@ const STRING: OptionType = [isString, 'a string'];
 const BOOLEAN: OptionType = [isBoolean, 'true or false'];
 
 /** An option's name means the same on a server, a tool, a resource and a prompt. */
-const OPTION_TYPES = Object.entries<OptionType>({
+const OPTION_TYPES: Record<string, OptionType> = {
   name: STRING,
   version: STRING,
   title: STRING,
   description: STRING,
   instructions: STRING,
   mimeType: STRING,
-  size: [(value) => typeof value === 'number', 'a number of bytes'],
+  size: [Number.isFinite, 'a number of bytes'],
   enabled: BOOLEAN,
   exposeErrors: BOOLEAN,
   lenientArguments: BOOLEAN,
@@ -75,17 +75,27 @@ const OPTION_TYPES = Object.entries<OptionType>({
     "an object whose hints are booleans, whose audience lists 'user' and 'assistant', " +
       'whose priority is from 0 to 1 and whose lastModified is an ISO timestamp',
   ],
-});
+};
+const OPTION_NAMES = Object.keys(OPTION_TYPES);
 
 /**
  * Throws for an option of the wrong type. Clients refuse a whole list, or the handshake, over one
  * such value, and `enabled: 'false'` would leave a tool on.
  */
 export function checkOptionTypes(owner: string, options: object): void {
-  for (const [name, [test, expected]] of OPTION_TYPES) {
-    const value: unknown = Reflect.get(options, name);
-    if (value === undefined || test(value)) continue;
+  const mistake = findWrongType(options, OPTION_NAMES);
+  if (mistake) throw new TypeError(`${owner}: ${mistake}.`);
+}
+
+/** Says which of the named members has the wrong type, if one has. */
+export function findWrongType(members: object, names: readonly string[]): string | undefined {
+  for (const name of names) {
+    const value: unknown = Reflect.get(members, name);
+    if (value === undefined) continue;
+    const [test, expected] = OPTION_TYPES[name] as OptionType;
+    if (test(value)) continue;
     const given = typeof value === 'object' && value !== null ? '' : `, but is ${quote(value)}`;
-    throw new TypeError(`${owner}: ${name} must be ${expected}${given}.`);
+    return `${name} must be ${expected}${given}`;
   }
+  return undefined;
 }

@@ -1,3 +1,4 @@
+import { wellFormed } from './encode.js';
 import type { RequestId } from './types.js';
 
 /** Takes finite numbers. A call can send hundreds of these, and `JSON.stringify` takes three times as long. */
@@ -5,5 +6,5 @@ export function encodeProgress(token: RequestId, progress: number, total?: numbe
   let params = `"progressToken":${JSON.stringify(token)},"progress":${progress}`;
   if (total !== undefined) params += `,"total":${total}`;
   if (message !== undefined) params += `,"message":${JSON.stringify(message)}`;
-  return `{"jsonrpc":"2.0","method":"notifications/progress","params":{${params}}}`;
+  return wellFormed(`{"jsonrpc":"2.0","method":"notifications/progress","params":{${params}}}`);
 }

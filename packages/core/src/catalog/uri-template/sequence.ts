@@ -1,4 +1,4 @@
-import type { Expression, Part, Variable } from './uri-template-syntax.js';
+import type { Expression, Part, Variable } from './syntax.js';
 
 /** A variable and its decoded value. */
 export type Binding = readonly [variable: Variable, value: string | string[]];

@@ -1,8 +1,8 @@
-import { Query } from './uri-template-query.js';
-import { Sequence, type Binding } from './uri-template-sequence.js';
-import { cutAt, hasOperator, parseTemplate, type Part } from './uri-template-syntax.js';
+import { Query } from './query.js';
+import { Sequence, type Binding } from './sequence.js';
+import { cutAt, hasOperator, parseTemplate, type Part } from './syntax.js';
 
-export type { TemplateVariables } from './uri-template-variables.js';
+export type { TemplateVariables } from './variables.js';
 
 /** Whether a resource's address is meant as a template. A URI never holds a brace. */
 export function isUriTemplate(text: string): boolean {

@@ -1,7 +1,10 @@
-import { Sequence, type Binding } from './uri-template-sequence.js';
-import { hasOperator, type Part, type Variable } from './uri-template-syntax.js';
+import { Sequence, type Binding } from './sequence.js';
+import { hasOperator, type Part, type Variable } from './syntax.js';
 
-/** Matches the query of a template that has `{?…}` or `{&…}`: parameters come in any order, and unknown ones are ignored. */
+/**
+ * Matches the query of a template that has `{?…}` or `{&…}`: parameters come in any order, and
+ * unknown ones are ignored, unless they are the pairs of a map such as `{?filter*}`.
+ */
 export class Query {
   readonly #optional: Variable[] = [];
   /** The parameters that the template spells out, such as `v=2` or `id={id}`. */
@@ -64,6 +67,19 @@ export class Query {
         return undefined;
       bindings.push([variable, variable.explode ? values : first]);
     }
-    return bindings;
+    return [...bindings, ...this.#matchPairs(parameters, bindings)];
+  }
+
+  /** An exploded map is written without its name, so the first such variable that is absent gets the rest. */
+  #matchPairs(parameters: readonly string[], bindings: readonly Binding[]): Binding[] {
+    const map = this.#optional.find((each) => each.explode && !bindings.some(([bound]) => bound === each));
+    if (!map) return [];
+    const pairs = parameters.filter(
+      (parameter) =>
+        parameter.includes('=') &&
+        !this.#optional.some(({ name }) => parameter.startsWith(`${name}=`)) &&
+        !this.#required.some((sequence) => sequence.match(parameter)),
+    );
+    return pairs.length > 0 ? [[map, pairs.map(decodeURIComponent)]] : [];
   }
 }

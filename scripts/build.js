@@ -4,8 +4,8 @@
 // So a process that both imports and requires the package has one copy of each class, and a project has
 // one copy of each type. Each workspace is a few files, because Node takes most of a millisecond to load one.
 import { spawnSync } from 'node:child_process';
-import { copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
+import { copyFileSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { createRequire, isBuiltin } from 'node:module';
 import { basename, dirname, isAbsolute, join, relative, resolve } from 'node:path';
 import { build } from 'rolldown';
 
@@ -13,6 +13,8 @@ const require = createRequire(resolve('package.json'));
 
 /** `inline` names the libraries to copy into the build, which is how CommonJS gets one that is ESM only. */
 const { exports = {}, inline = [] } = require('./package.json');
+const { dependencies, peerDependencies } = require('../../package.json');
+const INSTALLED_FOR_USERS = Object.keys({ ...dependencies, ...peerDependencies });
 
 /** @type {(specifier: string, folder: string) => string} */
 function pathToWorkspace(specifier, folder) {
@@ -21,8 +23,14 @@ function pathToWorkspace(specifier, folder) {
 
 /** @type {(id: string) => boolean} */
 function isExternal(id) {
-  const isInlined = inline.some((name) => id === name || id.startsWith(`${name}/`));
-  return !id.startsWith('.') && !isAbsolute(id) && !isInlined;
+  const isFrom = (name) => id === name || id.startsWith(`${name}/`);
+  if (id.startsWith('.') || isAbsolute(id) || inline.some(isFrom)) return false;
+  if (id.startsWith('#') || isBuiltin(id) || INSTALLED_FOR_USERS.some(isFrom)) return true;
+  // TypeScript tries to load this one, and does without.
+  if (id === 'source-map-support') return true;
+  throw new Error(
+    `Users will not have "${id}". Add it to "inline" in this workspace's package.json, or to the root's dependencies.`,
+  );
 }
 
 /** Gives the names that the public entry exports. @type {() => Promise<string[]>} */
@@ -71,7 +79,10 @@ function writeModuleEntry(names) {
 
 /** @type {(name: string) => void} */
 function copyLicense(name) {
-  const folder = dirname(require.resolve(`${name}/package.json`));
+  const folder = require.resolve
+    .paths(name)
+    .map((modules) => join(modules, name))
+    .find(existsSync);
   const license = readdirSync(folder).find((file) => /^licen[cs]e/i.test(file));
   copyFileSync(join(folder, license), `dist/${basename(name)}.LICENSE`);
 }

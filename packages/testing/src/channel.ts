@@ -1,5 +1,4 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { addAbortListener } from 'node:events';
 import {
   Connection,
   McpError,
@@ -86,14 +85,17 @@ export class Channel {
   /** Waits for the client's own part of a call, unless the call is cancelled or the channel closes first. */
   async waitFor<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
     const ended = AbortSignal.any([this.#closing.signal, ...(signal ? [signal] : [])]);
-    let listening: Disposable | undefined;
+    let abort!: () => void;
     try {
       return await new Promise((resolve, reject) => {
-        listening = addAbortListener(ended, () => reject(ended.reason));
+        abort = () => reject(ended.reason);
+        // Not Node's addAbortListener(): Jest 29 hides the symbol that ends its listening.
+        if (ended.aborted) abort();
+        else ended.addEventListener('abort', abort);
         work.then(resolve, reject);
       });
     } finally {
-      listening?.[Symbol.dispose]();
+      ended.removeEventListener('abort', abort);
     }
   }
 

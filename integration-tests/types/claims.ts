@@ -1,6 +1,7 @@
 // An app that registers nothing. Checked by `npm run types`, and never run.
 import Fastify from 'fastify';
 import { McpServer, type AuthInput, type TokenVerifier } from 'mcp-mount';
+import { jwtVerifier } from 'mcp-mount/auth';
 import { mcpPlugin } from 'mcp-mount/fastify';
 import { createTestClient } from 'mcp-mount/testing';
 import { expectTypeOf } from 'vitest';
@@ -25,3 +26,7 @@ await Fastify().register(mcpPlugin, {
 await createTestClient(mcp, { auth: { subject: 'ada', claims: user } });
 // @ts-expect-error Claims are an object.
 await createTestClient(mcp, { auth: { subject: 'ada', claims: 'admin' } });
+
+const verifyJwt = jwtVerifier({ issuer: 'https://id.example', jwksUrl: 'https://id.example/keys' });
+const verified = await verifyJwt('token', { resource: 'https://shop.example/mcp' });
+expectTypeOf(verified?.claims?.['org']).toEqualTypeOf<unknown>();

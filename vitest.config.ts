@@ -1,17 +1,37 @@
 import { defineConfig } from 'vitest/config';
 
-export default defineConfig({
+const UNIT = 'packages/*/src/**/*.test.ts';
+
+const ALL = {
+  include: [UNIT, 'integration-tests/**/*.test.ts'],
+  globalSetup: 'integration-tests/support/global-setup.ts',
+};
+
+/** For `npm run test:quick`: the protocol on every host, in under a minute, with no other program. */
+const QUICK = {
+  include: [
+    UNIT,
+    'integration-tests/bookshop.test.ts',
+    'integration-tests/{context,public-api,testing}/*.test.ts',
+    'integration-tests/asking/{forms,questions,rounds}.test.ts',
+    'integration-tests/auth/{access,bearer,identify}.test.ts',
+    'integration-tests/server/{handshake,lists,middleware,prompts,registration,results,sessions}.test.ts',
+    'integration-tests/tasks/lifecycle.test.ts',
+  ],
+  provide: { programs: {} },
+};
+
+export default defineConfig(({ mode }) => ({
   test: {
-    include: ['packages/*/src/**/*.test.ts', 'integration-tests/**/*.test.ts'],
+    ...(mode === 'quick' ? QUICK : ALL),
     // Generous, since a timeout is there to end a hang and not to measure speed.
     testTimeout: 60_000,
     hookTimeout: 120_000,
     expect: { requireAssertions: true, poll: { timeout: 30_000, interval: 10 } },
     // The default leaves a core idle, which doubles the run on a machine with two.
     maxWorkers: '100%',
-    globalSetup: 'integration-tests/support/global-setup.ts',
     execArgv: ['--expose-gc'],
     // Load the built package as Node does for users, untransformed.
     server: { deps: { external: [/\/packages\/\w+\/dist\//] } },
   },
-});
+}));

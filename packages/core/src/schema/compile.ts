@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { isObject, type JsonObject } from '../support/json.js';
-import { generateJson } from './generated.js';
+import { generateJson, USE_ZOD_4 } from './generated.js';
 import { isOrdinary } from './ordinary.js';
 import { checkingPartsFirst } from './parts.js';
 import { assertValid, compilePlain, inCurrentDialect } from './plain.js';
@@ -69,15 +69,11 @@ export function plainText(schema: unknown, subject: string, refinements: Refinem
       `${subject} is not a schema. Pass one such as z.object({ ... }), or a plain JSON Schema.`,
     );
   }
+  if (isZod3(schema)) throw new Error(`${subject} cannot give its JSON Schema. ${USE_ZOD_4}`);
   const seen = new Set<unknown>();
   const inspect = (holder: object, above: readonly unknown[]): void => {
     for (const [key, value] of Object.entries(holder) as [string, unknown][]) {
-      if (isLibrarySchema(value)) {
-        throw new Error(
-          `${subject} is a plain object that holds a ${value['~standard'].vendor} schema at "${key}". ` +
-            `Wrap the fields in an object schema, as in z.object({ ${key}: ... }).`,
-        );
-      }
+      if (isZod3(value) || isLibrarySchema(value)) throw rawShapeError(subject, holder, key);
       if (typeof value === 'bigint' || above.includes(value)) {
         throw new Error(
           `${subject} is not JSON at "${key}". Use numbers for bigints, and $ref for recursion.`,
@@ -92,6 +88,25 @@ export function plainText(schema: unknown, subject: string, refinements: Refinem
   return [schema, ...seen].some(isRefined)
     ? textWithRefinements(schema, refinements)
     : JSON.stringify(schema);
+}
+
+/** The official SDK takes an object of fields as a schema, so this error spells out the line to write instead. */
+function rawShapeError(subject: string, fields: object, key: string): Error {
+  const field: unknown = Reflect.get(fields, key);
+  const vendor = isStandardSchema(field) ? field['~standard'].vendor : 'zod';
+  const line = `z.object({ ${Object.keys(fields)
+    .map((name) => `${name}: ...`)
+    .join(', ')} })`;
+  return new Error(
+    `${subject} is a plain object that holds a ${vendor} schema at "${key}". ` +
+      `Wrap the fields in an object schema, as in \`${line}\`.` +
+      (isZod3(field) ? ` It must also give its JSON Schema: ${USE_ZOD_4}` : ''),
+  );
+}
+
+/** Before 3.24, zod's schemas were not even Standard Schemas. */
+function isZod3(value: unknown): boolean {
+  return isObject(value) && isObject(value._def) && typeof value._def.typeName === 'string';
 }
 
 /** What `z.toJSONSchema` gives is plain JSON, although it carries a hidden `~standard`. */

@@ -11,6 +11,9 @@ import { reviewZodOutput } from './zod-output.js';
 /** Left by a library's hook on a type that JSON cannot carry, so that its field can be named afterwards. */
 const MARK = 'x-not-json';
 
+export const USE_ZOD_4 =
+  "zod 3, zod before 4.2 and zod/mini do not provide it. Run `npm install zod@4`, and write `import { z } from 'zod'`.";
+
 /** What to use in place of each type that JSON cannot carry. */
 const ADVICE = new Map([
   ['date', 'Use an ISO string, such as z.iso.datetime(), and convert it.'],
@@ -125,7 +128,7 @@ function convert(schema: StandardSchemaV1, side: Side, subject: string): JsonObj
 }
 
 function howToGetJsonSchema(vendor: string): string {
-  if (vendor === 'zod') return "Import z from 'zod' 4.2 or later: zod 3 and zod/mini do not provide it.";
+  if (vendor === 'zod') return USE_ZOD_4;
   if (vendor === 'valibot') return "Wrap it in toStandardJsonSchema() from '@valibot/to-json-schema'.";
   return `Use a version of ${vendor} that implements Standard JSON Schema, or pass a plain JSON Schema.`;
 }

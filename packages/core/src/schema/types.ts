@@ -1,4 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import type { TypeBoxSchema, TypeBoxValue } from './typebox-types.js';
 
 /** A plain JSON Schema: 2020-12, or draft-07 where its `$schema` says so. */
 export interface JsonSchema {
@@ -13,18 +14,22 @@ interface DeclaredJsonSchema {
   readonly allOf?: readonly unknown[] | undefined;
 }
 
-/** A zod schema, any other Standard Schema that can give its JSON Schema, or a plain JSON Schema. */
-export type Schema = StandardSchemaV1 | JsonSchema | DeclaredJsonSchema;
+/** A zod schema, any other Standard Schema that can give its JSON Schema, a TypeBox schema or a plain JSON Schema. */
+export type Schema = StandardSchemaV1 | TypeBoxSchema | JsonSchema | DeclaredJsonSchema;
 
 /** What a schema gives after validation. A plain JSON Schema, or none, carries no type and gives `Otherwise`. */
 export type Parsed<S, Otherwise = Record<string, unknown>> = S extends StandardSchemaV1
   ? StandardSchemaV1.InferOutput<S>
-  : Otherwise;
+  : S extends TypeBoxSchema
+    ? TypeBoxValue<S>
+    : Otherwise;
 
 /** What a schema takes, before defaults and transforms. A plain JSON Schema, or none, takes `Otherwise`. */
 export type Unparsed<S, Otherwise = unknown> = S extends StandardSchemaV1
   ? StandardSchemaV1.InferInput<S>
-  : Otherwise;
+  : S extends TypeBoxSchema
+    ? TypeBoxValue<S>
+    : Otherwise;
 
 /** The parsed value, or a short text that names each wrong field and what it expects. */
 export type Checked<T = unknown> =

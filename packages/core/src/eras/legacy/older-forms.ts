@@ -18,9 +18,12 @@ type Entry = [name: string, field: JsonObject];
 /** An older client gets titles as `enumNames`, and a checkbox for each of several choices. */
 export function translate(request: InputRequest, protocolVersion: string): Translation {
   const { method, params } = request;
-  if (params.mode !== 'form' || protocolVersion >= RICH_FORMS_VERSION) {
-    return { request, restore: (reply) => reply };
+  const isOlder = protocolVersion < RICH_FORMS_VERSION;
+  if (isOlder && method === 'sampling/createMessage') {
+    const messages = listOf(params.messages).map(objectOf).flatMap(oneBlockEach);
+    return { request: { method, params: { ...params, messages } }, restore: (reply) => reply };
   }
+  if (!isOlder || params.mode !== 'form') return { request, restore: (reply) => reply };
 
   const form = objectOf(params.requestedSchema);
   const fields = Object.entries(objectOf(form.properties)) as Entry[];
@@ -41,6 +44,11 @@ export function translate(request: InputRequest, protocolVersion: string): Trans
       return { result: { ...reply.result, content } };
     },
   };
+}
+
+/** For an older client, a message to the client's model holds one block. */
+function oneBlockEach(message: JsonObject): JsonObject[] {
+  return [message.content].flat().map((content) => ({ ...message, content }));
 }
 
 function olderFields([name, field]: Entry): Entry[] {

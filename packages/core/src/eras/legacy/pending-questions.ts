@@ -1,6 +1,6 @@
 import type { Call } from '../../context/call.js';
 import type { OpenQuestion } from '../../input/replay.js';
-import { encodeNotification } from '../../protocol/encode.js';
+import { encodeJson, encodeNotification } from '../../protocol/encode.js';
 import { ErrorCode, McpError, unavailable } from '../../protocol/errors.js';
 import type { InputRequest } from '../../protocol/input-types.js';
 import { randomId } from '../../support/digest.js';
@@ -10,7 +10,7 @@ import type { SessionRouter } from './session-router.js';
 import type { LegacySession } from './session.js';
 
 function encodeQuestion(id: string, { method, params }: InputRequest, elicitationId = id): string {
-  return JSON.stringify({
+  return encodeJson({
     jsonrpc: '2.0',
     id,
     method,

@@ -1,0 +1,39 @@
+import { McpServer } from 'mcp-mount';
+import { createTestClient } from 'mcp-mount/testing';
+import { expect, test } from 'vitest';
+import { z as z4 } from 'zod';
+import { z as z3 } from 'zod/v3';
+import { textOf } from '../support/messages.js';
+
+const fields = (z) => ({ query: z.string(), limit: z.number() });
+const register = (input) => new McpServer({ name: 'shop' }).tool('search', { input }, ({ query }) => query);
+
+function refusalOf(input) {
+  try {
+    register(input);
+  } catch (error) {
+    return error.message;
+  }
+  return expect.unreachable('The schema was accepted.');
+}
+
+async function expectToWork(input) {
+  const client = await createTestClient(register(input));
+  expect(textOf(await client.callTool('search', { query: 'Dune', limit: 1 }))).toBe('Dune');
+  await client.close();
+}
+
+test('a raw shape is refused with the line that mends it', async () => {
+  expect(refusalOf(fields(z4))).toContain('`z.object({ query: ..., limit: ... })`');
+  await expectToWork(z4.object(fields(z4)));
+});
+
+test.each([
+  ['schema', z3.object(fields(z3))],
+  ['raw shape', fields(z3)],
+  ['schema from before Standard Schema', { _def: z3.object(fields(z3))._def }],
+])('a zod 3 %s is refused with the import that mends it', async (_name, input) => {
+  const [, specifier] = /`npm install zod@4`.*`import \{ z \} from '(.+?)'`/.exec(refusalOf(input));
+  const { z } = await import(specifier);
+  await expectToWork(z.object(fields(z)));
+});

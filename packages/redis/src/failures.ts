@@ -1,7 +1,7 @@
 import { unavailable } from '#core';
 
 /** What a Redis says that is out of service for now, or is no longer the master. */
-const OUT_OF_SERVICE = /\b(READONLY|BUSY|LOADING|MASTERDOWN|CLUSTERDOWN|MOVED)\b/;
+const OUT_OF_SERVICE = /\b(READONLY|BUSY|LOADING|MASTERDOWN|CLUSTERDOWN|MOVED|UNBLOCKED)\b/;
 
 /** Whether Redis works, and has refused this one command. */
 export function isRefusal(error: unknown): boolean {

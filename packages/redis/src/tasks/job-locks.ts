@@ -6,6 +6,9 @@ import type { QueueClients } from './bullmq.js';
 /** After a break in contact, workers get between these times to renew their locks before any job is moved. */
 const SHORTEST_GRACE_MS = 2000;
 const LONGEST_GRACE_MS = 5000;
+const LONGEST_TURN_MS = 60_000;
+/** A shorter gap between two turns is normal in a busy process, and is no break in contact. */
+const SHORTEST_BREAK_MS = 500;
 
 /**
  * Renews this worker's locks, and then puts back in the queue the jobs whose workers have died.
@@ -18,8 +21,8 @@ const LONGEST_GRACE_MS = 5000;
  */
 const RENEW = `
 local active, wait, marker, meta, lastSweep, contact = unpack(KEYS)
-local base, lockMs, turnMs, contactMs, maySweep = unpack(ARGV, 1, 5)
-local reply = { redis.call('PEXPIRE', contact, contactMs) }
+local base, lockMs, turnMs, breakMs, maySweep = unpack(ARGV, 1, 5)
+local reply = { redis.call('PEXPIRE', contact, breakMs) }
 
 for i = 6, #ARGV, 3 do
   local id, token, starts = unpack(ARGV, i, i + 2)
@@ -37,7 +40,7 @@ for i = 6, #ARGV, 3 do
 end
 
 if reply[1] == 0 then
-  redis.pcall('SET', contact, '', 'PX', contactMs)
+  redis.pcall('SET', contact, '', 'PX', breakMs)
 elseif maySweep == '1' and redis.call('HEXISTS', meta, 'paused') == 0
   and redis.call('SET', lastSweep, '', 'NX', 'PX', turnMs) then
   for _, id in ipairs(redis.call('LRANGE', active, 0, -1)) do
@@ -60,6 +63,7 @@ export class JobLocks {
   /** How often `renew` is to be called. */
   readonly turnMs: number;
   readonly #lockMs: number;
+  readonly #breakMs: number;
   readonly #graceMs: number;
   readonly #workerId = randomUUID();
   /** By token. */
@@ -69,7 +73,8 @@ export class JobLocks {
 
   constructor(lockMs: number) {
     this.#lockMs = lockMs;
-    this.turnMs = Math.ceil(lockMs / 5);
+    this.turnMs = Math.min(Math.ceil(lockMs / 5), LONGEST_TURN_MS);
+    this.#breakMs = Math.max(3 * this.turnMs, SHORTEST_BREAK_MS);
     this.#graceMs = Math.min(Math.max(lockMs / 2, SHORTEST_GRACE_MS), LONGEST_GRACE_MS);
   }
 
@@ -94,7 +99,7 @@ export class JobLocks {
   async renew({ group, client, queue }: QueueClients, isNewContact: boolean): Promise<void> {
     const names = ['active', 'wait', 'marker', 'meta', 'stalled-check', `contact:${this.#workerId}`];
     const maySweep = !isNewContact && performance.now() - this.#inContactSince >= this.#graceMs;
-    const args = [queue.toKey(''), this.#lockMs, this.turnMs, 3 * this.turnMs, Number(maySweep)];
+    const args = [queue.toKey(''), this.#lockMs, this.turnMs, this.#breakMs, Number(maySweep)];
     for (const [token, { job }] of this.#held) args.push(job.id!, token, job.attemptsStarted);
 
     const renewal = client.eval(RENEW, names.length, ...names.map((name) => queue.toKey(name)), ...args);

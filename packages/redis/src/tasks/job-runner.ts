@@ -100,12 +100,14 @@ export class JobRunner implements JobConsumer {
   }
 
   async #runLane(first: Promise<Taken | undefined>): Promise<void> {
-    for (let taken = await first; taken; taken = await this.#take()) {
+    for (let taken = await first; taken;) {
       const { job, token, lost } = taken;
-      const outcome = job.data.v === 1 ? await this.#handle(job.data, lost) : 'later';
+      const verdict = job.data.v === 1 ? await this.#handle(job.data, lost) : 'later';
       this.#locks.release(token);
-      if (!lost.aborted) await this.#settle(taken, outcome);
-      if (outcome === 'elsewhere' && !this.#isPaused) await delay(HEAD_START_MS);
+      const settled = lost.aborted ? undefined : this.#settle(taken, verdict);
+      if (verdict === 'elsewhere' && !this.#isPaused) await Promise.all([settled, delay(HEAD_START_MS)]);
+      // The next job is fetched in the same round trip that settles this one.
+      taken = await this.#take().finally(() => settled);
     }
   }
 

@@ -122,6 +122,16 @@ describe.skipIf(!HAS_REDIS)('Redis is flushed with its connections up', () => {
 });
 
 describe.skipIf(!HAS_REDIS)('a full Redis', () => {
+  test('lets a replica start, which runs tasks once there is room', async () => {
+    const redis = await startRedis();
+    await mountReplica('A', { url: redis.url });
+    const store = inspect(redis);
+    await store.config('SET', 'maxmemory', '1');
+    const client = connectForTasks(await mountWithTasks('B', redis));
+    await store.config('SET', 'maxmemory', '0');
+    expect((await client.ended(await client.start('pack_later'))).status).toBe('completed');
+  });
+
   test('is named, refuses a step before it runs, and gets few commands and warnings', async () => {
     const redis = await startRedis();
     const a = await mountWithTasks('A', redis);

@@ -1,0 +1,58 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { nginxConfig, roundRobin } from '../../examples/cluster/nginx.js';
+import { Program, steadyPort } from './program.js';
+import { RedisPair } from './redis-pair.js';
+import type { ReplicaSettings } from './replica.js';
+
+const REPLICA = fileURLToPath(new URL('replica.ts', import.meta.url));
+const NODE_ARGS = ['--expose-gc', '--max-old-space-size=256', '--import', import.meta.resolve('tsx')];
+
+export interface Replica {
+  readonly name: string;
+  readonly program: Program;
+  start(): Promise<void>;
+}
+
+export interface Deployment {
+  readonly url: string;
+  readonly redis: RedisPair;
+  readonly replicas: readonly Replica[];
+}
+
+/** Redis, a Fastify replica, an Express replica, and nginx with the config that the docs give. */
+export async function deploy(
+  folder: string,
+  diary: string,
+  onFault: (fault: string) => void,
+): Promise<Deployment> {
+  const redis = new RedisPair();
+  await redis.start(folder, onFault);
+
+  const ports: number[] = [];
+  const replicas: Replica[] = [];
+  for (const framework of ['fastify', 'express'] as const) {
+    const settings: ReplicaSettings = { framework, port: await steadyPort(), url: redis.url, diary };
+    const program = new Program(framework, /Ready to accept/, onFault);
+    const start = (): Promise<void> =>
+      program.start(process.execPath, [...NODE_ARGS, REPLICA, JSON.stringify(settings)]);
+    await start();
+    ports.push(settings.port);
+    replicas.push({ name: framework, program, start });
+  }
+
+  const port = await steadyPort();
+  // At the level `notice`, nginx logs its version once it listens.
+  const config = nginxConfig(roundRobin(port, ports)).replace('error_log stderr', 'error_log stderr notice');
+  writeFileSync(join(folder, 'nginx.conf'), config);
+  await new Program('nginx', /nginx\/\d/, onFault).start('nginx', [
+    '-p',
+    folder,
+    '-c',
+    'nginx.conf',
+    '-e',
+    'stderr',
+  ]);
+  return { url: `http://127.0.0.1:${port}/mcp`, redis, replicas };
+}

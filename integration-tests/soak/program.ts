@@ -1,0 +1,88 @@
+import { spawn, type ChildProcess } from 'node:child_process';
+import { randomInt } from 'node:crypto';
+import { once } from 'node:events';
+import { delimiter } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
+import { freePort } from '../../examples/cluster/programs.js';
+
+const START_ATTEMPTS = 60;
+/** Three times `drainMs`. */
+const EXIT_MS = 30_000;
+
+const children = new Set<ChildProcess>();
+process.on('exit', () => children.forEach((child) => child.kill('SIGKILL')));
+
+/** A port below those that the system hands out, so that nothing else gets it while its program is down. */
+export function steadyPort(): Promise<number> {
+  return freePort(randomInt(20_000, 32_000)).catch(steadyPort);
+}
+
+/** A process that the soak starts, stops and starts again. It ends with this one. */
+export class Program {
+  readonly #name: string;
+  readonly #ready: RegExp;
+  readonly #onFault: (fault: string) => void;
+  #child!: ChildProcess;
+  #isMeantToRun = false;
+
+  constructor(name: string, ready: RegExp, onFault: (fault: string) => void) {
+    this.#name = name;
+    this.#ready = ready;
+    this.#onFault = onFault;
+  }
+
+  /** Tries again as a supervisor would, since a replica does not start while Redis is down. */
+  async start(command: string, args: string[]): Promise<void> {
+    for (let attempt = 1; ; attempt++) {
+      const failure = await this.#launch(command, args);
+      if (failure === undefined) return;
+      if (attempt === START_ATTEMPTS) throw new Error(`${this.#name} does not start:\n${failure}`);
+      await delay(1000);
+    }
+  }
+
+  async stop(signal: 'SIGTERM' | 'SIGKILL'): Promise<void> {
+    const child = this.#child;
+    this.#isMeantToRun = false;
+    if (!child.kill(signal)) return;
+    const timer = setTimeout(() => child.kill('SIGKILL'), EXIT_MS);
+    const [code] = await once(child, 'exit');
+    clearTimeout(timer);
+    if (signal === 'SIGTERM' && code !== 0) this.#onFault(`${this.#name} did not end cleanly after SIGTERM.`);
+  }
+
+  async pause(ms: number): Promise<void> {
+    this.#child.kill('SIGSTOP');
+    await delay(ms);
+    this.#child.kill('SIGCONT');
+  }
+
+  /** Gives the output if the program ends before it is ready. */
+  #launch(command: string, args: string[]): Promise<string | undefined> {
+    const env = { ...process.env, PATH: `${process.env.PATH}${delimiter}/usr/sbin` };
+    const child = (this.#child = spawn(command, args, { env, stdio: ['ignore', 'pipe', 'pipe'] }));
+    children.add(child);
+    return new Promise((resolve, reject) => {
+      let output = '';
+      let isReady = false;
+      const read = (chunk: Buffer): void => {
+        output = (output + String(chunk)).slice(-4000);
+        if (isReady || !this.#ready.test(output)) return;
+        this.#isMeantToRun = isReady = true;
+        resolve(undefined);
+      };
+      child.stdout.on('data', read);
+      child.stderr.on('data', read);
+      child.once('error', () =>
+        reject(
+          new Error(`Could not run ${command}. Install it: sudo apt-get install nginx-light redis-server`),
+        ),
+      );
+      child.once('close', () => {
+        children.delete(child);
+        if (child === this.#child && this.#isMeantToRun) this.#onFault(`${this.#name} crashed:\n${output}`);
+        resolve(output);
+      });
+    });
+  }
+}

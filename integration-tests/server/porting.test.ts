@@ -1,8 +1,9 @@
-import { McpServer } from 'mcp-mount';
+import { McpServer, ToolError } from 'mcp-mount';
 import { createTestClient } from 'mcp-mount/testing';
 import { expect, test } from 'vitest';
 import { z as z4 } from 'zod';
 import { z as z3 } from 'zod/v3';
+import { recordingLogger } from '../support/logger.js';
 import { textOf } from '../support/messages.js';
 
 const fields = (z) => ({ query: z.string(), limit: z.number() });
@@ -36,4 +37,24 @@ test.each([
   const [, specifier] = /`npm install zod@4`.*`import \{ z \} from '(.+?)'`/.exec(refusalOf(input));
   const { z } = await import(specifier);
   await expectToWork(z.object(fields(z)));
+});
+
+test("the guide's middleware passes on an app's 4xx errors, and masks the others", async () => {
+  const mcp = new McpServer({ name: 'shop', logger: recordingLogger() });
+  mcp.use(async (_ctx, next) => {
+    try {
+      return await next();
+    } catch (error) {
+      const status = error instanceof Error && 'statusCode' in error ? Number(error.statusCode) : 500;
+      if (status >= 400 && status < 500) throw new ToolError(error.message);
+      throw error;
+    }
+  });
+  mcp.tool('fail', { input: z4.object({ statusCode: z4.int() }) }, (members) => {
+    throw Object.assign(new Error('No such order.'), members);
+  });
+  const client = await createTestClient(mcp);
+  expect(textOf(await client.callTool('fail', { statusCode: 404 }))).toBe('No such order.');
+  expect(textOf(await client.callTool('fail', { statusCode: 500 }))).toMatch(/^Internal error/);
+  await client.close();
 });

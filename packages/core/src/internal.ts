@@ -11,19 +11,27 @@ export {
 export { memoryBackend } from './backend/memory-backend.js';
 export { Connection } from './connection/connection.js';
 export type { Sink } from './connection/outbox.js';
+export { callOf } from './context/context.js';
+export { originOf, type ClientOrigin } from './context/origin.js';
 export { isLegacyVersion, Meta, MODERN_VERSION, SUPPORTED_VERSIONS } from './eras/versions.js';
 export { HttpEndpoint, type BodyFailure } from './http/endpoint.js';
 export { reportFault } from './http/token-faults.js';
 export type { EventSink, HttpTransaction } from './http/transaction.js';
 export { toAuth } from './protocol/auth.js';
 export { ErrorCode, unavailable } from './protocol/errors.js';
+export { checkOptionTypes } from './protocol/option-types.js';
 export { SUBSCRIPTION_ID } from './protocol/notice.js';
 export type { Claims, HostRequest } from './protocol/register.js';
 export type { ResourceContents } from './protocol/types.js';
+export { makePortable } from './schema/portable.js';
+export { listOf, mapChildren, objectOf, omit } from './schema/walk.js';
 export { runtimeOf } from './server/mcp-server.js';
 export { REQUEST_LINE, type RequestLine } from './dispatch/request-log.js';
 export type { Listener } from './subscriptions/hub.js';
-export { isObject, type JsonObject } from './support/json.js';
+export { digest } from './support/digest.js';
+export { isObject, quote, type JsonObject } from './support/json.js';
+export { stderrLogger } from './support/logger.js';
+export { isPromise } from './support/maybe-promise.js';
 export { checkOptionNames, wholeNumber } from './support/options.js';
 export * from './tasks/task-store.js';
 

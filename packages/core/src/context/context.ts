@@ -61,6 +61,11 @@ export class HandlerContext implements Context {
     return new HandlerContext(reader.#round, { ...reader.#place, template: { uri, variables } });
   }
 
+  /** The call behind a Context, for the packages that need its log, its span or its origin. */
+  static callOf(ctx: Context): Call {
+    return (ctx as HandlerContext).#round.call;
+  }
+
   get requestId(): RequestId {
     return this.#round.call.request.id;
   }
@@ -154,3 +159,5 @@ export class HandlerContext implements Context {
     return (elicitationId) => this.#round.services.completeElicitation(elicitationId);
   }
 }
+
+export const { callOf } = HandlerContext;

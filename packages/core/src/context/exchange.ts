@@ -2,6 +2,7 @@ import type { Auth } from '../protocol/auth.js';
 import type { McpError, RefusalKind } from '../protocol/errors.js';
 import type { Logger } from '../support/logger.js';
 import type { RawHeaders } from './headers.js';
+import type { ClientOrigin } from './origin.js';
 
 /** Whatever keeps an exchange open: a running call, or a subscription. */
 export interface Holder {
@@ -46,6 +47,8 @@ export interface Exchange {
   readonly headers: RawHeaders | null;
   /** The framework's own request object. */
   readonly request: unknown;
+  /** Set where there is no request to tell it, as in a task. Read it with `originOf`. */
+  readonly origin?: ClientOrigin | undefined;
   readonly auth: Auth | null;
   /** Whether `auth` comes from the request's bearer token, and not from the host app. */
   readonly hasVerifiedToken?: boolean;

@@ -1,6 +1,7 @@
 import { redact } from '../context/bearer-token.js';
 import type { Call, SpanId } from '../context/call.js';
 import type { RawHeaders } from '../context/headers.js';
+import { originOf, type ClientOrigin } from '../context/origin.js';
 import type { Auth } from '../protocol/auth.js';
 import { UsageError } from '../protocol/errors.js';
 import type { ClientCapabilities, Implementation, RequestId } from '../protocol/types.js';
@@ -18,6 +19,7 @@ export interface StoredCall {
   readonly headers: RawHeaders | null;
   readonly auth: Auth | null;
   readonly span?: SpanId | undefined;
+  readonly origin?: ClientOrigin | undefined;
 }
 
 /** Headers that carry a credential, or with which a proxy vouches for a caller. */
@@ -61,6 +63,7 @@ export function storeCall({ request, peer, exchange, auth, span }: Call): string
     headers: headers && Object.fromEntries(harmless),
     auth: auth && { ...auth, claims },
     span: span && { traceId: span.traceId, spanId: span.spanId, traceFlags: span.traceFlags },
+    origin: headers ? originOf(exchange) : undefined,
   };
   return JSON.stringify(call);
 }

@@ -52,13 +52,14 @@ function loggerOf(taskId: string, log: Logger): Logger {
   return { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') };
 }
 
-function exchangeOf({ headers, auth }: StoredCall, log: Logger): Exchange {
+function exchangeOf({ headers, auth, origin }: StoredCall, log: Logger): Exchange {
   return {
     headers,
     auth,
     log,
     request: null,
     mount: { streams: new Set(), checkOpen() {}, add() {} },
+    origin,
     hold() {},
     openStream: () => undefined,
     send: () => false,

@@ -1,0 +1,190 @@
+import { once } from 'node:events';
+import { brotliCompressSync, gzipSync } from 'node:zlib';
+import { describe, expect, test } from 'vitest';
+import { clientOfDocument, documentOf, echo, jsonBody, listen, textOf, WAYS } from './support.js';
+
+const DOCUMENT = documentOf({
+  '/it': {
+    get: { operationId: 'get' },
+    post: { operationId: 'post', requestBody: jsonBody({ type: 'object' }) },
+  },
+});
+const JSON_TYPE = { 'content-type': 'application/json' };
+const MIB = 1024 * 1024;
+
+describe.each(WAYS)('$name', ({ reach }) => {
+  const connect = async (listener, options) =>
+    clientOfDocument(DOCUMENT, { ...(await reach(listener)), ...options });
+  const resultOf = async (status, headers, body, options) =>
+    (await connect((_req, res) => res.writeHead(status, headers).end(body), options)).callTool('get');
+
+  test('JSON is the text, as the route wrote it, and the structured content', async () => {
+    expect(await resultOf(201, { 'content-type': 'application/vnd.api+json' }, '{ "a": "é" }')).toMatchObject(
+      {
+        content: [{ type: 'text', text: '{ "a": "é" }' }],
+        structuredContent: { a: 'é' },
+      },
+    );
+    expect((await resultOf(200, JSON_TYPE, '[1]')).structuredContent).toEqual([1]);
+  });
+
+  test.each([
+    ['an empty reply', 204, {}, undefined, '204 No Content'],
+    ['broken JSON', 200, JSON_TYPE, '{"a":', '{"a":'],
+    [
+      'an id that a number would round',
+      200,
+      JSON_TYPE,
+      '{"id":1234567890123456789}',
+      '{"id":1234567890123456789}',
+    ],
+    ['text without a type', 200, {}, 'héllo', 'héllo'],
+    [
+      'text in another charset',
+      200,
+      { 'content-type': 'text/plain; charset=iso-8859-1' },
+      Buffer.from('héllo', 'latin1'),
+      'héllo',
+    ],
+    ['a chunked reply', 200, { 'transfer-encoding': 'chunked' }, 'hello', 'hello'],
+    ['gzip', 200, { 'content-encoding': 'gzip' }, gzipSync('hello'), 'hello'],
+    ['brotli', 200, { 'content-encoding': 'br' }, brotliCompressSync('hello'), 'hello'],
+    [
+      'a PDF',
+      200,
+      { 'content-type': 'application/pdf' },
+      Buffer.from([37, 0, 255]),
+      '200 OK. The reply is application/pdf of 3 bytes, which cannot be shown.',
+    ],
+  ])('%s is text alone', async (_name, status, headers, body, text) => {
+    const { content, structuredContent, isError } = await resultOf(status, headers, body);
+    expect({ content, structuredContent, isError }).toEqual({ content: [{ type: 'text', text }] });
+  });
+
+  test('early hints are passed over', async () => {
+    const client = await connect((_req, res) => {
+      res.writeEarlyHints({ link: '</a.css>; rel=preload' });
+      res.end('late');
+    });
+    expect(textOf(await client.callTool('get'))).toBe('late');
+  });
+
+  test('an image of up to 5 MiB is an image', async () => {
+    const png = { 'content-type': 'image/png' };
+    const [block] = (await resultOf(200, png, Buffer.alloc(5 * MIB, 1))).content;
+    expect(block).toMatchObject({ type: 'image', mimeType: 'image/png' });
+    expect(Buffer.from(block.data, 'base64').equals(Buffer.alloc(5 * MIB, 1))).toBe(true);
+    expect(textOf(await resultOf(200, png, Buffer.alloc(5 * MIB + 1)))).toContain('more than 5242880 bytes');
+  });
+
+  test('text is cut just past maxResultChars, between characters, and then is not structured', async () => {
+    const body = JSON.stringify(['日本語😀']);
+    expect((await resultOf(200, JSON_TYPE, body, { maxResultChars: 9 })).structuredContent).toEqual([
+      '日本語😀',
+    ]);
+    const result = await resultOf(200, JSON_TYPE, body, { maxResultChars: 8 });
+    expect(result).not.toHaveProperty('structuredContent');
+    expect(textOf(result)).toMatch(/^\["日本語😀"\n\n\[The reply was cut/);
+    expect(textOf(await resultOf(200, JSON_TYPE, body, { maxResultChars: 6 }))).toMatch(/^\["日本語\n\n/);
+  });
+
+  test('what unpacks to much is cut too', async () => {
+    const result = await resultOf(
+      200,
+      { 'content-encoding': 'gzip' },
+      gzipSync(Buffer.alloc(20 * MIB, 'x')),
+      { maxResultChars: 50_000 },
+    );
+    expect(textOf(result)).toMatch(/^x{50000}\n\n\[The reply was cut/);
+  });
+
+  test.each([200, 404])('an endless %i is stopped', async (status) => {
+    let closed;
+    const client = await connect((_req, res) => {
+      closed = once(res, 'close');
+      const write = () => {
+        while (res.write('x'.repeat(4096)));
+      };
+      res.writeHead(status).on('drain', write);
+      write();
+    });
+    expect(textOf(await client.callTool('get'))).toMatch(/x{1000}\n\n\[The reply was cut/);
+    await closed;
+  });
+
+  test('a 4xx shows its body, and a 5xx or a broken reply shows nothing', async () => {
+    expect(await resultOf(422, JSON_TYPE, '{"field":"title"}')).toMatchObject({
+      isError: true,
+      content: [{ text: expect.stringMatching(/^422 .*\n\{"field":"title"\}$/) }],
+    });
+    expect(textOf(await resultOf(503, {}, 'db at 10.0.0.1 is down'))).toMatch(
+      /^Internal error \(reference \w+\)\. [^.]+\.$/,
+    );
+    const client = await connect((_req, res) => res.write('half', () => res.destroy()));
+    expect(textOf(await client.callTool('get'))).toMatch(/^Internal error/);
+  });
+
+  test('cancelling closes the request', async () => {
+    const controller = new AbortController();
+    let closed;
+    const client = await connect((_req, res) => {
+      closed = once(res, 'close');
+      setImmediate(() => controller.abort());
+    });
+    await expect(client.callTool('get', {}, { signal: controller.signal })).rejects.toThrow('abort');
+    await closed;
+  });
+
+  test("without an SDK, the client's trace goes on", async () => {
+    const client = await connect(echo);
+    const _meta = { traceparent: `00-${'a'.repeat(32)}-${'b'.repeat(16)}-01`, tracestate: 'vendor=1' };
+    const headersFor = async (meta) =>
+      (await client.request('tools/call', { name: 'get', _meta: meta })).structuredContent.headers;
+    expect(await headersFor(_meta)).toMatchObject(_meta);
+    expect(await headersFor({ traceparent: 'nonsense\r\nx: y' })).not.toHaveProperty('traceparent');
+  });
+});
+
+describe('redirects', () => {
+  const redirecting = (status, location) => (req, res) =>
+    req.url === '/it' ? res.writeHead(status, { location }).end() : echo(req, res);
+
+  test('one to another origin is reported, and not followed', async () => {
+    let requests = 0;
+    const other = await listen((_req, res) => res.end(String(++requests)));
+    const client = await clientOfDocument(DOCUMENT, {
+      baseUrl: await listen(redirecting(302, `${other}/x`)),
+    });
+    expect(await client.callTool('get')).toMatchObject({
+      isError: true,
+      content: [{ text: `302 Found\nThe redirect to ${other}/x was not followed.` }],
+    });
+    expect(requests).toBe(0);
+  });
+
+  test.each([
+    [303, { method: 'GET', body: '' }],
+    [308, { method: 'POST', body: '{"a":1}' }],
+  ])('a %i on the same origin is followed', async (status, expected) => {
+    const client = await clientOfDocument(DOCUMENT, {
+      baseUrl: await listen(redirecting(status, '/new?x=1')),
+    });
+    expect((await client.callTool('post', { a: 1 })).structuredContent).toMatchObject({
+      url: '/new?x=1',
+      ...expected,
+    });
+  });
+
+  test('a loop ends after five', async () => {
+    let requests = 0;
+    const baseUrl = await listen((_req, res) => res.writeHead(302, { location: `/it?${++requests}` }).end());
+    expect(textOf(await (await clientOfDocument(DOCUMENT, { baseUrl })).callTool('get'))).toContain(
+      '/it?6 was not followed',
+    );
+  });
+
+  test('none is followed in process, where it would run another route as the caller', async () => {
+    const client = await clientOfDocument(DOCUMENT, { app: redirecting(302, '/admin') });
+    expect(textOf(await client.callTool('get'))).toContain('/admin was not followed');
+  });
+});

@@ -1,0 +1,38 @@
+import { subscribe } from 'node:diagnostics_channel';
+import type { FastifyInstance, RouteOptions } from 'fastify';
+
+/** One method of a Fastify route. */
+export interface DeclaredRoute {
+  readonly method: string;
+  readonly url: string;
+  /** The instance, or the plugin's scope, that declared it. */
+  readonly scope: FastifyInstance;
+  /** Later `onRoute` hooks may still change these. */
+  readonly options: RouteOptions;
+}
+
+/** By HTTP server, which all scopes of an app share. */
+const routesByApp = new WeakMap<object, DeclaredRoute[]>();
+
+/** Calls `listener` for each route that this scope, or one below it, declares from now on. */
+export function watchRoutes(app: FastifyInstance, listener: (route: DeclaredRoute) => void): void {
+  app.addHook('onRoute', function (options) {
+    // Fastify reuses the options for the same path with a trailing slash, so the URL is read now.
+    for (const method of [options.method].flat())
+      listener({ method, url: options.url, scope: this, options });
+  });
+}
+
+/** Every route of the app so far, or nothing if the app was made before this module was loaded. */
+export function declaredRoutes(app: FastifyInstance): readonly DeclaredRoute[] | undefined {
+  return routesByApp.get(app.server);
+}
+
+// Fastify cannot list its routes, and a plugin sees only those declared after it has loaded. So each app
+// is watched from its creation, which Fastify announces on this channel. Requests are not touched.
+subscribe('fastify.initialization', (message) => {
+  const { fastify } = message as { fastify: FastifyInstance };
+  const routes: DeclaredRoute[] = [];
+  routesByApp.set(fastify.server, routes);
+  watchRoutes(fastify, (route) => routes.push(route));
+});

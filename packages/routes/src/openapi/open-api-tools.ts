@@ -1,0 +1,124 @@
+import {
+  checkOptionNames,
+  checkOptionTypes,
+  isObject,
+  isPromise,
+  listOf,
+  quote,
+  type Definition,
+  type Logger,
+} from '#core';
+import { reportSkipped, startUpLogger } from '../log.js';
+import { toolNames } from '../names.js';
+import type { App, RequestOptions, RouteToolOptions } from '../options.js';
+import { checkRequestOptions, joinTexts, routeTool } from '../route-tool.js';
+import { appTransport } from '../transports/app.js';
+import { httpTransport } from '../transports/over-http.js';
+import { loadDocument } from './document.js';
+import { Operations } from './operations.js';
+
+/** An operation of a document, as `include` sees it. */
+export interface Operation {
+  /** Its `operationId`, or its tool's name if it has none. */
+  readonly id: string;
+  /** In capitals, as in `GET`. */
+  readonly method: string;
+  /** As the document writes it, as in `/projects/{id}`. */
+  readonly path: string;
+  readonly tags: readonly string[];
+  readonly deprecated: boolean;
+}
+
+/** The options of `openApiTools`. Give either `app` or `baseUrl`. */
+export interface OpenApiToolsOptions extends RequestOptions {
+  /** An OpenAPI 2.0, 3.0 or 3.1 document, or the path or `file:` URL of one in JSON or YAML. */
+  document: object | string;
+  /** Chooses the operations that become tools. An object also gives that tool's options. */
+  include: (operation: Operation) => boolean | RouteToolOptions | null | undefined;
+  /** The app whose routes are called, in process. */
+  app?: App;
+  /** Where the API is called over HTTP, as in `https://api.example/v1`. The document's `servers` are never used. */
+  baseUrl?: string | URL;
+  /** Default: none. What stands before each of the document's paths, as in `/api/v1`. */
+  prefix?: string;
+  /** Told of each operation that cannot be a tool. Default: the Fastify app's logger, or else stderr. */
+  logger?: Logger;
+}
+
+const OWNER = 'openApiTools';
+const OPTIONS = ['document', 'include', 'app', 'baseUrl', 'prefix', 'logger', 'headers', 'maxResultChars'];
+
+function checkOptions(options: OpenApiToolsOptions): void {
+  if (!isObject(options as unknown) || typeof options.include !== 'function') {
+    throw new TypeError(
+      `${OWNER}: give include, which chooses the operations, as in ({ tags }) => tags.includes('projects').`,
+    );
+  }
+  checkOptionNames(OWNER, options, OPTIONS);
+  checkOptionTypes(OWNER, options);
+  checkRequestOptions(OWNER, options);
+  if ((options.app === undefined) === (options.baseUrl === undefined)) {
+    throw new TypeError(
+      `${OWNER}: give either app, to call its routes in process, or baseUrl, to call them over HTTP.`,
+    );
+  }
+  if (options.prefix && !options.prefix.startsWith('/'))
+    throw new TypeError(`${OWNER}: prefix must begin with "/".`);
+}
+
+/** Makes a tool for `addTool` of each operation in an OpenAPI document that `include` chooses. */
+export async function openApiTools(options: OpenApiToolsOptions): Promise<Definition<'tool'>[]> {
+  checkOptions(options);
+  const { include, app, baseUrl, headers, maxResultChars, logger = startUpLogger(app) } = options;
+  const prefix = options.prefix?.replace(/\/+$/, '') ?? '';
+  const operations = new Operations(await loadDocument(options.document), prefix);
+  const { all } = operations;
+  const transport =
+    baseUrl === undefined ? appTransport(OWNER, app, all) : httpTransport(OWNER, baseUrl, all);
+  for (const [path, error] of operations.unreadable) reportSkipped(logger, path, error);
+
+  const named = all.map(({ method, path, definition: { operationId } }) => ({
+    id: typeof operationId === 'string' ? operationId : undefined,
+    method,
+    path: path.source.slice(prefix.length),
+  }));
+  // Made from all operations, so that no name changes with what is included.
+  const names = toolNames(named);
+  const tools = new Map<string, Definition<'tool'>>();
+
+  all.forEach((operation, index) => {
+    const { id = names[index]!, method, path } = named[index]!;
+    const { tags, deprecated, summary, description } = operation.definition;
+    const verdict = include({
+      id,
+      method,
+      path,
+      tags: listOf(tags).map(String),
+      deprecated: deprecated === true,
+    });
+    if (isPromise(verdict)) throw new TypeError(`${OWNER}: include must answer at once, not with a promise.`);
+    if (!verdict) return;
+    const settings = {
+      description: joinTexts(summary, description),
+      headers,
+      maxResultChars,
+      ...(isObject(verdict) && verdict),
+    } as RouteToolOptions;
+    const { name = names[index]! } = settings;
+    if (tools.has(name))
+      throw new TypeError(`${OWNER}: include gave two operations the name ${quote(name)}.`);
+    const label = `${method} ${path} (${id})`;
+    try {
+      const { route, neededHeaders } = operations.read(operation);
+      tools.set(name, routeTool(name, route, transport, settings));
+      if (neededHeaders.length === 0 || settings.headers) return;
+      logger.warn(
+        { route: label },
+        `${label} requires the header or cookie ${neededHeaders.join(', ')}, which no argument can set. Give it with the headers option.`,
+      );
+    } catch (error) {
+      reportSkipped(logger, label, error);
+    }
+  });
+  return [...tools.values()];
+}

@@ -1,0 +1,20 @@
+import type { Context, Schema, ToolOptions } from '#core';
+
+/** Options that `routeTools`, `defineRouteTool` and `openApiTools` share. One tool's go before those of all. */
+export interface RequestOptions {
+  /** Headers for the request to the route, which carries none of the client's. One without a value is left out. */
+  headers?: (
+    ctx: Context,
+  ) => Record<string, string | null | undefined> | Promise<Record<string, string | null | undefined>>;
+  /** Default: 100,000. A longer reply is cut, with a note that says so. */
+  maxResultChars?: number;
+}
+
+/** What one route's tool may be given: a tool's own options, and those of its request. */
+export interface RouteToolOptions extends ToolOptions<Schema, Schema>, RequestOptions {
+  /** Default: the operation's id, or else its method and path. */
+  name?: string;
+}
+
+/** A Fastify instance, an Express app, or another function that serves Node's request and response. */
+export type App = { routing: unknown; ready: unknown } | ((request: never, response: never) => unknown);

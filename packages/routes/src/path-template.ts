@@ -1,0 +1,144 @@
+import { quote, ToolError } from '#core';
+import { UnsupportedRoute } from './route.js';
+
+/** A named gap in a path. */
+export interface Slot {
+  readonly name: string;
+  /** The name that the router gives it, where that differs. */
+  readonly key?: string;
+  /** The route's own regular expression for it. */
+  readonly pattern?: string | undefined;
+  /** Set for a wildcard, whose value may span segments. */
+  readonly isRest?: boolean;
+  readonly isOptional?: boolean;
+}
+
+/** A path with its slots filled. */
+export interface FilledPath {
+  /** Percent-encoded, as it is sent. */
+  readonly text: string;
+  /** What the route should read in each slot that has a value, in order. */
+  readonly values: ReadonlyMap<Slot, string>;
+}
+
+/** Fills a slot where its value must not matter. No route has this as a literal. */
+const NEUTRAL = '~0~';
+const ROUTER_TOKEN =
+  /::|\\(.)|:(\w+)(\((?:\\.|\((?:\\.|[^()\\])*\)|[^()\\])*\))?(\?)?|\*(\w*)|\{\/:(\w+)\}$/g;
+const DOT_SEGMENT = /(?:^|[/\\])\.\.?(?:$|[/\\])/;
+
+function escapeLiteral(text: string): string {
+  return text.replace(/[^\x21-\x7e]+|[?]|%(?![\da-f]{2})/gi, encodeURIComponent);
+}
+
+function decodeWithinSegments(path: string): string {
+  return path.split(/%2F/i).map(decodeURIComponent).join('%2F');
+}
+
+function escapeRegExp(text: string): string {
+  return text.replace(/[.*+?^${}()|[\]\\]/g, '\\$&');
+}
+
+/** A route's path: literal text, and slots for the arguments. */
+export class PathTemplate {
+  /** As the app or the document wrote it. */
+  readonly source: string;
+  readonly slots: readonly Slot[];
+  /** The path with a value in each slot that selects no other route. */
+  readonly neutral: string;
+  readonly #parts: readonly (string | Slot)[];
+
+  private constructor(source: string, parts: readonly (string | Slot)[]) {
+    this.source = source;
+    this.#parts = parts.map((part) => (typeof part === 'string' ? escapeLiteral(part) : part));
+    this.slots = parts.filter((part) => typeof part !== 'string');
+    this.neutral = this.#parts.map((part) => (typeof part === 'string' ? part : NEUTRAL)).join('');
+  }
+
+  /** Reads `/projects/{id}`. Documents add a fragment to tell two operations on one path apart. */
+  static fromOpenApi(source: string): PathTemplate {
+    const pieces = source.replace(/[?#].*/s, '').split(/\{([^{}]+)\}/);
+    const slots = new Map(pieces.map((name) => [name, { name }]));
+    return new PathTemplate(
+      source,
+      pieces.map((piece, index) => (index % 2 === 0 ? piece : slots.get(piece)!)),
+    );
+  }
+
+  /** Reads `/projects/:id`, with the optional parameters, expressions and wildcards of Fastify and Express. */
+  static fromRouter(source: string): PathTemplate {
+    const parts: (string | Slot)[] = [];
+    let end = 0;
+    for (const match of source.matchAll(ROUTER_TOKEN)) {
+      const [token, escaped, name, pattern, optional, rest, optionalName] = match;
+      parts.push(source.slice(end, match.index));
+      end = match.index + token.length;
+      if (name)
+        parts.push({ name, pattern: pattern?.replace(/^\(\^?|\$?\)$/g, ''), isOptional: Boolean(optional) });
+      else if (optionalName) parts.push('/', { name: optionalName, isOptional: true });
+      else if (rest === undefined) parts.push(escaped ?? ':');
+      else parts.push({ name: rest || 'wildcard', key: rest || '*', isRest: true });
+    }
+    return new PathTemplate(source, [...parts, source.slice(end)]);
+  }
+
+  /** Throws unless a request can be made from it. */
+  requireUsable(): this {
+    if (/^\/(?!\/)/.test(this.neutral) && !/[{}]/.test(this.neutral)) return this;
+    throw new UnsupportedRoute(
+      'its path must begin with one "/", and have no braces but those of a parameter.',
+    );
+  }
+
+  /** Makes a test of whether a router could give a percent-encoded path to this route. */
+  matcher(ignoresCase: boolean): (path: string) => boolean {
+    const write = (part: string | Slot): string => {
+      if (typeof part === 'string') return escapeRegExp(decodeWithinSegments(part));
+      return part.isRest ? '.*' : `(?:${part.pattern ?? '[^/]+'})`;
+    };
+    const source = this.#parts.map(write).join('').replace(/\/$/, '');
+    const expression = new RegExp(`^${source}/?$`, ignoresCase ? 'is' : 's');
+    return (path) => expression.test(path.includes('%') ? decodeWithinSegments(path) : path);
+  }
+
+  /** False where the text before the first slot already tells the two routes apart. */
+  mayOverlap(other: PathTemplate): boolean {
+    const [own, theirs] = [this, other].map(({ neutral }) => neutral.split(NEUTRAL)[0]!.toLowerCase());
+    return own!.startsWith(theirs!) || theirs!.startsWith(own!);
+  }
+
+  /** `textOf` gives a slot's percent-encoded value. Throws for one that would change the path's shape. */
+  fill(textOf: (slot: Slot) => string | undefined): FilledPath {
+    const values = new Map<Slot, string>();
+    let text = '';
+    for (const part of this.#parts) {
+      if (typeof part === 'string') {
+        text += part;
+        continue;
+      }
+      const given = textOf(part);
+      if (given === undefined && part.isOptional) {
+        text = text.replace(/(?<=.)\/$/, '');
+        continue;
+      }
+      values.set(part, checkedValue(part, decodeURIComponent(given ?? '')));
+      text += part.isRest ? given!.replaceAll('%2F', '/') : given;
+    }
+    return { text, values };
+  }
+}
+
+/** Routers and proxies drop an empty segment and resolve dots, even percent-encoded ones. */
+function checkedValue({ name, isRest }: Slot, value: string): string {
+  if (value === '' || (isRest && /^\/|\/\//.test(value))) {
+    throw new ToolError(
+      `${quote(name)} is part of a URL's path, so it cannot be empty or have an empty segment.`,
+    );
+  }
+  if (DOT_SEGMENT.test(value)) {
+    throw new ToolError(
+      `${quote(name)} is part of a URL's path, so it cannot have "." or ".." as a segment.`,
+    );
+  }
+  return value;
+}

@@ -1,0 +1,102 @@
+import {
+  callOf,
+  defineTool,
+  quote,
+  toolResult,
+  wholeNumber,
+  type Context,
+  type Definition,
+  type JsonObject,
+  type ToolAnnotations,
+  type ToolResult,
+} from '#core';
+import { Arguments } from './arguments.js';
+import { removeDefaults } from './defaults.js';
+import { linkSchema } from './described-route.js';
+import { headersOf } from './headers.js';
+import type { RequestOptions, RouteToolOptions } from './options.js';
+import { byteLimitOf, decompress, isCompressed, toResult } from './results.js';
+import type { LinkedSchema, Route } from './route.js';
+import { fieldsOf } from './schemas/fields.js';
+import { publish } from './schemas/publish.js';
+import type { Transport } from './transports/transport.js';
+
+const READS: ToolAnnotations = { readOnlyHint: true, destructiveHint: false, idempotentHint: true };
+const REPLACES: ToolAnnotations = { readOnlyHint: false, destructiveHint: true, idempotentHint: true };
+/** A POST may do anything, so it says nothing of whether it destroys, and clients assume that it may. */
+const ACTS: ToolAnnotations = { readOnlyHint: false, idempotentHint: false };
+const HINTS: Record<string, ToolAnnotations | undefined> = {
+  GET: READS,
+  HEAD: READS,
+  OPTIONS: READS,
+  QUERY: READS,
+  PUT: REPLACES,
+  DELETE: REPLACES,
+  PATCH: { ...REPLACES, idempotentHint: false },
+};
+
+/** Checks the options that all three ways share, and gives the limit on a result. */
+export function checkRequestOptions(owner: string, { headers, maxResultChars }: RequestOptions): number {
+  if (headers !== undefined && typeof headers !== 'function') {
+    throw new TypeError(`${owner}: headers must be a function, as in (ctx) => ({ 'x-api-key': key }).`);
+  }
+  return wholeNumber(`${owner}: maxResultChars`, maxResultChars, 100_000);
+}
+
+/** A route's summary and description as a tool's description. */
+export function joinTexts(...texts: readonly unknown[]): string | undefined {
+  const filled = texts.filter((text) => typeof text === 'string').map((text) => text.trim());
+  return [...new Set(filled)].filter(Boolean).join('\n\n') || undefined;
+}
+
+function requirePathFields(owner: string, input: LinkedSchema, names: readonly string[]): void {
+  const { properties } = fieldsOf(input);
+  const missing = names.find((name) => !properties.has(name));
+  if (missing !== undefined)
+    throw new TypeError(`${owner}: input has no field ${quote(missing)}, which the path needs.`);
+}
+
+/** The tool that calls a route. All three ways of describing a route end here. */
+export function routeTool(
+  name: string,
+  route: Route,
+  transport: Transport,
+  options: RouteToolOptions,
+): Definition<'tool'> {
+  const owner = `Tool ${quote(name)}`;
+  const label = `${route.method} ${route.path.source}`;
+  const maxChars = checkRequestOptions(owner, options);
+  const { name: _name, maxResultChars: _maxResultChars, headers: ownHeaders, ...toolOptions } = options;
+  const { input, description = label, annotations } = toolOptions;
+
+  const args = new Arguments(route, input !== undefined);
+  const { pathNames } = args;
+  const ownInput = input && linkSchema(input);
+  if (ownInput) requirePathFields(owner, ownInput, pathNames);
+  const byteLimit = (type: string): number => byteLimitOf(type, maxChars);
+  let hasHinted = false;
+
+  async function handler(given: JsonObject, ctx: Context): Promise<ToolResult> {
+    if (ownInput) removeDefaults(given, ctx.requestContext.params.arguments ?? {}, ownInput, pathNames);
+    const { path, query, payload } = args.place(given);
+    const headers = headersOf(route, payload, ownHeaders && (await ownHeaders(ctx)), ctx);
+    let reply = await transport({ route, path, query, headers, payload, byteLimit }, ctx);
+    if (isCompressed(reply)) reply = await decompress(reply, maxChars);
+    if (reply.status === 401 && !hasHinted) {
+      hasHinted = true;
+      callOf(ctx).exchange.log.warn(
+        { tool: name },
+        `${label} answered 401 to its tool. The request has none of the client's credentials. ` +
+          "Let the app's auth hook accept mcpCaller(request), or give the route a credential with the headers option.",
+      );
+    }
+    return toolResult(toResult(reply, label, maxChars));
+  }
+
+  const hints = { ...(HINTS[route.method] ?? ACTS), ...annotations };
+  return defineTool(
+    name,
+    { ...toolOptions, description, annotations: hints, input: input ?? publish(args.schema) } as never,
+    handler as never,
+  );
+}

@@ -1,0 +1,41 @@
+import type { JsonObject } from '#core';
+import type { PathTemplate } from './path-template.js';
+import type { Style } from './styles.js';
+
+/** A JSON Schema in 2020-12 whose references are replaced by their targets, so it may hold cycles. */
+export type LinkedSchema = JsonObject;
+
+/** A value in the path or the query. */
+export interface Parameter {
+  readonly name: string;
+  readonly place: 'path' | 'query';
+  readonly schema: LinkedSchema;
+  readonly isRequired: boolean;
+  readonly style: Style;
+}
+
+/** How one field of a form or multipart body is written, where the document says so. */
+export interface FieldEncoding {
+  readonly style?: Style | undefined;
+  readonly contentType?: string | undefined;
+}
+
+export interface Body {
+  readonly mediaType: string;
+  readonly schema: LinkedSchema;
+  readonly isRequired: boolean;
+  readonly encodings?: ReadonlyMap<string, FieldEncoding>;
+}
+
+/** What a route takes, whether Fastify, an OpenAPI document or `defineRouteTool` described it. */
+export interface Route {
+  readonly method: string;
+  readonly path: PathTemplate;
+  readonly parameters: readonly Parameter[];
+  readonly body?: Body | undefined;
+  /** Headers without which the route is not reached. */
+  readonly headers?: Readonly<Record<string, string>>;
+}
+
+/** Says why a route cannot be a tool. Among many routes, it is logged and the others go on. */
+export class UnsupportedRoute extends Error {}

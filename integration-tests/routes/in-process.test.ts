@@ -210,11 +210,7 @@ function deferred() {
 }
 
 test.each([
-  [
-    FASTIFY,
-    async (app) =>
-      void (await app.register(fastifyRateLimit, { max: 1, allowList: ({ url }) => url === '/mcp' })),
-  ],
+  [FASTIFY, (app) => app.register(fastifyRateLimit, { max: 1, allowList: ({ url }) => url === '/mcp' })],
   [
     EXPRESS,
     (app) =>
@@ -347,7 +343,7 @@ test.each([express4, express5])(
   'an unread body ends, and a socket timeout reaches the route (%#)',
   async (express) => {
     const app = express();
-    let ended;
+    let ended: Promise<unknown>;
     app.post('/unread', (req, res) => {
       ended = once(req, 'end');
       res.sendStatus(202);

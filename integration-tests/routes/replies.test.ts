@@ -99,7 +99,7 @@ describe.each(WAYS)('$name', ({ reach }) => {
   });
 
   test.each([200, 404])('an endless %i is stopped', async (status) => {
-    let closed;
+    let closed: Promise<unknown>;
     const client = await connect((_req, res) => {
       closed = once(res, 'close');
       const write = () => {
@@ -126,7 +126,7 @@ describe.each(WAYS)('$name', ({ reach }) => {
 
   test('cancelling closes the request', async () => {
     const controller = new AbortController();
-    let closed;
+    let closed: Promise<unknown>;
     const client = await connect((_req, res) => {
       closed = once(res, 'close');
       setImmediate(() => controller.abort());

@@ -17,13 +17,7 @@ function optionsOf({ anyOf }: LinkedSchema): LinkedSchema[] {
 /** Whether a schema stands for objects, or for objects and `null`. */
 export function isObjectSchema(schema: LinkedSchema, known = new Map<LinkedSchema, boolean>()): boolean {
   const type = keywordOf(schema, 'type');
-  if (type !== undefined)
-    return (
-      [type]
-        .flat()
-        .filter((each) => each !== 'null')
-        .join() === 'object'
-    );
+  if (type !== undefined) return /^(?:null,)?object(?:,null)?$/.test([type as string].flat().join());
   if (!known.has(schema)) {
     known.set(schema, true);
     const describesObject = (part: LinkedSchema): boolean =>

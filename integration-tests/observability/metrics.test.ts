@@ -61,12 +61,13 @@ test.each(SETUPS)('no client can add time series, on $name', async ({ host, era 
     dataPoints.map(({ attributes: each, value }) => [
       each['mcp.method.name'],
       each['error.type'],
+      each['rpc.response.status_code'],
       value.count,
     ]),
   ).toEqual([
-    ['tools/call', 'tool_error', 5],
-    ['prompts/get', '-32602', 5],
-    ['resources/read', undefined, 5],
-    ['_OTHER', '-32601', 5],
+    ['tools/call', 'tool_error', undefined, 5],
+    ['prompts/get', undefined, '-32602', 5],
+    ['resources/read', undefined, undefined, 5],
+    ['_OTHER', undefined, '-32601', 5],
   ]);
 });

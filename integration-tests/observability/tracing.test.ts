@@ -93,13 +93,32 @@ describe.each(SETUPS)('spans on $name', ({ host, era }) => {
           { 'error.type': '4001', 'rpc.response.status_code': '4001' },
           { message: 'Closed to Bearer [token].' },
         ),
-        failed('_OTHER', { 'error.type': '-32601' }),
+        ['_OTHER', { 'rpc.response.status_code': '-32601' }, { code: SpanStatusCode.UNSET }],
         failed('tools/call hang', { 'error.type': 'cancelled' }),
       ]);
     const recorded = JSON.stringify(
       spans().map(({ attributes, events, status }) => [attributes, events, status]),
     );
     expect(recorded).not.toContain(ADA.authorization.slice('Bearer '.length));
+  });
+
+  test("give the code of a caller's mistake, but no error", async () => {
+    const server = createServer();
+    server.tool('admin', { scopes: ['admin'] }, () => 'Done.');
+    const client = await connect(host, era, { server });
+    await client.request('tools/call', { name: 'admin' });
+    await client.request('made/up');
+    await client.request('prompts/get', { name: 'made_up' });
+    await client.request('resources/read', { uri: 'made://up' });
+
+    const codes = ['-32600', '-32601', '-32602', era === LEGACY ? '-32002' : '-32602'];
+    expect(
+      spans().map(({ attributes, status }) => [
+        attributes['rpc.response.status_code'],
+        attributes['error.type'],
+        status.code,
+      ]),
+    ).toEqual(codes.map((code) => [code, undefined, SpanStatusCode.UNSET]));
   });
 });
 

@@ -26,6 +26,9 @@ const NAMED_ITEMS = new Map<string, { registry: 'tools' | 'prompts'; attribute: 
   ['prompts/get', { registry: 'prompts', attribute: 'gen_ai.prompt.name' }],
 ]);
 
+/** The codes for a request that the caller got wrong. The conventions do not count them as a server's errors. */
+const CALLER_MISTAKES = new Set([-32700, -32600, -32601, -32602, -32002]);
+
 const histograms = new WeakMap<MeterProvider, Histogram>();
 
 function durationHistogram(): Histogram {
@@ -79,8 +82,9 @@ function operationOf({ request, peer, exchange }: Call, isServed: boolean, catal
 
 function failureOf({ outcome, error, delivery }: Call): Attributes | undefined {
   if (error) {
-    const code = String(delivery.errorCode(error));
-    return { 'error.type': code, 'rpc.response.status_code': code };
+    const code = delivery.errorCode(error);
+    const status = { 'rpc.response.status_code': String(code) };
+    return CALLER_MISTAKES.has(code) ? status : { 'error.type': String(code), ...status };
   }
   return outcome === 'tool_error' || outcome === 'cancelled' ? { 'error.type': outcome } : undefined;
 }
@@ -88,10 +92,8 @@ function failureOf({ outcome, error, delivery }: Call): Attributes | undefined {
 /** Gives the attributes of the call's failure, if it failed. */
 function endSpan(span: Span, call: Call): Attributes | undefined {
   const failure = failureOf(call);
-  if (failure) {
-    span.setAttributes(failure);
-    span.setStatus({ code: SpanStatusCode.ERROR, message: errorText(call) });
-  }
+  if (failure) span.setAttributes(failure);
+  if (failure?.['error.type']) span.setStatus({ code: SpanStatusCode.ERROR, message: errorText(call) });
   span.end();
   return failure;
 }

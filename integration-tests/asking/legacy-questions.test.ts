@@ -15,7 +15,7 @@ async function startAsking(client, name) {
   return { call, question, respond, text: async () => textOf((await call.reply()).result) };
 }
 
-describe.each(TARGETS.filter(({ era }) => era === LEGACY))('questions on $name', ({ connect, isHttp }) => {
+describe.each(TARGETS.filter(({ era }) => era === LEGACY))('questions on $name', ({ connect }) => {
   let client;
   beforeSuite(async () => (client = await connect(SERVER)));
 
@@ -61,13 +61,12 @@ describe.each(TARGETS.filter(({ era }) => era === LEGACY))('questions on $name',
     expect(params.requestId).toBe(question.id);
   });
 
-  // Over HTTP the question's stream ends with its call.
-  if (isHttp) return;
-
   test('the question of a cancelled call is withdrawn', async () => {
     const { call, question } = await startAsking(client, 'one');
     await call.cancel();
-    expect((await client.all.take('notifications/cancelled')).params.requestId).toBe(question.id);
+    expect((await (client.all ?? call.inbox).take('notifications/cancelled')).params.requestId).toBe(
+      question.id,
+    );
   });
 });
 
@@ -91,6 +90,16 @@ describe.each(FRAMEWORKS)('legacy sessions on $name', ({ start }) => {
     await site.server.notifyToolsChanged();
     expect((await call.inbox.take(COMPLETE)).params).toEqual({ elicitationId: 'visit-1' });
     expect((await inbox.take()).method).toBe('notifications/tools/list_changed');
+  });
+
+  test('a drain withdraws the open question before it fails the call', async () => {
+    const site = await start({ server: createServer(), drainMs: 50 });
+    const { call, question } = await startAsking(await site.connect({ era: LEGACY }), 'one');
+    await Promise.all([site.close(), call.inbox.closed()]);
+    expect(call.inbox.messages.slice(1)).toMatchObject([
+      { method: 'notifications/cancelled', params: { requestId: question.id } },
+      { id: call.id, error: { message: expect.stringContaining('shut down') } },
+    ]);
   });
 
   test('a client that accepts no stream is told that it needs one', async () => {

@@ -88,7 +88,7 @@ describe.each(HTTP_HOSTS)('on $name', (host) => {
   });
 
   test.each([
-    ['2024-11-05', undefined],
+    ['2024-10-07', undefined],
     ['2099-01-01', '2099-01-01'],
     [LEGACY, 'latest'],
   ])('initialize for %s with the header %s is answered with a known version', async (version, header) => {

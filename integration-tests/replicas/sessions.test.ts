@@ -94,6 +94,17 @@ describe.skipIf(!programPath('redis-server'))('a legacy session across replicas'
       expect([home.count('aborted'), call.inbox.messages]).toEqual([1, []]);
     });
 
+    test('cancels a call whose form is open, and the form is withdrawn', async () => {
+      const { away, client } = await setUp();
+      const call = client.send('tools/call', { name: 'confirm' });
+      const { id } = await call.inbox.take('elicitation/create');
+      client.on(away);
+      await Promise.all([call.cancel(), call.inbox.closed()]);
+      expect(call.inbox.messages.slice(1)).toMatchObject([
+        { method: 'notifications/cancelled', params: { requestId: id } },
+      ]);
+    });
+
     test('answers a question, which another session cannot', async () => {
       const { away, client } = await setUp();
       const call = client.send('tools/call', { name: 'confirm' });

@@ -61,7 +61,8 @@ describe('with a handshake', () => {
       ['2025-03-26', '2025-03-26'],
       ['2025-06-18', '2025-06-18'],
       [LEGACY, LEGACY],
-      ['2024-11-05', LEGACY],
+      ['2024-11-05', '2024-11-05'],
+      ['2024-10-07', LEGACY],
       [MODERN, LEGACY],
       ['2099-01-01', LEGACY],
     ])('initialize for %s agrees on %s', async ([wanted, agreed], { client }) => {

@@ -13,7 +13,7 @@ export { Connection } from './connection/connection.js';
 export type { Sink } from './connection/outbox.js';
 export { callOf } from './context/context.js';
 export { originOf, type ClientOrigin } from './context/origin.js';
-export { isLegacyVersion, Meta, MODERN_VERSION, SUPPORTED_VERSIONS } from './eras/versions.js';
+export { isLegacyVersion, LEGACY_VERSIONS, Meta, MODERN_VERSION } from './eras/versions.js';
 export { HttpEndpoint, type BodyFailure } from './http/endpoint.js';
 export { reportFault } from './http/token-faults.js';
 export type { EventSink, HttpTransaction } from './http/transaction.js';

@@ -1,8 +1,8 @@
 import {
   isLegacyVersion,
+  LEGACY_VERSIONS,
   Meta,
   MODERN_VERSION,
-  SUPPORTED_VERSIONS,
   type ClientCapabilities,
   type JsonObject,
   type Listener,
@@ -30,10 +30,9 @@ const clientInfo = { name: 'mcp-mount-test-client', version: '1.0.0' };
 
 export function clientEra(channel: Channel, facts: ClientFacts): ClientEra {
   const { protocolVersion = MODERN_VERSION } = facts;
-  if (!SUPPORTED_VERSIONS.includes(protocolVersion)) {
-    throw new TypeError(`protocolVersion must be one of ${SUPPORTED_VERSIONS.join(', ')}.`);
-  }
-  return isLegacyVersion(protocolVersion) ? legacyEra(channel, facts) : modernEra(channel, facts);
+  if (protocolVersion === MODERN_VERSION) return modernEra(channel, facts);
+  if (isLegacyVersion(protocolVersion)) return legacyEra(channel, facts);
+  throw new TypeError(`protocolVersion must be one of ${MODERN_VERSION}, ${LEGACY_VERSIONS.join(', ')}.`);
 }
 
 function legacyEra(channel: Channel, { protocolVersion, capabilities }: ClientFacts): ClientEra {

@@ -13,7 +13,7 @@ export interface ElicitAnswer {
 
 /** The options of `createTestClient`. */
 export interface TestClientOptions {
-  /** `'2025-11-25'`, `'2025-06-18'` or `'2025-03-26'` makes a legacy client. Default: `'2026-07-28'`. */
+  /** A revision from `'2024-11-05'` to `'2025-11-25'` makes a legacy client. Default: `'2026-07-28'`. */
   protocolVersion?: string | undefined;
   /** What `ctx.headers` holds. Default: none, so it is `null`, as on stdio. */
   headers?: ConstructorParameters<typeof Headers>[0];

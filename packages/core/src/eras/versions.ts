@@ -5,8 +5,25 @@ import { isObject, quote } from '../support/json.js';
 
 export const MODERN_VERSION = '2026-07-28';
 /** Newest first. */
-export const LEGACY_VERSIONS = ['2025-11-25', '2025-06-18', '2025-03-26'] as const;
-export const SUPPORTED_VERSIONS: readonly string[] = [MODERN_VERSION, ...LEGACY_VERSIONS];
+export const LEGACY_VERSIONS = ['2025-11-25', '2025-06-18', '2025-03-26', '2024-11-05'] as const;
+/** The versions that the server offers. 2024-11-05 is only accepted, since its own HTTP transport is not served. */
+export const SUPPORTED_VERSIONS: readonly string[] = [MODERN_VERSION, ...LEGACY_VERSIONS.slice(0, -1)];
+
+/** The first revision that has each of these. Revisions are dates, so they compare as text. */
+const INTRODUCED = {
+  audio: '2025-03-26',
+  resourceLinks: '2025-06-18',
+  /** Forms with `mode`, titled choices and fields with several choices. */
+  richForms: '2025-11-25',
+  /** Several blocks in one message of a sampling request. */
+  samplingArrays: '2025-11-25',
+  /** The client takes an event without data, and comes back to a stream that the server has ended early. */
+  polling: '2025-11-25',
+} as const;
+
+export function revisionHas(version: string, feature: keyof typeof INTRODUCED): boolean {
+  return version >= INTRODUCED[feature];
+}
 
 /** The keys of `_meta` that stand in for the handshake. */
 export const Meta = {

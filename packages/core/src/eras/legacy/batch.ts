@@ -1,6 +1,15 @@
 import type { Exchange, Holder } from '../../context/exchange.js';
 import { invalidRequest } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
+import type { LegacySession } from './session.js';
+
+/** The only revision with JSON-RPC batches. */
+const BATCH_VERSION = '2025-03-26';
+
+export function checkMayBatch(session: LegacySession | undefined): asserts session is LegacySession {
+  if (session?.protocolVersion === BATCH_VERSION) return;
+  throw invalidRequest(`Only a ${BATCH_VERSION} session may send a batch. Send each message by itself.`);
+}
 
 /** Gives each message of a batch an exchange of its own, whose replies leave together as one array. */
 export function splitBatch(whole: Exchange, size: number): Exchange[] {

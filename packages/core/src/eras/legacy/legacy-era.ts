@@ -27,16 +27,13 @@ import type { JsonObject } from '../../support/json.js';
 import { andThen, isPromise, type MaybePromise } from '../../support/maybe-promise.js';
 import { Era, type EraParts } from '../era.js';
 import { checkSessionVersion, isLegacyVersion, LEGACY_VERSIONS } from '../versions.js';
-import { splitBatch } from './batch.js';
-import { ConnectedSession } from './connected-session.js';
-import { withLinksAsText } from './links-as-text.js';
-import { PendingQuestions } from './pending-questions.js';
-import type { SealedSession } from './sealed-session.js';
-import { SealedSessions } from './sealed-sessions.js';
+import { checkMayBatch, splitBatch } from './batch.js';
+import { translateContent } from './older-revisions.js';
+import { PendingQuestions, UrlVisits } from './questions.js';
+import { SealedSessions, type SealedSession } from './sealed-sessions.js';
 import { SessionRouter, type SessionEvent } from './session-router.js';
 import type { SessionFacts } from './session-token.js';
-import { checkMayBatch, type LegacySession } from './session.js';
-import { UrlVisits } from './url-visits.js';
+import { ConnectedSession, type LegacySession } from './session.js';
 
 const RESOURCE_NOT_FOUND = -32002;
 
@@ -59,8 +56,7 @@ export class LegacyEra extends Era<LegacySession> {
   }
 
   accept(message: RpcMessage, exchange: Exchange): MaybePromise<void> {
-    if (isHandshake(message)) return this.#serve(message, this.#start(message, exchange), exchange);
-    const found = this.#find(exchange);
+    const found = isHandshake(message) ? this.#start(message, exchange) : this.#find(exchange);
     if (found) return andThen(found, (session) => this.#serve(message, session, exchange));
     if (!exchange.channel) {
       throw invalidRequest(
@@ -131,9 +127,7 @@ export class LegacyEra extends Era<LegacySession> {
   }
 
   protected stamp({ peer }: Call<LegacySession>, result: Result): string {
-    return resultJson(
-      peer.knowsResourceLinks || result instanceof Serialized ? result : withLinksAsText(result),
-    );
+    return resultJson(result instanceof Serialized ? result : translateContent(result, peer.protocolVersion));
   }
 
   /** These clients take a refusal for a failure of the transport, and "not found" for the end of the session. */
@@ -141,13 +135,14 @@ export class LegacyEra extends Era<LegacySession> {
     return undefined;
   }
 
-  #start(request: RpcRequest, exchange: Exchange): LegacySession {
+  #start(request: RpcRequest, exchange: Exchange): MaybePromise<LegacySession> {
     const facts = this.#negotiate(request, exchange.auth);
     const { channel } = exchange;
     if (!channel) {
-      const session = this.#sealed.create(facts);
-      exchange.newSessionId = session.id;
-      return session;
+      return andThen(this.#sealed.create(facts), (session) => {
+        exchange.newSessionId = session.id;
+        return session;
+      });
     }
     const session = new ConnectedSession(facts, channel.newExchange(), this.parts.hub, this.#router);
     this.#connected.get(channel)?.end();

@@ -2,9 +2,9 @@ import type { Reply } from '../../input/journal.js';
 import type { InputRequest } from '../../protocol/input-types.js';
 import { listOf, objectOf, omit } from '../../schema/walk.js';
 import { isObject, type JsonObject } from '../../support/json.js';
+import { revisionHas } from '../versions.js';
 
-/** The first revision whose forms have `mode`, titled choices and fields with several choices. */
-const RICH_FORMS_VERSION = '2025-11-25';
+// Handlers speak the newest revision. This file puts their content and their questions in an older one's terms.
 
 /** A question in the terms that one client knows. */
 export interface Translation {
@@ -15,16 +15,44 @@ export interface Translation {
 
 type Entry = [name: string, field: JsonObject];
 
-/** An older client gets titles as `enumNames`, and a checkbox for each of several choices. */
-export function translate(request: InputRequest, protocolVersion: string): Translation {
-  const { method, params } = request;
-  const isOlder = protocolVersion < RICH_FORMS_VERSION;
-  if (isOlder && method === 'sampling/createMessage') {
-    const messages = listOf(params.messages).map(objectOf).flatMap(oneBlockEach);
-    return { request: { method, params: { ...params, messages } }, restore: (reply) => reply };
-  }
-  if (!isOlder || params.mode !== 'form') return { request, restore: (reply) => reply };
+/**
+ * Replaces the blocks that this revision lacks with text, in a tool's result, a prompt or a sampling request.
+ * A client refuses the whole message if it holds one such block.
+ */
+export function translateContent(value: JsonObject, version: string): JsonObject {
+  if (revisionHas(version, 'resourceLinks')) return value;
+  const { content, messages } = value;
+  if (Array.isArray(content))
+    return { ...value, content: content.map((block) => olderBlock(block, version)) };
+  if (!Array.isArray(messages)) return value;
+  const convert = (message: JsonObject): JsonObject => ({
+    ...message,
+    content: olderBlock(message.content, version),
+  });
+  return { ...value, messages: messages.map(convert) };
+}
 
+function olderBlock(block: unknown, version: string): unknown {
+  if (!isObject(block)) return block;
+  const asText = (text: string): JsonObject => ({ type: 'text', text, annotations: block.annotations });
+  if (block.type === 'resource_link') return asText(`${String(block.name)}: ${String(block.uri)}`);
+  if (block.type !== 'audio' || revisionHas(version, 'audio')) return block;
+  return asText(
+    `Audio (${String(block.mimeType)}) was left out, because this client's version of MCP has none.`,
+  );
+}
+
+export function translateQuestion({ method, params }: InputRequest, version: string): Translation {
+  if (params.mode === 'form' && !revisionHas(version, 'richForms')) return olderForm({ method, params });
+  const splits = method === 'sampling/createMessage' && !revisionHas(version, 'samplingArrays');
+  const split = splits
+    ? { ...params, messages: listOf(params.messages).map(objectOf).flatMap(oneBlockEach) }
+    : params;
+  return { request: { method, params: translateContent(split, version) }, restore: (reply) => reply };
+}
+
+/** An older client gets titles as `enumNames`, and a checkbox for each of several choices. */
+function olderForm({ method, params }: InputRequest): Translation {
   const form = objectOf(params.requestedSchema);
   const fields = Object.entries(objectOf(form.properties)) as Entry[];
   const lists = fields.filter(([, { type }]) => type === 'array');

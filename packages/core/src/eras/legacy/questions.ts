@@ -3,10 +3,13 @@ import type { OpenQuestion } from '../../input/replay.js';
 import { encodeJson, encodeNotification } from '../../protocol/encode.js';
 import { ErrorCode, McpError, unavailable } from '../../protocol/errors.js';
 import type { InputRequest } from '../../protocol/input-types.js';
-import { randomId } from '../../support/digest.js';
+import { elicitationComplete, type Notice } from '../../protocol/notice.js';
+import { digest, randomId } from '../../support/digest.js';
 import { startTimer } from '../../support/timers.js';
-import { translate } from './older-forms.js';
+import type { EraParts } from '../era.js';
+import { translateQuestion } from './older-revisions.js';
 import type { SessionRouter } from './session-router.js';
+import { holderOf } from './session-token.js';
 import type { LegacySession } from './session.js';
 
 function encodeQuestion(id: string, { method, params }: InputRequest, elicitationId = id): string {
@@ -54,12 +57,12 @@ export class PendingQuestions {
     if (error) throw error;
   }
 
-  /** Questions too large for the stream's backlog wait for an answer, which shows that the client has read on. */
+  /** If the stream's backlog is full, the remaining questions wait until an answer shows that the client is reading. */
   #sendMore(): void {
     const { exchange, journal, peer } = this.#call;
     for (const [key, question] of this.#unsent) {
       const id = randomId();
-      const { request, restore } = translate(question.request, peer.protocolVersion);
+      const { request, restore } = translateQuestion(question.request, peer.protocolVersion);
       const stopWaiting = this.#router.awaitAnswer(peer.facts.key, id, (reply) => {
         journal.answer(key, restore(reply));
         this.#forget(id);
@@ -90,5 +93,53 @@ export class PendingQuestions {
   #forget(id: string): void {
     this.#waiting.get(id)?.();
     this.#waiting.delete(id);
+  }
+}
+
+function visitKey(elicitationId: string): string {
+  return `elicitation:${digest(elicitationId)}`;
+}
+
+/** Remembers which sessions were sent to a URL, to tell them when the visit is over. */
+export class UrlVisits {
+  readonly #parts: EraParts;
+  readonly #router: SessionRouter;
+
+  constructor(parts: EraParts, router: SessionRouter) {
+    this.#parts = parts;
+    this.#router = router;
+  }
+
+  remember(elicitationId: string, session: LegacySession): Promise<void> {
+    const { replicas, settings } = this.#parts;
+    const holding = { owner: holderOf(session.facts) };
+    return replicas.write(
+      visitKey(elicitationId),
+      session.facts.key,
+      '',
+      settings.requestStateTtlMs,
+      holding,
+    );
+  }
+
+  /** Tells the sessions that were sent to a URL under this id, and no others. Never rejects. */
+  async complete(elicitationId: string): Promise<void> {
+    const { replicas, log } = this.#parts;
+    try {
+      const notice = elicitationComplete(elicitationId);
+      const sessions = await replicas.read(visitKey(elicitationId));
+      await replicas.remove(visitKey(elicitationId));
+      for (const key of sessions.keys()) await this.#tell(key, notice);
+    } catch (err) {
+      log.warn({ err }, 'Could not tell a client that its visit to a URL is complete.');
+    }
+  }
+
+  /** A session may have no GET stream, so the notice goes through an open call if there is one. */
+  #tell(sessionKey: string, notice: Notice): Promise<void> {
+    const [call] = this.#router.calls(sessionKey);
+    return call
+      ? call.peer.notify(notice, call)
+      : this.#router.deliver(sessionKey, { type: 'notice', notice });
   }
 }

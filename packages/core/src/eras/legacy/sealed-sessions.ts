@@ -1,16 +1,19 @@
 import type { Replicas } from '../../backend/replicas.js';
 import type { Sealer } from '../../backend/sealer.js';
+import type { Call } from '../../context/call.js';
 import type { Exchange } from '../../context/exchange.js';
 import { isOwner, type Auth } from '../../protocol/auth.js';
 import { invalidRequest, type McpError } from '../../protocol/errors.js';
+import type { Notice } from '../../protocol/notice.js';
+import type { LoggingLevel } from '../../protocol/types.js';
 import type { Logger } from '../../support/logger.js';
 import type { MaybePromise } from '../../support/maybe-promise.js';
 import type { EraParts } from '../era.js';
-import { GetStreams } from './get-streams.js';
-import { SealedSession } from './sealed-session.js';
 import { SessionRecords, type SessionChange } from './session-records.js';
 import type { SessionRouter } from './session-router.js';
+import { GetStreams } from './session-streams.js';
 import { openSession, sealSession, type SessionFacts } from './session-token.js';
+import { LegacySession } from './session.js';
 
 /** A session that has dropped out costs one decryption and one read when it comes back. */
 const REMEMBERED_SESSIONS = 2000;
@@ -20,6 +23,50 @@ function notFound(): McpError {
     'The session is unknown, expired or ended. Send initialize to start a new one.',
     'not-found',
   );
+}
+
+/** A session whose id holds its facts, so that any replica can serve it. */
+export class SealedSession extends LegacySession {
+  readonly id: string;
+  /** Names its GET stream, if one is open on any replica. */
+  streamId: string | undefined;
+  hasEnded = false;
+  /** Set while its requests wait for its record. */
+  loading: Promise<void> | undefined;
+  readonly #records: SessionRecords;
+  readonly #router: SessionRouter;
+
+  constructor(id: string, facts: SessionFacts, records: SessionRecords, router: SessionRouter) {
+    super(facts);
+    this.id = id;
+    this.#records = records;
+    this.#router = router;
+  }
+
+  /** The notice goes on the session's GET stream if it has one, and otherwise ahead of the call's reply. */
+  async notify(notice: Notice, call: Call): Promise<void> {
+    const { key } = this.facts;
+    const hasStream = this.streamId !== undefined || this.#router.stream(key) !== undefined;
+    if (!hasStream && call.notify(notice.json, notice.topic)) return;
+    try {
+      await this.#router.deliver(key, { type: 'notice', notice });
+    } catch (err) {
+      call.exchange.log.warn({ err, notice: notice.method }, "A notice did not reach the client's replica.");
+    }
+  }
+
+  setLogLevel(level: LoggingLevel): Promise<void> {
+    return this.#records.change(this.facts, { type: 'level', level });
+  }
+
+  setWatched(uri: string, isWatched: boolean, auth?: Auth | null): Promise<void> {
+    const grant = auth ? { scopes: auth.scopes, expiresAt: auth.expiresAt } : undefined;
+    return this.#records.change(this.facts, { type: 'watch', uri, isWatched, grant });
+  }
+
+  end(): Promise<void> {
+    return this.#records.change(this.facts, { type: 'ended' });
+  }
 }
 
 /** Opens session ids, and remembers the recent ones so that a call needs neither a cipher nor the store. */
@@ -47,8 +94,18 @@ export class SealedSessions {
     });
   }
 
-  create(facts: SessionFacts): SealedSession {
-    return new SealedSession(sealSession(this.#sealer, facts), facts, this.#records, this.#router);
+  /** Starts a session. The store is used only for extensions that do not fit in its id. */
+  create(facts: SessionFacts): MaybePromise<SealedSession> {
+    const { id, lacksExtensions } = sealSession(this.#sealer, facts);
+    const session = new SealedSession(id, facts, this.#records, this.#router);
+    if (!lacksExtensions) return session;
+    const stored = this.#records.keepExtensions(facts).catch((err: unknown) => {
+      this.#log.warn(
+        { err },
+        "Could not store a client's extensions. Its session has only those that fit in its id.",
+      );
+    });
+    return stored.then(() => session);
   }
 
   /** To another caller, a session is one that does not exist. */
@@ -89,8 +146,9 @@ export class SealedSessions {
   /** The id alone proves the session, so an outage of the store does not stop its calls. */
   async #load(session: SealedSession): Promise<void> {
     try {
-      const { level, streamId, hasEnded } = await this.#records.read(session.facts.key);
+      const { level, streamId, hasEnded, extensions } = await this.#records.read(session.facts.key);
       if (level) session.logLevel = level;
+      if (extensions) session.capabilities = { ...session.capabilities, extensions };
       session.streamId ??= streamId;
       session.hasEnded ||= hasEnded;
     } catch (err) {
@@ -114,7 +172,7 @@ export class SealedSessions {
         return;
       case 'ended':
         if (session) session.hasEnded = true;
-        return this.#router.hangUp(key);
+        return this.#router.close(key);
     }
   }
 }

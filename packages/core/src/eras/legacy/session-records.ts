@@ -1,9 +1,12 @@
 import type { Broadcast, Replicas } from '../../backend/replicas.js';
+import type { Auth } from '../../protocol/auth.js';
 import { LIMITS } from '../../protocol/limits.js';
-import type { LoggingLevel } from '../../protocol/types.js';
+import type { ClientCapabilities, LoggingLevel } from '../../protocol/types.js';
 import { checkWatchCount } from '../../subscriptions/subscription.js';
-import type { Grant } from './session-stream.js';
-import type { SessionFacts } from './session-token.js';
+import { holderOf, type SessionFacts } from './session-token.js';
+
+/** What other replicas are told of the token that a session subscribed with. */
+export type Grant = Pick<Auth, 'scopes' | 'expiresAt'>;
 
 /** A change to a session. Each is stored, and sent to the other replicas so that they need not read. */
 export type SessionChange =
@@ -17,6 +20,14 @@ export interface SessionState {
   /** Names the GET stream, if one is open on any replica. */
   readonly streamId: string | undefined;
   readonly hasEnded: boolean;
+  /** The client's extensions, if its id could not hold them all. */
+  readonly extensions: ClientCapabilities['extensions'];
+}
+
+const MAX_EXTENSIONS_BYTES = 8192;
+
+function lifeLeft({ expiresAt }: SessionFacts): number {
+  return Math.max(expiresAt - Date.now(), 1);
 }
 
 /** What changes about sessions, in the backend. A session that changes nothing has no record. */
@@ -35,7 +46,18 @@ export class SessionRecords {
   async read(key: string): Promise<SessionState> {
     const fields = await this.#replicas.read(`session:${key}`);
     const level = fields.get('level') as LoggingLevel | undefined;
-    return { level, streamId: fields.get('stream'), hasEnded: fields.has('ended') };
+    const json = fields.get('extensions:v1');
+    const extensions = json === undefined ? undefined : (JSON.parse(json) as SessionState['extensions']);
+    return { level, streamId: fields.get('stream'), hasEnded: fields.has('ended'), extensions };
+  }
+
+  /** Stores a new session's extensions, unless they are past the limit. */
+  async keepExtensions(facts: SessionFacts): Promise<void> {
+    const json = JSON.stringify(facts.capabilities.extensions);
+    if (Buffer.byteLength(json) > MAX_EXTENSIONS_BYTES) return;
+    await this.#replicas.write(`session:${facts.key}`, 'extensions:v1', json, lifeLeft(facts), {
+      owner: holderOf(facts),
+    });
   }
 
   /** The field that the store has while the session watches this URI. */
@@ -55,12 +77,11 @@ export class SessionRecords {
     if (change.type !== 'stream') await this.#replicas.caughtUp();
   }
 
-  async #store({ key, caller, expiresAt }: SessionFacts, change: SessionChange): Promise<void> {
+  async #store(facts: SessionFacts, change: SessionChange): Promise<void> {
     const store = this.#replicas;
-    const [session, watches] = [`session:${key}`, `watches:${key}`];
-    const ttlMs = Math.max(expiresAt - Date.now(), 1);
-    // Callers without a credential cannot be told apart, so each of their sessions has a share of its own.
-    const holding = { owner: caller || key };
+    const [session, watches] = [`session:${facts.key}`, `watches:${facts.key}`];
+    const ttlMs = lifeLeft(facts);
+    const holding = { owner: holderOf(facts) };
     const maxUris = LIMITS.urisPerSubscription;
     switch (change.type) {
       case 'level':

@@ -3,7 +3,7 @@ import type { Call } from '../../context/call.js';
 import type { Reply } from '../../input/journal.js';
 import type { RequestId } from '../../protocol/types.js';
 import { reviveNotice, type SentNotice } from '../../subscriptions/announcer.js';
-import type { SessionStream } from './session-stream.js';
+import type { SessionStream } from './session-streams.js';
 
 /** Something for a session, which only the replica that holds its call or its stream can act on. */
 export type SessionEvent =
@@ -12,7 +12,7 @@ export type SessionEvent =
   | { type: 'notice'; notice: SentNotice };
 
 /** What one session has open on this replica. */
-interface Line {
+interface OpenSession {
   readonly calls: Set<Call>;
   /** By the id of the question. */
   readonly waiting: Map<string, (reply: Reply) => void>;
@@ -21,7 +21,7 @@ interface Line {
 
 /** Connects a session's messages to its open calls and its stream, on whichever replica those are. */
 export class SessionRouter {
-  readonly #lines = new Map<string, Line>();
+  readonly #sessions = new Map<string, OpenSession>();
   readonly #broadcast: Broadcast<[string, SessionEvent]>;
 
   constructor(replicas: Replicas) {
@@ -34,71 +34,71 @@ export class SessionRouter {
   }
 
   deliverHere(key: string, event: SessionEvent): boolean {
-    const line = this.#lines.get(key);
-    if (!line) return false;
+    const open = this.#sessions.get(key);
+    if (!open) return false;
     switch (event.type) {
       case 'answer': {
-        const resolve = line.waiting.get(event.id);
+        const resolve = open.waiting.get(event.id);
         resolve?.(event.reply);
         return resolve !== undefined;
       }
       case 'cancel': {
-        const calls = [...line.calls].filter((call) => call.request.id === event.id);
+        const calls = [...open.calls].filter((call) => call.request.id === event.id);
         for (const call of calls) call.cancel();
         return calls.length > 0;
       }
       case 'notice':
-        line.stream?.deliver(reviveNotice(event.notice));
-        return line.stream !== undefined;
+        open.stream?.deliver(reviveNotice(event.notice));
+        return open.stream !== undefined;
     }
   }
 
   addCall(key: string, call: Call): void {
-    const { calls } = this.#line(key);
+    const { calls } = this.#open(key);
     calls.add(call);
     call.onEnd(() => {
       calls.delete(call);
-      this.#tidy(key);
+      this.#forgetIfIdle(key);
     });
   }
 
   /** Gives the function that stops waiting. */
   awaitAnswer(key: string, id: string, onReply: (reply: Reply) => void): () => void {
-    const { waiting } = this.#line(key);
+    const { waiting } = this.#open(key);
     waiting.set(id, onReply);
     return () => {
       waiting.delete(id);
-      this.#tidy(key);
+      this.#forgetIfIdle(key);
     };
   }
 
   calls(key: string): Call[] {
-    return [...(this.#lines.get(key)?.calls ?? [])];
+    return [...(this.#sessions.get(key)?.calls ?? [])];
   }
 
   stream(key: string): SessionStream | undefined {
-    return this.#lines.get(key)?.stream;
+    return this.#sessions.get(key)?.stream;
   }
 
   setStream(key: string, stream: SessionStream | undefined): void {
-    this.#line(key).stream = stream;
-    this.#tidy(key);
+    this.#open(key).stream = stream;
+    this.#forgetIfIdle(key);
   }
 
   /** Stops all that an ended session has open here. */
-  hangUp(key: string): void {
+  close(key: string): void {
     for (const call of this.calls(key)) call.cancel();
     this.stream(key)?.end();
   }
 
-  #line(key: string): Line {
-    let line = this.#lines.get(key);
-    if (!line) this.#lines.set(key, (line = { calls: new Set(), waiting: new Map(), stream: undefined }));
-    return line;
+  #open(key: string): OpenSession {
+    let open = this.#sessions.get(key);
+    if (!open) this.#sessions.set(key, (open = { calls: new Set(), waiting: new Map(), stream: undefined }));
+    return open;
   }
 
-  #tidy(key: string): void {
-    const line = this.#lines.get(key);
-    if (line && !line.stream && line.calls.size === 0 && line.waiting.size === 0) this.#lines.delete(key);
+  #forgetIfIdle(key: string): void {
+    const open = this.#sessions.get(key);
+    if (open && !open.stream && open.calls.size === 0 && open.waiting.size === 0) this.#sessions.delete(key);
   }
 }

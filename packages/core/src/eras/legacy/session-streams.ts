@@ -1,19 +1,73 @@
 import type { Replicas } from '../../backend/replicas.js';
 import type { Exchange } from '../../context/exchange.js';
+import { timeLeft, type Auth } from '../../protocol/auth.js';
+import { LIST_CHANGES, topicOfUri, type Notice } from '../../protocol/notice.js';
 import type { Hub } from '../../subscriptions/hub.js';
+import { Subscription } from '../../subscriptions/subscription.js';
 import { randomId } from '../../support/digest.js';
 import type { Logger } from '../../support/logger.js';
 import type { EraParts } from '../era.js';
-import type { SessionRecords } from './session-records.js';
+import type { Grant, SessionRecords } from './session-records.js';
 import type { SessionRouter } from './session-router.js';
-import { SessionStream } from './session-stream.js';
 import type { SessionFacts } from './session-token.js';
+
+/** Where a session hears of changes: every list, and the URIs that it has subscribed to. */
+export class SessionStream extends Subscription {
+  readonly watched = new Set<string>();
+  readonly #hub: Hub;
+  readonly #onClose: () => void;
+  #adopted: Auth | null = null;
+
+  constructor(exchange: Exchange, hub: Hub, onClose: () => void) {
+    super(exchange, hub);
+    this.#hub = hub;
+    this.#onClose = onClose;
+  }
+
+  override get auth(): Auth | null {
+    return this.#adopted && timeLeft(this.#adopted) > 0 ? this.#adopted : super.auth;
+  }
+
+  /** A client that gets a token with more scopes keeps its stream, so the stream uses that token until it expires. */
+  adopt({ scopes, expiresAt }: Grant): void {
+    this.#adopted = super.auth && { ...super.auth, scopes, expiresAt };
+  }
+
+  setWatched(uri: string, isWatched: boolean): void {
+    if (!this.isOpen) return;
+    if (isWatched) {
+      this.watched.add(uri);
+      this.#hub.add(topicOfUri(uri), this);
+    } else {
+      this.watched.delete(uri);
+      this.#hub.remove(topicOfUri(uri), this);
+    }
+  }
+
+  protected topics(): Iterable<string> {
+    return [...LIST_CHANGES.map(({ topic }) => topic), ...[...this.watched].map(topicOfUri)];
+  }
+
+  protected encode(notice: Notice): string {
+    return notice.json;
+  }
+
+  protected farewell(): undefined {
+    return undefined;
+  }
+
+  protected override close(lastMessage: string | undefined): void {
+    if (!this.isOpen) return;
+    super.close(lastMessage);
+    this.#onClose();
+  }
+}
 
 interface GetStream {
   readonly id: string;
   readonly facts: SessionFacts;
   readonly stream: SessionStream;
-  /** One that opened in an outage is `unshared`: the store still names an older one. */
+  /** A stream that opened during an outage is `unshared`, since the store still names an older one. */
   state: 'opening' | 'shared' | 'unshared';
 }
 
@@ -78,7 +132,7 @@ export class GetStreams {
   async #recover(entry: GetStream): Promise<void> {
     const { facts, stream } = entry;
     const { hasEnded, streamId } = await this.#records.read(facts.key);
-    if (hasEnded) return this.#router.hangUp(facts.key);
+    if (hasEnded) return this.#router.close(facts.key);
     if (!stream.isOpen) return;
 
     if (streamId === undefined) {

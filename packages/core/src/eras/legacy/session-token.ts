@@ -1,5 +1,6 @@
 import { sealedCapacity, type Sealer } from '../../backend/sealer.js';
 import type { ClientCapabilities, Implementation } from '../../protocol/types.js';
+import { isObject } from '../../support/json.js';
 
 /** What never changes about a session. A `v1.` session id holds these values as an array, in this order. */
 export interface SessionFacts {
@@ -12,9 +13,15 @@ export interface SessionFacts {
   readonly clientInfo: Implementation | null;
 }
 
+/** Whose share of a bounded store a session uses. Callers without a credential have a share for each session. */
+export function holderOf({ caller, key }: SessionFacts): string {
+  return caller || key;
+}
+
 type Packed = [string, string, number, string, ClientCapabilities, Implementation | null];
 
 const CAPACITY = sealedCapacity(511);
+const MAX_EXTENSIONS_TRIED = 32;
 
 function usedCapabilities({ elicitation, sampling, roots }: ClientCapabilities): ClientCapabilities {
   const flag = (declared: unknown): object | undefined => (declared ? {} : undefined);
@@ -25,19 +32,29 @@ function usedCapabilities({ elicitation, sampling, roots }: ClientCapabilities):
   };
 }
 
-/** Keeps as much of what the client said of itself as fits in an id of under 512 bytes. */
-export function sealSession(sealer: Sealer, facts: SessionFacts): string {
+/**
+ * Makes an id of under 512 bytes, with as much of what the client said of itself as fits. The capabilities that
+ * the server uses come first, then the client's name and version, then its extensions, and then the rest.
+ */
+export function sealSession(sealer: Sealer, facts: SessionFacts): { id: string; lacksExtensions: boolean } {
   const { key, caller, expiresAt, protocolVersion, capabilities, clientInfo } = facts;
   const pack = (kept: ClientCapabilities, info: Implementation | null): string =>
     JSON.stringify([key, caller, expiresAt, protocolVersion, kept, info] satisfies Packed);
+  const fits = (text: string): boolean => Buffer.byteLength(text) <= CAPACITY;
   const shortInfo = clientInfo && { name: clientInfo.name, version: clientInfo.version };
-  const used = usedCapabilities(capabilities);
 
-  const choices = [pack(capabilities, clientInfo), pack(capabilities, shortInfo), pack(used, shortInfo)];
-  return sealer.seal(
-    'session',
-    choices.find((text) => Buffer.byteLength(text) <= CAPACITY) ?? pack(used, null),
-  );
+  const whole = [pack(capabilities, clientInfo), pack(capabilities, shortInfo)].find(fits);
+  if (whole) return { id: sealer.seal('session', whole), lacksExtensions: false };
+
+  let kept = usedCapabilities(capabilities);
+  const info = fits(pack(kept, shortInfo)) ? shortInfo : null;
+  const extensions = isObject(capabilities.extensions) ? Object.entries(capabilities.extensions) : [];
+  for (const [name, settings] of extensions.slice(0, MAX_EXTENSIONS_TRIED)) {
+    const more = { ...kept, extensions: { ...kept.extensions, [name]: settings } };
+    if (fits(pack(more, info))) kept = more;
+  }
+  const lacksExtensions = Object.keys(kept.extensions ?? {}).length < extensions.length;
+  return { id: sealer.seal('session', pack(kept, info)), lacksExtensions };
 }
 
 export function openSession(sealer: Sealer, token: string): SessionFacts | undefined {

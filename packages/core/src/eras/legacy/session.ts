@@ -1,23 +1,26 @@
 import type { Call, Peer } from '../../context/call.js';
+import type { Exchange } from '../../context/exchange.js';
 import type { Auth } from '../../protocol/auth.js';
-import { invalidRequest } from '../../protocol/errors.js';
 import type { Notice } from '../../protocol/notice.js';
 import type { ClientCapabilities, Implementation, LoggingLevel } from '../../protocol/types.js';
+import type { Hub } from '../../subscriptions/hub.js';
+import { checkWatchCount } from '../../subscriptions/subscription.js';
+import type { SessionRouter } from './session-router.js';
+import { SessionStream } from './session-streams.js';
 import type { SessionFacts } from './session-token.js';
-
-/** The last revision with JSON-RPC batches, and the last without resource links. */
-const OLDEST_VERSION = '2025-03-26';
 
 /** A client of a handshake revision. Its kinds differ in where they keep what changes. */
 export abstract class LegacySession implements Peer {
   readonly needsObjectOutput = true;
   readonly hasSession = true;
   readonly facts: SessionFacts;
+  capabilities: ClientCapabilities;
   /** Until the client sets a level, it gets every message. */
   logLevel: LoggingLevel = 'debug';
 
   constructor(facts: SessionFacts) {
     this.facts = facts;
+    this.capabilities = facts.capabilities;
   }
 
   abstract notify(notice: Notice, call: Call): Promise<void>;
@@ -28,20 +31,43 @@ export abstract class LegacySession implements Peer {
     return this.facts.protocolVersion;
   }
 
-  get capabilities(): ClientCapabilities {
-    return this.facts.capabilities;
-  }
-
   get clientInfo(): Implementation | null {
     return this.facts.clientInfo;
   }
-
-  get knowsResourceLinks(): boolean {
-    return this.protocolVersion !== OLDEST_VERSION;
-  }
 }
 
-export function checkMayBatch(session: LegacySession | undefined): asserts session is LegacySession {
-  if (session?.protocolVersion === OLDEST_VERSION) return;
-  throw invalidRequest(`Only a ${OLDEST_VERSION} session may send a batch. Send each message by itself.`);
+class ConnectionStream extends SessionStream {
+  /** The client cannot reopen this stream, so the stream stays open and the one notice is lost. */
+  protected override fellBehind(): void {}
+}
+
+/** The session of a connection such as stdio. It lives in this process alone, and needs no id. */
+export class ConnectedSession extends LegacySession {
+  readonly #stream: SessionStream;
+
+  /** `exchange` carries what is not part of any reply. */
+  constructor(facts: SessionFacts, exchange: Exchange, hub: Hub, router: SessionRouter) {
+    super(facts);
+    this.#stream = new ConnectionStream(exchange, hub, () => router.setStream(facts.key, undefined));
+    router.setStream(facts.key, this.#stream);
+    this.#stream.open();
+  }
+
+  async notify(notice: Notice): Promise<void> {
+    this.#stream.deliver(notice);
+  }
+
+  async setLogLevel(level: LoggingLevel): Promise<void> {
+    this.logLevel = level;
+  }
+
+  async setWatched(uri: string, isWatched: boolean): Promise<void> {
+    const { watched } = this.#stream;
+    if (isWatched && !watched.has(uri)) checkWatchCount(watched.size + 1);
+    this.#stream.setWatched(uri, isWatched);
+  }
+
+  end(): void {
+    this.#stream.end();
+  }
 }

@@ -23,12 +23,12 @@ export type { RequestHeaders } from './context/headers.js';
 export type {
   Context,
   Jsonified,
+  Middleware,
   RequestContext,
   Resolver,
   ResourceBlock,
   Session,
 } from './context/types.js';
-export type { Middleware } from './dispatch/middleware.js';
 export type { Extension } from './extensions/extension.js';
 export type { BearerAuthOptions, IdentifyAuthOptions, MountOptions, TokenVerifier } from './http/options.js';
 export type { Auth, AuthInput } from './protocol/auth.js';

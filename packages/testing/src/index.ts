@@ -1,7 +1,15 @@
-import { isObject, runtimeOf, toAuth, type JsonObject, type Listener, type McpServer } from '#core';
+import {
+  isObject,
+  runtimeOf,
+  toAuth,
+  type JsonObject,
+  type ListedTool,
+  type Listener,
+  type McpServer,
+} from '#core';
 import { Channel, type Answerer } from './channel.js';
 import { clientEra } from './eras.js';
-import type { CallOptions, ElicitQuestion, ListedTool, TestClient, TestClientOptions } from './types.js';
+import type { CallOptions, ElicitQuestion, TestClient, TestClientOptions } from './types.js';
 
 export type { TestClient, TestClientOptions } from './types.js';
 

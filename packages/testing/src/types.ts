@@ -1,4 +1,4 @@
-import type { AuthInput, CallToolResult, ContentBlock, Icon, ResourceContents, ToolAnnotations } from '#core';
+import type { AuthInput, CallToolResult, ContentBlock, ListedTool, ResourceContents } from '#core';
 
 /** A question for the user, as the protocol's `elicitation/create` puts it. */
 export type ElicitQuestion =
@@ -42,18 +42,6 @@ export interface CallOptions {
 export interface Notification {
   method: string;
   params?: Record<string, unknown>;
-}
-
-/** A tool as `tools/list` shows it. */
-export interface ListedTool {
-  name: string;
-  title?: string;
-  description?: string;
-  inputSchema: Record<string, unknown>;
-  outputSchema?: Record<string, unknown>;
-  annotations?: ToolAnnotations;
-  icons?: Icon[];
-  _meta?: Record<string, unknown>;
 }
 
 /** A client in the server's own process. A JSON-RPC error rejects as an `McpError`. */

@@ -7,7 +7,7 @@ const IV_BYTES = 12;
 const TAG_BYTES = 16;
 
 /** A token sealed for one purpose does not open for another. Other packages put their name before a colon. */
-export type Purpose = 'session' | 'request-state' | `${string}:${string}`;
+export type Purpose = 'session' | 'request-state' | 'cursor' | `${string}:${string}`;
 
 /** How many bytes of text fit in a token of this length. */
 export function sealedCapacity(tokenLength: number): number {

@@ -1,10 +1,158 @@
-import type { Prompts } from './prompts.js';
-import type { Resources } from './resources.js';
-import type { Tools } from './tools.js';
+import type { Round } from '../context/round.js';
+import type { Auth } from '../protocol/auth.js';
+import { quote } from '../support/json.js';
+import type { Item } from './item.js';
+import { Namespace, pathSegment, type CatalogServer } from './namespace.js';
+import { Entry, kindOf, Section, servedName, type Kind } from './section.js';
+import type { PlacedSource, Source } from './source.js';
+import { CatalogView, type Snapshot, type SourceKeys } from './view.js';
 
-/** All that a server offers. */
-export interface Catalog {
-  readonly tools: Tools;
-  readonly resources: Resources;
-  readonly prompts: Prompts;
+interface Inclusion<Server extends CatalogServer> {
+  readonly catalog: Catalog<Server>;
+  readonly prefix: string;
+}
+
+/** A catalog that serves another's items, with what it puts before their names and before the ids of sources. */
+export interface Placement<Server extends CatalogServer> extends Inclusion<Server> {
+  readonly path: string;
+}
+
+/** What one server has been given to offer: items, sources, and the catalogs of the servers that it includes. */
+export class Catalog<Server extends CatalogServer = CatalogServer> {
+  readonly server: Server;
+  readonly namespace: Namespace;
+  readonly #items: Record<Kind, Map<string, Item>> = {
+    tools: new Map(),
+    prompts: new Map(),
+    resources: new Map(),
+  };
+  readonly #sources = new Map<string, Source>();
+  readonly #children: Inclusion<Server>[] = [];
+  readonly #parents: Inclusion<Server>[] = [];
+  /** Serves every caller while there is no source. */
+  readonly #sharedView = new CatalogView(this, null);
+  readonly #views = new WeakMap<Round, CatalogView>();
+  #snapshot: Snapshot | undefined;
+
+  constructor(server: Server) {
+    this.server = server;
+    this.namespace = new Namespace(server);
+  }
+
+  get snapshot(): Snapshot {
+    if (this.#snapshot) return this.#snapshot;
+    const [entries, sources]: [Entry<Item>[], PlacedSource[]] = [[], []];
+    this.#collect(this.namespace, entries, sources);
+    return (this.#snapshot = { registered: new Section(entries), sources });
+  }
+
+  /** The caller's view. `keys` are those that an earlier view of the same caller gave. */
+  viewFor(auth: Auth | null, keys?: SourceKeys): CatalogView {
+    return this.snapshot.sources.length === 0 ? this.#sharedView : new CatalogView(this, auth, keys);
+  }
+
+  /** The view that all parts of a round share. */
+  viewOf({ outermost, call }: Round): CatalogView {
+    if (this.snapshot.sources.length === 0) return this.#sharedView;
+    return this.#views.get(outermost) ?? this.setView(outermost, this.viewFor(call.auth));
+  }
+
+  setView(round: Round, view: CatalogView): CatalogView {
+    this.#views.set(round, view);
+    return view;
+  }
+
+  /** This catalog, and each that includes it at any depth. */
+  *placements(prefix = '', path = ''): Generator<Placement<Server>> {
+    yield { catalog: this, prefix, path };
+    for (const parent of this.#parents) {
+      yield* parent.catalog.placements(
+        parent.prefix + prefix,
+        pathSegment(this.server, parent.prefix) + path,
+      );
+    }
+  }
+
+  /** Throws if the name is taken. */
+  register(item: Item): void {
+    if (this.#items[kindOf(item)].has(item.name)) {
+      throw new Error(`${item.label} is already registered. Choose another name, or remove that one first.`);
+    }
+    this.replace(item);
+  }
+
+  /** Takes the place of a namesake of this server's own. */
+  replace(item: Item): void {
+    const items = this.#items[kindOf(item)];
+    if (!items.has(item.name)) this.#checkFree(item, '');
+    items.set(item.name, item);
+    this.changed();
+  }
+
+  remove(kind: Kind, name: string): boolean {
+    const existed = this.#items[kind].delete(name);
+    if (existed) this.changed();
+    return existed;
+  }
+
+  addSource(source: Source): void {
+    if (this.#sources.has(source.name)) {
+      throw new Error(`The source ${quote(source.name)} is already registered. Choose another name.`);
+    }
+    this.#sources.set(source.name, source);
+    this.changed();
+  }
+
+  include(child: Catalog<Server>, prefix: string): void {
+    if ([...this.placements()].some(({ catalog }) => catalog === child)) {
+      const [parentName, childName] = [quote(this.server.name), quote(child.server.name)];
+      throw new Error(
+        `Including ${childName} in ${parentName} would form a cycle, since ${childName} already serves that server's ` +
+          'items. Move what they share into a third server.',
+      );
+    }
+    const { tools, prompts, resources } = child.snapshot.registered;
+    for (const { item, namespace } of [...tools.values(), ...prompts.values(), ...resources.values()]) {
+      this.#checkFree(item, prefix + namespace.prefix);
+    }
+    this.#children.push({ catalog: child, prefix });
+    child.#parents.push({ catalog: this, prefix });
+    this.changed();
+  }
+
+  /** Forgets whatever was worked out from the items, here and wherever they are included. */
+  changed(): void {
+    this.#snapshot = undefined;
+    for (const { catalog } of this.#parents) catalog.changed();
+  }
+
+  #checkFree(item: Item, innerPrefix: string): void {
+    for (const { catalog, prefix } of this.placements(innerPrefix)) {
+      if (!catalog.#serves(kindOf(item), servedName(item, prefix))) continue;
+      throw new Error(
+        `${item.label} clashes with ${quote(servedName(item, prefix))}, which ${quote(catalog.server.name)} already ` +
+          'serves. Rename one of them, or include its server under another prefix.',
+      );
+    }
+  }
+
+  #serves(kind: Kind, name: string): boolean {
+    if (this.#items[kind].has(name)) return true;
+    return this.#children.some(({ catalog, prefix }) =>
+      kind === 'resources'
+        ? catalog.#serves(kind, name)
+        : name.startsWith(prefix) && catalog.#serves(kind, name.slice(prefix.length)),
+    );
+  }
+
+  #collect(namespace: Namespace, entries: Entry<Item>[], sources: PlacedSource[]): void {
+    for (const items of Object.values(this.#items)) {
+      for (const item of items.values()) entries.push(new Entry(item, namespace, undefined));
+    }
+    for (const source of this.#sources.values())
+      sources.push({ id: namespace.path + source.name, source, namespace });
+    for (const { catalog, prefix } of this.#children) {
+      catalog.#collect(new Namespace(catalog.server, namespace, prefix), entries, sources);
+    }
+  }
 }

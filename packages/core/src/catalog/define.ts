@@ -45,6 +45,9 @@ export type DefinePrompt<Lifespan> = <Input extends Schema | undefined = undefin
   handler: PromptHandler<Input, Lifespan>,
 ) => Definition<'prompt', Lifespan>;
 
+/** What a source's `load` gives. */
+export type AnyDefinition<Lifespan = unknown> = Definition<'tool' | 'resource' | 'prompt', Lifespan>;
+
 /** One function serves every lifespan: `for` only tells the type checker which. */
 function definer<Define>(Kind: new (name: string, options: never, handler: never) => object): Define {
   const define = (name: string, options: never, handler: never): object => new Kind(name, options, handler);

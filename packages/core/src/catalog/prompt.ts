@@ -42,7 +42,7 @@ export class Prompt extends Item {
   }
 
   async get(round: Round): Promise<JsonObject> {
-    const checked = await this.#check(objectParam(round.call.request.params, 'arguments'));
+    const checked = await this.#check(objectParam(round.request.params, 'arguments'));
     if (checked.problem !== undefined)
       throw invalidParams(`Invalid arguments for ${this.name}. ${checked.problem}`);
     round.args = checked.value;

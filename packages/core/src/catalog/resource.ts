@@ -2,14 +2,22 @@ import type { Context } from '../context/types.js';
 import { ResourceNotFoundError, UsageError } from '../protocol/errors.js';
 import { checkOptionTypes } from '../protocol/option-types.js';
 import type { CacheHints, ListedResource } from '../protocol/types.js';
+import { isObject } from '../support/json.js';
 import { andThen, type MaybePromise } from '../support/maybe-promise.js';
 import { readCacheHints } from './cache-hints.js';
 import { Item } from './item.js';
 import { toBlocks, type Block } from './resource-contents.js';
-import type { Completer, ResourceOptions, UntypedHandler } from './types.js';
+import type { Completer, PageRequest, ResourceOptions, UntypedHandler } from './types.js';
 import { isSafeVariable, isUriTemplate, UriTemplate } from './uri-template/uri-template.js';
 
 export type Variables = Record<string, string | string[]>;
+
+/** What a template's `list` gave, with each entry as JSON. */
+export interface Instances {
+  readonly isPaged: boolean;
+  readonly entries: readonly string[];
+  readonly nextCursor?: string | undefined;
+}
 
 const OPTIONS = ['name', 'mimeType', 'size', 'annotations', 'cache', 'list', 'complete', 'unchecked'];
 const HAS_SCHEME = /^(?:[a-z][a-z\d+.-]*:|\{)/i;
@@ -82,11 +90,22 @@ export class Resource extends Item {
     });
   }
 
-  /** The list entries, as JSON, of the resources that a template stands for. */
-  async instances(ctx: Context): Promise<string[]> {
-    const listed: unknown = (await this.#list?.(ctx)) ?? [];
+  /** The resources that a template stands for: all of them, or one page. */
+  async instances(ctx: Context, page: PageRequest): Promise<Instances> {
+    const given: unknown = (await this.#list?.(ctx, page)) ?? [];
+    if (!isObject(given)) return { isPaged: false, entries: this.#toEntries(given) };
+    const nextCursor = given.nextCursor ?? undefined;
+    if (nextCursor !== undefined && typeof nextCursor !== 'string') {
+      throw new UsageError(`${this.label}: the nextCursor of its list must be a string, as String(id) is.`);
+    }
+    return { isPaged: true, entries: this.#toEntries(given.resources), nextCursor: nextCursor || undefined };
+  }
+
+  #toEntries(listed: unknown): string[] {
     if (!Array.isArray(listed) || !listed.every((each) => typeof each?.uri === 'string')) {
-      throw new UsageError(`${this.label}: list must give an array of objects with a uri and a name.`);
+      throw new UsageError(
+        `${this.label}: list must give an array of objects with a uri and a name, or { resources, nextCursor }.`,
+      );
     }
     return listed.map((each: ListedResource) => {
       // Rows from a database hold nulls, over which clients would refuse the whole list.

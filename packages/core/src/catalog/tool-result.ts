@@ -1,4 +1,4 @@
-import type { Call } from '../context/call.js';
+import type { Round } from '../context/round.js';
 import { encodeJson } from '../protocol/encode.js';
 import { UsageError } from '../protocol/errors.js';
 import type { CallToolResult } from '../protocol/types.js';
@@ -46,19 +46,19 @@ interface Source {
 }
 
 /** Turns what a tool's handler returned into its result. */
-export function toCallResult(value: unknown, tool: Source, call: Call): MaybePromise<CallToolResult> {
-  if (value instanceof ToolResult) return fromWhole(value.result, tool, call);
+export function toCallResult(value: unknown, tool: Source, round: Round): MaybePromise<CallToolResult> {
+  if (value instanceof ToolResult) return fromWhole(value.result, tool, round);
   const { label, output } = tool;
   if (output) {
     if (looksLikeResult(value, output)) {
       warnOnce(
         tool,
-        call.exchange.log,
+        round.call.exchange.log,
         `${label} has an output schema, so the { content, ... } that it returned is taken as its output value, ` +
           'and an isError in it means nothing. Wrap it in toolResult(), or throw a ToolError.',
       );
     }
-    return withOutput({ structuredContent: value }, output, label, call);
+    return withOutput({ structuredContent: value }, output, label, round);
   }
   if (typeof value === 'string') return { content: [{ type: 'text', text: value }] };
   if (value == null) return { content: [] };
@@ -82,34 +82,30 @@ function looksLikeResult(value: unknown, { json }: OutputSchema): boolean {
 function fromWhole(
   given: Partial<CallToolResult>,
   { label, output }: Source,
-  call: Call,
+  round: Round,
 ): MaybePromise<CallToolResult> {
   const content = given.content === undefined ? undefined : readContent(given.content, label);
   if (given.content !== undefined && !content) {
     throw new UsageError(`${label} gave toolResult a content that is not an array of content blocks.`);
   }
   const result = { ...given, content };
-  if (output && !result.isError) return withOutput(result, output, label, call);
+  if (output && !result.isError) return withOutput(result, output, label, round);
   const { structuredContent } = result;
   if (structuredContent === undefined) return { ...result, content: content ?? [] };
-  return withStructured(
-    result,
-    structuredContent,
-    call.peer.needsObjectOutput && !isObject(structuredContent),
-  );
+  return withStructured(result, structuredContent, round.needsObjectOutput && !isObject(structuredContent));
 }
 
 function withOutput(
   result: Partial<CallToolResult>,
   output: OutputSchema,
   label: string,
-  call: Call,
+  round: Round,
 ): MaybePromise<CallToolResult> {
   return andThen(output.check(result.structuredContent), (checked) => {
     if (checked.problem !== undefined) {
       throw new Error(`${label} returned a value that its output schema refuses. ${checked.problem}`);
     }
-    return withStructured(result, checked.value, call.peer.needsObjectOutput && !output.isObject);
+    return withStructured(result, checked.value, round.needsObjectOutput && !output.isObject);
   });
 }
 

@@ -9,12 +9,13 @@ import { prepareOutput, type OutputSchema } from '../schema/output.js';
 import type { Schema } from '../schema/types.js';
 import { isObject, type JsonObject } from '../support/json.js';
 import { andThen, type MaybePromise } from '../support/maybe-promise.js';
+import { wholeNumber } from '../support/options.js';
 import { Item } from './item.js';
 import { TOOL_OPTIONS, type ToolOption } from './tool-option.js';
 import { toCallResult } from './tool-result.js';
 import type { ToolOptions, UntypedHandler } from './types.js';
 
-const OPTIONS = ['input', 'output', 'annotations', 'deps', 'requires', 'enabled'];
+const OPTIONS = ['input', 'output', 'annotations', 'deps', 'requires', 'enabled', 'timeoutMs'];
 /** The specification's characters, and the slash that earlier drafts of it allowed. */
 const NAME = /^[\w./-]{1,128}$/;
 
@@ -25,6 +26,7 @@ export class Tool extends Item {
   readonly wrappedListing: string;
   readonly output: OutputSchema | undefined;
   readonly isEnabledByDefault: boolean;
+  readonly timeoutMs: number | undefined;
   #extended: Map<ToolOption<unknown>, unknown> | undefined;
   readonly #input: InputSchema;
   readonly #deps: Map<string, Resolver>;
@@ -38,6 +40,7 @@ export class Tool extends Item {
       throw this.mistake('requires must be an object of client capabilities, such as { elicitation: {} }.');
     }
     this.isEnabledByDefault = options.enabled ?? true;
+    this.timeoutMs = wholeNumber(`${this.label}: timeoutMs`, options.timeoutMs, undefined);
     for (const option of TOOL_OPTIONS) {
       const given = options as JsonObject;
       if (option.names.every((each) => given[each] === undefined)) continue;
@@ -63,11 +66,12 @@ export class Tool extends Item {
 
   /** All that comes before the handler: the checks, the arguments and the dependencies. */
   prepare(round: Round, isLenient: boolean): MaybePromise<void> {
-    const { auth, peer, exchange, request } = round.call;
+    const { auth, peer, exchange } = round.call;
     this.requireScopes(auth);
     if (this.#requires) requireCapabilities(this.#requires, peer.capabilities);
-    const args = objectParam(request.params, 'arguments');
-    if (this.#input.mirrors.length > 0) peer.checkMirrors?.(this.#input.mirrors, args, exchange);
+    const args = objectParam(round.request.params, 'arguments');
+    if (this.#input.mirrors.length > 0 && round.isDirect)
+      peer.checkMirrors?.(this.#input.mirrors, args, exchange);
 
     return andThen(this.#input.check(args, isLenient), (checked) => {
       if (checked.problem !== undefined)
@@ -78,14 +82,11 @@ export class Tool extends Item {
   }
 
   run(round: Round): MaybePromise<CallToolResult> {
-    return andThen(this.handler(round.args, round.context), (value) => toCallResult(value, this, round.call));
+    return andThen(this.handler(round.args, round.context), (value) => toCallResult(value, this, round));
   }
 
   async #resolveDeps(round: Round): Promise<void> {
-    const entries = [...this.#deps].map(async ([name, resolver]) => [
-      name,
-      await round.resolve(resolver, undefined),
-    ]);
+    const entries = [...this.#deps].map(async ([name, resolver]) => [name, await round.resolve(resolver)]);
     round.deps = Object.fromEntries(await Promise.all(entries));
   }
 }

@@ -16,7 +16,7 @@ import type { ResourceBlocks } from './resource-contents.js';
 import type { ToolResult } from './tool-result.js';
 import type { TemplateVariables } from './uri-template/uri-template.js';
 
-type Awaitable<Value> = Value | PromiseLike<Value>;
+export type Awaitable<Value> = Value | PromiseLike<Value>;
 
 /** Options that tools, resources and prompts share. */
 export interface ItemOptions {
@@ -50,6 +50,8 @@ export interface ToolOptions<Input = undefined, Output = undefined, Deps = unkno
   requires?: ClientCapabilities;
   /** Default: `true`. With `false` the tool does not exist for clients until `enableTool`. */
   enabled?: boolean;
+  /** How long each round may take. Then `ctx.signal` aborts, and the model gets an error. Default: the server's. */
+  timeoutMs?: number;
 }
 
 type ToolFunction<Args, Deps, Lifespan, Value> = (
@@ -72,6 +74,20 @@ export type Completer<Lifespan = unknown> = (
   chosen: Readonly<Record<string, string>>,
 ) => Awaitable<readonly string[]>;
 
+/** Which page a template's `list` is asked for. */
+export interface PageRequest {
+  /** The `nextCursor` that it gave last, or nothing for its first page. */
+  readonly cursor: string | undefined;
+  /** How many resources fit. */
+  readonly limit: number;
+}
+
+/** One page from a template's `list`. The last has no `nextCursor`. */
+export interface ResourcePage {
+  readonly resources: readonly ListedResource[];
+  readonly nextCursor?: string | null | undefined;
+}
+
 /** The options of a resource or a resource template. */
 export interface ResourceOptions<Uri extends string = string, Lifespan = unknown> extends ItemOptions {
   /** Default: the URI or template. */
@@ -83,8 +99,8 @@ export interface ResourceOptions<Uri extends string = string, Lifespan = unknown
   annotations?: Annotations;
   /** Default: stale at once and private. With `scopes` or `visible` it is always private. */
   cache?: CacheHints;
-  /** For a template: the resources that `resources/list` shows for it. */
-  list?: (ctx: Context<Lifespan>) => Awaitable<readonly ListedResource[]>;
+  /** For a template: the resources that `resources/list` shows for it, all at once or a page at a time. */
+  list?: (ctx: Context<Lifespan>, page: PageRequest) => Awaitable<readonly ListedResource[] | ResourcePage>;
   /** For a template: suggestions for its variables. */
   complete?: { [Name in keyof TemplateVariables<Uri>]?: Completer<Lifespan> };
   /** Variables that may hold `..`, an absolute path or NUL. Any other that does so does not match. */

@@ -1,45 +1,51 @@
 import { formQuestion, urlQuestion, type Question } from '../input/questions.js';
-import type { StepWork } from '../input/replay.js';
+import type { Position, StepWork } from '../input/replay.js';
 import type { Auth } from '../protocol/auth.js';
-import { UsageError } from '../protocol/errors.js';
-import { LIMITS } from '../protocol/limits.js';
+import type { RpcRequest } from '../protocol/envelope.js';
 import {
   PROMPTS_CHANGED,
   RESOURCES_CHANGED,
   resourceUpdated,
   TOOLS_CHANGED,
+  type Audience,
   type Notice,
 } from '../protocol/notice.js';
-import type { RequestId } from '../protocol/types.js';
+import type { CallToolResult, ListedTool, RequestId } from '../protocol/types.js';
 import type { Call } from './call.js';
 import type { Origin } from './dependencies.js';
 import { HeadersView, type RequestHeaders } from './headers.js';
 import { createSession } from './session.js';
-import type { Context, RequestContext, Resolver, ResourceBlock, Session } from './types.js';
+import type { CalledTool, Context, RequestContext, Resolver, ResourceBlock, Session } from './types.js';
 
-/** Where in its round a Context is used. */
-export interface Place extends Origin {
-  readonly readDepth: number;
+/** The server that an item belongs to: the mounted one, or one that it includes. */
+export interface Owner {
+  /** What the mounted server puts before the names of its tools and prompts. */
+  readonly prefix: string;
+  readonly lifespanContext: unknown;
+  /** Never rejects. */
+  announce(notice: Notice, audience?: Audience): Promise<void>;
 }
 
-export const HANDLER: Place = { readDepth: 0 };
-
-/** What a Context needs from its server. The notifying functions never reject. */
-export interface Services {
-  readonly lifespanContext: unknown;
-  readResource(uri: string, ctx: Context): Promise<ResourceBlock[]>;
-  announce(notice: Notice): Promise<void>;
-  completeElicitation(elicitationId: string): Promise<void>;
+/** Where in its round a Context is used. */
+export interface Place extends Origin, Position {
+  readonly owner: Owner;
+  readonly readDepth: number;
 }
 
 /** What a Context needs from its round. */
 export interface RoundServices {
   readonly call: Call;
-  readonly services: Services;
+  readonly request: RpcRequest;
+  readonly signal: AbortSignal;
   readonly deps: unknown;
+  readonly tool: { describeTo(owner: Owner): CalledTool } | undefined;
   ask<T>(makeQuestion: () => Question<T>, place: Place): Promise<T>;
   step(key: string, work: StepWork<unknown>, place: Place): Promise<unknown>;
   resolve(resolver: Resolver, place: Place): Promise<unknown>;
+  readResource(uri: string, place: Place): Promise<ResourceBlock[]>;
+  listTools(): Promise<ListedTool[]>;
+  callTool(name: string, args: unknown, place: Place): Promise<CallToolResult>;
+  completeElicitation(elicitationId: string): Promise<void>;
 }
 
 /** Every member is a getter: a handler pays only for what it uses, and can destructure functions. */
@@ -50,15 +56,9 @@ export class HandlerContext implements Context {
   #session: Session | undefined;
   #requestContext: RequestContext | undefined;
 
-  constructor(round: RoundServices, place: Place = HANDLER) {
+  constructor(round: RoundServices, place: Place) {
     this.#round = round;
     this.#place = place;
-  }
-
-  /** Gives resolvers the variables of a template that `readResource` has matched, as a client's read would. */
-  static forTemplate(ctx: Context, uri: string, variables: object): Context {
-    const reader = ctx as HandlerContext;
-    return new HandlerContext(reader.#round, { ...reader.#place, template: { uri, variables } });
   }
 
   /** The call behind a Context, for the packages that need its log, its span or its origin. */
@@ -80,11 +80,15 @@ export class HandlerContext implements Context {
   }
 
   get signal(): AbortSignal {
-    return this.#round.call.signal;
+    return this.#round.signal;
   }
 
   get deps(): unknown {
     return this.#round.deps;
+  }
+
+  get tool(): CalledTool | null {
+    return this.#round.tool?.describeTo(this.#place.owner) ?? null;
   }
 
   get session(): Session {
@@ -94,10 +98,10 @@ export class HandlerContext implements Context {
   }
 
   get requestContext(): RequestContext {
-    const { services, call } = this.#round;
-    const { request, peer, exchange } = call;
+    const { request, call } = this.#round;
+    const { peer, exchange } = call;
     return (this.#requestContext ??= {
-      lifespanContext: services.lifespanContext,
+      lifespanContext: this.#place.owner.lifespanContext,
       method: request.method,
       params: request.params,
       meta: request.meta,
@@ -107,15 +111,15 @@ export class HandlerContext implements Context {
   }
 
   get readResource(): Context['readResource'] {
-    return async (uri) => {
-      const { asker, readDepth } = this.#place;
-      if (readDepth >= LIMITS.nestedReads) {
-        throw new UsageError(`Resources read each other ${LIMITS.nestedReads} levels deep. Break the loop.`);
-      }
-      const inner = new HandlerContext(this.#round, { asker, readDepth: readDepth + 1 });
-      const blocks = await this.#round.services.readResource(String(uri), inner);
-      return blocks as [ResourceBlock, ...ResourceBlock[]];
-    };
+    return (uri) => this.#round.readResource(String(uri), this.#place) as never;
+  }
+
+  get listTools(): Context['listTools'] {
+    return () => this.#round.listTools();
+  }
+
+  get callTool(): Context['callTool'] {
+    return (name, args) => this.#round.callTool(name, args, this.#place);
   }
 
   get reportProgress(): Context['reportProgress'] {
@@ -140,23 +144,23 @@ export class HandlerContext implements Context {
   }
 
   get notifyToolsChanged(): Context['notifyToolsChanged'] {
-    return () => this.#round.services.announce(TOOLS_CHANGED);
+    return (audience) => this.#place.owner.announce(TOOLS_CHANGED, audience);
   }
 
   get notifyPromptsChanged(): Context['notifyPromptsChanged'] {
-    return () => this.#round.services.announce(PROMPTS_CHANGED);
+    return (audience) => this.#place.owner.announce(PROMPTS_CHANGED, audience);
   }
 
   get notifyResourcesChanged(): Context['notifyResourcesChanged'] {
-    return () => this.#round.services.announce(RESOURCES_CHANGED);
+    return (audience) => this.#place.owner.announce(RESOURCES_CHANGED, audience);
   }
 
   get notifyResourceUpdated(): Context['notifyResourceUpdated'] {
-    return (uri) => this.#round.services.announce(resourceUpdated(uri));
+    return (uri, audience) => this.#place.owner.announce(resourceUpdated(uri), audience);
   }
 
   get notifyElicitComplete(): Context['notifyElicitComplete'] {
-    return (elicitationId) => this.#round.services.completeElicitation(elicitationId);
+    return (elicitationId) => this.#round.completeElicitation(elicitationId);
   }
 }
 

@@ -13,7 +13,7 @@ export interface TemplateRead {
 /** Who asks for a resolver. */
 export interface Origin {
   /** The resolver whose Context is used, if any. */
-  readonly asker?: Resolution;
+  readonly resolution?: Resolution;
   readonly template?: TemplateRead;
 }
 
@@ -75,7 +75,7 @@ export class Dependencies {
   async resolve(
     resolver: Resolver,
     callArgs: unknown,
-    { asker, template }: Origin,
+    { resolution: waiter, template }: Origin,
     run: (self: Resolution) => unknown,
   ): Promise<unknown> {
     if (typeof resolver !== 'function') {
@@ -88,7 +88,7 @@ export class Dependencies {
       new Resolution(resolver, template?.variables ?? callArgs, run);
     this.#runs.set(resolver, runs.set(template?.uri, resolution));
 
-    asker?.waitFor(resolution);
+    waiter?.waitFor(resolution);
     followed.current?.waitFor(resolution);
     return resolution.value;
   }

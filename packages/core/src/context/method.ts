@@ -7,6 +7,10 @@ import type { Round } from './round.js';
 export interface Method<Client extends Peer = Peer> {
   /** Runs inside the middleware, once for each round. */
   readonly serve: (round: Round<Client>) => MaybePromise<MethodResult>;
+  /** Runs before the middleware of each round, to find what that will be told. */
+  readonly prepare?: (round: Round<Client>) => MaybePromise<void>;
+  /** How long a prepared round may take. */
+  readonly timeoutMs?: (round: Round<Client>) => number | undefined;
   /** The parameter that names what the request is about. It is logged, and mirrored in `Mcp-Name`. */
   readonly targetParam?: string;
   /** Whether every result carries cache hints, even one that middleware has made. */

@@ -1,23 +1,48 @@
 import type { Question } from '../input/questions.js';
 import { Replay, type StepWork } from '../input/replay.js';
 import { requireCapabilities } from '../protocol/capabilities.js';
+import type { RpcRequest } from '../protocol/envelope.js';
 import { ErrorCode, McpError, UsageError } from '../protocol/errors.js';
+import type { CallToolResult, ListedTool } from '../protocol/types.js';
 import { isPromise, type MaybePromise } from '../support/maybe-promise.js';
 import type { Call, Peer } from './call.js';
-import { HANDLER, HandlerContext, type Place, type RoundServices, type Services } from './context.js';
+import { HandlerContext, type Place, type RoundServices } from './context.js';
 import { Dependencies, type Resolution } from './dependencies.js';
-import type { Context, Resolver } from './types.js';
+import type { Context, Resolver, ResourceBlock } from './types.js';
 
+/** A call made with `ctx.callTool`. The digest is of its name and arguments. */
+export interface NestedCall {
+  readonly name: string;
+  readonly digest: string;
+}
+
+const NO_CALLS: readonly NestedCall[] = [];
 const NOTHING = Object.freeze({});
 const METHODS_THAT_ASK = new Set(['tools/call', 'resources/read', 'prompts/get']);
 /** More than any loop over real items makes, so only a loop without an end gets here. */
 const MAX_LATE_ATTEMPTS = 100_000;
 
+/** What a round needs from its server. */
+export interface Services {
+  /** Where the mounted server's own middleware and handlers run. */
+  readonly place: Place;
+  readResource(uri: string, round: Round, place: Place): Promise<ResourceBlock[]>;
+  listTools(round: Round): Promise<ListedTool[]>;
+  callTool(name: string, args: unknown, round: Round, place: Place): Promise<CallToolResult>;
+  /** Never rejects. */
+  completeElicitation(elicitationId: string): Promise<void>;
+}
+
 /** One run of a call's middleware and handler. What only asking needs is made on first use. */
 export class Round<Client extends Peer = Peer> implements RoundServices {
   readonly call: Call<Client>;
   readonly services: Services;
-  readonly context: Context = new HandlerContext(this);
+  readonly place: Place;
+  readonly context: Context;
+  /** The request as middleware and the handler see it. An extension may point it at another tool. */
+  request: RpcRequest;
+  /** The tool that the request calls, once it has been found. */
+  tool: RoundServices['tool'];
   /** The validated arguments, once there are any. */
   args: unknown = NOTHING;
   deps: unknown = NOTHING;
@@ -25,9 +50,36 @@ export class Round<Client extends Peer = Peer> implements RoundServices {
   #dependencies: Dependencies | undefined;
   #lateAttempts = 0;
 
-  constructor(call: Call<Client>, services: Services) {
+  constructor(call: Call<Client>, services: Services, place: Place = services.place) {
     this.call = call;
     this.services = services;
+    this.place = place;
+    this.request = call.request;
+    this.context = new HandlerContext(this, place);
+  }
+
+  /** The round that the dispatcher runs, of which this one may be a part. */
+  get outermost(): Round {
+    return this;
+  }
+
+  /** The tool calls made with `ctx.callTool` that lead to this round, outermost first. */
+  get nestedCalls(): readonly NestedCall[] {
+    return NO_CALLS;
+  }
+
+  /** Whether the client named this tool itself, and so may have mirrored its arguments into headers. */
+  get isDirect(): boolean {
+    return this.request === this.call.request;
+  }
+
+  /** What `ctx.callTool` gives is the same in every era. */
+  get needsObjectOutput(): boolean {
+    return this.call.peer.needsObjectOutput && this.nestedCalls.length === 0;
+  }
+
+  get signal(): AbortSignal {
+    return this.call.signal;
   }
 
   get replay(): Replay {
@@ -58,7 +110,7 @@ export class Round<Client extends Peer = Peer> implements RoundServices {
     this.replay.commit(maxRounds);
   }
 
-  async ask<T>(makeQuestion: () => Question<T>, place: Place = HANDLER): Promise<T> {
+  async ask<T>(makeQuestion: () => Question<T>, place: Place): Promise<T> {
     const { outcome, request, peer } = this.call;
     if (!this.#mayGoOn()) return this.#abandon();
     if (!METHODS_THAT_ASK.has(request.method)) {
@@ -69,21 +121,36 @@ export class Round<Client extends Peer = Peer> implements RoundServices {
     }
     const question = makeQuestion();
     requireCapabilities(question.needs, peer.capabilities);
-    return this.replay.ask(question, place.asker);
+    return this.replay.ask(question, place);
   }
 
-  async step(key: string, work: StepWork<unknown>, place: Place = HANDLER): Promise<unknown> {
-    return this.#mayGoOn() ? this.replay.step(key, work, place.asker) : this.#abandon();
+  async step(key: string, work: StepWork<unknown>, place: Place, mayAsk = false): Promise<unknown> {
+    return this.#mayGoOn() ? this.replay.step(key, work, place, mayAsk) : this.#abandon();
   }
 
-  resolve(resolver: Resolver, place: Place = HANDLER): Promise<unknown> {
-    const { asker } = place;
-    const run = (self: Resolution): unknown => {
-      const ctx = new HandlerContext(this, { ...place, asker: self });
-      return this.replay.runResolver(self, asker, () => resolver(self.args, ctx));
+  resolve(resolver: Resolver, place: Place = this.place): Promise<unknown> {
+    const run = (resolution: Resolution): unknown => {
+      const ctx = new HandlerContext(this, { ...place, resolution, branch: resolution });
+      return this.replay.runBranch(resolution, place.branch, () => resolver(resolution.args, ctx));
     };
     this.#dependencies ??= new Dependencies();
-    return this.replay.track(this.#dependencies.resolve(resolver, this.args, place, run), asker);
+    return this.replay.track(this.#dependencies.resolve(resolver, this.args, place, run), place.branch);
+  }
+
+  readResource(uri: string, place: Place): Promise<ResourceBlock[]> {
+    return this.services.readResource(uri, this, place);
+  }
+
+  listTools(): Promise<ListedTool[]> {
+    return this.services.listTools(this);
+  }
+
+  callTool(name: string, args: unknown, place: Place): Promise<CallToolResult> {
+    return this.services.callTool(name, args, this, place);
+  }
+
+  completeElicitation(elicitationId: string): Promise<void> {
+    return this.services.completeElicitation(elicitationId);
   }
 
   /** False in a loop without an end. Throws once the call is aborted, unless the round is ending anyway. */

@@ -1,6 +1,5 @@
 import type { AskOptions, ElicitUrlOptions } from '../input/questions.js';
 import type { Auth } from '../protocol/auth.js';
-import type { ContextRequest } from '../protocol/register.js';
 import type {
   CreateMessageParams,
   CreateMessageResult,
@@ -8,7 +7,17 @@ import type {
   ElicitUrlResult,
   ListRootsResult,
 } from '../protocol/input-types.js';
-import type { ClientCapabilities, Implementation, LoggingLevel, RequestId } from '../protocol/types.js';
+import type { Audience } from '../protocol/notice.js';
+import type { ContextRequest } from '../protocol/register.js';
+import type {
+  CallToolResult,
+  ClientCapabilities,
+  Implementation,
+  ListedTool,
+  LoggingLevel,
+  RequestId,
+  ToolAnnotations,
+} from '../protocol/types.js';
 import type { Parsed, Schema } from '../schema/types.js';
 import type { JsonObject } from '../support/json.js';
 import type { RequestHeaders } from './headers.js';
@@ -24,10 +33,12 @@ export interface Context<Lifespan = unknown, Deps = unknown, Args = unknown> {
   readonly headers: RequestHeaders | null;
   /** The verified caller, or `null`. */
   readonly auth: Auth | null;
-  /** Aborts when the client cancels, and at the end of a drain. */
+  /** Aborts when the client cancels, at `timeoutMs`, and at the end of a drain. */
   readonly signal: AbortSignal;
   /** The values of the tool's `deps`. */
   readonly deps: Deps;
+  /** The tool that is called, or `null` in any other request and for a tool that this caller cannot see. */
+  readonly tool: CalledTool | null;
   /** The way back to this one client. */
   readonly session: Session;
   /** The raw record of the request. */
@@ -35,6 +46,10 @@ export interface Context<Lifespan = unknown, Deps = unknown, Args = unknown> {
 
   /** Reads one of the server's resources as this caller. Throws if it does not exist. */
   readResource(uri: string): Promise<[ResourceBlock, ...ResourceBlock[]]>;
+  /** Every tool that this caller may see. */
+  listTools(): Promise<ListedTool[]>;
+  /** Runs another tool as this caller, through the middleware. Later rounds get its recorded result. */
+  callTool(name: string, args?: Readonly<Record<string, unknown>>): Promise<CallToolResult>;
   /** Streams progress to a caller that asked for it. Values that do not increase are dropped. */
   reportProgress(progress: number, total?: number, message?: string): Promise<void>;
 
@@ -54,16 +69,34 @@ export interface Context<Lifespan = unknown, Deps = unknown, Args = unknown> {
   /** Gives a resolver's value, running it at most once per round. */
   resolve<Value>(resolver: Resolver<Value, Args, Lifespan>): Promise<Awaited<Value>>;
 
-  /** Tells every subscriber, on every replica, that the list of tools has changed. */
-  notifyToolsChanged(): Promise<void>;
-  /** Tells every subscriber, on every replica, that the list of prompts has changed. */
-  notifyPromptsChanged(): Promise<void>;
-  /** Tells every subscriber, on every replica, that the list of resources has changed. */
-  notifyResourcesChanged(): Promise<void>;
-  /** Tells all who watch this URI, on every replica, to read it again. */
-  notifyResourceUpdated(uri: string): Promise<void>;
+  /** Tells every subscriber, or those of the audience, on every replica, that the list of tools has changed. */
+  notifyToolsChanged(audience?: Audience): Promise<void>;
+  /** Tells every subscriber, or those of the audience, on every replica, that the list of prompts has changed. */
+  notifyPromptsChanged(audience?: Audience): Promise<void>;
+  /** Tells every subscriber, or those of the audience, on every replica, that the list of resources has changed. */
+  notifyResourcesChanged(audience?: Audience): Promise<void>;
+  /** Tells all who watch this URI, or those of the audience, on every replica, to read it again. */
+  notifyResourceUpdated(uri: string, audience?: Audience): Promise<void>;
   /** Tells the legacy client that was sent to a URL under this id that the visit is over. */
   notifyElicitComplete(elicitationId: string): Promise<void>;
+}
+
+/**
+ * Wraps every request and every round. `next` gives the protocol's result, and throws what the handler
+ * throws, but for a `ToolError`, which has become an `isError` result. Return that result, or another.
+ */
+export type Middleware<Lifespan = unknown> = (
+  ctx: Context<Lifespan>,
+  next: () => Promise<Record<string, unknown>>,
+) => object | Promise<object>;
+
+/** The tool that a request calls, as its list entry describes it. */
+export interface CalledTool {
+  readonly name: string;
+  readonly title?: string;
+  readonly description?: string;
+  readonly annotations?: Readonly<ToolAnnotations>;
+  readonly _meta?: Readonly<JsonObject>;
 }
 
 /** The way back to one client. The `send…` functions never reject. */

@@ -1,16 +1,15 @@
 import type { Catalog } from '../catalog/catalog.js';
 import { withoutToken } from '../context/bearer-token.js';
 import type { Call, Peer } from '../context/call.js';
-import type { Services } from '../context/context.js';
 import type { MethodResult } from '../context/method-result.js';
 import type { Method } from '../context/method.js';
-import { Round } from '../context/round.js';
-import { isSuspension } from '../input/suspension.js';
-import { ErrorCode, McpError, ToolError } from '../protocol/errors.js';
+import { Round, type Services } from '../context/round.js';
+import { ErrorCode, McpError } from '../protocol/errors.js';
 import { quote } from '../support/json.js';
 import { andThen, isPromise } from '../support/maybe-promise.js';
-import { describeFailure, isUnexpected, maskError } from './failures.js';
-import { runMiddleware, type Middleware } from './middleware.js';
+import { startTimer } from '../support/timers.js';
+import { describeFailure, isUnexpected, maskError, timeoutOf } from './failures.js';
+import { runMiddleware } from './middleware.js';
 import { logWhenEnded } from './request-log.js';
 import { hasTelemetrySdk, loadTelemetry } from './telemetry-loader.js';
 
@@ -23,7 +22,6 @@ export interface DispatcherParts {
   readonly settings: DispatchSettings;
   readonly services: Services;
   readonly catalog: Catalog;
-  readonly middleware: readonly Middleware[];
 }
 
 const UNKNOWN_METHOD: Method = {
@@ -32,6 +30,12 @@ const UNKNOWN_METHOD: Method = {
     throw new McpError(ErrorCode.MethodNotFound, message);
   },
 };
+
+function timeOut({ call, request }: Round, timeoutMs: number): void {
+  const { result, reason } = timeoutOf(request, timeoutMs);
+  call.exchange.log.warn({ tool: request.params.name, timeoutMs }, 'A tool timed out.');
+  call.abort(result, reason);
+}
 
 /** Takes every call from its first round to its end, whichever era or extension it comes from. */
 export class Dispatcher {
@@ -92,20 +96,36 @@ export class Dispatcher {
   }
 
   #runRound<Client extends Peer>(round: Round<Client>, method: Method<Client>): Promise<void> | void {
-    const { call } = round;
-    const { middleware } = this.#parts;
+    const fail = (error: unknown): void => this.#fail(round.call, error);
     try {
-      const result = round.run(
-        middleware.length === 0 ? method.serve : () => runMiddleware(middleware, method.serve, round),
-      );
-      if (!isPromise(result)) return this.#succeed(call, result);
-      return result.then(
-        (value) => this.#succeed(call, value),
-        (error: unknown) => (round.isSuspended ? this.#ask(round, method) : this.#fail(call, error)),
-      );
+      const preparing = method.prepare?.(round);
+      if (isPromise(preparing)) return preparing.then(() => this.#runPrepared(round, method)).catch(fail);
+      return this.#runPrepared(round, method);
     } catch (error) {
-      this.#fail(call, error);
+      fail(error);
     }
+  }
+
+  #runPrepared<Client extends Peer>(round: Round<Client>, method: Method<Client>): Promise<void> | void {
+    const { call } = round;
+    if (call.outcome) return;
+    const { middleware } = this.#parts.catalog.server;
+    const result = round.run(
+      middleware.length === 0 ? method.serve : () => runMiddleware(middleware, method.serve, round),
+    );
+    if (!isPromise(result)) return this.#succeed(call, result);
+
+    const timeoutMs = method.timeoutMs?.(round);
+    const timer =
+      timeoutMs === undefined ? undefined : startTimer(timeoutMs, () => timeOut(round, timeoutMs));
+    if (timer) call.onEnd(() => clearTimeout(timer));
+    return result.then(
+      (value) => this.#succeed(call, value),
+      (error: unknown) => {
+        clearTimeout(timer);
+        return round.isSuspended ? this.#ask(round, method) : this.#fail(call, error);
+      },
+    );
   }
 
   async #ask<Client extends Peer>(round: Round<Client>, method: Method<Client>): Promise<void> {
@@ -129,16 +149,14 @@ export class Dispatcher {
     }
   }
 
-  #fail(call: Call, thrown: unknown): void {
+  #fail(call: Call, error: unknown): void {
     const { request, exchange } = call;
-    const isDeliberate = thrown instanceof McpError || thrown instanceof ToolError || isSuspension(thrown);
-    const error = isDeliberate ? thrown : withoutToken(thrown, exchange.headers);
     if (call.outcome) {
-      if (isUnexpected(error) && !isSuspension(error)) maskError(error, exchange.log, false, request);
+      if (isUnexpected(error)) maskError(withoutToken(error, exchange.headers), exchange.log, false, request);
       return;
     }
 
-    const failure = describeFailure(error, request, exchange.log, this.#parts.settings.exposeErrors);
+    const failure = describeFailure(error, request, exchange, this.#parts.settings.exposeErrors);
     try {
       call.end(failure);
     } catch (cause) {

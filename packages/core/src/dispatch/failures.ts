@@ -1,10 +1,13 @@
 import { randomBytes } from 'node:crypto';
 import { errorResult } from '../catalog/tool-result.js';
+import { withoutToken } from '../context/bearer-token.js';
 import type { Exchange } from '../context/exchange.js';
+import { isSuspension } from '../input/suspension.js';
 import { encodeError } from '../protocol/encode.js';
 import type { RpcRequest } from '../protocol/envelope.js';
 import { ErrorCode, McpError, Refusal, ToolError, UsageError } from '../protocol/errors.js';
 import type { CallToolResult, RequestId } from '../protocol/types.js';
+import { quote } from '../support/json.js';
 import type { Logger } from '../support/logger.js';
 import { logRefusal } from './request-log.js';
 
@@ -33,20 +36,34 @@ export function maskError(error: unknown, log: Logger, exposeErrors: boolean, re
 export function describeFailure(
   error: unknown,
   request: RpcRequest,
-  log: Logger,
+  { log, headers }: Exchange,
   exposeErrors: boolean,
 ): McpError | CallToolResult {
   if (error instanceof McpError) return error;
-  const message = error instanceof ToolError ? error.message : maskError(error, log, exposeErrors, request);
+  const message =
+    error instanceof ToolError
+      ? error.message
+      : maskError(withoutToken(error, headers), log, exposeErrors, request);
   return request.method === 'tools/call'
     ? errorResult(message)
     : new McpError(ErrorCode.InternalError, message);
 }
 
+/** What the model is told, and what the handler's signal gives, when a tool's time is up. */
+export function timeoutOf(
+  { params }: RpcRequest,
+  timeoutMs: number,
+): { result: CallToolResult; reason: Error } {
+  const message =
+    `The tool ${quote(params.name)} timed out after ${timeoutMs} ms (timeoutMs). ` +
+    'It may have done part of its work, so check its effects before you call it again.';
+  return { result: errorResult(message), reason: new DOMException(message, 'TimeoutError') };
+}
+
 /** Whether a throw that came after its call had ended is worth a line in the log. */
 export function isUnexpected(error: unknown): boolean {
-  const isAbort = error instanceof Error && error.name === 'AbortError';
-  return !isAbort && !(error instanceof McpError) && !(error instanceof ToolError);
+  const isAbort = error instanceof Error && (error.name === 'AbortError' || error.name === 'TimeoutError');
+  return !isAbort && !isSuspension(error) && !(error instanceof McpError) && !(error instanceof ToolError);
 }
 
 /** Answers a message that was turned away before it became a call. */

@@ -3,19 +3,10 @@ import type { Peer } from '../context/call.js';
 import { Cacheable, Streaming, type MethodResult } from '../context/method-result.js';
 import type { Method } from '../context/method.js';
 import type { Round } from '../context/round.js';
-import type { Context } from '../context/types.js';
+import type { Middleware } from '../context/types.js';
 import { Serialized } from '../protocol/encode.js';
 import { ToolError, UsageError } from '../protocol/errors.js';
 import { isObject, type JsonObject } from '../support/json.js';
-
-/**
- * Wraps every request and every round. `next` gives the protocol's result, and throws what the handler
- * throws, but for a `ToolError`, which has become an `isError` result. Return that result, or another.
- */
-export type Middleware<Lifespan = unknown> = (
-  ctx: Context<Lifespan>,
-  next: () => Promise<Record<string, unknown>>,
-) => object | Promise<object>;
 
 /** Runs a method inside middleware, outermost first. Its cache hints or its stream pass around the middleware. */
 export async function runMiddleware<Client extends Peer>(
@@ -42,7 +33,7 @@ export async function runMiddleware<Client extends Peer>(
     try {
       return unwrap(await round.run(serve));
     } catch (error) {
-      if (error instanceof ToolError && round.call.request.method === 'tools/call')
+      if (error instanceof ToolError && round.request.method === 'tools/call')
         return errorResult(error.message);
       throw error;
     }

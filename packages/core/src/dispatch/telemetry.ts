@@ -73,7 +73,7 @@ function operationOf({ request, peer, exchange }: Call, isServed: boolean, catal
   }
   const item = NAMED_ITEMS.get(method);
   if (item && typeof params.name === 'string') {
-    const isRegistered = catalog[item.registry].has(params.name);
+    const isRegistered = catalog.snapshot.registered[item.registry].has(params.name);
     (isRegistered ? bounded : unbounded)[item.attribute] = clip(params.name);
     if (isRegistered) operation.spanName = `${method} ${params.name}`;
   }

@@ -1,7 +1,6 @@
 import type { Replicas } from '../backend/replicas.js';
 import type { Sealer } from '../backend/sealer.js';
 import type { Catalog } from '../catalog/catalog.js';
-import { catalogMethods } from '../catalog/methods.js';
 import type { Call, Delivery, Ending, Peer } from '../context/call.js';
 import type { Exchange } from '../context/exchange.js';
 import { Cacheable, Streaming } from '../context/method-result.js';
@@ -31,6 +30,8 @@ export interface EraSettings {
 export interface EraParts {
   readonly settings: EraSettings;
   readonly catalog: Catalog;
+  /** The methods that every era has. */
+  readonly catalogMethods: Readonly<Record<string, Method>>;
   readonly hub: Hub;
   readonly dispatcher: Dispatcher;
   readonly extensions: Extensions;
@@ -56,8 +57,7 @@ export abstract class Era<Client extends Peer> implements Delivery {
 
   constructor(parts: EraParts, hasSession: boolean) {
     this.parts = parts;
-    const base = catalogMethods(parts.catalog, parts.extensions.hooks);
-    this.methods = parts.extensions.methods(hasSession, { ...base, ...this.ownMethods() });
+    this.methods = parts.extensions.methods(hasSession, { ...parts.catalogMethods, ...this.ownMethods() });
     this.#extensions = parts.extensions.capabilities(hasSession);
   }
 

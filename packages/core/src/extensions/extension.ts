@@ -1,9 +1,9 @@
 import type { Catalog } from '../catalog/catalog.js';
-import type { ToolCallHook } from '../catalog/tools.js';
 import type { Call } from '../context/call.js';
-import type { Services } from '../context/context.js';
 import type { Method } from '../context/method.js';
+import type { Services } from '../context/round.js';
 import type { Dispatcher } from '../dispatch/dispatcher.js';
+import type { ToolHooks } from '../methods/tools.js';
 import type { Hub } from '../subscriptions/hub.js';
 import type { JsonObject } from '../support/json.js';
 import type { Logger } from '../support/logger.js';
@@ -11,8 +11,10 @@ import type { Logger } from '../support/logger.js';
 /** The parts of a server that an extension works with. */
 export interface ExtensionHost {
   readonly serverName: string;
-  readonly settings: { readonly lenientArguments: boolean; readonly pageSize: number };
+  /** The `pageSize` option. */
+  readonly pageSize: number | undefined;
   readonly catalog: Catalog;
+  /** These two are there once every extension has been attached. */
   readonly dispatcher: Dispatcher;
   readonly services: Services;
   readonly hub: Hub;
@@ -31,7 +33,7 @@ export interface Watch {
 export type ListenFilter = (wanted: unknown, call: Call) => Promise<Watch>;
 
 /** What an extension adds to one server. */
-export interface ExtensionHooks extends ToolCallHook {
+export interface ExtensionHooks extends ToolHooks {
   /** Advertised under `capabilities.extensions`: settings by the extension's id. */
   readonly capabilities?: Readonly<Record<string, JsonObject>>;
   readonly methods?: Readonly<Record<string, Method>>;

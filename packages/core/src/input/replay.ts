@@ -6,7 +6,7 @@ import { copyJson, quote } from '../support/json.js';
 import type { MaybePromise } from '../support/maybe-promise.js';
 import type { Journal } from './journal.js';
 import type { Question } from './questions.js';
-import { isInsideStep, runAsStep } from './step-scope.js';
+import { currentStep, isInsideStep, runAsStep } from './step-scope.js';
 import { Suspension } from './suspension.js';
 
 /** Keeps finished steps where another run of the same round can find them. */
@@ -26,8 +26,15 @@ export interface OpenQuestion {
 
 export type StepWork<T> = (step: { idempotencyKey: string }) => MaybePromise<T>;
 
-/** Tells apart the resolvers of a round. The handler, with its middleware, is `undefined`. */
-type Asker = object | undefined;
+/** Tells apart the resolvers and the inner tool calls of a round. The handler, with its middleware, is `undefined`. */
+type Branch = object | undefined;
+
+/** Where in its round a question or a step is. */
+export interface Position {
+  readonly branch?: Branch;
+  /** Begins its key, so that an inner tool call cannot clash with its caller. */
+  readonly keyPrefix: string;
+}
 
 /** One run of a handler over its journal: gives what is recorded, and collects what must be asked. */
 export class Replay {
@@ -36,11 +43,12 @@ export class Replay {
   readonly #journal: Journal;
   readonly #store: StepStore | undefined;
   readonly #usedKeys = new Set<string>();
+  readonly #calls = new Map<string, number>();
   readonly #underWay = new Set<Promise<unknown>>();
   /** Those who were thrown a suspension. Whatever they return lacks an answer. */
-  readonly #interrupted = new Set<Asker>();
+  readonly #interrupted = new Set<Branch>();
   /** Those whose next question would come from a `catch`, and so is not asked. */
-  readonly #stopped = new Set<Asker>();
+  readonly #stopped = new Set<Branch>();
   /** Set once the handler has settled, and the round only waits for what that left under way. */
   #isClosing = false;
   /** Code that outlives its round must leave the journal to the next one. */
@@ -55,27 +63,37 @@ export class Replay {
     return this.questions.size > 0;
   }
 
-  ask<T>(question: Question<T>, asker?: Asker): Promise<T> {
-    return this.track(this.#ask(question, asker), asker);
+  ask<T>(question: Question<T>, at: Position): Promise<T> {
+    return this.track(this.#ask(question, at), at.branch);
   }
 
-  step(key: string, work: StepWork<unknown>, asker?: Asker): Promise<unknown> {
-    return this.track(this.#step(key, work, asker), asker);
+  /** Only a step that stands for an inner tool call `mayAsk`. */
+  step(key: string, work: StepWork<unknown>, at: Position, mayAsk: boolean): Promise<unknown> {
+    return this.track(this.#step(key, work, at, mayAsk), at.branch);
+  }
+
+  /** The key of the next inner tool call with this digest. Calls within a step count apart, since a later round skips them. */
+  keyOfCall(callDigest: string, { keyPrefix }: Position): string {
+    const kind = digest([keyPrefix, currentStep(this) ?? null, callDigest]);
+    const occurrence = (this.#calls.get(kind) ?? 0) + 1;
+    this.#calls.set(kind, occurrence);
+    return `call-${kind}-${occurrence}`;
   }
 
   /** Makes the round wait for this work. Whoever awaits the result still has to handle a rejection. */
-  async track<T>(work: Promise<T>, asker?: Asker): Promise<T> {
-    const wasStopped = this.#stopped.has(asker);
+  async track<T>(work: Promise<T>, branch?: Branch): Promise<T> {
+    const wasStopped = this.#stopped.has(branch);
     this.#underWay.add(work);
     try {
       const value = await work;
-      // The handler has settled, so this resumes no catch but a branch beside the question, which may ask too.
-      if (this.#isClosing && !wasStopped) this.#stopped.delete(asker);
+      // After the handler has settled, work that finishes continues a parallel part of it, as in Promise.all.
+      // That part is no catch block, so it may still ask.
+      if (this.#isClosing && !wasStopped) this.#stopped.delete(branch);
       return value;
     } catch (error) {
       if (error instanceof Suspension) {
-        this.#interrupted.add(asker);
-        this.#stopped.add(asker);
+        this.#interrupted.add(branch);
+        this.#stopped.add(branch);
       }
       throw error;
     } finally {
@@ -83,15 +101,15 @@ export class Replay {
     }
   }
 
-  /** Runs a resolver that `asker` has started. Like a handler, it cannot swallow the end of the round. */
-  async runResolver(resolver: object, asker: Asker, work: () => unknown): Promise<unknown> {
+  /** Runs a branch that `parent` has started. Like a handler, it cannot swallow the end of the round. */
+  async runBranch<T>(branch: object, parent: Branch, work: () => MaybePromise<T>): Promise<T> {
     // One that is started from a `catch` may no more ask than the code that started it.
-    if (this.#stopped.has(asker)) this.#stopped.add(resolver);
+    if (this.#stopped.has(parent)) this.#stopped.add(branch);
     try {
       const value = await work();
-      if (!this.#interrupted.has(resolver)) return value;
+      if (!this.#interrupted.has(branch)) return value;
     } catch (error) {
-      if (!this.#interrupted.has(resolver)) throw error;
+      if (!this.#interrupted.has(branch)) throw error;
     }
     throw new Suspension();
   }
@@ -125,15 +143,18 @@ export class Replay {
     journal.checkSize();
   }
 
-  async #ask<T>(question: Question<T>, asker: Asker): Promise<T> {
+  async #ask<T>(question: Question<T>, { branch, keyPrefix }: Position): Promise<T> {
     if (isInsideStep(this)) {
       throw new UsageError(
         'A question was asked inside ctx.step. Ask first, and use the answer in the step.',
       );
     }
-    if (this.#isOverFor(asker)) return suspend();
+    if (this.#isOverFor(branch)) return suspend();
     const questionDigest = digest(question.request);
-    const key = question.key ?? this.#defaultKey(questionDigest);
+    const key =
+      question.key == null
+        ? this.#defaultKey(keyPrefix + questionDigest)
+        : keyPrefix + checkKey('question', question.key);
     this.#claim('question', key);
 
     let { request } = question;
@@ -153,16 +174,22 @@ export class Replay {
     return suspend();
   }
 
-  async #step(key: string, work: StepWork<unknown>, asker: Asker): Promise<unknown> {
+  async #step(
+    name: string,
+    work: StepWork<unknown>,
+    { branch, keyPrefix }: Position,
+    mayAsk: boolean,
+  ): Promise<unknown> {
     // A step within a running step belongs to work that has already begun.
     const isNested = isInsideStep(this);
-    if (!isNested && this.#isOverFor(asker)) return suspend();
+    if (!isNested && this.#isOverFor(branch)) return suspend();
+    const key = keyPrefix + checkKey('step', name);
     const release = this.#claim('step', key);
     let json = this.#journal.steps.get(key);
     if (json === undefined) {
       if (!isNested && this.isSuspended) return suspend();
       try {
-        json = (this.#store && (await this.#store.find(key))) ?? (await this.#perform(key, work));
+        json = (this.#store && (await this.#store.find(key))) ?? (await this.#perform(key, work, mayAsk));
       } catch (error) {
         // A throw is not recorded, so the handler may try the step again.
         release();
@@ -173,33 +200,36 @@ export class Replay {
     return json === '' ? undefined : JSON.parse(json);
   }
 
-  async #perform(key: string, work: StepWork<unknown>): Promise<string> {
+  async #perform(key: string, work: StepWork<unknown>, mayAsk: boolean): Promise<string> {
     const idempotencyKey = digest([this.#journal.id, key]);
-    const json = stepJson(key, await runAsStep(this, () => work({ idempotencyKey })));
+    const run = (): unknown => work({ idempotencyKey });
+    const json = stepJson(key, await (mayAsk ? run() : runAsStep(this, key, run)));
     return this.#store ? this.#store.save(key, json) : json;
   }
 
-  #isOverFor(asker: Asker): boolean {
-    return this.#isCommitted || (this.isSuspended && this.#stopped.has(asker));
+  #isOverFor(branch: Branch): boolean {
+    return this.#isCommitted || (this.isSuspended && this.#stopped.has(branch));
   }
 
-  #defaultKey(questionDigest: string): string {
+  #defaultKey(stem: string): string {
     let occurrence = 1;
-    while (this.#usedKeys.has(`question:${questionDigest}-${occurrence}`)) occurrence++;
-    return `${questionDigest}-${occurrence}`;
+    while (this.#usedKeys.has(`question:${stem}-${occurrence}`)) occurrence++;
+    return `${stem}-${occurrence}`;
   }
 
   /** Gives the function that frees the key again. */
   #claim(kind: 'question' | 'step', key: string): () => void {
-    if (typeof key !== 'string' || key === '') {
-      throw new UsageError(`A ${kind}'s key must be a string that is not empty, but is ${quote(key)}.`);
-    }
     if (this.#usedKeys.has(`${kind}:${key}`)) {
       throw new UsageError(`Duplicate ${kind} key ${quote(key)}. Give each ${kind} of a call its own key.`);
     }
     this.#usedKeys.add(`${kind}:${key}`);
     return () => this.#usedKeys.delete(`${kind}:${key}`);
   }
+}
+
+function checkKey(kind: 'question' | 'step', key: unknown): string {
+  if (typeof key === 'string' && key !== '') return key;
+  throw new UsageError(`A ${kind}'s key must be a string that is not empty, but is ${quote(key)}.`);
 }
 
 /** Throws a turn later, by when the code beside this has asked all that it can ask without waiting. */

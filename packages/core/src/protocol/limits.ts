@@ -10,6 +10,8 @@ export const LIMITS = {
   /** Characters of JSON in the answers and step values of one call. */
   journalLength: 1024 * 1024,
   nestedReads: 32,
+  nestedCalls: 32,
+  sourceLoadMs: 10_000,
 } as const;
 
 export const DEFAULT_BODY_LIMIT = 4 * 1024 * 1024;

@@ -46,6 +46,18 @@ export interface ToolAnnotations {
   openWorldHint?: boolean;
 }
 
+/** A tool as `tools/list` shows it. */
+export interface ListedTool {
+  name: string;
+  title?: string;
+  description?: string;
+  inputSchema: Record<string, unknown>;
+  outputSchema?: Record<string, unknown>;
+  annotations?: ToolAnnotations;
+  icons?: Icon[];
+  _meta?: Record<string, unknown>;
+}
+
 /** A resource as `resources/list` shows it. */
 export interface ListedResource {
   uri: string;

@@ -1,8 +1,10 @@
-import type { Definition } from '../catalog/define.js';
+import type { AnyDefinition, Definition } from '../catalog/define.js';
 import { Prompt } from '../catalog/prompt.js';
 import { Resource } from '../catalog/resource.js';
+import { Source, type SourceOptions } from '../catalog/source.js';
 import { Tool } from '../catalog/tool.js';
 import type {
+  Awaitable,
   PromptHandler,
   PromptOptions,
   ResourceHandler,
@@ -10,11 +12,17 @@ import type {
   ToolHandler,
   ToolOptions,
 } from '../catalog/types.js';
-import type { Middleware } from '../dispatch/middleware.js';
-import { PROMPTS_CHANGED, RESOURCES_CHANGED, resourceUpdated, TOOLS_CHANGED } from '../protocol/notice.js';
+import type { Middleware } from '../context/types.js';
+import {
+  PROMPTS_CHANGED,
+  RESOURCES_CHANGED,
+  resourceUpdated,
+  TOOLS_CHANGED,
+  type Audience,
+} from '../protocol/notice.js';
 import { checkOptionTypes } from '../protocol/option-types.js';
 import type { Schema } from '../schema/types.js';
-import { isObject } from '../support/json.js';
+import { isObject, quote } from '../support/json.js';
 import { checkOptionNames, wholeNumber } from '../support/options.js';
 import { TASK_SERVER_OPTIONS } from '../tasks/tasks-extension.js';
 import type { LifespanSteps } from './lifespan.js';
@@ -45,6 +53,7 @@ const OPTIONS: readonly (keyof McpServerOptions)[] = [
   'lenientArguments',
   'cache',
   'pageSize',
+  'timeoutMs',
   'secrets',
   'sessionTtlMs',
   'requestStateTtlMs',
@@ -67,6 +76,13 @@ export function runtimeOf(server: McpServer): Runtime {
 
 function* emptyLifespan(): Generator<object> {
   yield {};
+}
+
+function readPrefix(options: { prefix?: string }): string {
+  checkOptionNames('include', options, ['prefix']);
+  const { prefix = '' } = options;
+  if (typeof prefix === 'string' && /^[\w.-]*$/.test(prefix)) return prefix && `${prefix}_`;
+  throw new TypeError('include: use only letters, digits, "_", "-" and "." in the prefix.');
 }
 
 function unwrap<Item>(
@@ -103,7 +119,7 @@ export class McpServer<Lifespan = unknown> {
     options: ToolOptions<Input, Output, Deps, Lifespan>,
     handler: ToolHandler<Input, Output, Deps, Lifespan>,
   ): this {
-    this.#runtime.catalog.tools.register(new Tool(name, options as never, handler as never));
+    this.#runtime.catalog.register(new Tool(name, options as never, handler as never));
     return this;
   }
 
@@ -113,7 +129,7 @@ export class McpServer<Lifespan = unknown> {
     options: ResourceOptions<Uri, Lifespan>,
     handler: ResourceHandler<Uri, Lifespan>,
   ): this {
-    this.#runtime.catalog.resources.register(new Resource(uriOrTemplate, options as never, handler as never));
+    this.#runtime.catalog.register(new Resource(uriOrTemplate, options as never, handler as never));
     return this;
   }
 
@@ -123,73 +139,108 @@ export class McpServer<Lifespan = unknown> {
     options: PromptOptions<Input, Lifespan>,
     handler: PromptHandler<Input, Lifespan>,
   ): this {
-    this.#runtime.catalog.prompts.register(new Prompt(name, options as never, handler as never));
+    this.#runtime.catalog.register(new Prompt(name, options as never, handler as never));
     return this;
   }
 
   /** Adds a tool to this process's catalog, in place of a namesake. Announces nothing. */
   addTool(definition: Definition<'tool', Lifespan>): this {
-    this.#runtime.catalog.tools.replace(unwrap(definition, Tool, 'defineTool'));
+    this.#runtime.catalog.replace(unwrap(definition, Tool, 'defineTool'));
     return this;
   }
 
   /** Adds a resource to this process's catalog, in place of a namesake. Announces nothing. */
   addResource(definition: Definition<'resource', Lifespan>): this {
-    this.#runtime.catalog.resources.replace(unwrap(definition, Resource, 'defineResource'));
+    this.#runtime.catalog.replace(unwrap(definition, Resource, 'defineResource'));
     return this;
   }
 
   /** Adds a prompt to this process's catalog, in place of a namesake. Announces nothing. */
   addPrompt(definition: Definition<'prompt', Lifespan>): this {
-    this.#runtime.catalog.prompts.replace(unwrap(definition, Prompt, 'definePrompt'));
+    this.#runtime.catalog.replace(unwrap(definition, Prompt, 'definePrompt'));
     return this;
   }
 
   /** Removes a tool from this process's catalog, and says whether it was there. Announces nothing. */
   removeTool(name: string): boolean {
-    return this.#runtime.catalog.tools.remove(name);
+    return this.#runtime.catalog.remove('tools', name);
   }
 
   /** Removes a resource from this process's catalog, and says whether it was there. Announces nothing. */
   removeResource(uriOrTemplate: string): boolean {
-    return this.#runtime.catalog.resources.remove(uriOrTemplate);
+    return this.#runtime.catalog.remove('resources', uriOrTemplate);
   }
 
   /** Removes a prompt from this process's catalog, and says whether it was there. Announces nothing. */
   removePrompt(name: string): boolean {
-    return this.#runtime.catalog.prompts.remove(name);
+    return this.#runtime.catalog.remove('prompts', name);
+  }
+
+  /** Adds items that depend on the caller. `load` gives those of one key, and gets nothing of any request. */
+  source(
+    name: string,
+    options: SourceOptions,
+    load: (key: string, lifespanContext: Lifespan) => Awaitable<readonly AnyDefinition<Lifespan>[]>,
+  ): this {
+    this.#runtime.catalog.addSource(new Source(name, options, load as never, this.#runtime));
+    return this;
+  }
+
+  /** Drops one key of a source, or all, on every replica. Then tells the subscribers who have it that their lists changed. */
+  async reloadSource(name: string, key?: string | number): Promise<void> {
+    const runtime = this.#runtime;
+    if (!runtime.catalog.snapshot.sources.some(({ id }) => id === name)) {
+      throw new Error(
+        `There is no source ${quote(name)} to reload. Call this on the server that has the source.`,
+      );
+    }
+    const given = key?.toString() ?? null;
+    await runtime.everywhere(({ reloads }, { path }) => reloads.drop([path + name, given]));
+    await runtime.everywhere(({ reloads }, { path }) => reloads.announce([path + name, given]));
+  }
+
+  /** Serves another server's items, as they change. Its tools and prompts are named `prefix_name`. Throws on a clash. */
+  include<ChildLifespan>(child: McpServer<ChildLifespan>, options: { prefix?: string } = {}): this {
+    const { catalog, lifespan, log } = this.#runtime;
+    const included = runtimeOf(child as McpServer);
+    catalog.include(included.catalog, readPrefix(options));
+    lifespan.include(included.lifespan).catch((err: unknown) => {
+      log.error(
+        { err },
+        `The lifespan of the included server ${quote(included.name)} failed, so its items do too.`,
+      );
+    });
+    return this;
   }
 
   /** Switches a registered tool on for every replica, durably, and then announces it. */
-  async enableTool(name: string): Promise<void> {
-    await this.#runtime.catalog.tools.setEnabled(name, true);
-    await this.notifyToolsChanged();
+  enableTool(name: string): Promise<void> {
+    return this.#switchTool(name, true);
   }
 
   /** Switches a registered tool off for every replica, durably, and then announces it. */
-  async disableTool(name: string): Promise<void> {
-    await this.#runtime.catalog.tools.setEnabled(name, false);
-    await this.notifyToolsChanged();
+  disableTool(name: string): Promise<void> {
+    return this.#switchTool(name, false);
   }
 
-  /** Tells every subscriber, on every replica, that the list of tools has changed. Never rejects. */
-  notifyToolsChanged(): Promise<void> {
-    return this.#runtime.announce(TOOLS_CHANGED);
+  /** Tells every subscriber, or those of the audience, that the list of tools has changed. Never rejects. */
+  notifyToolsChanged(audience?: Audience): Promise<void> {
+    return this.#runtime.announce(TOOLS_CHANGED, audience);
   }
 
-  /** Tells every subscriber, on every replica, that the list of prompts has changed. Never rejects. */
-  notifyPromptsChanged(): Promise<void> {
-    return this.#runtime.announce(PROMPTS_CHANGED);
+  /** Tells every subscriber, or those of the audience, that the list of prompts has changed. Never rejects. */
+  notifyPromptsChanged(audience?: Audience): Promise<void> {
+    return this.#runtime.announce(PROMPTS_CHANGED, audience);
   }
 
-  /** Tells every subscriber, on every replica, that the list of resources has changed. Never rejects. */
-  notifyResourcesChanged(): Promise<void> {
-    return this.#runtime.announce(RESOURCES_CHANGED);
+  /** Tells every subscriber, or those of the audience, that the list of resources has changed. Never rejects. */
+  notifyResourcesChanged(audience?: Audience): Promise<void> {
+    return this.#runtime.announce(RESOURCES_CHANGED, audience);
   }
 
-  /** Tells all who watch this URI, on every replica, to read it again. Never rejects. */
-  notifyResourceUpdated(uri: string): Promise<void> {
-    return this.#runtime.announce(resourceUpdated(uri));
+  /** Tells all who watch this URI, or those of the audience, to read it again. Never rejects. */
+  notifyResourceUpdated(uri: string, audience?: Audience): Promise<void> {
+    return this.#runtime.announce(resourceUpdated(uri), audience);
   }
 
   /** Tells the legacy client that was sent to a URL under this id that the visit is over. Never rejects. */
@@ -214,5 +265,15 @@ export class McpServer<Lifespan = unknown> {
     await this.#runtime.lifecycle.close(
       drainMs === undefined ? undefined : wholeNumber('drainMs', drainMs, 0, 0),
     );
+  }
+
+  async #switchTool(name: string, isEnabled: boolean): Promise<void> {
+    const { registered, sources } = this.#runtime.catalog.snapshot;
+    // The names of a source's tools are not known before a caller needs them.
+    if (!registered.tools.has(name) && sources.length === 0) {
+      throw new Error(`There is no tool ${quote(name)} to switch. Register it first, with enabled: false.`);
+    }
+    await this.#runtime.everywhere(({ switches }, { prefix }) => switches.set(prefix + name, isEnabled));
+    await this.notifyToolsChanged();
   }
 }

@@ -1,9 +1,10 @@
 import type { Backend } from '../backend/backend.js';
 import { readCacheHints } from '../catalog/cache-hints.js';
-import type { ToolSettings } from '../catalog/tools.js';
+import type { ItemSettings } from '../catalog/namespace.js';
 import type { DispatchSettings } from '../dispatch/dispatcher.js';
 import type { EraSettings } from '../eras/era.js';
 import type { Extension } from '../extensions/extension.js';
+import type { ToolSettings } from '../methods/tools.js';
 import type { CacheHints, Icon } from '../protocol/types.js';
 import { isStringArray } from '../support/json.js';
 import type { Logger } from '../support/logger.js';
@@ -35,8 +36,10 @@ export interface BaseOptions extends TaskServerOptions {
   lenientArguments?: boolean;
   /** The hints on lists and discovery. Default: `{ ttlMs: 0, scope: 'private' }`. */
   cache?: CacheHints;
-  /** Entries in one page of a list. Default: 200, since some clients read only the first page. */
+  /** Entries in one page of a list. Default: 1,000 for tools, since some clients read only one page, and otherwise 200. */
   pageSize?: number;
+  /** How long each round of a tool call may take, unless the tool has its own `timeoutMs`. Default: no limit. */
+  timeoutMs?: number;
   /** Strings of 32 bytes or more. The first seals, and all open. Default: one shared through the backend. */
   secrets?: readonly string[];
   /** How long a legacy session lasts. Default: 30 days. */
@@ -51,7 +54,7 @@ export interface BaseOptions extends TaskServerOptions {
   extensions?: readonly Extension[];
 }
 
-export interface Settings extends EraSettings, ToolSettings, DispatchSettings {
+export interface Settings extends EraSettings, ToolSettings, ItemSettings, DispatchSettings {
   readonly secrets: readonly string[] | undefined;
 }
 
@@ -90,7 +93,8 @@ export function readSettings(options: BaseOptions): Settings {
     unknownTool,
     lenientArguments: options.lenientArguments ?? true,
     cache: readCacheHints('McpServer', options.cache),
-    pageSize: wholeNumber('pageSize', options.pageSize, 200),
+    pageSize: wholeNumber('pageSize', options.pageSize, undefined),
+    timeoutMs: wholeNumber('timeoutMs', options.timeoutMs, undefined),
     secrets,
     sessionTtlMs: wholeNumber('sessionTtlMs', options.sessionTtlMs, 30 * 24 * HOUR_MS),
     requestStateTtlMs: wholeNumber('requestStateTtlMs', options.requestStateTtlMs, HOUR_MS),

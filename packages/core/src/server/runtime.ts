@@ -2,33 +2,38 @@ import { memoryBackend } from '../backend/memory-backend.js';
 import { Replicas } from '../backend/replicas.js';
 import { Sealer } from '../backend/sealer.js';
 import { SharedSecret } from '../backend/shared-secret.js';
-import type { Catalog } from '../catalog/catalog.js';
-import { Prompts } from '../catalog/prompts.js';
-import { Resources } from '../catalog/resources.js';
-import { Tools } from '../catalog/tools.js';
-import type { Services } from '../context/context.js';
-import type { Context, ResourceBlock } from '../context/types.js';
+import { Catalog, type Placement } from '../catalog/catalog.js';
+import type { CatalogServer } from '../catalog/namespace.js';
+import { Switches } from '../catalog/switches.js';
+import type { Services } from '../context/round.js';
+import type { Middleware } from '../context/types.js';
 import { Dispatcher } from '../dispatch/dispatcher.js';
-import type { Middleware } from '../dispatch/middleware.js';
 import { Eras } from '../eras/eras.js';
 import { Extensions, readExtensions } from '../extensions/extensions.js';
-import { uriOfTopic, type Notice } from '../protocol/notice.js';
+import { catalogMethods } from '../methods/methods.js';
+import type { Audience, Notice } from '../protocol/notice.js';
+import { resourceAccess } from '../subscriptions/access-rule.js';
 import { Announcer } from '../subscriptions/announcer.js';
-import { Hub, type Audience } from '../subscriptions/hub.js';
+import { Hub } from '../subscriptions/hub.js';
+import { SourceReloads } from '../subscriptions/source-reloads.js';
 import { forwardingLogger, stderrLogger, type Logger } from '../support/logger.js';
-import { SharedResource } from '../support/shared-resource.js';
 import { tasksExtension } from '../tasks/tasks-extension.js';
 import { Lifecycle } from './lifecycle.js';
-import { startLifespan, type LifespanSteps } from './lifespan.js';
-import { readSettings, type BaseOptions } from './options.js';
+import { Lifespan, type LifespanSteps } from './lifespan.js';
+import { readSettings, type BaseOptions, type Settings } from './options.js';
 
 /** The parts behind an `McpServer`, wired together. */
-export class Runtime implements Services {
-  readonly catalog: Catalog;
+export class Runtime implements CatalogServer {
+  readonly name: string;
+  readonly settings: Settings;
+  readonly catalog: Catalog<Runtime> = new Catalog(this);
+  readonly middleware: Middleware[] = [];
+  readonly lifespan: Lifespan;
+  readonly switches: Switches;
+  readonly reloads: SourceReloads;
   readonly hub: Hub;
   readonly eras: Eras;
   readonly lifecycle: Lifecycle;
-  readonly middleware: Middleware[] = [];
   /** The `logger` option, which goes before any host's. */
   ownLog: Logger | undefined;
   /** For what belongs to no request. */
@@ -36,15 +41,16 @@ export class Runtime implements Services {
   hostLog: Logger | undefined;
   /** Whether sealed tokens die with this process. */
   readonly hasEphemeralSecret: boolean;
-  lifespanContext: unknown;
 
   readonly #sealer: Sealer;
   #sharedSecret: SharedSecret | undefined;
   readonly #announcer: Announcer;
 
   constructor(options: BaseOptions, lifespan: () => LifespanSteps<unknown>) {
-    const settings = readSettings(options);
-    const { log } = this;
+    const settings = (this.settings = readSettings(options));
+    const { catalog, log } = this;
+    this.name = options.name;
+    this.lifespan = new Lifespan(lifespan);
     this.ownLog = options.logger;
     this.hasEphemeralSecret = !options.secrets && !options.backend;
 
@@ -53,50 +59,61 @@ export class Runtime implements Services {
     const sealer = (this.#sealer = new Sealer(options.name));
     if (settings.secrets) sealer.useSecrets(settings.secrets);
     else this.#sharedSecret = new SharedSecret(replicas, sealer, log);
-    const catalog = (this.catalog = {
-      tools: new Tools(settings, replicas, log),
-      resources: new Resources(settings),
-      prompts: new Prompts(settings),
-    });
-    const hub = (this.hub = new Hub((topic) => this.#audience(topic)));
-    const dispatcher = new Dispatcher({ settings, catalog, services: this, middleware: this.middleware });
+    const switches = (this.switches = new Switches(replicas, log, () => catalog.changed()));
+    const hub = (this.hub = new Hub(resourceAccess(catalog, log)));
+    this.reloads = new SourceReloads(catalog, hub, replicas);
+
     const extensions = new Extensions([tasksExtension(options), ...readExtensions(options.extensions)], {
       serverName: options.name,
-      settings,
+      pageSize: settings.pageSize,
       catalog,
-      dispatcher,
-      services: this,
       hub,
       log,
+      get dispatcher() {
+        return dispatcher;
+      },
+      get services() {
+        return services;
+      },
     });
-    this.eras = new Eras({ settings, catalog, dispatcher, extensions, hub, replicas, sealer, log });
+    const served = catalogMethods({ catalog, settings, sealer, hooks: extensions.hooks });
+    const services: Services = {
+      ...served.services,
+      completeElicitation: (id) => this.completeElicitation(id),
+    };
+    const dispatcher: Dispatcher = new Dispatcher({ settings, catalog, services });
+    this.eras = new Eras({
+      settings,
+      catalog,
+      catalogMethods: served.methods,
+      dispatcher,
+      extensions,
+      hub,
+      replicas,
+      sealer,
+      log,
+    });
     this.#announcer = new Announcer(hub, replicas, log);
 
     this.lifecycle = new Lifecycle({
       backend: replicas,
-      loadSharedState: () => Promise.all([this.#sharedSecret?.load(), catalog.tools.switches.load()]),
+      loadSharedState: () => Promise.all([this.#sharedSecret?.load(), switches.load()]),
       extensions,
-      lifespan: new SharedResource(
-        async () => {
-          const running = await startLifespan(lifespan());
-          this.lifespanContext = running.value;
-          return running;
-        },
-        (running) => running.end(),
-      ),
+      lifespan: this.lifespan,
     });
   }
 
-  readResource(uri: string, ctx: Context): Promise<ResourceBlock[]> {
-    return this.catalog.resources.readFor(uri, ctx);
+  /** Does something on this server, and on each that includes it. */
+  async everywhere(work: (server: Runtime, at: Placement<Runtime>) => Promise<void>): Promise<void> {
+    await Promise.all([...this.catalog.placements()].map((at) => work(at.catalog.server, at)));
   }
 
-  announce(notice: Notice): Promise<void> {
-    return this.#announcer.announce(notice);
+  announce(notice: Notice, audience?: Audience): Promise<void> {
+    return this.everywhere((server) => server.#announcer.announce(notice, audience));
   }
 
   completeElicitation(elicitationId: string): Promise<void> {
-    return this.eras.legacy.visits.complete(elicitationId);
+    return this.everywhere(({ eras }) => eras.legacy.visits.complete(elicitationId));
   }
 
   /** For `mcp-mount dev`, before the start: a secret that outlives this process, if the app has none. */
@@ -104,19 +121,5 @@ export class Runtime implements Services {
     if (!this.hasEphemeralSecret) return;
     this.#sharedSecret = undefined;
     this.#sealer.useSecrets([secret]);
-  }
-
-  #audience(topic: string): ReturnType<Audience> {
-    const { resources } = this.catalog;
-    const uri = resources.restrictsAny ? uriOfTopic(topic) : undefined;
-    if (uri === undefined) return undefined;
-    return (auth) => {
-      try {
-        return resources.mayWatch(uri, auth);
-      } catch (err) {
-        this.log.error({ err }, 'A visible function threw, so a subscriber was not told of an update.');
-        return false;
-      }
-    };
   }
 }

@@ -1,13 +1,30 @@
 import type { Broadcast, Replicas } from '../backend/replicas.js';
-import { LIST_CHANGES, Notice, resourceUpdated, uriOfTopic } from '../protocol/notice.js';
+import { LIST_CHANGES, Notice, resourceUpdated, uriOfTopic, type Audience } from '../protocol/notice.js';
 import type { Logger } from '../support/logger.js';
 import { visitPaced } from '../support/paced.js';
-import type { Hub } from './hub.js';
+import type { CallerTest, Hub } from './hub.js';
 
 export type SentNotice = Pick<Notice, 'topic' | 'method' | 'params'>;
 
 export function reviveNotice({ topic, method, params }: SentNotice): Notice {
   return new Notice(topic, method, params);
+}
+
+/** An audience as it travels between replicas. */
+interface SentAudience {
+  readonly tenant?: string | undefined;
+  readonly subject?: string | undefined;
+}
+
+/** Gives nothing for an audience that names nobody, which stands for everyone. */
+function readAudience(given: Audience | undefined): SentAudience | undefined {
+  const [tenant, subject] = [given?.tenant?.toString(), given?.subject?.toString()];
+  return tenant === undefined && subject === undefined ? undefined : { tenant, subject };
+}
+
+function memberTest({ tenant, subject }: SentAudience): CallerTest {
+  return (auth) =>
+    (tenant === undefined || auth?.tenant === tenant) && (subject === undefined || auth?.subject === subject);
 }
 
 /** Carries notices to the listeners of every replica. */
@@ -16,19 +33,27 @@ export class Announcer {
   readonly #replicas: Replicas;
   readonly #log: Logger;
   readonly #broadcast: Broadcast<SentNotice>;
+  readonly #broadcastTo: Broadcast<[SentAudience, SentNotice]>;
 
   constructor(hub: Hub, replicas: Replicas, log: Logger) {
     this.#hub = hub;
     this.#replicas = replicas;
     this.#log = log;
     this.#broadcast = replicas.topic('notice', (sent) => hub.deliver(reviveNotice(sent)));
+    // A topic of its own, since a replica that knows no audiences would pass the notice on to everyone.
+    this.#broadcastTo = replicas.topic('audience-notice', ([audience, sent]) =>
+      hub.deliverTo(memberTest(audience), reviveNotice(sent)),
+    );
     replicas.onRecovered(() => this.#refetch());
   }
 
   /** Local listeners are told at once, whatever becomes of the backend. Never rejects. */
-  async announce(notice: Notice): Promise<void> {
-    this.#hub.deliver(notice);
-    const sent = this.#broadcast(notice).catch((err: unknown) => {
+  async announce(notice: Notice, given?: Audience): Promise<void> {
+    const audience = readAudience(given);
+    if (audience) this.#hub.deliverTo(memberTest(audience), notice);
+    else this.#hub.deliver(notice);
+    const sending = audience ? this.#broadcastTo([audience, notice]) : this.#broadcast(notice);
+    const sent = sending.catch((err: unknown) => {
       this.#log.warn({ err, notice: notice.method }, 'A notice did not reach the other replicas.');
     });
     await this.#replicas.waitBriefly(sent);

@@ -1,5 +1,6 @@
 import type { Auth } from '../protocol/auth.js';
 import type { Notice } from '../protocol/notice.js';
+import { isPromise, type MaybePromise } from '../support/maybe-promise.js';
 import { visitPaced, VISITS_PER_TURN } from '../support/paced.js';
 
 export interface Listener {
@@ -7,8 +8,10 @@ export interface Listener {
   deliver(notice: Notice): void;
 }
 
-/** Gives the test that a topic's listeners must pass at this moment, or nothing if all may hear. */
-export type Audience = (topic: string) => ((auth: Auth | null) => boolean) | undefined;
+export type CallerTest = (auth: Auth | null) => boolean;
+
+/** Gives the test that a topic's listeners must pass at this moment, or nothing if all may hear. A test never fails. */
+export type AccessRule = (topic: string) => ((auth: Auth | null) => MaybePromise<boolean>) | undefined;
 
 /** Past this many, a topic's newest notice replaces its oldest one that is still waiting. */
 const WAITING_PER_TOPIC = 128;
@@ -19,13 +22,13 @@ export class Hub {
   readonly overhearers = new Set<Listener>();
   /** Most URIs have one listener, which is kept without the 200 bytes of a set. */
   readonly #listeners = new Map<string, Listener | Set<Listener>>();
-  readonly #audience: Audience;
+  readonly #accessRule: AccessRule;
   /** Notices for topics with too many listeners to serve in one turn of the event loop. */
   readonly #waiting = new Map<string, Notice[]>();
   #topicUnderWay: string | undefined;
 
-  constructor(audience: Audience) {
-    this.#audience = audience;
+  constructor(accessRule: AccessRule) {
+    this.#accessRule = accessRule;
   }
 
   /** The topics that someone listens to. */
@@ -64,6 +67,15 @@ export class Hub {
     }
   }
 
+  /** Delivers to some of a topic's listeners. It never waits with the topic's notices, where a later one could replace it. */
+  deliverTo(isWanted: CallerTest, notice: Notice): void {
+    const listeners = [...this.overhearers, ...(this.#listenersOf(notice.topic) ?? [])];
+    void visitPaced(
+      listeners.filter(({ auth }) => isWanted(auth)),
+      this.#delivery(notice.topic, [notice]),
+    );
+  }
+
   #listenersOf(topic: string): Set<Listener> | undefined {
     const kept = this.#listeners.get(topic);
     return kept === undefined || kept instanceof Set ? kept : new Set<Listener>().add(kept);
@@ -79,10 +91,15 @@ export class Hub {
   }
 
   #delivery(topic: string, notices: readonly Notice[]): (listener: Listener) => void {
-    const mayHear = this.#audience(topic);
+    const mayHear = this.#accessRule(topic);
     return (listener) => {
-      if (mayHear && !mayHear(listener.auth)) return;
-      for (const notice of notices) listener.deliver(notice);
+      const isAllowed = mayHear ? mayHear(listener.auth) : true;
+      if (isPromise(isAllowed)) void isAllowed.then((allowed) => allowed && deliverAll(listener, notices));
+      else if (isAllowed) deliverAll(listener, notices);
     };
   }
+}
+
+function deliverAll(listener: Listener, notices: readonly Notice[]): void {
+  for (const notice of notices) listener.deliver(notice);
 }

@@ -1,7 +1,12 @@
 import { quote } from './json.js';
 
 /** Gives a numeric option or its default, and throws if it is no whole number of at least `least`. */
-export function wholeNumber(name: string, value: number | undefined, byDefault: number, least = 1): number {
+export function wholeNumber<Default extends number | undefined>(
+  name: string,
+  value: number | undefined,
+  byDefault: Default,
+  least = 1,
+): number | Default {
   if (value === undefined) return byDefault;
   if (Number.isSafeInteger(value) && value >= least) return value;
   const given = typeof value === 'number' ? String(value) : quote(value);

@@ -1,3 +1,4 @@
+import type { SourceKeys } from '../catalog/view.js';
 import { redact } from '../context/bearer-token.js';
 import type { Call, SpanId } from '../context/call.js';
 import type { RawHeaders } from '../context/headers.js';
@@ -7,11 +8,19 @@ import { UsageError } from '../protocol/errors.js';
 import type { ClientCapabilities, Implementation, RequestId } from '../protocol/types.js';
 import type { JsonObject } from '../support/json.js';
 
-/** What a task keeps of the call that made it. It is stored as JSON, under the version of the task's state. */
-export interface StoredCall {
-  readonly requestId: RequestId;
+/** The tool that a task runs, and where its caller found it. */
+export interface Target {
   readonly name: string;
   readonly arguments: unknown;
+  /** The source of the tool, unless it is registered. */
+  readonly sourceId?: string | undefined;
+  /** Stored, since a worker lacks some of the claims that a source's `key` may read. */
+  readonly sourceKeys?: SourceKeys | undefined;
+}
+
+/** What a task keeps of the call that made it. It is stored as JSON, under the version of the task's state. */
+export interface StoredCall extends Target {
+  readonly requestId: RequestId;
   readonly protocolVersion: string;
   readonly clientInfo: Implementation | null;
   readonly capabilities: ClientCapabilities;
@@ -31,7 +40,7 @@ const CREDENTIAL_CLAIM = /token$|secret|passw|credential|authorization|cookie|ap
 const CREDENTIAL_LENGTH = 16;
 
 /** The call as JSON, without credentials. */
-export function storeCall({ request, peer, exchange, auth, span }: Call): string {
+export function storeCall({ request, peer, exchange, auth, span }: Call, target: Target): string {
   const { headers, hasVerifiedToken } = exchange;
   const credential = String(headers?.authorization ?? '')
     .split(' ')
@@ -54,8 +63,7 @@ export function storeCall({ request, peer, exchange, auth, span }: Call): string
   });
   const call: StoredCall = {
     requestId: request.id,
-    name: request.params.name as string,
-    arguments: request.params.arguments,
+    ...target,
     protocolVersion: peer.protocolVersion,
     clientInfo: peer.clientInfo,
     capabilities: peer.capabilities,

@@ -6,7 +6,7 @@ import { invalidParams, unavailable } from '../protocol/errors.js';
 import { objectParam, stringParam } from '../protocol/params.js';
 import { digest } from '../support/digest.js';
 import { isObject, isStringArray, quote, type JsonObject } from '../support/json.js';
-import { storeCall } from './stored-call.js';
+import { storeCall, type Target } from './stored-call.js';
 import { TASKS_CAPABILITY, type TaskSettings } from './task-option.js';
 import { jobOf } from './task-records.js';
 import type { TaskService } from './task-service.js';
@@ -38,7 +38,7 @@ export class TaskMethods {
   }
 
   /** Turns a prepared call into a task, and gives its handle once any replica can answer for it. */
-  async create(call: Call, { ttlMs, pollIntervalMs }: TaskSettings): Promise<JsonObject> {
+  async create(call: Call, { ttlMs, pollIntervalMs }: TaskSettings, target: Target): Promise<JsonObject> {
     const { records } = this.service;
     const { journal } = call;
     // The journal's id is random, and the same in a last round that is sent twice, which so makes one task.
@@ -51,7 +51,7 @@ export class TaskMethods {
         throw unavailable(`${this.#maxQueued} tasks are waiting to run (maxQueuedTasks). Call again later.`);
       }
       if (call.abortReason) throw call.abortReason;
-      const task = await records.create(fresh, storeCall(call), journal.steps);
+      const task = await records.create(fresh, storeCall(call, target), journal.steps);
       if (task.status === 'working') await this.#enqueue(task, task.createdAt === fresh.createdAt);
       return { resultType: 'task', ...summaryOf(task) };
     } finally {

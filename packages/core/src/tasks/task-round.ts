@@ -33,10 +33,15 @@ export class TaskRound extends Round {
     if (!this.wasCutShort) super.commit(maxRounds);
   }
 
-  override async step(key: string, work: StepWork<unknown>, place?: Place): Promise<unknown> {
+  override async step(
+    key: string,
+    work: StepWork<unknown>,
+    place: Place,
+    mayAsk?: boolean,
+  ): Promise<unknown> {
     // A step within a step belongs to work that has begun.
     if (this.#isLeaving && !isInsideStep(this.replay)) return this.#refuse(place);
-    const step = super.step(key, work, place);
+    const step = super.step(key, work, place, mayAsk);
     this.#stepsUnderWay.add(step);
     return step.finally(() => this.#stepsUnderWay.delete(step));
   }
@@ -50,8 +55,8 @@ export class TaskRound extends Round {
     } while (this.#stepsUnderWay.size > 0);
   }
 
-  #refuse(place: Place | undefined): Promise<never> {
+  #refuse(place: Place): Promise<never> {
     if (++this.#refusedSteps > MAX_REFUSED_STEPS) return new Promise(() => {});
-    return this.replay.track(Promise.reject(new Suspension()), place?.asker);
+    return this.replay.track(Promise.reject(new Suspension()), place.branch);
   }
 }

@@ -1,13 +1,15 @@
 import { setTimeout as delay } from 'node:timers/promises';
+import type { Entry } from '../catalog/section.js';
 import type { Tool } from '../catalog/tool.js';
+import type { CatalogView } from '../catalog/view.js';
 import type { Call, Delivery, Ending } from '../context/call.js';
 import type { Method } from '../context/method.js';
 import type { ExtensionHost } from '../extensions/extension.js';
 import { Journal } from '../input/journal.js';
 import type { OpenQuestion } from '../input/replay.js';
+import { runTool } from '../methods/tools.js';
 import type { McpError } from '../protocol/errors.js';
 import type { JsonObject } from '../support/json.js';
-import { andThen } from '../support/maybe-promise.js';
 import { StatusWriter } from './status-writer.js';
 import { TaskCall } from './task-call.js';
 import type { TaskRecords, TaskWork, Transition } from './task-records.js';
@@ -49,12 +51,12 @@ export class TaskRun implements Delivery {
   }
 
   /** Rejects if the store cannot be reached. */
-  run(tool: Tool): Promise<JobOutcome> {
-    const { dispatcher, settings } = this.#parts;
+  run(tool: Entry<Tool>, view: CatalogView): Promise<JobOutcome> {
+    const { dispatcher, catalog } = this.#parts;
     const call = this.#call;
-    const method: Method = {
-      serve: (round) => andThen(tool.prepare(round, settings.lenientArguments), () => tool.run(round)),
-    };
+    catalog.setView(this.#round, view);
+    this.#round.tool = tool;
+    const method: Method = { serve: (round) => runTool(tool, round) };
     return new Promise((resolve, reject) => {
       this.#release = resolve;
       // A round that gives up on its handler ends the call itself, and never settles.

@@ -7,20 +7,18 @@ import { TaskWorker } from './task-worker.js';
 
 const REREAD_MS = 1000;
 
-export interface ServiceParts extends ExtensionHost {
-  readonly concurrency: number;
-}
-
 /** The start and end of a server's tasks, and the way from their changes to its listeners and handlers. */
 export class TaskService {
   readonly #store: TaskStore;
-  readonly #parts: ServiceParts;
+  readonly #parts: ExtensionHost;
+  readonly #concurrency: number;
   #records: TaskRecords | undefined;
   #worker: TaskWorker | undefined;
   /** Workers that are draining, and still have to hear of cancellations. */
   readonly #leaving = new Map<TaskWorker, Promise<void>>();
 
-  constructor(store: TaskStore, parts: ServiceParts) {
+  constructor(store: TaskStore, parts: ExtensionHost, concurrency: number) {
+    this.#concurrency = concurrency;
     this.#store = store;
     this.#parts = parts;
   }
@@ -41,7 +39,7 @@ export class TaskService {
 
   /** Handlers need the lifespan, so this comes after it. */
   startWork(): void {
-    this.#worker ??= new TaskWorker(this.#parts, this.records, this.#parts.concurrency);
+    this.#worker ??= new TaskWorker(this.#parts, this.records, this.#concurrency);
   }
 
   /** Only the first call after `startWork` sets the time. */

@@ -1,5 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Entry } from '../catalog/section.js';
 import type { Tool } from '../catalog/tool.js';
+import type { CatalogView } from '../catalog/view.js';
 import type { ExtensionHost } from '../extensions/extension.js';
 import { ErrorCode, McpError } from '../protocol/errors.js';
 import { InFlight } from '../support/in-flight.js';
@@ -85,7 +87,9 @@ export class TaskWorker {
   async #attempt(job: TaskJob, slot: Slot, lost: AbortSignal | undefined): Promise<JobOutcome> {
     const work = await this.#records.readWork(job.taskId);
     if (!work) return 'done';
-    const tool = this.#parts.catalog.tools.visible(work.call.name, work.call.auth);
+    const { name, auth, sourceId, sourceKeys } = work.call;
+    const view = this.#parts.catalog.viewFor(auth, sourceKeys);
+    const tool = (await view.section(sourceId))?.tools.get(name);
 
     let mayRun = false;
     const task = await this.#records.change(job.taskId, (stored) => {
@@ -102,7 +106,7 @@ export class TaskWorker {
     if (!tool) return task.passes % 2 === 1 ? 'elsewhere' : 'later';
     if (!mayRun) return 'later';
 
-    const outcome = this.#isDraining ? 'elsewhere' : await this.#run(task, work, tool, slot, lost);
+    const outcome = this.#isDraining ? 'elsewhere' : await this.#run(task, work, tool, view, slot, lost);
     if (outcome === 'elsewhere') {
       await this.#records.change(task.taskId, (stored) => ({ ...stored, attempts: task.attempts - 1 }));
     }
@@ -140,7 +144,8 @@ export class TaskWorker {
   async #run(
     task: OpenTask,
     work: TaskWork,
-    tool: Tool,
+    tool: Entry<Tool>,
+    view: CatalogView,
     slot: Slot,
     lost: AbortSignal | undefined,
   ): Promise<JobOutcome> {
@@ -156,7 +161,7 @@ export class TaskWorker {
       run.abandon('The task expired.', 'done');
     });
     try {
-      return await run.run(tool);
+      return await run.run(tool, view);
     } finally {
       clearTimeout(expiry);
     }

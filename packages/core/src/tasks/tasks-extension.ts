@@ -1,12 +1,16 @@
+import type { Catalog } from '../catalog/catalog.js';
+import type { Entry } from '../catalog/section.js';
 import type { Tool } from '../catalog/tool.js';
 import type { Call } from '../context/call.js';
 import type { Method } from '../context/method.js';
 import type { Round } from '../context/round.js';
 import { createExtension, type Extension, type Watch } from '../extensions/extension.js';
 import { requireCapabilities } from '../protocol/capabilities.js';
+import { ToolError } from '../protocol/errors.js';
 import type { JsonObject } from '../support/json.js';
 import { wholeNumber } from '../support/options.js';
 import { memoryTasks } from './memory-tasks.js';
+import type { Target } from './stored-call.js';
 import { TaskMethods } from './task-methods.js';
 import { topicOfTask } from './task-notice.js';
 import { takesTasks, TASK_OPTION, TASKS_CAPABILITY } from './task-option.js';
@@ -38,7 +42,7 @@ export function tasksExtension(options: TaskServerOptions): Extension {
   const maxQueued = wholeNumber('maxQueuedTasks', options.maxQueuedTasks, 10_000);
 
   return createExtension((host) => {
-    const service = new TaskService(options.tasks ?? memoryTasks(), { ...host, concurrency });
+    const service = new TaskService(options.tasks ?? memoryTasks(), host, concurrency);
     const tasks = new TaskMethods(service, maxQueued);
     return {
       isSessionless: true,
@@ -49,7 +53,7 @@ export function tasksExtension(options: TaskServerOptions): Extension {
         'tasks/cancel': aboutOneTask((call) => tasks.cancel(call)),
       },
       listenFilters: { taskIds: (wanted, call) => watch(tasks, wanted, call) },
-      aroundToolCall: (tool, round) => asTask(tasks, tool, round),
+      aroundToolCall: (tool, round) => asTask(tasks, host.catalog, tool, round),
       connect: () => service.connect(),
       start: () => service.startWork(),
       drain: (drainMs) => service.drain(drainMs),
@@ -75,17 +79,41 @@ async function watch(tasks: TaskMethods, wanted: unknown, call: Call): Promise<W
 }
 
 /** What follows a tool's preparation in place of its handler, or nothing if it runs inline. */
-function asTask(tasks: TaskMethods, tool: Tool, round: Round): (() => Promise<JsonObject>) | undefined {
+function asTask(
+  tasks: TaskMethods,
+  catalog: Catalog,
+  entry: Entry<Tool>,
+  round: Round,
+): (() => Promise<JsonObject>) | undefined {
+  const { item: tool } = entry;
   const settings = tool.option(TASK_OPTION);
   if (!settings) return undefined;
   const { call } = round;
-  if (!call.peer.hasSession && takesTasks(call.peer.capabilities)) {
+  const isNested = round.nestedCalls.length > 0;
+  if (!isNested && !call.peer.hasSession && takesTasks(call.peer.capabilities)) {
     // A resolver may have caught the throw that ended its round.
-    return () => (round.isSuspended ? round.replay.close() : tasks.create(call, settings));
+    return () =>
+      round.isSuspended
+        ? round.replay.close()
+        : tasks.create(call, settings, targetOf(catalog, entry, round));
   }
   if (settings.mode === 'required') {
     tool.requireScopes(call.auth);
+    if (isNested)
+      throw new ToolError(
+        `${tool.label} runs only as a task, and ctx.callTool runs a tool inline. Call it directly.`,
+      );
     requireCapabilities(TASKS_CAPABILITY, {});
   }
   return undefined;
+}
+
+function targetOf(catalog: Catalog, { name, sourceId }: Entry<Tool>, round: Round): Target {
+  const view = catalog.viewOf(round);
+  return {
+    name,
+    arguments: round.request.params.arguments,
+    sourceId,
+    sourceKeys: view.hasSources ? view.keys() : undefined,
+  };
 }

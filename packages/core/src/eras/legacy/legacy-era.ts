@@ -1,3 +1,4 @@
+import { admitWatcher } from '../../catalog/watching.js';
 import { Call } from '../../context/call.js';
 import type { Channel, Exchange } from '../../context/exchange.js';
 import type { Method } from '../../context/method.js';
@@ -197,9 +198,10 @@ export class LegacyEra extends Era<LegacySession> {
     return structuredClone({ protocolVersion, capabilities: this.capabilities(), serverInfo, instructions });
   }
 
-  #subscribe({ request, auth, peer }: Call<LegacySession>): Promise<JsonObject> {
+  async #subscribe({ request, auth, peer }: Call<LegacySession>): Promise<JsonObject> {
     const uri = uriParam(request.params);
-    if (!this.parts.catalog.resources.admitWatcher(uri, auth)) throw new ResourceNotFoundError(uri);
+    if (!(await admitWatcher(this.parts.catalog.viewFor(auth), uri, auth)))
+      throw new ResourceNotFoundError(uri);
     return done(peer.setWatched(uri, true, auth));
   }
 }

@@ -1,3 +1,4 @@
+import { admitWatcher } from '../../catalog/watching.js';
 import type { Call } from '../../context/call.js';
 import { Streaming } from '../../context/method-result.js';
 import type { Watch } from '../../extensions/extension.js';
@@ -39,7 +40,9 @@ export async function listen({ catalog, hub, extensions }: EraParts, call: Call)
   if (uris != null) {
     if (!isStringArray(uris)) throw invalidParams('"resourceSubscriptions" must be an array of URIs.');
     checkWatchCount(uris.length);
-    const accepted = [...new Set(uris)].filter((uri) => catalog.resources.admitWatcher(uri, call.auth));
+    const view = catalog.viewFor(call.auth);
+    const accepted: string[] = [];
+    for (const uri of new Set(uris)) if (await admitWatcher(view, uri, call.auth)) accepted.push(uri);
     watches.set('resourceSubscriptions', { accepted, topics: accepted.map(topicOfUri) });
   }
 

@@ -1,18 +1,27 @@
+import type { Catalog } from '../catalog/catalog.js';
+import type { Prompt } from '../catalog/prompt.js';
+import type { Resource } from '../catalog/resource.js';
+import type { Entry } from '../catalog/section.js';
+import type { MethodResult } from '../context/method-result.js';
 import type { Round } from '../context/round.js';
-import type { Auth } from '../protocol/auth.js';
 import { invalidParams, UsageError } from '../protocol/errors.js';
 import { objectParam, stringParam, uriParam } from '../protocol/params.js';
 import { isStringArray, quote, type JsonObject } from '../support/json.js';
-import type { Catalog } from './catalog.js';
-import type { Prompt } from './prompt.js';
-import type { Resource } from './resource.js';
+import { serveEntry } from './included.js';
+import { openPrompt } from './prompts.js';
 
 /** The specification's limit for one answer. */
 const MAX_VALUES = 100;
 
-export async function complete(catalog: Catalog, { call, context }: Round): Promise<JsonObject> {
-  const { params } = call.request;
-  const item = findTarget(catalog, objectParam(params, 'ref'), call.auth);
+export async function complete(catalog: Catalog, round: Round): Promise<MethodResult> {
+  const entry = await findTarget(catalog, objectParam(round.request.params, 'ref'), round);
+  return serveEntry(entry, round, (inner) => suggest(entry.item, inner));
+}
+
+async function suggest(
+  item: Prompt | Resource,
+  { request: { params }, context }: Round,
+): Promise<JsonObject> {
   const argument = objectParam(params, 'argument');
   const name = stringParam(argument, 'name');
   const typed = stringParam(argument, 'value');
@@ -27,14 +36,19 @@ export async function complete(catalog: Catalog, { call, context }: Round): Prom
   return { completion: { values: values.slice(0, MAX_VALUES), total, hasMore: total > MAX_VALUES } };
 }
 
-function findTarget({ prompts, resources }: Catalog, ref: JsonObject, auth: Auth | null): Prompt | Resource {
-  if (ref.type === 'ref/prompt') return prompts.open(stringParam(ref, 'name'), auth);
+async function findTarget(
+  catalog: Catalog,
+  ref: JsonObject,
+  round: Round,
+): Promise<Entry<Prompt | Resource>> {
+  if (ref.type === 'ref/prompt') return openPrompt(catalog, stringParam(ref, 'name'), round);
   if (ref.type !== 'ref/resource') {
     throw invalidParams(`"ref.type" must be "ref/prompt" or "ref/resource", but is ${quote(ref.type)}.`);
   }
   const uri = uriParam(ref);
-  const resource = resources.visible(uri, auth);
-  if (!resource) throw invalidParams(`Unknown resource template: ${uri}`);
-  resource.requireScopes(auth);
-  return resource;
+  const { auth } = round.call;
+  const entry = await catalog.viewOf(round).find((section) => section.definedResource(uri, auth));
+  if (!entry) throw invalidParams(`Unknown resource template: ${uri}`);
+  entry.item.requireScopes(auth);
+  return entry;
 }

@@ -1,0 +1,180 @@
+import { AsyncResource } from 'node:async_hooks';
+import type { Auth } from '../protocol/auth.js';
+import { ErrorCode, McpError, UsageError } from '../protocol/errors.js';
+import { LIMITS } from '../protocol/limits.js';
+import { isObject, quote } from '../support/json.js';
+import type { MaybePromise } from '../support/maybe-promise.js';
+import { checkOptionNames, wholeNumber } from '../support/options.js';
+import { Item } from './item.js';
+import type { CatalogServer, Namespace } from './namespace.js';
+import { Entry, kindOf, Section } from './section.js';
+
+/** The options of `source`. */
+export interface SourceOptions {
+  /** Callers with the same key get the same items, and one without a key gets none. A number counts as its text. */
+  key: (auth: Auth | null) => string | number | null | undefined;
+  /** How long a replica keeps the items of a key. Default: 60,000. */
+  ttlMs?: number;
+  /** How many keys a replica keeps. The one used longest ago goes first. Default: 1,000. */
+  maxKeys?: number;
+}
+
+type Load = (key: string, lifespanContext: unknown) => unknown;
+
+/** A load serves many callers, so it must not inherit the `AsyncLocalStorage` of the first. */
+const outsideRequests = new AsyncResource('McpSource');
+
+/** What a source gave for one key. */
+export class Loaded {
+  readonly expiresAt: number;
+  readonly #items: readonly Item[];
+  readonly #sections = new WeakMap<PlacedSource, Section>();
+
+  constructor(items: readonly Item[], expiresAt: number) {
+    this.#items = items;
+    this.expiresAt = expiresAt;
+  }
+
+  sectionAt(placed: PlacedSource): Section {
+    let section = this.#sections.get(placed);
+    if (!section) {
+      section = new Section(this.#items.map((item) => new Entry(item, placed.namespace, placed.id)));
+      this.#sections.set(placed, section);
+    }
+    return section;
+  }
+}
+
+/** A source as the mounted server reaches it. */
+export interface PlacedSource {
+  /** Its name, after the path of the server that has it. */
+  readonly id: string;
+  readonly source: Source;
+  readonly namespace: Namespace;
+}
+
+/** Items that depend on the caller. Each key is loaded once, however many wait for it, and then kept for a while. */
+export class Source {
+  readonly name: string;
+  /** Grows each time that something is dropped. */
+  drops = 0;
+  readonly #label: string;
+  readonly #key: SourceOptions['key'];
+  readonly #ttlMs: number;
+  readonly #maxKeys: number;
+  readonly #load: Load;
+  readonly #lifespan: CatalogServer['lifespan'];
+  /** Least recently used first. */
+  readonly #kept = new Map<string, Loaded>();
+  readonly #loading = new Map<string, Promise<Loaded>>();
+
+  constructor(name: string, options: SourceOptions, load: Load, { lifespan }: CatalogServer) {
+    const label = (this.#label = `Source ${quote(name)}`);
+    const isComplete =
+      isObject(options as unknown) && typeof options.key === 'function' && typeof load === 'function';
+    if (typeof name !== 'string' || name === '' || !isComplete) {
+      throw new TypeError(
+        `${label}: give a name, { key: (auth) => auth?.tenant } and a function that loads.`,
+      );
+    }
+    checkOptionNames(label, options, ['key', 'ttlMs', 'maxKeys']);
+    this.name = name;
+    this.#key = options.key;
+    this.#ttlMs = wholeNumber(`${label}: ttlMs`, options.ttlMs, 60_000, 0);
+    this.#maxKeys = wholeNumber(`${label}: maxKeys`, options.maxKeys, 1000);
+    this.#load = load;
+    this.#lifespan = lifespan;
+  }
+
+  keyOf(auth: Auth | null): string | undefined {
+    const key = this.#key(auth);
+    if (typeof key === 'string' || key == null) return key ?? undefined;
+    if (typeof key === 'number') return String(key);
+    // An async key may reject, which would end the process if nothing handled it.
+    Promise.resolve(key).catch(() => {});
+    throw new UsageError(
+      `${this.#label}: key must give a string or nothing at once, not a promise or an object.`,
+    );
+  }
+
+  get(key: string): MaybePromise<Loaded> {
+    const kept = this.#kept.get(key);
+    if (kept) this.#kept.delete(key);
+    if (!kept || kept.expiresAt <= Date.now())
+      return this.#loading.get(key) ?? this.#start(key, Date.now() + LIMITS.sourceLoadMs);
+    this.#kept.set(key, kept);
+    return kept;
+  }
+
+  /** Forgets one key, or all. A load that is under way starts again. */
+  drop(key?: string): void {
+    this.drops++;
+    for (const known of [this.#kept, this.#loading]) {
+      if (key === undefined) known.clear();
+      else known.delete(key);
+    }
+  }
+
+  #start(key: string, deadline: number): Promise<Loaded> {
+    const settle = (outcome: () => Loaded): MaybePromise<Loaded> => {
+      if (this.#loading.get(key) === loading) {
+        this.#loading.delete(key);
+        return outcome();
+      }
+      // The key was dropped meanwhile, so what this load has read may be out of date.
+      if (Date.now() >= deadline) throw this.#tooSlow();
+      return this.#kept.get(key) ?? this.#loading.get(key) ?? this.#start(key, deadline);
+    };
+    const loading: Promise<Loaded> = outsideRequests
+      .runInAsyncScope(() => this.#loadBy(key, deadline))
+      .then(
+        (items) => settle(() => this.#keep(key, items)),
+        (error: unknown) =>
+          settle(() => {
+            throw error;
+          }),
+      );
+    this.#loading.set(key, loading);
+    return loading;
+  }
+
+  async #loadBy(key: string, deadline: number): Promise<Item[]> {
+    let timer: NodeJS.Timeout | undefined;
+    const overdue = new Promise<never>((_, reject) => {
+      timer = setTimeout(() => reject(this.#tooSlow()), deadline - Date.now());
+    });
+    const given = Promise.resolve(this.#lifespan.starting).then(() => this.#load(key, this.#lifespan.value));
+    return this.#check(await Promise.race([given, overdue]).finally(() => clearTimeout(timer)));
+  }
+
+  #check(given: unknown): Item[] {
+    if (!Array.isArray(given) || !given.every((each) => each instanceof Item)) {
+      throw new UsageError(
+        `${this.#label} must give an array of what defineTool, defineResource and definePrompt make.`,
+      );
+    }
+    const names = new Set<string>();
+    for (const item of given) {
+      const name = `${kindOf(item)} ${item.name}`;
+      if (names.has(name))
+        throw new TypeError(`${this.#label} gave ${item.label} twice. Give each a name of its own.`);
+      names.add(name);
+    }
+    return [...given];
+  }
+
+  #keep(key: string, items: Item[]): Loaded {
+    const loaded = new Loaded(items, Date.now() + this.#ttlMs);
+    this.#kept.set(key, loaded);
+    for (const oldest of this.#kept.keys()) {
+      if (this.#kept.size <= this.#maxKeys) break;
+      this.#kept.delete(oldest);
+    }
+    return loaded;
+  }
+
+  #tooSlow(): McpError {
+    const message = `${this.#label} did not load within ${LIMITS.sourceLoadMs} ms. Try again later.`;
+    return new McpError(ErrorCode.InternalError, message);
+  }
+}

@@ -1,0 +1,144 @@
+import type { Auth } from '../protocol/auth.js';
+import { andThen, isPromise, type MaybePromise } from '../support/maybe-promise.js';
+import { waitAtMost } from '../support/timers.js';
+import type { Section } from './section.js';
+import type { Loaded, PlacedSource } from './source.js';
+
+/** All that a server offers until its catalog next changes, with what it includes. */
+export interface Snapshot {
+  readonly registered: Section;
+  readonly sources: readonly PlacedSource[];
+}
+
+/** By the id of each source, the key that it has for a caller. */
+export type SourceKeys = Readonly<Record<string, string>>;
+
+type Lookup<Found> = (section: Section) => Found | undefined;
+
+/** How long a source may keep a lookup from the sources after it. */
+const GRACE_MS = 250;
+/** Reloads that never stop must not hold a list for ever. */
+const MAX_PASSES = 8;
+
+/** One caller's catalog: what is registered, and then each source's items for that caller, loaded when needed. */
+export class CatalogView {
+  readonly #catalog: { readonly snapshot: Snapshot };
+  readonly #auth: Auth | null;
+  readonly #keys: SourceKeys | undefined;
+  /** A view asks each source once, so that middleware and the handler see the same items, or the same failure. */
+  #asked: Map<PlacedSource['source'], MaybePromise<Loaded> | undefined> | undefined;
+
+  /** `keys` stand in for the `key` functions, for a caller who was stored without some claims. */
+  constructor(catalog: { readonly snapshot: Snapshot }, auth: Auth | null, keys?: SourceKeys) {
+    this.#catalog = catalog;
+    this.#auth = auth;
+    this.#keys = keys;
+  }
+
+  get registered(): Section {
+    return this.#catalog.snapshot.registered;
+  }
+
+  get hasSources(): boolean {
+    return this.#catalog.snapshot.sources.length > 0;
+  }
+
+  /** The caller's key for each source. One whose `key` throws is left out. */
+  keys(): SourceKeys {
+    const known = this.#catalog.snapshot.sources.flatMap((placed): [string, string][] => {
+      try {
+        const key = this.#keyOf(placed);
+        return key === undefined ? [] : [[placed.id, key]];
+      } catch {
+        return [];
+      }
+    });
+    return Object.fromEntries(known);
+  }
+
+  /** The section of one source, or with no id the registered one. */
+  section(sourceId: string | undefined): MaybePromise<Section | undefined> {
+    if (sourceId === undefined) return this.registered;
+    const placed = this.#catalog.snapshot.sources.find(({ id }) => id === sourceId);
+    return placed && this.#sectionOf(placed);
+  }
+
+  /** Every section in the order of precedence, none older than the last reload. */
+  sections(passesLeft: number = MAX_PASSES): MaybePromise<Section[]> {
+    const { registered, sources } = this.#catalog.snapshot;
+    const countDrops = (): number => sources.reduce((sum, { source }) => sum + source.drops, 0);
+    const drops = countDrops();
+    this.#asked = undefined;
+    const loads = sources.map((placed) => this.#attempt(placed));
+    const join = (loaded: (Section | undefined)[]): Section[] => [
+      registered,
+      ...loaded.filter((each) => each !== undefined),
+    ];
+    if (!loads.some(isPromise)) return join(loads as (Section | undefined)[]);
+    return Promise.all(loads.map(async (load) => load)).then((loaded) =>
+      countDrops() === drops || passesLeft === 0 ? join(loaded) : this.sections(passesLeft - 1),
+    );
+  }
+
+  /** The first thing that `lookup` finds. A source is loaded only if the sections before it have nothing. */
+  find<Found>(lookup: Lookup<Found>): MaybePromise<Found | undefined> {
+    const { registered, sources } = this.#catalog.snapshot;
+    let found = lookup(registered);
+    for (let index = 0; !found && index < sources.length; index++) {
+      const section = this.#attempt(sources[index]!);
+      if (isPromise(section)) return this.#findWhileLoading(lookup, section, sources.slice(index + 1));
+      found = section && lookup(section);
+    }
+    return found;
+  }
+
+  /** A source that hangs or fails matters only if no other has what is looked for. */
+  async #findWhileLoading<Found>(
+    lookup: Lookup<Found>,
+    loading: Promise<Section | undefined>,
+    rest: readonly PlacedSource[],
+  ): Promise<Found | undefined> {
+    const own = loading.then((section) => section && lookup(section));
+    const [next, ...others] = rest;
+    if (!next) return own;
+    const settled = own.catch(() => undefined);
+    const graceOver = waitAtMost(GRACE_MS, (resolve) => void settled.then(resolve)).then(() => undefined);
+    const found = await Promise.race([settled, graceOver]);
+    if (found) return found;
+
+    const later = this.#findWhileLoading(lookup, Promise.resolve(this.#attempt(next)), others);
+    return firstFound([own, later]);
+  }
+
+  /** As `#sectionOf`, with a throw as a rejection. */
+  #attempt(placed: PlacedSource): MaybePromise<Section | undefined> {
+    try {
+      return this.#sectionOf(placed);
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  #sectionOf(placed: PlacedSource): MaybePromise<Section | undefined> {
+    const { source } = placed;
+    const asked = (this.#asked ??= new Map());
+    if (!asked.has(source)) {
+      const key = this.#keyOf(placed);
+      asked.set(source, key === undefined ? undefined : source.get(key));
+    }
+    return andThen<Loaded | undefined, Section | undefined>(asked.get(source), (loaded) =>
+      loaded?.sectionAt(placed),
+    );
+  }
+
+  #keyOf({ id, source }: PlacedSource): string | undefined {
+    if (!this.#keys) return source.keyOf(this.#auth);
+    return Object.hasOwn(this.#keys, id) ? this.#keys[id] : undefined;
+  }
+}
+
+/** Whichever lookup finds something first. If none does, it fails when any of them has. */
+function firstFound<Found>(lookups: Promise<Found | undefined>[]): Promise<Found | undefined> {
+  const finds = lookups.map(async (each) => (await each) ?? Promise.reject(new Error('Nothing was found.')));
+  return Promise.any(finds).catch(() => Promise.all(lookups).then(() => undefined));
+}

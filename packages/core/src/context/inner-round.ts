@@ -1,0 +1,114 @@
+import type { Question } from '../input/questions.js';
+import type { Replay, StepWork } from '../input/replay.js';
+import type { RpcRequest } from '../protocol/envelope.js';
+import type { MaybePromise } from '../support/maybe-promise.js';
+import type { Place } from './context.js';
+import { Round, type NestedCall } from './round.js';
+
+/** A part of a round with a request and a Context of its own, such as an included server sees. */
+export class InnerRound extends Round {
+  protected readonly outer: Round;
+
+  constructor(outer: Round, request: RpcRequest, place: Place) {
+    super(outer.call, outer.services, place);
+    this.outer = outer;
+    this.request = request;
+  }
+
+  override get outermost(): Round {
+    return this.outer.outermost;
+  }
+
+  override get nestedCalls(): readonly NestedCall[] {
+    return this.outer.nestedCalls;
+  }
+
+  override get isDirect(): boolean {
+    return this.outer.isDirect;
+  }
+
+  override get signal(): AbortSignal {
+    return this.outer.signal;
+  }
+
+  override get replay(): Replay {
+    return this.outer.replay;
+  }
+
+  override get isSuspended(): boolean {
+    return this.outer.isSuspended;
+  }
+
+  override run<T>(work: (round: this) => MaybePromise<T>): MaybePromise<T> {
+    return this.outer.run(() => work(this));
+  }
+
+  override ask<T>(makeQuestion: () => Question<T>, place: Place): Promise<T> {
+    return this.outer.ask(makeQuestion, place);
+  }
+
+  override step(key: string, work: StepWork<unknown>, place: Place, mayAsk?: boolean): Promise<unknown> {
+    return this.outer.step(key, work, place, mayAsk);
+  }
+}
+
+/** The round of a tool that another has called. It is a branch of its caller's round, with keys of its own. */
+export class NestedRound extends InnerRound {
+  readonly #calls: readonly NestedCall[];
+  readonly #callerBranch: object | undefined;
+  readonly #controller = new AbortController();
+  #signal: AbortSignal | undefined;
+  #hasRefused = false;
+
+  constructor(outer: Round, from: Place, key: string, call: NestedCall, args: unknown) {
+    const { id, meta } = outer.request;
+    const params = { name: call.name, arguments: args };
+    const place = { ...outer.services.place, branch: {}, keyPrefix: `${key}/`, readDepth: from.readDepth };
+    super(outer, { kind: 'request', id, method: 'tools/call', params, meta }, place);
+    this.#calls = [...outer.nestedCalls, call];
+    this.#callerBranch = from.branch;
+  }
+
+  override get nestedCalls(): readonly NestedCall[] {
+    return this.#calls;
+  }
+
+  override get isDirect(): boolean {
+    return false;
+  }
+
+  override get signal(): AbortSignal {
+    return (this.#signal ??= AbortSignal.any([this.outer.signal, this.#controller.signal]));
+  }
+
+  /** Stops this tool, and not its caller. */
+  abort(reason: Error): void {
+    this.#controller.abort(reason);
+  }
+
+  override run<T>(work: (round: this) => MaybePromise<T>): Promise<T> {
+    return this.replay.runBranch(this.place.branch!, this.#callerBranch, () => work(this));
+  }
+
+  override async ask<T>(makeQuestion: () => Question<T>, place: Place): Promise<T> {
+    if (this.#controller.signal.aborted) return this.#refuse();
+    return super.ask(makeQuestion, place);
+  }
+
+  override async step(
+    key: string,
+    work: StepWork<unknown>,
+    place: Place,
+    mayAsk?: boolean,
+  ): Promise<unknown> {
+    if (this.#controller.signal.aborted) return this.#refuse();
+    return super.step(key, work, place, mayAsk);
+  }
+
+  /** Throws only once, since a loop that retries on every throw stops only at a promise that never settles. */
+  async #refuse(): Promise<never> {
+    if (this.#hasRefused) return new Promise(() => {});
+    this.#hasRefused = true;
+    throw this.#controller.signal.reason;
+  }
+}

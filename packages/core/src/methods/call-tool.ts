@@ -1,0 +1,107 @@
+import type { Catalog } from '../catalog/catalog.js';
+import type { Namespace } from '../catalog/namespace.js';
+import type { Entry } from '../catalog/section.js';
+import type { Tool } from '../catalog/tool.js';
+import type { Place } from '../context/context.js';
+import { NestedRound } from '../context/inner-round.js';
+import type { MethodResult } from '../context/method-result.js';
+import type { Method } from '../context/method.js';
+import type { NestedCall, Round } from '../context/round.js';
+import { describeFailure, timeoutOf } from '../dispatch/failures.js';
+import { runMiddleware } from '../dispatch/middleware.js';
+import { isSuspension } from '../input/suspension.js';
+import { McpError, UsageError } from '../protocol/errors.js';
+import { LIMITS } from '../protocol/limits.js';
+import type { CallToolResult } from '../protocol/types.js';
+import { digest } from '../support/digest.js';
+import { isObject, quote } from '../support/json.js';
+import { startTimer } from '../support/timers.js';
+
+export interface CallToolParts {
+  readonly catalog: Catalog;
+  /** The method that serves a client's `tools/call`. */
+  readonly method: Method;
+  readonly exposeErrors: boolean;
+}
+
+/** Ends every call of the chain, where any other throw becomes a result that the caller could ignore. */
+class CycleError extends UsageError {}
+
+/** Serves `ctx.callTool`: runs a tool as a step of the caller's round. */
+export async function callTool(
+  parts: CallToolParts,
+  name: string,
+  given: unknown,
+  outer: Round,
+  from: Place,
+): Promise<CallToolResult> {
+  if (typeof name !== 'string' || !isObject(given ?? {})) {
+    throw new UsageError(
+      "ctx.callTool takes a name and an object of arguments, as in ctx.callTool('find', { id }).",
+    );
+  }
+  // The tool gets its arguments as a client would send them.
+  const args: unknown = JSON.parse(JSON.stringify(given ?? {}));
+  const key = outer.replay.keyOfCall(digest([from.owner.prefix, name, args]), from);
+
+  async function run(): Promise<MethodResult> {
+    const served = await servedName(parts.catalog, name, outer, from.owner as Namespace);
+    const call = { name: served, digest: digest([served, args]) };
+    checkNesting(outer.nestedCalls, call);
+    const round = new NestedRound(outer, from, key, call, args);
+    try {
+      return await runNested(parts, round);
+    } catch (error) {
+      if (
+        error instanceof McpError ||
+        error instanceof CycleError ||
+        isSuspension(error) ||
+        outer.call.outcome
+      )
+        throw error;
+      return describeFailure(error, round.request, outer.call.exchange, parts.exposeErrors) as CallToolResult;
+    }
+  }
+  return (await outer.step(key, run, from, true)) as CallToolResult;
+}
+
+/** A tool of an included server does not know its prefix, so a name is looked for in that server first. */
+async function servedName(
+  catalog: Catalog,
+  name: string,
+  round: Round,
+  { prefix, parent }: Namespace,
+): Promise<string> {
+  if (!parent) return name;
+  const own = await catalog.viewOf(round).find((section) => section.tool(prefix + name, round.call.auth));
+  return own?.name ?? servedName(catalog, name, round, parent);
+}
+
+function checkNesting(before: readonly NestedCall[], call: NestedCall): void {
+  const repeated = before.findIndex((each) => each.digest === call.digest);
+  if (repeated === -1 && before.length < LIMITS.nestedCalls) return;
+  const names = [...before.slice(repeated === -1 ? -3 : repeated), call]
+    .map(({ name }) => quote(name))
+    .join(' -> ');
+  throw new CycleError(
+    repeated === -1
+      ? `Tools call each other more than ${LIMITS.nestedCalls} levels deep, most likely in a cycle: ${names}. Break it.`
+      : `Tools call each other in a cycle: ${names}. Move what they share into a function.`,
+  );
+}
+
+async function runNested({ catalog, method }: CallToolParts, round: NestedRound): Promise<MethodResult> {
+  await method.prepare?.(round);
+  const running = round.run(() => runMiddleware(catalog.server.middleware, method.serve, round));
+  // The server's default already bounds the round that this one is part of.
+  const timeoutMs = (round.tool as Entry<Tool> | undefined)?.item.timeoutMs;
+  if (timeoutMs === undefined) return running;
+  return new Promise((resolve, reject) => {
+    const timer = startTimer(timeoutMs, () => {
+      const { result, reason } = timeoutOf(round.request, timeoutMs);
+      resolve(result);
+      round.abort(reason);
+    });
+    void running.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
+}

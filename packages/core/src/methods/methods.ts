@@ -1,0 +1,60 @@
+import type { Sealer } from '../backend/sealer.js';
+import type { Catalog } from '../catalog/catalog.js';
+import type { Method } from '../context/method.js';
+import type { Services } from '../context/round.js';
+import type { ListedTool } from '../protocol/types.js';
+import { callTool } from './call-tool.js';
+import { complete } from './completion.js';
+import { entriesFor, Listing } from './listing.js';
+import { promptMethods } from './prompts.js';
+import { ResourceList } from './resource-list.js';
+import { read, readFrom } from './resources.js';
+import { ToolMethods, type ToolHooks, type ToolSettings } from './tools.js';
+
+export interface MethodParts {
+  readonly catalog: Catalog;
+  readonly settings: ToolSettings & { readonly exposeErrors: boolean };
+  readonly sealer: Sealer;
+  readonly hooks: readonly ToolHooks[];
+}
+
+/** The ways to a catalog: the methods that every era has, and those of the Context. */
+export function catalogMethods({ catalog, settings, sealer, hooks }: MethodParts): {
+  methods: Record<string, Method>;
+  services: Omit<Services, 'completeElicitation'>;
+} {
+  const tools = new ToolMethods(catalog, settings, hooks);
+  const resources = new ResourceList(settings, sealer);
+  const templates = new Listing(
+    { field: 'resourceTemplates', entriesOf: (section) => section.templates },
+    settings,
+  );
+  const nested = { catalog, method: tools.call, exposeErrors: settings.exposeErrors };
+  return {
+    methods: {
+      'tools/list': tools.list,
+      'tools/call': tools.call,
+      'resources/list': { isCacheable: true, serve: (round) => resources.page(catalog.viewOf(round), round) },
+      'resources/templates/list': {
+        isCacheable: true,
+        serve: (round) => templates.page(catalog.viewOf(round), round),
+      },
+      'resources/read': { isCacheable: true, targetParam: 'uri', serve: (round) => read(catalog, round) },
+      ...promptMethods(catalog, settings),
+      'completion/complete': { serve: (round) => complete(catalog, round) },
+    },
+    services: {
+      place: { owner: catalog.namespace, keyPrefix: '', readDepth: 0 },
+      readResource: (uri, round, place) => readFrom(catalog, uri, round, place),
+      callTool: (name, args, round, place) => callTool(nested, name, args, round, place),
+      async listTools(round) {
+        const entries = entriesFor(
+          await catalog.viewOf(round).sections(),
+          (each) => each.tools.values(),
+          round.call.auth,
+        );
+        return entries.map((entry) => JSON.parse(entry.listing()) as ListedTool);
+      },
+    },
+  };
+}

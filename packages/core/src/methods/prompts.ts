@@ -1,0 +1,32 @@
+import type { Catalog } from '../catalog/catalog.js';
+import type { Prompt } from '../catalog/prompt.js';
+import type { Entry } from '../catalog/section.js';
+import type { Method } from '../context/method.js';
+import type { Round } from '../context/round.js';
+import { invalidParams } from '../protocol/errors.js';
+import { stringParam } from '../protocol/params.js';
+import { serveEntry } from './included.js';
+import { Listing, type ListSettings } from './listing.js';
+
+/** Throws unless the prompt exists for the caller, who has its scopes. */
+export async function openPrompt(catalog: Catalog, name: string, round: Round): Promise<Entry<Prompt>> {
+  const { auth } = round.call;
+  const entry = await catalog.viewOf(round).find((section) => section.prompt(name, auth));
+  if (!entry) throw invalidParams(`Unknown prompt: ${name.slice(0, 256)}`);
+  entry.item.requireScopes(auth);
+  return entry;
+}
+
+export function promptMethods(catalog: Catalog, settings: ListSettings): Record<string, Method> {
+  const listing = new Listing({ field: 'prompts', entriesOf: ({ prompts }) => prompts.values() }, settings);
+  return {
+    'prompts/list': { isCacheable: true, serve: (round) => listing.page(catalog.viewOf(round), round) },
+    'prompts/get': {
+      targetParam: 'name',
+      async serve(round) {
+        const entry = await openPrompt(catalog, stringParam(round.request.params, 'name'), round);
+        return serveEntry(entry, round, (inner) => entry.item.get(inner));
+      },
+    },
+  };
+}

@@ -1,0 +1,130 @@
+import type { Sealer } from '../backend/sealer.js';
+import type { Resource } from '../catalog/resource.js';
+import type { Entry, Section } from '../catalog/section.js';
+import type { CatalogView } from '../catalog/view.js';
+import { HandlerContext } from '../context/context.js';
+import type { Cacheable } from '../context/method-result.js';
+import type { Round } from '../context/round.js';
+import { callerKey } from '../protocol/auth.js';
+import type { MaybePromise } from '../support/maybe-promise.js';
+import { badCursor, entriesFor, Listing, type ListSettings } from './listing.js';
+
+/** Where a page begins. A sealed `v1.` cursor holds this and its caller. */
+interface Position {
+  /** The template to go on with. Without one, `skip` counts from the first fixed resource. */
+  readonly template?: string | undefined;
+  /** What that template's `list` gave as its `nextCursor`. */
+  readonly cursor?: string | undefined;
+  readonly skip: number;
+}
+
+function fixedOf({ resources }: Section): Entry<Resource>[] {
+  return [...resources.values()].filter(({ item }) => !item.isTemplate);
+}
+
+/** Serves `resources/list`: the fixed resources, and then what each template's `list` gives. */
+export class ResourceList {
+  readonly #listing: Listing<Resource>;
+  readonly #sealer: Sealer;
+
+  constructor(settings: ListSettings, sealer: Sealer) {
+    this.#listing = new Listing({ field: 'resources', entriesOf: fixedOf }, settings);
+    this.#sealer = sealer;
+  }
+
+  page(view: CatalogView, round: Round): MaybePromise<Cacheable> {
+    const isFixed = !view.hasSources && !view.registered.templates.some(({ item }) => item.listsInstances);
+    return isFixed ? this.#listing.page(view, round) : this.#pageWithTemplates(view, round);
+  }
+
+  async #pageWithTemplates(view: CatalogView, round: Round): Promise<Cacheable> {
+    const { auth } = round.call;
+    const start = this.#readCursor(round);
+    const sections = await view.sections();
+    const listers = entriesFor(sections, ({ templates }) => templates, auth).filter(
+      ({ item }) => item.listsInstances && item.allows(auth),
+    );
+    const first = start.template === undefined ? 0 : listers.findIndex(({ name }) => name === start.template);
+    if (first === -1) throw badCursor();
+
+    const page = new Page(this.#listing.pageSize, start);
+    if (start.template === undefined)
+      page.take(this.#listing.entries(sections, auth).map((each) => each.listing()));
+    for (const { item, name, namespace: owner } of listers.slice(first)) {
+      if (page.isFullBefore(name)) break;
+      await owner.server.lifespan.starting;
+      const cursor = name === start.template ? start.cursor : undefined;
+      const ctx = new HandlerContext(round, { ...round.place, owner });
+      const { isPaged, entries, nextCursor } = await item.instances(ctx, { cursor, limit: page.room });
+      if (isPaged) page.takePage(name, entries, nextCursor);
+      else page.take(entries, name);
+    }
+    return this.#listing.privately(
+      this.#listing.serialize(page.entries, page.next && this.#cursorOf(page.next, round)),
+    );
+  }
+
+  /** A template's own cursor is sealed, so that it comes back unchanged and only from the same caller. */
+  #cursorOf(position: Position, { call }: Round): string {
+    if (position.template === undefined) return this.#listing.cursorAt(position.skip);
+    return this.#sealer.seal('cursor', JSON.stringify({ ...position, caller: callerKey(call.auth) }));
+  }
+
+  #readCursor({ request, call }: Round): Position {
+    const { cursor } = request.params;
+    const text = typeof cursor === 'string' ? this.#sealer.open('cursor', cursor) : undefined;
+    if (text === undefined) return { skip: this.#listing.readOffset(cursor) };
+    const position = JSON.parse(text) as Position & { caller: string };
+    if (position.caller !== callerKey(call.auth)) throw badCursor();
+    return position;
+  }
+}
+
+/** Collects one page. Until a template pages by itself, the next page is named by a plain offset. */
+class Page {
+  readonly entries: string[] = [];
+  next: Position | undefined;
+  readonly #size: number;
+  #skip: number;
+  /** The offset of the next page, while offsets still count. */
+  #end: number | undefined;
+
+  constructor(size: number, { template, skip }: Position) {
+    this.#size = size;
+    this.#skip = skip;
+    this.#end = template === undefined ? skip + size : undefined;
+  }
+
+  get room(): number {
+    return this.#size - this.entries.length;
+  }
+
+  isFullBefore(template: string): boolean {
+    if (this.room <= 0) this.next ??= this.#at(template, 0);
+    return this.next !== undefined;
+  }
+
+  /** Takes this page's share of a whole list. */
+  take(all: readonly string[], template?: string): void {
+    const until = this.#skip + this.room;
+    this.#add(all.slice(this.#skip, until));
+    this.#skip = Math.max(this.#skip - all.length, 0);
+    if (until < all.length) this.next = this.#at(template, until);
+  }
+
+  /** Takes all of a template's own page, since a row that is left out would never come again. */
+  takePage(template: string, entries: readonly string[], cursor: string | undefined): void {
+    this.#add(entries);
+    this.#skip = 0;
+    this.#end = undefined;
+    if (cursor !== undefined) this.next = { template, cursor, skip: 0 };
+  }
+
+  #add(entries: readonly string[]): void {
+    for (const entry of entries) this.entries.push(entry);
+  }
+
+  #at(template: string | undefined, skip: number): Position {
+    return this.#end === undefined ? { template, skip } : { skip: this.#end };
+  }
+}

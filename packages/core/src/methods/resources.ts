@@ -1,0 +1,57 @@
+import type { Catalog } from '../catalog/catalog.js';
+import { toWire, type Block } from '../catalog/resource-contents.js';
+import type { ResourceMatch } from '../catalog/section.js';
+import { HandlerContext, type Place } from '../context/context.js';
+import { Cacheable, type MethodResult } from '../context/method-result.js';
+import type { Round } from '../context/round.js';
+import { ResourceNotFoundError, UsageError } from '../protocol/errors.js';
+import { LIMITS } from '../protocol/limits.js';
+import { checkUriLength, uriParam } from '../protocol/params.js';
+import { andThen, type MaybePromise } from '../support/maybe-promise.js';
+import { serveEntry } from './included.js';
+
+/** Serves `resources/read`. */
+export function read(catalog: Catalog, outer: Round): MaybePromise<MethodResult> {
+  const uri = uriParam(outer.request.params);
+  return andThen(open(catalog, uri, outer), ({ entry, variables }) =>
+    serveEntry(entry, outer, (round) => {
+      const { item, sourceId } = entry;
+      const hints =
+        sourceId === undefined ? item.cache : { ttlMs: item.cache.ttlMs, scope: 'private' as const };
+      round.args = variables;
+      return andThen(
+        item.read(uri, variables, round.context),
+        (blocks) => new Cacheable({ contents: blocks.map(toWire) }, hints),
+      );
+    }),
+  );
+}
+
+/** Serves `ctx.readResource`. */
+export async function readFrom(catalog: Catalog, uri: string, round: Round, from: Place): Promise<Block[]> {
+  if (from.readDepth >= LIMITS.nestedReads) {
+    throw new UsageError(`Resources read each other ${LIMITS.nestedReads} levels deep. Break the loop.`);
+  }
+  const { entry, variables } = await open(catalog, checkUriLength(uri), round);
+  const { item, namespace: owner } = entry;
+  await owner.server.lifespan.starting;
+  // Resolvers get a template's variables as their arguments, as they would in a client's read.
+  const template = item.isTemplate ? { uri, variables } : undefined;
+  return item.read(
+    uri,
+    variables,
+    new HandlerContext(round, { ...from, owner, template, readDepth: from.readDepth + 1 }),
+  );
+}
+
+function open(catalog: Catalog, uri: string, round: Round): MaybePromise<ResourceMatch> {
+  const { auth } = round.call;
+  return andThen(
+    catalog.viewOf(round).find((section) => section.resource(uri, auth)),
+    (match) => {
+      if (!match) throw new ResourceNotFoundError(uri);
+      match.entry.item.requireScopes(auth);
+      return match;
+    },
+  );
+}

@@ -1,0 +1,118 @@
+import type { Catalog } from '../catalog/catalog.js';
+import type { Entry, Section } from '../catalog/section.js';
+import type { Tool } from '../catalog/tool.js';
+import type { MethodResult } from '../context/method-result.js';
+import type { Method } from '../context/method.js';
+import type { Round } from '../context/round.js';
+import { invalidParams, ToolError } from '../protocol/errors.js';
+import { stringParam } from '../protocol/params.js';
+import type { JsonObject } from '../support/json.js';
+import { andThen, isPromise, type MaybePromise } from '../support/maybe-promise.js';
+import { serveEntry } from './included.js';
+import { Listing, type ListSettings } from './listing.js';
+
+export interface ToolSettings extends ListSettings {
+  readonly unknownTool: 'result' | 'error';
+}
+
+/** An extension's ways into the tools of a server. */
+export interface ToolHooks {
+  /** Whether `tools/list` shows a tool. One that it leaves out can still be called. */
+  listsTool?(tool: Entry<Tool>): boolean;
+  /** Runs before the middleware, and may point `round.request` at another tool. */
+  redirectToolCall?(round: Round): MaybePromise<void>;
+  /** Gives what runs in place of the handler once the arguments and dependencies are ready, or nothing. */
+  aroundToolCall?(tool: Entry<Tool>, round: Round): (() => MaybePromise<JsonObject>) | undefined;
+}
+
+/** Some clients read only the first page, and would miss the other tools without a word. */
+const TOOLS_PER_PAGE = 1000;
+
+/** Checks a call's arguments and runs its tool, inside the servers that include it. */
+export function runTool(
+  entry: Entry<Tool>,
+  outer: Round,
+  hooks: readonly ToolHooks[] = [],
+): MaybePromise<MethodResult> {
+  outer.tool = entry;
+  return serveEntry(entry, outer, (round) => {
+    const { item, namespace } = entry;
+    let proceed: (() => MaybePromise<JsonObject>) | undefined;
+    for (const hook of hooks) proceed ??= hook.aroundToolCall?.(entry, round);
+    return andThen(
+      item.prepare(round, namespace.server.settings.lenientArguments),
+      proceed ?? (() => item.run(round)),
+    );
+  });
+}
+
+/** Serves `tools/list` and `tools/call`. */
+export class ToolMethods {
+  readonly list: Method = {
+    isCacheable: true,
+    serve: (round) => this.#listingFor(round).page(this.#catalog.viewOf(round), round),
+  };
+  readonly call: Method = {
+    targetParam: 'name',
+    prepare: (round) => this.#prepare(round, 0),
+    timeoutMs: ({ tool }) => {
+      const entry = tool as Entry<Tool> | undefined;
+      return entry?.item.timeoutMs ?? (entry ?? this.#catalog).namespace.timeoutMs;
+    },
+    serve: (round) => this.#call(round),
+  };
+  readonly #catalog: Catalog;
+  readonly #settings: ToolSettings;
+  readonly #hooks: readonly ToolHooks[];
+  readonly #redirects: readonly ToolHooks[];
+  readonly #listings: readonly [plain: Listing<Tool>, wrapped: Listing<Tool>];
+
+  constructor(catalog: Catalog, settings: ToolSettings, hooks: readonly ToolHooks[]) {
+    this.#catalog = catalog;
+    this.#settings = settings;
+    this.#hooks = hooks;
+    this.#redirects = hooks.filter((hook) => hook.redirectToolCall);
+    const entriesOf = ({ tools }: Section): Entry<Tool>[] =>
+      [...tools.values()].filter((tool) => hooks.every((hook) => hook.listsTool?.(tool) ?? true));
+    const kind = { field: 'tools', defaultPageSize: TOOLS_PER_PAGE, entriesOf };
+    this.#listings = [
+      new Listing(kind, settings),
+      new Listing({ ...kind, needsObjectOutput: true }, settings),
+    ];
+  }
+
+  #listingFor({ needsObjectOutput }: Round): Listing<Tool> {
+    return this.#listings[needsObjectOutput ? 1 : 0];
+  }
+
+  /** Finds the tool for the middleware. A failure is left for `#call`, so that the middleware sees it. */
+  #prepare(round: Round, index: number): MaybePromise<void> {
+    const hook = this.#redirects[index];
+    if (hook) return andThen(hook.redirectToolCall!(round), () => this.#prepare(round, index + 1));
+    try {
+      const found = this.#find(round);
+      if (isPromise(found))
+        return found.then(
+          (entry) => void (round.tool = entry),
+          () => {},
+        );
+      round.tool = found;
+    } catch {}
+  }
+
+  #call(round: Round): MaybePromise<MethodResult> {
+    // Middleware may have renamed the call, or changed the catalog.
+    if (round.tool && this.#catalog.server.middleware.length === 0)
+      return runTool(round.tool as Entry<Tool>, round, this.#hooks);
+    return andThen(this.#find(round), (entry) => {
+      if (entry) return runTool(entry, round, this.#hooks);
+      const message = `Unknown tool: ${String(round.request.params.name).slice(0, 256)}`;
+      throw this.#settings.unknownTool === 'error' ? invalidParams(message) : new ToolError(message);
+    });
+  }
+
+  #find(round: Round): MaybePromise<Entry<Tool> | undefined> {
+    const name = stringParam(round.request.params, 'name');
+    return this.#catalog.viewOf(round).find((section) => section.tool(name, round.call.auth));
+  }
+}

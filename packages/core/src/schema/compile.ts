@@ -1,11 +1,12 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { isObject, type JsonObject } from '../support/json.js';
+import { WeakCache } from '../support/weak-cache.js';
 import { generateJson, USE_ZOD_4 } from './generated.js';
 import { isOrdinary } from './ordinary.js';
 import { checkingPartsFirst } from './parts.js';
 import { assertValid, compilePlain, inCurrentDialect } from './plain.js';
 import { isRefined, textWithRefinements, withoutRefinements, type Refinement } from './typebox.js';
-import type { Schema, Side, Validator } from './types.js';
+import type { Schema, Side, Validate, Validator } from './types.js';
 import { descendants } from './walk.js';
 import { isZodNode } from './zod-nodes.js';
 import { zodValidator } from './zod.js';
@@ -19,6 +20,9 @@ export interface CompiledSchema {
   /** Builds the validator. That can take milliseconds, so it waits for the first use. */
   readonly validator: () => Validator;
 }
+
+/** The tools of many tenants mostly have the same schemas, and a source makes them anew at each load. */
+const sharedValidators = new WeakCache<Validate>();
 
 /** Throws for any mistake in the schema. `subject` begins the error, as in `Tool "search_books": the input schema`. */
 export function compileSchema(schema: Schema, side: Side, subject: string): CompiledSchema {
@@ -51,7 +55,12 @@ function fromPlain(schema: Schema, subject: string): CompiledSchema {
     subject,
   );
   const json = refinements.length > 0 ? withoutRefinements(checked) : checked;
-  const validator = (): Validator => ({ validate: compilePlain(checked, subject, refinements) });
+  const validator = (): Validator => {
+    const compile = (): Validate => compilePlain(checked, subject, refinements);
+    return {
+      validate: refinements.length > 0 ? compile() : sharedValidators.get(JSON.stringify(checked), compile),
+    };
+  };
   if (isOrdinary(checked)) return { json, validator };
   assertValid(checked, subject);
   const compiled = validator();

@@ -1,7 +1,9 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import addFormats from 'ajv-formats';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { compileSchema } from './compile.js';
 import { prepareInput } from './input.js';
 import { isOrdinary } from './ordinary.js';
 
@@ -52,4 +54,15 @@ test('Ajv accepts and compiles every schema that is said to be ordinary', () => 
   expect(ordinary.length).toBeGreaterThan(300);
   const ajv = addFormats(new Ajv2020({ strict: false, logger: false, addUsedSchema: false }));
   for (const each of ordinary) expect(() => ajv.compile(each), JSON.stringify(each)).not.toThrow();
+});
+
+test('equal schemas share a validator, which goes when its last tool does', async () => {
+  const validatorOf = (name) =>
+    compileSchema(plain({ [name]: {} }), 'input', 'Tool "t"').validator().validate;
+  const kept = validatorOf('kept');
+  const dropped = new WeakRef(validatorOf('dropped'));
+  await nextTurn();
+  globalThis.gc();
+  expect(dropped.deref()).toBeUndefined();
+  expect(validatorOf('kept')).toBe(kept);
 });

@@ -13,7 +13,7 @@ const QUICK = {
     UNIT,
     'integration-tests/bookshop.test.ts',
     'integration-tests/{context,public-api,testing}/*.test.ts',
-    'integration-tests/asking/{forms,questions,rounds}.test.ts',
+    'integration-tests/asking/{forms,rounds}.test.ts',
     'integration-tests/auth/{access,bearer,identify}.test.ts',
     'integration-tests/server/{handshake,lists,middleware,prompts,registration,results,sessions}.test.ts',
     'integration-tests/tasks/lifecycle.test.ts',

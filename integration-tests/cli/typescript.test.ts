@@ -1,3 +1,4 @@
+import { readdirSync, statSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { callTool, Project, serverSource } from './project.js';
 
@@ -91,6 +92,27 @@ test('follows the tsconfig on decorators and class fields', async () => {
     'server.ts': serverSource({ before, go: '() => JSON.stringify([seen, Object.keys(new Shop())])' }),
   });
   expect(await callTool(await serve(project))).toBe('[[1],[]]');
+});
+
+test("keeps the compiler's cache, replaces a damaged one, and does without", async () => {
+  const project = new Project({ 'server.ts': serverSource() });
+  async function expectToServe(cacheHome) {
+    const run = project.start(['run', 'server.ts', '--port', '0'], {
+      env: { XDG_CACHE_HOME: project.prepare(cacheHome) },
+    });
+    expect(await callTool(await run.serving())).toBe('one');
+  }
+  await expectToServe('cache');
+  const cache = `cache/mcp-mount/${readdirSync(project.prepare('cache/mcp-mount'))[0]}`;
+  const { ino } = statSync(project.prepare(cache));
+  await expectToServe('cache');
+  expect(statSync(project.prepare(cache)).ino).toBe(ino);
+
+  project.write({ [cache]: 'damaged' });
+  await expectToServe('cache');
+  expect(statSync(project.prepare(cache)).size).toBeGreaterThan(1_000_000);
+  // No folder can be made below a file.
+  await expectToServe('server.ts');
 });
 
 test('dev restarts on an edit to an HTML file that was read at start', async () => {

@@ -1,4 +1,4 @@
-import { cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { beforeSuite } from '../support/cleanup.js';
@@ -55,6 +55,10 @@ describe.skipIf(!programPath('curl'))('from a fresh clone', { timeout: TIMEOUT }
   test('npm start installs, builds and prints a curl line that works, and leaves the clone clean', async () => {
     expect(welcome).toBe(FOUND);
     expect(await run(clone, 'git', 'status', '--porcelain')).toBe('');
+  });
+
+  test('npm start leaves out the workspace of the tests', () => {
+    expect(readdirSync(join(clone, 'node_modules/@mcp-mount'))).toEqual(readdirSync(join(clone, 'packages')));
   });
 
   test('publint and attw pass', async () => {

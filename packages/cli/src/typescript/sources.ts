@@ -1,8 +1,9 @@
 import { existsSync, readFileSync } from 'node:fs';
-import { createRequire, isBuiltin } from 'node:module';
+import { isBuiltin } from 'node:module';
 import { dirname, join, sep } from 'node:path';
 import type { Compiler, Format } from '#compiler';
 import { OWN_PACKAGES } from '../installation.js';
+import { loadCompiler } from './load-compiler.js';
 
 export const COMPILED_EXTENSIONS: readonly string[] = ['.ts', '.tsx', '.cts', '.mts', '.jsx'];
 
@@ -39,8 +40,7 @@ export class Sources {
   }
 
   get #compiler(): Compiler {
-    const { Compiler } = createRequire(import.meta.url)('#compiler') as typeof import('#compiler');
-    return (this.#loadedCompiler ??= new Compiler(this.#entry));
+    return (this.#loadedCompiler ??= loadCompiler(this.#entry));
   }
 
   /** Gives nothing for a file that Node can run as it is. */

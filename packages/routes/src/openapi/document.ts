@@ -7,10 +7,9 @@ async function read(file: string | URL): Promise<unknown> {
       'openApiTools: document is a URL, and nothing is fetched. Download it, and give the file or the object.',
     );
   }
-  const text = new TextDecoder().decode(
-    await readFile(String(file).startsWith('file:') ? new URL(file) : file),
-  );
+  const bytes = await readFile(String(file).startsWith('file:') ? new URL(file) : file);
   try {
+    const text = new TextDecoder('utf-8', { fatal: true }).decode(bytes);
     return /^\s*\{\s*"/.test(text) ? JSON.parse(text) : (await import('./yaml.js')).parseYaml(text);
   } catch (cause) {
     const message = `openApiTools: ${String(file)} is neither JSON nor YAML in UTF-8. ${(cause as Error).message}`;

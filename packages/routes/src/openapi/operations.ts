@@ -47,7 +47,7 @@ export class Operations {
       if (source.startsWith('x-')) continue;
       try {
         const item = this.#resolve(given);
-        const path = PathTemplate.fromOpenApi(prefix + source);
+        const path = PathTemplate.fromOpenApi(prefix + source.replace(/^\/?/, '/'));
         for (const [method, definition] of Object.entries(item)) {
           if (!METHODS.includes(method) || !isObject(definition)) continue;
           this.all.push({ method: method.toUpperCase(), path, definition, shared: item.parameters });

@@ -14,6 +14,16 @@ function optionsOf({ anyOf }: LinkedSchema): LinkedSchema[] {
   return Array.isArray(anyOf) ? anyOf.filter(isObject).filter((option) => option.type !== 'null') : [];
 }
 
+/**
+ * Whether a part is a union of which the whole has already chosen a branch. That is how documents write
+ * inheritance: `Pet` is one of `Cat` and `Dog`, and `Cat` is all of `Pet` and more.
+ */
+export function isDecidedUnion(part: LinkedSchema, parts: readonly LinkedSchema[]): boolean {
+  const isHeir = (each: LinkedSchema): boolean =>
+    each !== part && parts.includes(each) && partsOf(each).includes(part);
+  return parts.length > 1 && optionsOf(part).some((option) => partsOf(option).some(isHeir));
+}
+
 /** Whether a schema stands for objects, or for objects and `null`. */
 export function isObjectSchema(schema: LinkedSchema, known = new Map<LinkedSchema, boolean>()): boolean {
   const type = keywordOf(schema, 'type');
@@ -73,15 +83,17 @@ function merge(keyword: 'allOf' | 'anyOf', all: readonly Fields[]): Fields {
 
 function gather(schema: LinkedSchema, known: Map<LinkedSchema, Fields>): Fields {
   if (!known.has(schema)) {
-    // A branch that extends its own parent, as under a discriminator, finds this and adds nothing twice.
+    // A union that is a branch of itself finds this, and adds nothing twice.
     known.set(schema, ownFields({}));
     const parts = partsOf(schema);
-    const unions = parts.map((part) =>
-      merge(
-        'anyOf',
-        optionsOf(part).map((option) => gather(option, known)),
-      ),
-    );
+    const unions = parts
+      .filter((part) => !isDecidedUnion(part, parts))
+      .map((part) =>
+        merge(
+          'anyOf',
+          optionsOf(part).map((option) => gather(option, known)),
+        ),
+      );
     known.set(schema, merge('allOf', [...parts.map(ownFields), ...unions]));
   }
   return known.get(schema)!;

@@ -1,7 +1,9 @@
 import { CallToolResultSchema } from '@modelcontextprotocol/sdk/types.js';
 import fc from 'fast-check';
+import { defineTool, McpServer } from 'mcp-mount';
 import { expect, test } from 'vitest';
 import { FASTIFY, TARGETS } from '../support/hosts.js';
+import { recordingLogger } from '../support/logger.js';
 import { ERAS, isReply, jsonOf, LEGACY, MODERN, textOf, unstamped } from '../support/messages.js';
 import { describeTargets } from '../support/shared-client.js';
 import { createServer } from '../servers/awkward.js';
@@ -65,6 +67,25 @@ describeTargets(SERVER, () => {
   test('a message of ours that is cut short ends in a whole character', async ({ client }) => {
     const { error } = await client.request('tools/call', { name: 'return', arguments: '😀'.repeat(100) });
     expect(error.message).toContain('😀\ufffd…');
+  });
+
+  test('a URI is read and watched in any spelling, and each watcher hears its own', async ({ client }) => {
+    const spellings = [
+      ['docs://x/café', 'docs://x/caf%C3%A9'],
+      ['docs://x/café', 'docs://x/caf%c3%a9'],
+      ['file:///My Notes.md', 'file:///My%20Notes.md'],
+      ['docs://x/na%C3%AFve', 'docs://x/naïve'],
+    ];
+    const { inbox } = await client.listen({ resourceSubscriptions: spellings.map(([, sent]) => sent) });
+    for (const [registered, uri] of spellings) {
+      expect((await client.result('resources/read', { uri })).contents).toMatchObject([
+        { uri, text: registered },
+      ]);
+      await client.call('touch', { value: registered });
+      expect(await inbox.take(({ params }) => params?.uri === uri)).toMatchObject({
+        method: 'notifications/resources/updated',
+      });
+    }
   });
 
   test('a refinement that rejects is a masked error, and the server lives on', async ({ client }) => {
@@ -194,4 +215,45 @@ test('an unwrapped result of the official SDK gets one warning', async () => {
   expect(jsonOf(await client.call('warnings'))).toEqual([
     expect.stringMatching(/^Tool "ported".*toolResult/),
   ]);
+});
+
+test.each(['ported://object', 'ported://array'])(
+  'the unwrapped contents of %s get one warning',
+  async (uri) => {
+    const client = await connect();
+    for (const each of ['sized://logo', uri, uri]) await client.result('resources/read', { uri: each });
+    expect(jsonOf(await client.call('warnings'))).toEqual([
+      expect.stringMatching(`^Resource "${uri}".*resourceContents`),
+    ]);
+  },
+);
+
+test('a name that providers refuse gets one warning, wherever its tool comes from', async () => {
+  const logger = recordingLogger();
+  const define = (name, field = 'title') =>
+    defineTool(name, { input: { properties: { [field]: {} } } }, () => {});
+  const server = new McpServer({ name: 'shop', logger })
+    .addTool(define('a'.repeat(64), 'where.title'))
+    .addTool(define('books.find'))
+    .addTool(define('books.find'))
+    .addTool(define('search', 'where[title]'));
+  server.include(new McpServer({ name: 'child' }).addTool(define('b'.repeat(60))), { prefix: 'shop' });
+  server.source('custom', { key: () => 'all', ttlMs: 0 }, () => [define('issues/new')]);
+  const client = await (await FASTIFY.start({ server })).connect();
+  for (let times = 0; times < 2; times++) expect((await client.result('tools/list')).tools).toHaveLength(5);
+  expect(logger.lines.filter(({ level }) => level === 'warn').map(({ message }) => message)).toEqual([
+    expect.stringMatching(/^Tool "books\.find".* its name\./),
+    expect.stringMatching(/^Tool "search".* its field "where\[title\]"/),
+    expect.stringMatching(/^Tool "shop_b{60}"/),
+    expect.stringMatching(/^Tool "issues\/new"/),
+  ]);
+});
+
+test('the default page holds 1,000 tools', async () => {
+  const server = new McpServer({ name: 'many' });
+  for (let index = 0; index < 1001; index++) server.tool(`tool_${index}`, {}, () => {});
+  const client = await (await FASTIFY.start({ server })).connect();
+  const { tools, nextCursor } = await client.result('tools/list');
+  expect(tools).toHaveLength(1000);
+  expect((await client.result('tools/list', { cursor: nextCursor })).tools).toHaveLength(1);
 });

@@ -35,6 +35,9 @@ export function createServer(options) {
   );
 
   mcp.resource('blob://{blob}', {}, ({ blob }) => resourceContents([{ blob }]));
+  for (const uri of ['docs://x/café', 'file:///My Notes.md', 'docs://x/na%C3%AFve'])
+    mcp.resource(uri, {}, () => uri);
+  tool('touch', (value, ctx) => ctx.notifyResourceUpdated(value));
   mcp.resource('sized://logo', { size: 3 }, () => Buffer.of(1, 2, 3));
   mcp.resource('ported://object', {}, () => ({ contents: [{ uri: 'ported://object', text: 'a' }] }));
   mcp.resource('ported://array', {}, () => [{ uri: 'ported://array', blob: 'AQID' }]);

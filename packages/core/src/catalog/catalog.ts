@@ -3,6 +3,7 @@ import type { Auth } from '../protocol/auth.js';
 import { quote } from '../support/json.js';
 import type { Item } from './item.js';
 import { Namespace, pathSegment, type CatalogServer } from './namespace.js';
+import { warnOfRefusedNames } from './provider-names.js';
 import { Entry, kindOf, Section, servedName, type Kind } from './section.js';
 import type { PlacedSource, Source } from './source.js';
 import { CatalogView, type Snapshot, type SourceKeys } from './view.js';
@@ -85,6 +86,7 @@ export class Catalog<Server extends CatalogServer = CatalogServer> {
   replace(item: Item): void {
     const items = this.#items[kindOf(item)];
     if (!items.has(item.name)) this.#checkFree(item, '');
+    warnOfRefusedNames(item, this.server);
     items.set(item.name, item);
     this.changed();
   }
@@ -114,6 +116,7 @@ export class Catalog<Server extends CatalogServer = CatalogServer> {
     const { tools, prompts, resources } = child.snapshot.registered;
     for (const { item, namespace } of [...tools.values(), ...prompts.values(), ...resources.values()]) {
       this.#checkFree(item, prefix + namespace.prefix);
+      if (prefix) warnOfRefusedNames(item, this.server, prefix + namespace.prefix);
     }
     this.#children.push({ catalog: child, prefix });
     child.#parents.push({ catalog: this, prefix });

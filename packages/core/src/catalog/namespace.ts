@@ -1,6 +1,7 @@
 import type { Owner } from '../context/context.js';
 import type { Middleware } from '../context/types.js';
 import type { Audience, Notice } from '../protocol/notice.js';
+import type { Logger } from '../support/logger.js';
 import type { Switches } from './switches.js';
 
 export interface ItemSettings {
@@ -16,6 +17,7 @@ export interface CatalogServer {
   /** `starting` is set until `value` is there. */
   readonly lifespan: { readonly value: unknown; readonly starting: Promise<unknown> | undefined };
   readonly switches: Switches;
+  readonly log: Logger;
   announce(notice: Notice, audience?: Audience): Promise<void>;
 }
 

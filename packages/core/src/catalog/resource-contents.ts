@@ -54,7 +54,7 @@ export function toBlocks(value: unknown, uri: string, mimeType: string | undefin
 export function looksLikeContents(value: unknown): boolean {
   const blocks = isObject(value) ? value.contents : value;
   const first: unknown = Array.isArray(blocks) ? blocks[0] : undefined;
-  return isObject(first) && 'uri' in first && ('text' in first || 'blob' in first);
+  return isObject(first) && ('uri' in first || blocks !== value) && ('text' in first || 'blob' in first);
 }
 
 export function toWire({ content, ...rest }: Block): ResourceContents {

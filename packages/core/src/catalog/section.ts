@@ -2,6 +2,7 @@ import type { Owner } from '../context/context.js';
 import type { CalledTool } from '../context/types.js';
 import type { Auth } from '../protocol/auth.js';
 import type { ListedTool } from '../protocol/types.js';
+import { normalUri } from '../protocol/uri.js';
 import type { Item } from './item.js';
 import type { Namespace } from './namespace.js';
 import type { Prompt } from './prompt.js';
@@ -75,6 +76,8 @@ export class Section {
   readonly templates: Entry<Resource>[];
   readonly hidesResources: boolean;
   readonly restrictsResources: boolean;
+  /** The resources with a fixed URI, by its normal form. */
+  readonly #fixed: Map<string, Entry<Resource>>;
 
   constructor(entries: Iterable<Entry<Item>>) {
     for (const entry of entries) {
@@ -83,6 +86,8 @@ export class Section {
     }
     const resources = [...this.resources.values()];
     this.templates = resources.filter(({ item }) => item.isTemplate);
+    const fixed = resources.filter(({ item }) => !item.isTemplate);
+    this.#fixed = new Map(fixed.map((entry) => [normalUri(entry.name), entry]));
     this.hidesResources = resources.some(({ item }) => item.mayBeHidden);
     this.restrictsResources = resources.some(({ item }) => item.isRestricted);
   }
@@ -100,9 +105,9 @@ export class Section {
     return existing(this.resources.get(name), auth);
   }
 
-  /** A fixed URI wins, and then the template that was defined first. */
+  /** A fixed URI wins, however it is escaped, and then the template that was defined first. */
   resource(uri: string, auth: Auth | null): ResourceMatch | undefined {
-    const fixed = this.definedResource(uri, auth);
+    const fixed = existing(this.resources.get(uri) ?? this.#fixed.get(normalUri(uri)), auth);
     if (fixed && !fixed.item.isTemplate) return { entry: fixed, variables: {} };
     for (const entry of this.templates) {
       const variables = entry.item.match(uri);

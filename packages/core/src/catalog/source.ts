@@ -7,6 +7,7 @@ import type { MaybePromise } from '../support/maybe-promise.js';
 import { checkOptionNames, wholeNumber } from '../support/options.js';
 import { Item } from './item.js';
 import type { CatalogServer, Namespace } from './namespace.js';
+import { warnOfRefusedNames } from './provider-names.js';
 import { Entry, kindOf, Section } from './section.js';
 
 /** The options of `source`. */
@@ -38,6 +39,8 @@ export class Loaded {
   sectionAt(placed: PlacedSource): Section {
     let section = this.#sections.get(placed);
     if (!section) {
+      const { server, prefix } = placed.namespace;
+      for (const item of this.#items) warnOfRefusedNames(item, server, prefix);
       section = new Section(this.#items.map((item) => new Entry(item, placed.namespace, placed.id)));
       this.#sections.set(placed, section);
     }

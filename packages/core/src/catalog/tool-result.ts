@@ -52,7 +52,7 @@ export function toCallResult(value: unknown, tool: Source, round: Round): MaybeP
   if (output) {
     if (looksLikeResult(value, output)) {
       warnOnce(
-        tool,
+        round.services,
         round.call.exchange.log,
         `${label} has an output schema, so the { content, ... } that it returned is taken as its output value, ` +
           'and an isError in it means nothing. Wrap it in toolResult(), or throw a ToolError.',

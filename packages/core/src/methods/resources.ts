@@ -20,7 +20,7 @@ export function read(catalog: Catalog, outer: Round): MaybePromise<MethodResult>
         sourceId === undefined ? item.cache : { ttlMs: item.cache.ttlMs, scope: 'private' as const };
       round.args = variables;
       return andThen(
-        item.read(uri, variables, round.context),
+        item.read(uri, variables, round.context, round),
         (blocks) => new Cacheable({ contents: blocks.map(toWire) }, hints),
       );
     }),
@@ -41,6 +41,7 @@ export async function readFrom(catalog: Catalog, uri: string, round: Round, from
     uri,
     variables,
     new HandlerContext(round, { ...from, owner, template, readDepth: from.readDepth + 1 }),
+    round,
   );
 }
 

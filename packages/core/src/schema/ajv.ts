@@ -22,7 +22,7 @@ export function createCompiler(options: Options): Ajv2020 {
     validateSchema: false,
     ownProperties: true,
     multipleOfPrecision: 9,
-    code: { optimize: false },
+
     ...options,
   });
   (require('ajv-formats') as (ajv: Ajv2020) => void)(ajv);

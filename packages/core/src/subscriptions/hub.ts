@@ -2,6 +2,7 @@ import type { Auth } from '../protocol/auth.js';
 import type { Notice } from '../protocol/notice.js';
 import { isPromise, type MaybePromise } from '../support/maybe-promise.js';
 import { visitPaced, VISITS_PER_TURN } from '../support/paced.js';
+import { Spellings } from './spellings.js';
 
 export interface Listener {
   readonly auth: Auth | null;
@@ -22,6 +23,7 @@ export class Hub {
   readonly overhearers = new Set<Listener>();
   /** Most URIs have one listener, which is kept without the 200 bytes of a set. */
   readonly #listeners = new Map<string, Listener | Set<Listener>>();
+  readonly #spellings = new Spellings();
   readonly #accessRule: AccessRule;
   /** Notices for topics with too many listeners to serve in one turn of the event loop. */
   readonly #waiting = new Map<string, Notice[]>();
@@ -41,18 +43,25 @@ export class Hub {
   }
 
   add(topic: string, listener: Listener): void {
+    if (!this.#listeners.has(topic)) this.#spellings.add(topic);
     this.#listeners.set(topic, this.#listenersOf(topic)?.add(listener) ?? listener);
   }
 
   remove(topic: string, listener: Listener): void {
     const listeners = this.#listenersOf(topic);
-    if (listeners?.delete(listener) && listeners.size === 0) this.#listeners.delete(topic);
+    if (!listeners?.delete(listener) || listeners.size > 0) return;
+    this.#listeners.delete(topic);
+    this.#spellings.delete(topic);
   }
 
   /** Delivers at once to a few listeners, and over several turns to many. A topic keeps its order. */
   deliver(notice: Notice): void {
+    if (this.overhearers.size > 0) this.overhearers.forEach(this.#delivery(notice.topic, [notice]));
+    for (const spelt of this.#spellings.of(notice)) this.#deliverToTopic(spelt);
+  }
+
+  #deliverToTopic(notice: Notice): void {
     const { topic } = notice;
-    if (this.overhearers.size > 0) this.overhearers.forEach(this.#delivery(topic, [notice]));
     const listeners = this.#listenersOf(topic);
     if (!listeners) return;
 
@@ -69,11 +78,16 @@ export class Hub {
 
   /** Delivers to some of a topic's listeners. It never waits with the topic's notices, where a later one could replace it. */
   deliverTo(isWanted: CallerTest, notice: Notice): void {
-    const listeners = [...this.overhearers, ...(this.#listenersOf(notice.topic) ?? [])];
-    void visitPaced(
-      listeners.filter(({ auth }) => isWanted(auth)),
-      this.#delivery(notice.topic, [notice]),
-    );
+    for (const spelt of this.#spellings.of(notice)) {
+      const listeners = [
+        ...(spelt === notice ? this.overhearers : []),
+        ...(this.#listenersOf(spelt.topic) ?? []),
+      ];
+      void visitPaced(
+        listeners.filter(({ auth }) => isWanted(auth)),
+        this.#delivery(spelt.topic, [spelt]),
+      );
+    }
   }
 
   #listenersOf(topic: string): Set<Listener> | undefined {

@@ -1,10 +1,14 @@
 import type { Logger } from './logger.js';
 
-const warned = new WeakSet<object>();
+/** Sources can make up tools without end, and the first warnings say enough. */
+const MAX_WARNINGS = 100;
 
-/** Logs a warning, unless one was logged about this subject before. */
-export function warnOnce(subject: object, log: Logger, message: string): void {
-  if (warned.has(subject)) return;
-  warned.add(subject);
+const logged = new WeakMap<object, Set<string>>();
+
+/** Logs a warning, unless this server has logged it before. */
+export function warnOnce(server: object, log: Logger, message: string): void {
+  const messages = logged.get(server) ?? new Set();
+  if (messages.has(message) || messages.size >= MAX_WARNINGS) return;
+  logged.set(server, messages.add(message));
   log.warn({}, message);
 }

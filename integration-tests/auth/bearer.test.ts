@@ -101,7 +101,7 @@ test.each([
   [guarded({ authorizationServers: 'https://login.example' }), 'at least one issuer'],
   [guarded({ identify: () => null }), 'no option "identify"'],
   [guarded({ requireScopes: ['mcp'] }), 'no option "requireScopes"'],
-  [guarded({ allowAnonymous: true }), 'no option "allowAnonymous"'],
+  [guarded({ allowAnonymus: true }), 'no option "allowAnonymus"'],
   [guarded({ scopes: ['a"\r\nb'] }), 'without spaces, quotes'],
   [guarded({ impliedScopes: { admin: 'write' } }), 'auth.impliedScopes'],
   [guarded({ impliedScopes: ['admin'] }), 'auth.impliedScopes'],

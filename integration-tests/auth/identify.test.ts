@@ -1,7 +1,7 @@
 import fastifyJwt from '@fastify/jwt';
 import session from 'express-session';
 import { describe, expect, test } from 'vitest';
-import { EXPRESS, FASTIFY, FRAMEWORKS, HTTP_HOSTS } from '../support/hosts.js';
+import { EXPRESS, FASTIFY, FRAMEWORKS, EXPRESS_HOSTS } from '../support/hosts.js';
 import { recordingLogger } from '../support/logger.js';
 import { ERAS, textOf } from '../support/messages.js';
 import { bearer, createServer, outcomeOf, SECRETS, whoami } from './support/callers.js';
@@ -45,7 +45,7 @@ describe('@fastify/jwt', () => {
   });
 });
 
-describe.each(HTTP_HOSTS.filter((host) => host !== FASTIFY))('a session of $name', ({ start }) => {
+describe.each(EXPRESS_HOSTS)('a session of $name', ({ start }) => {
   test.each(ERAS)('names the caller until they sign out, on %s', async (era) => {
     const site = await start({
       server: createServer(),
@@ -69,14 +69,14 @@ describe.each(HTTP_HOSTS.filter((host) => host !== FASTIFY))('a session of $name
 
 describe.each(FRAMEWORKS)('nobody, on $name', ({ start }) => {
   test.each([
-    ['with allowAnonymous', { identify: () => null, allowAnonymous: true }],
-    ['without auth', undefined],
-  ])('is a null caller without scopes, %s', async (_name, auth) => {
+    ['with allowAnonymous', { identify: () => null, allowAnonymous: true }, 401],
+    ['without auth', undefined, 403],
+  ])('is a null caller without scopes, %s', async (_name, auth, status) => {
     const server = createServer();
     server.tool('restock', { scopes: ['books:write'] }, () => 'Done.');
     const site = await start({ server, auth });
     expect((await whoami(site.url, bearer('ignored'))).caller).toBeNull();
-    expect((await outcomeOf(await site.connect(), 'tools/call', { name: 'restock' })).status).toBe(403);
+    expect((await outcomeOf(await site.connect(), 'tools/call', { name: 'restock' })).status).toBe(status);
   });
 });
 

@@ -1,36 +1,41 @@
 import { once } from 'node:events';
+import { createServer as createHttpServer, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { getRequestListener } from '@hono/node-server';
 import express from 'express';
 import Fastify from 'fastify';
+import { Hono } from 'hono';
 import { mcpMiddleware } from 'mcp-mount/express';
 import { mcpPlugin } from 'mcp-mount/fastify';
+import { fetchHandler } from 'mcp-mount/fetch';
+import { nodeHandler } from 'mcp-mount/node';
 import { createServer } from './server.js';
 
-const HOST = '127.0.0.1';
+const ADDRESS = '127.0.0.1';
+const options = { server: createServer() };
 
-async function listenOnFastify(port: number): Promise<AddressInfo> {
-  const app = Fastify();
-  await app.register(mcpPlugin, { server: createServer() });
-  await app.listen({ host: HOST, port });
-  return app.server.address() as AddressInfo;
-}
+const HOSTS: Record<string, () => Server | Promise<Server>> = {
+  async fastify() {
+    const app = Fastify();
+    await app.register(mcpPlugin, options);
+    await app.ready();
+    return app.server;
+  },
+  express: () => createHttpServer(express().use(mcpMiddleware(options))),
+  node: () => createHttpServer(nodeHandler(options)),
+  fetch() {
+    const handler = fetchHandler(options);
+    const app = new Hono().all('/mcp/*', (c) => handler(c.req.raw));
+    return createHttpServer(getRequestListener(app.fetch));
+  },
+};
 
-async function listenOnExpress(port: number): Promise<AddressInfo> {
-  const httpServer = express()
-    .use(mcpMiddleware({ server: createServer() }))
-    .listen(port, HOST);
-  await once(httpServer, 'listening');
-  return httpServer.address() as AddressInfo;
-}
-
-const [framework = '', port = ''] = process.argv.slice(2);
-const listen = new Map([
-  ['fastify', listenOnFastify],
-  ['express', listenOnExpress],
-]).get(framework);
-if (!listen || !/^\d+$/.test(port)) {
-  console.error('Usage: npm run fixture -- fastify|express PORT');
+const [host = '', port = ''] = process.argv.slice(2);
+if (!Object.hasOwn(HOSTS, host) || !/^\d+$/.test(port)) {
+  console.error(`Usage: npm run fixture -- ${Object.keys(HOSTS).join('|')} PORT`);
   process.exit(2);
 }
-const address = await listen(Number(port));
-console.log(`Serving the conformance fixture on ${framework} at http://${HOST}:${address.port}/mcp`);
+const httpServer = await HOSTS[host]!();
+await once(httpServer.listen(Number(port), ADDRESS), 'listening');
+const address = httpServer.address() as AddressInfo;
+console.log(`Serving the conformance fixture on ${host} at http://${ADDRESS}:${address.port}/mcp`);

@@ -5,7 +5,7 @@ import session from 'express-session';
 import helmet from 'helmet';
 import pinoHttp from 'pino-http';
 import { describe, expect, test } from 'vitest';
-import { FASTIFY, HTTP_HOSTS } from '../support/hosts.js';
+import { EXPRESS_HOSTS } from '../support/hosts.js';
 import { fetchHttp } from '../support/http.js';
 import { ERAS, jsonOf, LEGACY, textOf } from '../support/messages.js';
 import { echo, expectNoticeByNotice, expectStepByStep, modern } from './calls.js';
@@ -25,7 +25,7 @@ function addMiddleware(app, express) {
   app.use(session({ secret: 'for this test', resave: false, saveUninitialized: true }));
 }
 
-describe.each(HTTP_HOSTS.filter((host) => host !== FASTIFY))('on $name', (host) => {
+describe.each(EXPRESS_HOSTS)('on $name', (host) => {
   const start = (before, options) =>
     host.start({ server: createServer(), allowedOrigins: [ORIGIN], before, ...options });
 

@@ -2,7 +2,7 @@ import { Agent } from 'node:http';
 import fc from 'fast-check';
 import { afterAll, describe, expect, test } from 'vitest';
 import { beforeSuite } from '../support/cleanup.js';
-import { FRAMEWORKS, startStdio } from '../support/hosts.js';
+import { WRITERS, startStdio } from '../support/hosts.js';
 import { fetchHttp } from '../support/http.js';
 import { recordingLogger } from '../support/logger.js';
 import { jsonOf, LEGACY, mirroredHeaders, MODERN, modernRequest } from '../support/messages.js';
@@ -120,7 +120,7 @@ function headersFor(body, session) {
   }
 }
 
-describe.each(FRAMEWORKS)('on $name', (host) => {
+describe.each(WRITERS)('on $name', (host) => {
   const agent = new Agent({ keepAlive: true });
   let site;
   beforeSuite(async () => {

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { beforeSuite } from '../support/cleanup.js';
-import { HTTP_HOSTS } from '../support/hosts.js';
+import { FETCH, HTTP_HOSTS } from '../support/hosts.js';
 import { fetchHttp } from '../support/http.js';
 import { echo } from './calls.js';
 import { createServer } from './server.js';
@@ -21,7 +21,9 @@ describe.each(HTTP_HOSTS)('on $name', (host) => {
     'shop.example.',
   ])('the host %s is served', async (name) => expect((await echo(url, { host: name })).status).toBe(200));
 
-  test.each(['other.example', 'a.shop.example', 'localhost.example', '127.0.0.1.example', 'a@localhost'])(
+  // Hono's own server refuses this one with 400, since no URL can be made of it.
+  const malformed = host === FETCH ? [] : ['a@localhost'];
+  test.each(['other.example', 'a.shop.example', 'localhost.example', '127.0.0.1.example', ...malformed])(
     'the host %s is refused by name',
     async (name) => {
       const { status, body } = await echo(url, { host: name, 'x-forwarded-host': 'shop.example' });

@@ -56,7 +56,7 @@ describeTargets(SERVER, ({ era, name }) => {
   });
 
   // A session subscribes with one request for each URI, so one framework stands for all.
-  if (era === LEGACY && name.startsWith('Express')) return;
+  if (era === LEGACY && !/^(Fastify|stdio)/.test(name)) return;
   test('a subscription may watch 1,000 URIs', { timeout: 120_000 }, async ({ client }) => {
     await client.listen({ resourceSubscriptions: shelves(1000) });
     const oneMore =

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createConnection } from 'node:net';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
-import { FRAMEWORKS } from '../support/hosts.js';
+import { WRITERS } from '../support/hosts.js';
 import { recordingLogger } from '../support/logger.js';
 import { isReply, LEGACY, textOf } from '../support/messages.js';
 import { modern, onTheWire, openSocket, PROGRESS, withProgress } from './calls.js';
@@ -27,7 +27,7 @@ async function repeat(times, act) {
   }
 }
 
-describe.each(FRAMEWORKS)('on $name', (host) => {
+describe.each(WRITERS)('on $name', (host) => {
   async function start() {
     const server = createServer({ logger: recordingLogger() });
     const requests = [];

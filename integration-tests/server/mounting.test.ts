@@ -2,7 +2,7 @@ import { McpServer } from 'mcp-mount';
 import { mcpMiddleware } from 'mcp-mount/express';
 import { mcpPlugin } from 'mcp-mount/fastify';
 import { describe, expect, test } from 'vitest';
-import { FASTIFY, HTTP_HOSTS } from '../support/hosts.js';
+import { EXPRESS_HOSTS, FASTIFY, HTTP_HOSTS } from '../support/hosts.js';
 import { ERAS, LEGACY, textOf } from '../support/messages.js';
 import { connectOfficial } from '../support/official-client.js';
 import { postModern, requestTo } from '../support/supertest.js';
@@ -35,6 +35,7 @@ describe.each(HTTP_HOSTS)('on $name', (host) => {
     for (const other of ['/mcp', `${path}/more`]) await postModern(origin + other, 'tools/list').expect(404);
   });
 
+  if (host !== FASTIFY && !EXPRESS_HOSTS.includes(host)) return;
   test('two servers in one app share nothing', async () => {
     const [shop, admin] = [named('shop'), named('admin')];
     const site = await host.start({

@@ -1,12 +1,17 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { createServer as createHttpServer } from 'node:http';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
+import { createAdaptorServer } from '@hono/node-server';
 import express5 from 'express';
 import express4 from 'express4';
 import Fastify from 'fastify';
+import { Hono } from 'hono';
 import { mcpMiddleware } from 'mcp-mount/express';
 import { mcpPlugin } from 'mcp-mount/fastify';
+import { fetchHandler } from 'mcp-mount/fetch';
+import { nodeHandler } from 'mcp-mount/node';
 import { whenFinished } from './cleanup.js';
 import { ERAS } from './messages.js';
 import { HttpWireClient, StdioWireClient } from './wire-client.js';
@@ -41,23 +46,57 @@ async function startFastify({ before, port = 0, fastify, ...options }) {
   return served(app, app.server, options, () => app.close());
 }
 
+async function listening(httpServer, port) {
+  await once(httpServer.listen(port, '127.0.0.1'), 'listening');
+  return httpServer;
+}
+
+const stop = (httpServer) => new Promise((resolve) => httpServer.close(resolve));
+
 function expressStarter(express) {
   return async ({ before, port = 0, prefix, ...options }) => {
     const app = express();
     await before?.(app, express);
     const mcp = mcpMiddleware(options);
     app.use(prefix ?? '/', mcp);
-    const httpServer = app.listen(port, '127.0.0.1');
-    await once(httpServer, 'listening');
-    const close = () => Promise.all([new Promise((resolve) => httpServer.close(resolve)), mcp.close()]);
+    const httpServer = await listening(createHttpServer(app), port);
+    const close = () => Promise.all([stop(httpServer), mcp.close()]);
     return served(app, httpServer, { ...options, prefix }, close);
   };
+}
+
+/** These hosts have no mount point, so a prefix is part of the path. */
+const withPrefix = ({ prefix = '', path = '/mcp', ...options }) => ({ ...options, path: prefix + path });
+
+/** Here `before` gets the HTTP server. */
+async function startNode({ before, port = 0, ...options }) {
+  const handler = nodeHandler(withPrefix(options));
+  const httpServer = createHttpServer(handler);
+  await before?.(httpServer);
+  await listening(httpServer, port);
+  return served(httpServer, httpServer, options, () => Promise.all([stop(httpServer), handler.close()]));
+}
+
+async function startFetch({ before, port = 0, ...options }) {
+  const app = new Hono();
+  await before?.(app);
+  const handler = fetchHandler(withPrefix(options));
+  app.all('*', (c) => handler(c.req.raw));
+  // Hono's own Request and Response would otherwise replace those of the clients in this process.
+  const httpServer = createAdaptorServer({ fetch: app.fetch, overrideGlobalObjects: false });
+  await listening(httpServer, port);
+  return served(app, httpServer, options, () => handler.close().then(() => stop(httpServer)));
 }
 
 export const FASTIFY = { name: 'Fastify', start: startFastify };
 export const EXPRESS = { name: 'Express 5', start: expressStarter(express5) };
 export const FRAMEWORKS = [FASTIFY, EXPRESS];
-export const HTTP_HOSTS = [...FRAMEWORKS, { name: 'Express 4', start: expressStarter(express4) }];
+export const EXPRESS_HOSTS = [EXPRESS, { name: 'Express 4', start: expressStarter(express4) }];
+export const NODE = { name: 'node:http', start: startNode };
+export const FETCH = { name: 'Hono', start: startFetch };
+/** One host for each way in which a response is written. Express writes it as node:http does. */
+export const WRITERS = [...FRAMEWORKS, FETCH];
+export const HTTP_HOSTS = [FASTIFY, ...EXPRESS_HOSTS, NODE, FETCH];
 
 /** The command that serves a module's `createServer(serverOptions)` on stdio. */
 export function stdioCommand(moduleUrl, settings = {}) {

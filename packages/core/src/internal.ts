@@ -9,14 +9,26 @@ export {
   type Holding,
 } from './backend/backend.js';
 export { memoryBackend } from './backend/memory-backend.js';
+export type { RawHeaders } from './context/headers.js';
+export { piecesOf } from './support/pieces.js';
 export { Connection } from './connection/connection.js';
 export type { Sink } from './connection/outbox.js';
 export { callOf } from './context/context.js';
 export { originOf, type ClientOrigin } from './context/origin.js';
 export { isLegacyVersion, LEGACY_VERSIONS, Meta, MODERN_VERSION } from './eras/versions.js';
-export { HttpEndpoint, type BodyFailure } from './http/endpoint.js';
+export {
+  ATTACH,
+  type AttachedAuth,
+  type AuthHost,
+  type AuthProvider,
+  type ProviderPlace,
+} from './http/auth-provider.js';
+export { HttpEndpoint } from './http/endpoint.js';
+export { JSON_REPLY_TYPE } from './http/media-types.js';
+export { NO_PARAMS, pathOf, type RouteParams } from './http/path-pattern.js';
+export { RouteTable, type HttpRoute, type PublicRoute, type RouteMatch } from './http/routes.js';
 export { reportFault } from './http/token-faults.js';
-export type { EventSink, HttpTransaction } from './http/transaction.js';
+export type { BodyFailure, EventSink, HttpTransaction } from './http/transaction.js';
 export { toAuth } from './protocol/auth.js';
 export { ErrorCode, unavailable } from './protocol/errors.js';
 export { checkOptionTypes } from './protocol/option-types.js';

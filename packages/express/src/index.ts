@@ -1,8 +1,16 @@
-import { HttpEndpoint, type HostRequest, type MountOptions } from '#core';
+import {
+  HttpEndpoint,
+  NO_PARAMS,
+  pathOf,
+  RouteTable,
+  type HostRequest,
+  type MountOptions,
+  type RouteMatch,
+  type RouteParams,
+} from '#core';
+import { bodyFailure, NodeTransaction, serveRoute } from '#node/host';
 import type { Request, RequestHandler } from 'express';
-import { bodyFailure, readBody } from './body.js';
 import { withErrorHandler } from './error-handler.js';
-import { ExpressTransaction } from './transaction.js';
 
 /** The options of `mcpMiddleware`. */
 export type McpMiddlewareOptions = MountOptions<HostRequest<Request>>;
@@ -13,42 +21,32 @@ export interface McpMiddleware extends RequestHandler {
   close(): Promise<void>;
 }
 
-/** The path of a URL, without a trailing slash. */
-function pathOf(url: string): string {
-  const query = url.indexOf('?');
-  const path = query === -1 ? url : url.slice(0, query);
-  return path.endsWith('/') ? path.slice(0, -1) : path;
+/** Adds the parameters of our own path to those of the mount point, where `identify` can read them too. */
+function paramsOf(req: Request, { params }: RouteMatch): RouteParams {
+  if (params !== NO_PARAMS) req.params = { ...req.params, ...params } as Request['params'];
+  return (req.params as RouteParams | undefined) ?? NO_PARAMS;
 }
 
 /** Serves an MCP server in an Express 4 or 5 app: `app.use(mcpMiddleware({ server }))`. */
 export function mcpMiddleware(options: McpMiddlewareOptions): McpMiddleware {
   const endpoint = new HttpEndpoint(options, { name: 'mcpMiddleware' });
-  const { path, metadata, bodyLimit } = endpoint;
+  const routes = new RouteTable(endpoint);
   void endpoint.startInBackground();
 
-  const asksForMetadata = ({ method, url, originalUrl }: Request): boolean =>
-    ['GET', 'HEAD', 'OPTIONS'].includes(method) &&
-    (pathOf(url) === path + metadata?.subPath || pathOf(originalUrl) === metadata?.rootPath);
+  const find = ({ method, url, originalUrl }: Request): RouteMatch | undefined =>
+    routes.find(method, pathOf(url), pathOf(originalUrl ?? url));
 
   const middleware: RequestHandler = (req, res, next) => {
-    if (pathOf(req.url) === path) {
-      readBody(req, bodyLimit, (error, body) =>
-        endpoint.handle(
-          new ExpressTransaction(req, res, body),
-          error && (bodyFailure(error) ?? { status: 400 }),
-        ),
-      );
-    } else if (metadata && asksForMetadata(req)) {
-      metadata.serve(new ExpressTransaction(req, res, undefined));
-    } else {
-      next();
-    }
+    const match = find(req);
+    if (match) serveRoute(match.route, paramsOf(req, match), req, res);
+    else next();
   };
 
   // A body parser that the app mounted first would otherwise answer bad JSON with an HTML page.
   withErrorHandler(middleware, (error, req, res, next) => {
-    const failure = pathOf(req.url) === path ? bodyFailure(error) : undefined;
-    if (failure) endpoint.handle(new ExpressTransaction(req, res, undefined), failure);
+    const failure = bodyFailure(error);
+    const match = failure && find(req);
+    if (match) match.route.handle(new NodeTransaction(req, res, paramsOf(req, match), undefined), failure);
     else next(error);
   });
 

@@ -18,6 +18,12 @@ export function ignoreBodies(app: FastifyInstance): void {
   app.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, _bytes, done) => done(null, undefined));
 }
 
+/** Hands on a form or JSON as it was sent, whatever parsers the app has. */
+export function keepBodies(app: FastifyInstance): void {
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, bytes, done) => done(null, bytes));
+}
+
 export function isBodyError(error: FastifyError, request: FastifyRequest): boolean {
   return (
     String(error.code).startsWith('FST_ERR_CTP_') ||

@@ -1,4 +1,5 @@
-import type { EventSink } from '#core';
+import { Readable } from 'node:stream';
+import { piecesOf, type EventSink } from '#core';
 import fastifySse from '@fastify/sse';
 import type {
   FastifyInstance,
@@ -13,9 +14,16 @@ function sendSseHeaders(_request: FastifyRequest, reply: FastifyReply): void {
   reply.sse.sendHeaders();
 }
 
+function inPieces(reply: FastifyReply, text: string, onProgress: () => void): Readable {
+  const bytes = Buffer.from(text);
+  reply.header('content-length', bytes.length);
+  return Readable.from(piecesOf(bytes, onProgress));
+}
+
 /** Opens event streams through `@fastify/sse`, at no cost to the replies that stay JSON. */
 export class EventStreams {
   readonly #opening = new WeakMap<FastifyReply, (sink: EventSink) => void>();
+  readonly #large = new WeakMap<FastifyReply, () => void>();
   #beginSse!: RouteHandlerMethod;
 
   /**
@@ -45,8 +53,15 @@ export class EventStreams {
     reply.send();
   }
 
+  /** The app's `onSend` hooks still see the body as text. It is split once they have run. */
+  sendInPieces(reply: FastifyReply, onProgress: () => void): void {
+    this.#large.set(reply, onProgress);
+  }
+
   /** Runs after the app's hooks, and takes over a reply that is to be a stream. */
   readonly #onSend: onSendHookHandler = (request, reply, payload, done) => {
+    const onProgress = this.#large.get(reply);
+    if (onProgress && typeof payload === 'string') return done(null, inPieces(reply, payload, onProgress));
     const onOpen = this.#opening.get(reply);
     // Another status means that one of the app's hooks has refused the request.
     if (!onOpen || reply.statusCode !== 200) return done(null, payload);

@@ -1,28 +1,40 @@
-import { HttpEndpoint, type HostRequest, type MountOptions } from '#core';
+import { HttpEndpoint, pathOf, type HostRequest, type MountOptions } from '#core';
 import type { FastifyInstance, FastifyPluginAsync, FastifyRequest, RegisterOptions } from 'fastify';
 import fastifyPlugin from 'fastify-plugin';
 import { drainOnClose } from './drain.js';
-import { endpointRoutes, metadataRoute } from './routes.js';
+import { readRouteOptions, type McpRouteOptions } from './route-options.js';
+import { addPublicRoute, endpointRoutes, publicRoutes } from './routes.js';
 import { enabledLogger } from './transaction.js';
 
 /** The options of `mcpPlugin`. Fastify's own `prefix` and `logLevel` work beside them. */
-export type McpPluginOptions = MountOptions<HostRequest<FastifyRequest>>;
+export type McpPluginOptions = MountOptions<HostRequest<FastifyRequest>> & {
+  /** `config`, `constraints` and hooks for the endpoint's routes. Its public routes get the first two. */
+  routeOptions?: McpRouteOptions;
+};
 
 /** Serves an MCP server as an ordinary route: `app.register(mcpPlugin, { server })`. */
 export const mcpPlugin: FastifyPluginAsync<McpPluginOptions> = fastifyPlugin(
   async (app: FastifyInstance, options: McpPluginOptions & RegisterOptions) => {
     const endpoint = new HttpEndpoint(options, {
       name: 'mcpPlugin',
-      options: ['prefix', 'logLevel', 'logSerializers'],
+      options: ['routeOptions', 'prefix', 'logLevel', 'logSerializers'],
       log: enabledLogger(app.log),
     });
+    const routeOptions = readRouteOptions(options.routeOptions);
     drainOnClose(app, endpoint);
     await endpoint.start();
 
     // The routes get a scope of their own, so that their parsers and hooks change nothing in the app.
     const { prefix, logLevel, logSerializers } = options;
-    await app.register((scope) => endpointRoutes(scope, endpoint), { prefix, logLevel, logSerializers });
-    if (endpoint.metadata && app.prefix === '') metadataRoute(app, endpoint.metadata.rootPath, endpoint);
+    const scoped = { prefix, logLevel, logSerializers };
+    await app.register((scope) => endpointRoutes(scope, endpoint, routeOptions), scoped);
+    if (endpoint.publicRoutes.length === 0) return;
+    await app.register(async (scope) => publicRoutes(scope, endpoint, routeOptions), scoped);
+    if (app.prefix !== '') return;
+    const publicPath = endpoint.publicPath ?? pathOf(prefix ?? '') + endpoint.path;
+    for (const route of endpoint.publicRoutes) {
+      if (route.isWellKnown) addPublicRoute(app, route.path + publicPath, route, routeOptions);
+    }
   },
   { name: 'mcp-mount', fastify: '5.x' },
 );

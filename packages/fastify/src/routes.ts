@@ -1,38 +1,64 @@
-import type { HttpEndpoint } from '#core';
-import type { FastifyError, FastifyInstance, FastifyReply, FastifyRequest, HTTPMethods } from 'fastify';
-import { ignoreBodies, isBodyError, parseBodies } from './body.js';
+import type { HttpEndpoint, HttpRoute, PublicRoute } from '#core';
+import type {
+  FastifyError,
+  FastifyInstance,
+  FastifyReply,
+  FastifyRequest,
+  RouteOptions,
+  RouteShorthandOptions,
+} from 'fastify';
+import { ignoreBodies, isBodyError, keepBodies, parseBodies } from './body.js';
 import { EventStreams } from './event-streams.js';
+import { copyOf, type McpRouteOptions } from './route-options.js';
 import { FastifyTransaction } from './transaction.js';
 
-export async function endpointRoutes(scope: FastifyInstance, endpoint: HttpEndpoint): Promise<void> {
-  const streams = await EventStreams.register(scope);
+/** Keeps our routes out of the document that `@fastify/swagger` writes. */
+const HIDDEN = { hide: true } as RouteShorthandOptions['schema'];
 
-  function handler(request: FastifyRequest, reply: FastifyReply): void {
-    endpoint.handle(new FastifyTransaction(request, reply, streams));
-  }
-
+/** What every route of ours has in common. */
+function optionsFor(route: HttpRoute, streams?: EventStreams): RouteShorthandOptions {
   // Whatever is not about the body, such as a hook's 401 or 429, goes on to the app's error handler.
-  function errorHandler(error: FastifyError, request: FastifyRequest, reply: FastifyReply): void {
+  function errorHandler(error: FastifyError, request: FastifyRequest, reply: FastifyReply): FastifyReply {
     if (!isBodyError(error, request)) throw error;
     // Fastify has asked to close the connection, which would cut off the refusal, and which HTTP/2 forbids.
     reply.removeHeader('connection');
-    endpoint.handle(new FastifyTransaction(request, reply, streams), { status: error.statusCode ?? 400 });
+    route.handle(new FastifyTransaction(request, reply, streams), { status: error.statusCode ?? 400 });
+    return reply;
+  }
+  return { errorHandler, bodyLimit: route.bodyLimit, exposeHeadRoute: false, schema: { ...HIDDEN } };
+}
+
+export async function endpointRoutes(
+  scope: FastifyInstance,
+  endpoint: HttpEndpoint,
+  routeOptions: McpRouteOptions,
+): Promise<void> {
+  // If a hook wraps the handler in an async function, Fastify ends the reply when that resolves. Returning
+  // the reply makes it wait, but costs several listeners, so that is done only for a wrapped handler.
+  let isWrapped = false;
+  scope.addHook('onRoute', (route) => void (isWrapped ||= route.handler !== handler));
+  const streams = await EventStreams.register(scope);
+
+  function handler(request: FastifyRequest, reply: FastifyReply): FastifyReply | undefined {
+    endpoint.handle(new FastifyTransaction(request, reply, streams));
+    return isWrapped ? reply : undefined;
   }
 
-  function route(app: FastifyInstance, method: HTTPMethods[]): void {
-    const { path, bodyLimit } = endpoint;
-    const options = {
+  function route(app: FastifyInstance, method: string[]): void {
+    const { path } = endpoint;
+    const { constraints } = routeOptions;
+    const options = (url: string): RouteOptions => ({
+      ...copyOf(routeOptions),
+      ...optionsFor(endpoint, streams),
       method,
+      url,
       handler,
-      errorHandler,
-      bodyLimit,
-      exposeHeadRoute: false,
-    };
+    });
     const base = app.prefix.replace(/\/$/, '') + path;
-    if (base !== '') app.route({ ...options, url: path });
+    if (base !== '') app.route(options(path));
     // With `ignoreTrailingSlash`, the first route has covered this one.
-    if (!app.hasRoute({ method: method[0]!, url: `${base}/` })) {
-      app.route({ ...options, url: `${path}/`, prefixTrailingSlash: 'slash' });
+    if (!app.hasRoute({ method: method[0]!, url: `${base}/`, constraints })) {
+      app.route({ ...options(`${path}/`), prefixTrailingSlash: 'slash' });
     }
   }
 
@@ -44,14 +70,36 @@ export async function endpointRoutes(scope: FastifyInstance, endpoint: HttpEndpo
     ignoreBodies(app);
     route(app, ['GET', 'DELETE', 'OPTIONS', 'HEAD', 'PUT', 'PATCH']);
   });
-  if (endpoint.metadata) metadataRoute(scope, endpoint.path + endpoint.metadata.subPath, endpoint);
 }
 
-export function metadataRoute(app: FastifyInstance, url: string, { metadata }: HttpEndpoint): void {
-  if (app.hasRoute({ method: 'GET', url: app.prefix + url })) return;
+/** The routes below the endpoint's own path. */
+export function publicRoutes(
+  scope: FastifyInstance,
+  endpoint: HttpEndpoint,
+  routeOptions: McpRouteOptions,
+): void {
+  keepBodies(scope);
+  for (const route of endpoint.publicRoutes)
+    addPublicRoute(scope, endpoint.path + route.path, route, routeOptions);
+}
+
+/** A public route gets none of the endpoint's hooks, which may ask for a credential. */
+export function addPublicRoute(
+  app: FastifyInstance,
+  url: string,
+  route: PublicRoute,
+  { config, constraints }: McpRouteOptions,
+): void {
+  if (app.hasRoute({ method: 'GET', url: app.prefix + url, constraints })) return;
   app.route({
-    method: ['GET', 'OPTIONS'],
+    ...optionsFor(route),
+    method: [...route.methods],
     url,
-    handler: (request, reply) => metadata?.serve(new FastifyTransaction(request, reply, undefined)),
+    config: { ...config, mcpPublic: true },
+    constraints,
+    handler(request, reply) {
+      route.handle(new FastifyTransaction(request, reply, undefined));
+      return reply;
+    },
   });
 }

@@ -1,4 +1,5 @@
-import type { EventSink, HttpTransaction, Logger } from '#core';
+import { JSON_REPLY_TYPE, type EventSink, type HttpTransaction, type Logger, type RouteParams } from '#core';
+import { SocketTransaction } from '#node/host';
 import type { FastifyBaseLogger, FastifyReply, FastifyRequest } from 'fastify';
 import type { EventStreams } from './event-streams.js';
 
@@ -7,26 +8,37 @@ export function enabledLogger(log: FastifyBaseLogger): Logger | undefined {
   return log.level === undefined ? undefined : log;
 }
 
-export class FastifyTransaction implements HttpTransaction {
+export class FastifyTransaction extends SocketTransaction implements HttpTransaction {
   readonly request: FastifyRequest;
-  readonly method: string;
   readonly headers: FastifyRequest['headers'];
   readonly #reply: FastifyReply;
   readonly #streams: EventStreams | undefined;
 
   constructor(request: FastifyRequest, reply: FastifyReply, streams: EventStreams | undefined) {
+    super();
     this.request = request;
-    this.method = request.method;
     this.headers = request.headers;
     this.#reply = reply;
     this.#streams = streams;
+  }
+
+  get method(): string {
+    return this.request.method;
+  }
+
+  get url(): string {
+    return this.request.url;
+  }
+
+  get params(): RouteParams {
+    return this.request.params as RouteParams;
   }
 
   get body(): unknown {
     return this.request.body;
   }
 
-  get response(): FastifyReply['raw'] {
+  protected get response(): FastifyReply['raw'] {
     return this.#reply.raw;
   }
 
@@ -42,9 +54,14 @@ export class FastifyTransaction implements HttpTransaction {
     this.#reply.header(name, value);
   }
 
-  respond(status: number, json: string | undefined): void {
-    if (json !== undefined) this.#reply.type('application/json; charset=utf-8');
-    this.#reply.code(status).send(json);
+  respond(status: number, body: string | undefined, type = JSON_REPLY_TYPE): void {
+    if (body !== undefined) this.#reply.type(type);
+    this.#reply.code(status).send(body);
+  }
+
+  respondInPieces(status: number, json: string, onProgress: () => void): void {
+    this.#streams?.sendInPieces(this.#reply, onProgress);
+    this.respond(status, json);
   }
 
   openStream(onOpen: (sink: EventSink) => void): void {

@@ -1,6 +1,12 @@
 import { CONNECT, type Backend, type BackendConnection, type BackendUser } from './backend.js';
 import { MemoryStore } from './memory-store.js';
 
+const inMemory = new WeakSet<Backend>();
+
+export function isMemoryBackend(backend: Backend): boolean {
+  return inMemory.has(backend);
+}
+
 /** The backend of one server in one process. Its records outlive a connection. */
 export function memoryBackend(): Backend {
   const store = new MemoryStore();
@@ -25,5 +31,7 @@ export function memoryBackend(): Backend {
     };
   }
 
-  return { [CONNECT]: connect };
+  const backend = { [CONNECT]: connect };
+  inMemory.add(backend);
+  return backend;
 }

@@ -11,6 +11,7 @@ import {
   type Holding,
   type Store,
 } from './backend.js';
+import { isMemoryBackend } from './memory-backend.js';
 
 /** Replicas of two releases meet in a rolling deploy. Each ignores versions and topics that it does not know. */
 const MESSAGE_VERSION = 1;
@@ -39,6 +40,8 @@ export type Canary = () => readonly [key: string, field: string] | undefined;
 
 /** What this server shares with its other replicas: their store, and named topics on their bus. */
 export class Replicas implements Store {
+  /** Whether what is stored ends with this process. */
+  readonly isInMemory: boolean;
   readonly #id = randomId();
   readonly #log: Logger;
   readonly #connection: SharedResource<BackendConnection>;
@@ -57,6 +60,7 @@ export class Replicas implements Store {
   #hasDiverged = false;
 
   constructor(backend: Backend, serverName: string, log: Logger) {
+    this.isInMemory = isMemoryBackend(backend);
     this.#log = log;
     const onMessage = (text: string): void => this.#receive(text);
     const onRecovered = (): void => void this.reload();

@@ -14,6 +14,7 @@ export interface Holder {
 
 /** An open subscription, which outlives the call that asked for it. */
 export interface Stream {
+  readonly auth: Auth | null;
   /** Ends it in the way that tells the client to come back. */
   end(): void;
 }

@@ -12,12 +12,12 @@ import { isModernMessage } from './versions.js';
 export class Eras {
   readonly modern: ModernEra;
   readonly legacy: LegacyEra;
-  readonly #exposeErrors: boolean;
+  readonly parts: EraParts;
 
   constructor(parts: EraParts) {
     this.modern = new ModernEra(parts);
     this.legacy = new LegacyEra(parts);
-    this.#exposeErrors = parts.settings.exposeErrors;
+    this.parts = parts;
   }
 
   /** Answers a parsed message or batch, now or later. Never throws. */
@@ -34,7 +34,7 @@ export class Eras {
 
   /** Answers a message that was turned away before it became a call. */
   refuse(exchange: Exchange, id: RequestId | undefined, thrown: unknown): void {
-    refuse(exchange, id, thrown, this.#exposeErrors);
+    refuse(exchange, id, thrown, this.parts.settings.exposeErrors);
   }
 
   #acceptOne(message: RpcMessage, exchange: Exchange): MaybePromise<void> {

@@ -1,4 +1,5 @@
 import { bearerToken, withoutToken } from '../context/bearer-token.js';
+import { isModernVersion } from '../eras/versions.js';
 import {
   hasScopes,
   InsufficientScopeError,
@@ -8,38 +9,18 @@ import {
   type Auth,
   type AuthInput,
 } from '../protocol/auth.js';
-import { unavailable, type McpError } from '../protocol/errors.js';
-import { isObject } from '../support/json.js';
+import { invalidRequest, unavailable, type McpError } from '../protocol/errors.js';
+import type { HostRequest } from '../protocol/register.js';
+import { isObject, quote } from '../support/json.js';
 import type { Logger } from '../support/logger.js';
 import { andThen, isPromise, type MaybePromise } from '../support/maybe-promise.js';
-import { challengeFor, Unauthorized } from './challenges.js';
-import { checkAuthOptions, type AuthOptions, type TokenVerifier } from './options.js';
+import type { AttachedAuth } from './auth-provider.js';
+import { bearerChallenge, scopesToKeep, Unauthorized } from './challenges.js';
+import type { BearerAuthOptions, IdentifyAuthOptions, TokenVerifier } from './options.js';
+import type { PublicUrl } from './public-url.js';
 import { ResourceMetadata } from './resource-metadata.js';
 import { reportedFault, reportedWarning } from './token-faults.js';
 import type { HttpTransaction } from './transaction.js';
-
-function bearerOf(
-  http: HttpTransaction,
-  verify: TokenVerifier,
-  resource: string,
-  log: Logger,
-): MaybePromise<AuthInput> {
-  const token = bearerToken(http.headers);
-  if (!token) throw new Unauthorized('The request has no token. Send Authorization: Bearer <token>.');
-  const context = { resource };
-  return andThen(verify(token, context), (caller) => {
-    const warning = reportedWarning(context);
-    if (warning) log.warn({}, warning);
-    if (caller) return caller;
-    const fault = reportedFault(context) ?? 'It is invalid or has expired.';
-    throw new Unauthorized(`The token was refused. ${fault} Get a new one.`, 'invalid_token');
-  });
-}
-
-function notSignedIn(http: HttpTransaction): Unauthorized {
-  const message = 'The request is not authenticated. Sign in to the app first.';
-  return new Unauthorized(message, bearerToken(http.headers) ? 'invalid_token' : undefined);
-}
 
 /** How a host's own check, such as `request.jwtVerify()`, says that a credential is bad or malformed. */
 export function isHostRefusal(error: unknown): boolean {
@@ -47,26 +28,61 @@ export function isHostRefusal(error: unknown): boolean {
   return status === 401 || status === 400;
 }
 
+function checkTenant(tenant: string, { params }: HttpTransaction): void {
+  if (params.tenant === undefined || params.tenant === tenant) return;
+  throw invalidRequest(
+    `This URL is for the tenant ${quote(params.tenant)}, and the caller belongs to another. Use your own tenant's URL.`,
+    'forbidden',
+  );
+}
+
+/** `request` is a getter, so that a verifier which logs or serialises its context does not copy a whole request. */
+class VerifyContext {
+  readonly resource: string;
+  readonly #http: HttpTransaction;
+
+  constructor(resource: string, http: HttpTransaction) {
+    this.resource = resource;
+    this.#http = http;
+  }
+
+  get request(): HostRequest {
+    return this.#http.request as HostRequest;
+  }
+}
+
+type Found = MaybePromise<AuthInput | null | undefined>;
+
+export interface AuthenticatorParts {
+  readonly publicUrl: PublicUrl | undefined;
+  /** The server's title. */
+  readonly title: string | undefined;
+  /** The server's own logger. */
+  readonly log: Logger;
+}
+
 /** Finds out who is calling, from a bearer token or from the host app. */
 export class Authenticator {
   /** Only for bearer tokens. */
   readonly metadata: ResourceMetadata | undefined;
-  readonly #find: (http: HttpTransaction) => MaybePromise<AuthInput | null | undefined>;
-  readonly #allowsAnonymous: boolean = false;
+  readonly #find: (http: HttpTransaction, resource: string) => Found;
+  readonly #allowsAnonymous: boolean;
   readonly #log: Logger;
   readonly #required: readonly string[];
   readonly #implied: Map<string, readonly string[]>;
 
-  constructor(given: AuthOptions<never>, publicUrl: URL | undefined, log: Logger) {
+  constructor(
+    options: BearerAuthOptions | IdentifyAuthOptions<never> | AttachedAuth,
+    { publicUrl, title, log }: AuthenticatorParts,
+  ) {
     this.#log = log;
-    const options = checkAuthOptions(given);
     if ('verify' in options) {
-      const { resource } = (this.metadata = new ResourceMetadata(options, publicUrl));
-      this.#find = (http) => bearerOf(http, options.verify, resource, this.#log);
+      this.metadata = new ResourceMetadata(options, publicUrl, title);
+      this.#find = (http, resource) => this.#bearerOf(http, options.verify, resource);
     } else {
       this.#find = (http) => options.identify(http.request as never);
-      this.#allowsAnonymous = options.allowAnonymous === true;
     }
+    this.#allowsAnonymous = options.allowAnonymous === true;
     this.#required = readScopes('auth.requiredScopes', options.requiredScopes);
     const implied = Object.entries(options.impliedScopes ?? {});
     this.#implied = new Map(
@@ -76,39 +92,83 @@ export class Authenticator {
 
   /** Gives the caller, or throws the refusal. */
   authenticate(http: HttpTransaction, log: Logger): MaybePromise<Auth | null> {
+    const resource = this.metadata?.publicUrl.of(http) ?? '';
     let found: MaybePromise<Auth | null>;
     try {
-      found = andThen(this.#find(http), (caller) =>
-        caller ? this.#withImplied(toAuth(caller, this.#log)) : null,
-      );
+      found = andThen(this.#find(http, resource), this.#toAuth);
     } catch (error) {
       return this.#failed(error, http, log);
     }
-    if (!isPromise(found)) return this.#admit(found, http);
-    return found.then(
-      (auth) => this.#admit(auth, http),
-      (error: unknown) => this.#failed(error, http, log),
-    );
+    return isPromise(found) ? found.catch((error: unknown) => this.#failed(error, http, log)) : found;
+  }
+
+  /** Throws unless this caller may use the endpoint at all. */
+  admit(auth: Auth | null, http: HttpTransaction): void {
+    if (timeLeft(auth) <= 0) throw new Unauthorized('The credential has expired. Renew it.', 'invalid_token');
+    if (!auth && !this.#allowsAnonymous) throw this.#notSignedIn(http);
+    if (auth?.tenant !== undefined) checkTenant(auth.tenant, http);
+    if (!hasScopes(auth, this.#required)) throw new InsufficientScopeError(this.#required);
   }
 
   /** Adds `WWW-Authenticate` to a response that a better token would change. */
-  challenge(http: HttpTransaction, error: McpError): void {
-    const challenge = challengeFor(error, this.#required, this.metadata);
-    if (challenge) http.setHeader('www-authenticate', challenge);
+  challenge(http: HttpTransaction, error: McpError, auth: Auth | null): void {
+    const firstScopes = this.metadata?.scopes ?? [];
+    let reason: string | undefined;
+    let scopes: readonly string[];
+    if (error instanceof Unauthorized) {
+      [reason, scopes] = [error.reason, firstScopes];
+    } else if (!(error instanceof InsufficientScopeError)) {
+      return;
+    } else if (auth) {
+      // A client of 2026-07-28 adds what it already has. An earlier one asks for just what it is told.
+      const held = isModernVersion(http.headers['mcp-protocol-version'])
+        ? []
+        : scopesToKeep(this.#granted(auth), error.scopes);
+      [reason, scopes] = ['insufficient_scope', [...this.#required, ...held, ...error.scopes]];
+    } else {
+      scopes = [...firstScopes, ...this.#required, ...error.scopes];
+    }
+    http.setHeader('www-authenticate', bearerChallenge(reason, scopes, this.metadata?.urlFor(http)));
   }
 
-  #admit(auth: Auth | null, http: HttpTransaction): Auth | null {
-    if (timeLeft(auth) <= 0) throw new Unauthorized('The credential has expired. Renew it.', 'invalid_token');
-    if (!auth && !this.#allowsAnonymous) throw notSignedIn(http);
-    if (!hasScopes(auth, this.#required)) throw new InsufficientScopeError(this.#required);
-    return auth;
+  #bearerOf(http: HttpTransaction, verify: TokenVerifier, resource: string): Found {
+    const token = bearerToken(http.headers);
+    if (!token) return null;
+    const context = new VerifyContext(resource, http);
+    return andThen(verify(token, context), (caller) => {
+      const warning = reportedWarning(context);
+      if (warning) this.#log.warn({}, warning);
+      if (caller) return caller;
+      const fault = reportedFault(context) ?? 'It is invalid or has expired.';
+      throw new Unauthorized(`The token was refused. ${fault} Get a new one.`, 'invalid_token');
+    });
+  }
+
+  readonly #toAuth = (caller: Awaited<Found>): Auth | null =>
+    caller ? this.#withImplied(toAuth(caller, this.#log)) : null;
+
+  #notSignedIn(http: HttpTransaction): Unauthorized {
+    if (this.metadata)
+      return new Unauthorized('The request has no token. Send Authorization: Bearer <token>.');
+    const message = 'The request is not authenticated. Sign in to the app first.';
+    return new Unauthorized(message, bearerToken(http.headers) ? 'invalid_token' : undefined);
   }
 
   #failed(error: unknown, http: HttpTransaction, log: Logger): never {
     if (error instanceof Unauthorized) throw error;
-    if (!this.metadata && isHostRefusal(error)) throw notSignedIn(http);
+    if (!this.metadata && isHostRefusal(error)) throw this.#notSignedIn(http);
     log.error({ err: withoutToken(error, http.headers) }, 'Could not check who is calling.');
     throw unavailable('The server could not check who is calling. Try again shortly.');
+  }
+
+  /** Leaves out implied scopes, which the issuer may not know. Each comes after the one that implies it. */
+  #granted({ scopes }: Auth): string[] {
+    const implied = new Set<string>();
+    return scopes.filter((scope) => {
+      const isGranted = !implied.has(scope);
+      for (const narrower of this.#implied.get(scope) ?? []) implied.add(narrower);
+      return isGranted;
+    });
   }
 
   #withImplied(auth: Auth): Auth {

@@ -1,6 +1,8 @@
-import { InsufficientScopeError } from '../protocol/auth.js';
-import { ErrorCode, Refusal, type McpError } from '../protocol/errors.js';
-import type { ResourceMetadata } from './resource-metadata.js';
+import { isScope } from '../protocol/auth.js';
+import { ErrorCode, Refusal } from '../protocol/errors.js';
+
+/** Proxies refuse a response whose headers pass 4 KiB. */
+const HELD_SCOPES_LENGTH = 2000;
 
 /** The request has no credential, or a bad one. */
 export class Unauthorized extends Refusal {
@@ -13,24 +15,28 @@ export class Unauthorized extends Refusal {
   }
 }
 
-/** The `WWW-Authenticate` header for an error, if a better token would change it. */
-export function challengeFor(
-  error: McpError,
-  requiredScopes: readonly string[],
-  metadata: ResourceMetadata | undefined,
-): string | undefined {
-  let fields: Record<string, string | undefined>;
-  if (error instanceof InsufficientScopeError) {
-    const scopes = new Set([...requiredScopes, ...error.scopes]);
-    fields = { error: 'insufficient_scope', scope: [...scopes].join(' ') };
-  } else if (error instanceof Unauthorized) {
-    fields = { error: error.reason, scope: metadata?.scopes.join(' ') };
-  } else {
-    return undefined;
-  }
-  // Scopes are checked at registration and the URL is normalised, so no value holds a quote or a backslash.
-  const pairs = Object.entries({ ...fields, resource_metadata: metadata?.url })
+/** A `WWW-Authenticate` header. Scopes and URLs have been checked, so no value holds a quote or a backslash. */
+export function bearerChallenge(
+  error: string | undefined,
+  scopes: readonly string[],
+  metadataUrl: string | undefined,
+): string {
+  const pairs = Object.entries({
+    error,
+    scope: [...new Set(scopes)].join(' '),
+    resource_metadata: metadataUrl,
+  })
     .filter(([, value]) => value)
     .map(([name, value]) => `${name}="${value}"`);
   return `Bearer ${pairs.join(', ')}`.trim();
+}
+
+/** Those of a token's scopes that its client should ask for again, beside the ones that it needs now. */
+export function scopesToKeep(held: readonly string[], needed: readonly string[]): string[] {
+  // Microsoft Entra names a scope by its API's URL, and refuses a request that mixes APIs or spellings.
+  const api = needed.find((scope) => scope.includes('://'))?.replace(/[^/]*$/, '') ?? '';
+  let length = 0;
+  return held
+    .filter((scope) => isScope(scope) && scope.startsWith(api))
+    .filter((scope) => (length += scope.length + 1) <= HELD_SCOPES_LENGTH);
 }

@@ -1,7 +1,8 @@
 import type { Auth } from '../protocol/auth.js';
 import { notJson, parseJson } from '../protocol/envelope.js';
-import { invalidRequest, tooLarge, unavailable, type McpError } from '../protocol/errors.js';
+import { invalidRequest, tooLarge, unavailable, UsageError } from '../protocol/errors.js';
 import { DEFAULT_BODY_LIMIT, DEFAULT_DRAIN_MS } from '../protocol/limits.js';
+import type { HostRequest } from '../protocol/register.js';
 import { sanitize } from '../protocol/sanitize.js';
 import { runtimeOf } from '../server/mcp-server.js';
 import { Mount } from '../server/mount.js';
@@ -9,22 +10,21 @@ import type { Runtime } from '../server/runtime.js';
 import { stderrLogger, type Logger } from '../support/logger.js';
 import { isPromise, type MaybePromise } from '../support/maybe-promise.js';
 import { checkOptionNames, wholeNumber } from '../support/options.js';
+import { askProvider, ATTACH, isAuthProvider, type AttachedAuth } from './auth-provider.js';
 import { Authenticator } from './authenticator.js';
 import { allowOrigin, answerPreflight } from './cors.js';
 import { Guard } from './guard.js';
 import { Heartbeat } from './heartbeat.js';
 import { HttpExchange, type HttpSite } from './http-exchange.js';
-import { MOUNT_OPTIONS, readPath, readPublicUrl, type MountOptions } from './options.js';
-import type { ResourceMetadata } from './resource-metadata.js';
+import { checkAuthOptions, MOUNT_OPTIONS, readPath, type MountOptions } from './options.js';
+import { readPublicUrl, type PublicUrl } from './public-url.js';
+import { METADATA_PATH, type ResourceMetadata } from './resource-metadata.js';
 import { route } from './router.js';
-import { discardBody } from './sockets.js';
-import type { HttpTransaction } from './transaction.js';
+import type { HttpRoute, PublicRoute } from './routes.js';
+import type { BodyFailure, HttpTransaction } from './transaction.js';
 
-/** Why a host could not read a request's body: the status that it would give, and the limit if too large. */
-export interface BodyFailure {
-  readonly status: number;
-  readonly limit?: number | undefined;
-}
+const PUBLIC_BODY_LIMIT = 64 * 1024;
+const READING_METHODS = ['GET', 'HEAD', 'OPTIONS'];
 
 /** What an adapter says of itself. */
 interface Host {
@@ -35,39 +35,64 @@ interface Host {
   readonly log?: Logger | undefined;
 }
 
-/** An MCP endpoint for any HTTP framework: admits requests, hands them to the router, and drains. */
-export class HttpEndpoint {
+function unreadable({ status, limit }: BodyFailure, ownLimit: number): Error {
+  if (status === 413 && (limit ?? ownLimit) === ownLimit) return tooLarge(ownLimit);
+  if (status === 413) {
+    return invalidRequest(
+      `The message is larger than the ${limit} bytes that the app's own body parser takes. ` +
+        "Send less, or raise that parser's limit, or mount the MCP endpoint before it.",
+      'too-large',
+    );
+  }
+  if (status === 415) {
+    return invalidRequest(
+      'The body is of an unknown type or encoding. Send application/json.',
+      'unsupported-type',
+    );
+  }
+  if (status === 500) {
+    return new UsageError("The app has already read the request's body. Let it read a clone of the request.");
+  }
+  return notJson();
+}
+
+/** An MCP endpoint for any HTTP host: admits requests, hands them to the router, and drains. */
+export class HttpEndpoint implements HttpRoute {
   /** Without a trailing slash. */
   readonly path: string;
+  /** The path of `publicUrl`, where that is a string. */
+  readonly publicPath: string | undefined;
   readonly bodyLimit: number;
-  /** The document that the adapter must also serve, when the mount takes bearer tokens. */
-  readonly metadata: ResourceMetadata | undefined;
+  /** What the host must also serve, when the mount takes bearer tokens. */
+  readonly publicRoutes: PublicRoute[] = [];
   readonly #runtime: Runtime;
   readonly #mount: Mount;
   readonly #guard: Guard;
   readonly #site: HttpSite;
+  #provider: AttachedAuth | undefined;
 
   constructor(options: MountOptions<never>, host: Host) {
     const runtime = (this.#runtime = runtimeOf(options?.server));
     checkOptionNames(host.name, options, [...MOUNT_OPTIONS, ...(host.options ?? [])]);
-    const publicUrl = readPublicUrl(options.publicUrl);
+    runtime.hostLog ??= host.log;
     this.path = readPath(options.path);
     this.bodyLimit = wholeNumber('bodyLimit', options.bodyLimit, DEFAULT_BODY_LIMIT);
-    this.#guard = new Guard(options, publicUrl);
+    this.#guard = new Guard(options);
+    const publicUrl = readPublicUrl(options.publicUrl, this.#guard);
+    this.publicPath = publicUrl?.path;
     this.#mount = new Mount(runtime.lifecycle, {
       drainMs: wholeNumber('drainMs', options.drainMs, DEFAULT_DRAIN_MS, 0),
       clientsCanMove: true,
+      prepare: () => this.#provider?.start(),
       flush: (withinMs) => this.#flush(withinMs),
     });
     this.#site = {
       open: new Heartbeat(wholeNumber('heartbeatMs', options.heartbeatMs, 15_000)),
       maxStreams: wholeNumber('maxStreams', options.maxStreams, 100_000, 0),
-      authenticator: options.auth && new Authenticator(options.auth, publicUrl, runtime.log),
+      authenticator: options.auth && this.#setUpAuth(options.auth, publicUrl),
       mount: this.#mount,
     };
-    this.metadata = this.#site.authenticator?.metadata;
 
-    runtime.hostLog ??= host.log;
     if (publicUrl && runtime.hasEphemeralSecret) {
       runtime.log.warn(
         {},
@@ -108,29 +133,40 @@ export class HttpEndpoint {
     }
   }
 
-  /** Answers a request to the endpoint's path. Never throws. */
   handle(http: HttpTransaction, failure?: BodyFailure): void {
-    const exchange = new HttpExchange(http, this.#site, this.#runtime.ownLog ?? http.log ?? stderrLogger);
+    const exchange = this.#exchangeFor(http);
     try {
-      if (failure) discardBody(http);
-      this.#guard.check(http);
-      if (http.headers.origin !== undefined) allowOrigin(http, String(http.headers.origin));
+      if (failure) http.discardBody();
+      this.#guard.checkHost(http);
+      const origin = http.headers.origin?.toString();
+      if (origin !== undefined) {
+        this.#guard.checkOrigin(origin, http);
+        allowOrigin(http, origin);
+      }
       if (http.method === 'OPTIONS') return answerPreflight(http);
-      if (failure) throw this.#unreadable(failure);
+      if (failure) throw unreadable(failure, this.bodyLimit);
 
-      const { authenticator } = this.#site;
-      const auth = authenticator ? authenticator.authenticate(http, exchange.log) : null;
+      const auth = this.#site.authenticator?.authenticate(http, exchange.log) ?? null;
       if (isPromise(auth) || !this.#mount.hasStarted) return void this.#routeWhenReady(exchange, auth);
-      exchange.auth = auth;
+      this.#admit(exchange, auth);
     } catch (error) {
       return this.#runtime.eras.refuse(exchange, undefined, error);
     }
     route(exchange, this.#runtime.eras);
   }
 
+  #exchangeFor(http: HttpTransaction): HttpExchange {
+    return new HttpExchange(http, this.#site, this.#runtime.ownLog ?? http.log ?? stderrLogger);
+  }
+
+  #admit(exchange: HttpExchange, auth: Auth | null): void {
+    exchange.auth = auth;
+    this.#site.authenticator?.admit(auth, exchange.http);
+  }
+
   async #routeWhenReady(exchange: HttpExchange, auth: MaybePromise<Auth | null>): Promise<void> {
     try {
-      exchange.auth = await auth;
+      this.#admit(exchange, await auth);
       if (!this.#mount.hasStarted) await this.#retryStart();
     } catch (error) {
       return this.#runtime.eras.refuse(exchange, undefined, error);
@@ -145,25 +181,64 @@ export class HttpEndpoint {
       throw unavailable('The server could not start. Its log says why. Try again later.');
   }
 
-  #unreadable({ status, limit = this.bodyLimit }: BodyFailure): McpError {
-    if (status === 413 && limit === this.bodyLimit) return tooLarge(limit);
-    if (status === 413) {
-      return invalidRequest(
-        `The message is larger than the ${limit} bytes that the app's own body parser takes. ` +
-          "Send less, or raise that parser's limit, or mount the MCP endpoint before it.",
-        'too-large',
-      );
+  #setUpAuth(
+    auth: NonNullable<MountOptions<never>['auth']>,
+    publicUrl: PublicUrl | undefined,
+  ): Authenticator {
+    const { log, replicas, sealer, settings } = this.#runtime.eras.parts;
+    const options = isAuthProvider(auth)
+      ? (this.#provider = auth[ATTACH]({
+          serverName: settings.identity.name,
+          log,
+          replicas,
+          sealer,
+          isInMemory: replicas.isInMemory,
+          endStreams: (matches) => this.#mount.endStreams((caller) => caller !== null && matches(caller)),
+        }))
+      : checkAuthOptions(auth);
+    const authenticator = new Authenticator(options, { publicUrl, title: settings.identity.title, log });
+    if (authenticator.metadata) this.#addPublicRoutes(authenticator.metadata);
+    return authenticator;
+  }
+
+  #addPublicRoutes(metadata: ResourceMetadata): void {
+    this.#addPublicRoute(METADATA_PATH, ({ http }) => metadata.serve(http));
+    const provider = this.#provider;
+    if (!provider) return;
+    for (const path of [...provider.wellKnown.map((name) => `/.well-known/${name}`), ...provider.paths]) {
+      this.#addPublicRoute(path, async ({ http, log }) => {
+        this.#guard.checkHost(http);
+        this.#mount.checkOpen();
+        if (!this.#mount.hasStarted) await this.#retryStart();
+        const resource = metadata.publicUrl.of(http);
+        const request = http.request as HostRequest;
+        await askProvider(provider, http, { path, resource, tenant: http.params.tenant, request, log });
+      });
     }
-    if (status === 415)
-      return invalidRequest(
-        'The body is of an unknown type or encoding. Send application/json.',
-        'unsupported-type',
-      );
-    return notJson();
+  }
+
+  #addPublicRoute(path: string, serve: (exchange: HttpExchange) => MaybePromise<void>): void {
+    const isWellKnown = path.startsWith('/.well-known/');
+    const handle = async (http: HttpTransaction, failure?: BodyFailure): Promise<void> => {
+      const exchange = this.#exchangeFor(http);
+      try {
+        if (!failure) return await serve(exchange);
+        http.discardBody();
+        if (failure.status !== 413) throw unreadable(failure, PUBLIC_BODY_LIMIT);
+        throw invalidRequest(
+          `The body is larger than ${failure.limit ?? PUBLIC_BODY_LIMIT} bytes. Send less.`,
+          'too-large',
+        );
+      } catch (error) {
+        this.#runtime.eras.refuse(exchange, undefined, error);
+      }
+    };
+    const methods = isWellKnown ? READING_METHODS : [...READING_METHODS, 'POST'];
+    this.publicRoutes.push({ path, isWellKnown, methods, bodyLimit: PUBLIC_BODY_LIMIT, handle });
   }
 
   async #flush(withinMs: number): Promise<void> {
     await this.#site.open.emptied(withinMs);
-    for (const { http } of this.#site.open) http.response.destroy();
+    for (const { http } of this.#site.open) http.abort();
   }
 }

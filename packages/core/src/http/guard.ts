@@ -1,4 +1,4 @@
-import { invalidRequest } from '../protocol/errors.js';
+import { invalidRequest, type McpError } from '../protocol/errors.js';
 import { isStringArray, quote } from '../support/json.js';
 import type { MountOptions } from './options.js';
 import type { HttpTransaction } from './transaction.js';
@@ -11,10 +11,19 @@ function hostName(host: string): string | undefined {
   return HOST_AND_PORT.exec(host)?.[1]?.toLowerCase().replace(/\.$/, '');
 }
 
+/** A wildcard stands for one label. It may not cover a whole top-level domain, where anyone can get a name. */
+function readHost(host: string): string | undefined {
+  if (!host.startsWith('*.')) return hostName(host);
+  const parent = hostName(host.slice(2));
+  return parent?.includes('.') || parent === 'localhost' ? `*.${parent}` : undefined;
+}
+
 function readHosts(hosts: unknown = []): string[] {
-  const names = isStringArray(hosts) ? hosts.map(hostName) : [undefined];
+  const names = isStringArray(hosts) ? hosts.map(readHost) : [undefined];
   if (isStringArray(names)) return names;
-  throw new TypeError("allowedHosts must be 'any', or an array of host names such as 'shop.example'.");
+  throw new TypeError(
+    "allowedHosts must be 'any', or an array of host names such as 'shop.example' or '*.shop.example'.",
+  );
 }
 
 function readOrigins(origins: unknown = []): string[] {
@@ -27,48 +36,62 @@ function readOrigins(origins: unknown = []): string[] {
   return origins.map((each) => (/^https?:/i.test(each) ? new URL(each).origin : each.replace(/\/$/, '')));
 }
 
+function foreignHost(host: string, remedy: string): McpError {
+  return invalidRequest(`The host ${quote(host)} is not allowed. ${remedy}`, 'forbidden');
+}
+
 /** Refuses requests that a web page could have made a browser send: a foreign `Host` or `Origin`. */
 export class Guard {
   readonly #hosts: Set<string> | undefined;
   readonly #origins: Set<string>;
+  #ownOrigin: ((http: HttpTransaction) => string) | undefined;
   /** Nearly every request names the same host as the one before. */
   #lastHost: string | undefined;
 
-  constructor(
-    { allowedHosts, allowedOrigins }: Pick<MountOptions, 'allowedHosts' | 'allowedOrigins'>,
-    publicUrl: URL | undefined,
-  ) {
+  constructor({ allowedHosts, allowedOrigins }: Pick<MountOptions, 'allowedHosts' | 'allowedOrigins'>) {
     this.#hosts = allowedHosts === 'any' ? undefined : new Set(readHosts(allowedHosts));
     this.#origins = new Set(readOrigins(allowedOrigins));
-    if (publicUrl) {
-      this.#hosts?.add(publicUrl.hostname);
-      this.#origins.add(publicUrl.origin);
-    }
   }
 
-  check({ headers }: HttpTransaction): void {
+  allow({ hostname, origin }: URL): void {
+    this.#hosts?.add(hostname);
+    this.#origins.add(origin);
+  }
+
+  /** For an endpoint whose origin differs by request. */
+  allowOwnOrigin(originOf: (http: HttpTransaction) => string): void {
+    this.#ownOrigin = originOf;
+  }
+
+  checkHost({ headers }: HttpTransaction): void {
     const host = String(headers.host ?? headers[':authority'] ?? '');
-    if (host !== this.#lastHost) this.#checkHost(host);
-    if (headers.origin !== undefined) this.#checkOrigin(String(headers.origin));
-  }
-
-  #checkHost(host: string): void {
-    const name = hostName(host) ?? '';
-    if (this.#hosts && !this.#hosts.has(name) && !LOOPBACK.test(name)) {
-      throw invalidRequest(
-        `The host ${quote(host)} is not allowed. Set publicUrl, or add it to allowedHosts.`,
-        'forbidden',
-      );
+    if (host === this.#lastHost) return;
+    if (!this.#allows(hostName(host) ?? '')) {
+      const remedy = this.#ownOrigin
+        ? 'Add it to allowedHosts.'
+        : 'Set publicUrl, or add it to allowedHosts.';
+      throw foreignHost(host, remedy);
     }
     this.#lastHost = host;
   }
 
-  #checkOrigin(origin: string): void {
-    if (this.#origins.has(origin) || LOOPBACK.test(hostName(WEB_ORIGIN.exec(origin)?.[1] ?? '') ?? ''))
-      return;
+  /** A function may build `publicUrl` from any header, so its host is checked too. */
+  checkPublicHost(host: string): void {
+    const name = hostName(host);
+    if (name === undefined || !this.#allows(name)) throw foreignHost(host, 'Add it to allowedHosts.');
+  }
+
+  checkOrigin(origin: string, http: HttpTransaction): void {
+    const isLoopback = LOOPBACK.test(hostName(WEB_ORIGIN.exec(origin)?.[1] ?? '') ?? '');
+    if (isLoopback || this.#origins.has(origin) || origin === this.#ownOrigin?.(http)) return;
     throw invalidRequest(
       `The origin ${quote(origin)} is not allowed. Add it to allowedOrigins.`,
       'forbidden',
     );
+  }
+
+  #allows(name: string): boolean {
+    const hosts = this.#hosts;
+    return !hosts || hosts.has(name) || LOOPBACK.test(name) || hosts.has(name.replace(/^[^.]+/, '*'));
   }
 }

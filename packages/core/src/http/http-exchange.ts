@@ -1,14 +1,13 @@
 import { Outbox } from '../connection/outbox.js';
 import type { Exchange, Holder } from '../context/exchange.js';
 import type { RawHeaders } from '../context/headers.js';
-import type { Auth } from '../protocol/auth.js';
+import { InsufficientScopeError, type Auth } from '../protocol/auth.js';
 import { invalidRequest, unavailable, type McpError, type RefusalKind } from '../protocol/errors.js';
 import type { Mount } from '../server/mount.js';
 import type { Logger } from '../support/logger.js';
 import type { Authenticator } from './authenticator.js';
 import type { Beating, Heartbeat } from './heartbeat.js';
 import { EVENT_STREAM, readAccept } from './media-types.js';
-import { onClose, retireConnection } from './sockets.js';
 import { STATUS_OF } from './statuses.js';
 import type { EventSink, HttpTransaction } from './transaction.js';
 
@@ -20,6 +19,7 @@ export interface HttpSite {
   readonly mount: Mount;
 }
 
+const LARGE_LENGTH = 64 * 1024;
 const COMMENT = ':\n\n';
 let streamsInProcess = 0;
 
@@ -105,7 +105,9 @@ export class HttpExchange implements Exchange, Beating {
   }
 
   fail(json: string, error: McpError, kind: RefusalKind | undefined): number {
-    const status = kind ? STATUS_OF[kind] : 200;
+    // A caller without a credential has no scopes to add to, and has to sign in.
+    const mustSignIn = error instanceof InsufficientScopeError && !this.auth && this.#site.authenticator;
+    const status = kind ? STATUS_OF[mustSignIn ? 'unauthenticated' : kind] : 200;
     this.respond(status, json, error);
     return status;
   }
@@ -121,18 +123,19 @@ export class HttpExchange implements Exchange, Beating {
     this.#hasReplied = true;
     // A refusal can go past the holder, which then learns of it when the response closes.
     if (!error) this.#holder = undefined;
-    if (this.#site.mount.isDraining) retireConnection(this.http);
+    if (this.#site.mount.isDraining) this.http.retireConnection();
 
     if (this.#outbox) {
       if (json !== undefined) this.#outbox.push(json);
       return this.#endStream();
     }
     if (status === 503) this.http.setHeader('retry-after', '1');
-    if (error) this.#site.authenticator?.challenge(this.http, error);
+    if (error) this.#site.authenticator?.challenge(this.http, error, this.auth);
     else if (this.newSessionId) this.http.setHeader('mcp-session-id', this.newSessionId);
-    this.http.respond(json === undefined && status === 200 ? 202 : status, json);
+    if (json !== undefined && json.length > LARGE_LENGTH) this.http.respondInPieces(status, json, () => {});
+    else this.http.respond(json === undefined && status === 200 ? 202 : status, json);
     // A drain waits for a reply that is still on its way out.
-    if (!this.http.response.writableFinished) this.#watch();
+    if (!this.http.isSent) this.#watch();
   }
 
   get #isOver(): boolean {
@@ -170,7 +173,7 @@ export class HttpExchange implements Exchange, Beating {
     if (this.#isWatched) return;
     this.#isWatched = true;
     this.#site.open.add(this);
-    onClose(this.http.response, () => {
+    this.http.onClose(() => {
       this.#isClosed = true;
       if (this.#outbox) streamsInProcess--;
       this.#site.open.delete(this);

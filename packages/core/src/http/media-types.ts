@@ -4,6 +4,7 @@ import { invalidRequest } from '../protocol/errors.js';
 import { quote } from '../support/json.js';
 
 export const EVENT_STREAM = 'text/event-stream';
+export const JSON_REPLY_TYPE = 'application/json; charset=utf-8';
 const JSON_TYPE = 'application/json';
 const JSON_CONTENT = /^\s*application\/json\s*(?:;|$)/i;
 

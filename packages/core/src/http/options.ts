@@ -1,8 +1,9 @@
 import type { AuthInput } from '../protocol/auth.js';
 import type { HostRequest } from '../protocol/register.js';
 import type { McpServer } from '../server/mcp-server.js';
-import { isObject } from '../support/json.js';
+import { isObject, isStringArray } from '../support/json.js';
 import { checkOptionNames } from '../support/options.js';
+import type { AuthProvider } from './auth-provider.js';
 
 type MaybeCaller<Caller = AuthInput> = Caller | null | undefined;
 
@@ -11,12 +12,14 @@ interface CommonAuthOptions {
   requiredScopes?: readonly string[];
   /** For each scope, the narrower ones that it includes, as in `{ admin: ['books:write'] }`. */
   impliedScopes?: Readonly<Record<string, readonly string[]>>;
+  /** Lets a request without a credential in, with `ctx.auth` as `null`. Default: `false`, so it gets 401. */
+  allowAnonymous?: boolean;
 }
 
 /** Gives the caller for a bearer token, or `null` for a bad one. A throw gives 503, and lets no one in. */
 export type TokenVerifier<Caller = AuthInput> = (
   token: string,
-  context: { resource: string },
+  context: { resource: string; request?: HostRequest },
 ) => MaybeCaller<Caller> | Promise<MaybeCaller<Caller>>;
 
 /** Makes the mount an OAuth resource server. Needs `publicUrl`. */
@@ -27,26 +30,32 @@ export interface BearerAuthOptions extends CommonAuthOptions {
   authorizationServers: readonly string[];
   /** The scopes that clients are told to ask for at first. Not enforced: see `requiredScopes`. */
   scopes?: readonly string[];
+  /** The name that clients show when they ask for access. Default: the server's `title`. */
+  resourceName?: string;
 }
 
 /** Takes the caller from an app that has already authenticated the request. */
 export interface IdentifyAuthOptions<Request = HostRequest> extends CommonAuthOptions {
   /** Gives the caller, or `null` for none. A throw with status 400 or 401 gives 401, and any other 503. */
   identify(request: Request): MaybeCaller | Promise<MaybeCaller>;
-  /** Default: `false`, so a request for which `identify` gives no one gets 401. */
-  allowAnonymous?: boolean;
 }
 
-export type AuthOptions<Request> = BearerAuthOptions | IdentifyAuthOptions<Request>;
+export type AuthOptions<Request> = BearerAuthOptions | IdentifyAuthOptions<Request> | AuthProvider;
 
-/** The options of `mcpPlugin` and `mcpMiddleware`. */
+/** Declared as a method, so that the function may name its framework's request where this is `unknown`. */
+type UrlOf<Request> = { of(request: Request): string }['of'];
+
+/** The options that every HTTP host takes. */
 export interface MountOptions<Request = HostRequest> {
   server: McpServer;
-  /** Below the Fastify prefix or the Express mount point. Default: `'/mcp'`. */
+  /** Below the Fastify prefix or the Express mount point. A segment may be `:name`. Default: `'/mcp'`. */
   path?: string;
-  /** The endpoint's URL as clients see it. Allows its host and origin, and names the OAuth resource. */
-  publicUrl?: string;
-  /** Host names besides the loopback ones, on any port, or `'any'`. Guards against DNS rebinding. */
+  /**
+   * The endpoint's URL as clients see it. Allows its host and origin, and names the OAuth resource.
+   * A segment `:name` is filled from the route's parameter. The host that a function gives must be in `allowedHosts`.
+   */
+  publicUrl?: string | UrlOf<Request>;
+  /** Host names besides the loopback ones, on any port, or `'any'`. In `*.app.example`, the star is one label. */
   allowedHosts?: readonly string[] | 'any';
   /** Origins besides the loopback ones. They get CORS answers, unless the app already gives them. */
   allowedOrigins?: readonly string[];
@@ -83,22 +92,26 @@ export function readPath(path = '/mcp'): string {
   return path.replace(/\/$/, '');
 }
 
-export function readPublicUrl(publicUrl: string | undefined): URL | undefined {
-  if (publicUrl === undefined) return undefined;
-  const url = URL.canParse(publicUrl) ? new URL(publicUrl) : undefined;
-  if (url && /^https?:$/.test(url.protocol) && url.href === url.origin + url.pathname) return url;
-  throw new TypeError(
-    "publicUrl must be an http(s) URL without a query or fragment, as 'https://shop.example/mcp' is.",
-  );
+function checkIssuers(issuers: unknown): void {
+  if (isStringArray(issuers) && issuers.length > 0 && issuers.every((each) => URL.canParse(each))) return;
+  throw new TypeError('auth.authorizationServers must be an array with the URL of at least one issuer.');
 }
 
 const AUTH_OPTIONS = {
-  verify: ['verify', 'authorizationServers', 'scopes', 'requiredScopes', 'impliedScopes'],
+  verify: [
+    'verify',
+    'authorizationServers',
+    'scopes',
+    'resourceName',
+    'allowAnonymous',
+    'requiredScopes',
+    'impliedScopes',
+  ],
   identify: ['identify', 'allowAnonymous', 'requiredScopes', 'impliedScopes'],
 };
 
 /** Gives the options that are set. A misspelt `requiredScopes` would leave a mount open, so none is ignored. */
-export function checkAuthOptions<Request>(auth: AuthOptions<Request>): AuthOptions<Request> {
+export function checkAuthOptions<Options extends object>(auth: Options): Options {
   const set = Object.fromEntries(Object.entries(auth).filter(([, value]) => value !== undefined));
   const kind = 'verify' in set ? 'verify' : 'identify';
   if (typeof set[kind] !== 'function') {
@@ -108,5 +121,8 @@ export function checkAuthOptions<Request>(auth: AuthOptions<Request>): AuthOptio
   if (!isObject(set.impliedScopes ?? {})) {
     throw new TypeError("auth.impliedScopes must be an object, as { admin: ['books:write'] } is.");
   }
-  return set as unknown as AuthOptions<Request>;
+  if (kind === 'verify') checkIssuers(set.authorizationServers);
+  if (typeof (set.resourceName ?? '') !== 'string')
+    throw new TypeError('auth.resourceName must be a string.');
+  return set as Options;
 }

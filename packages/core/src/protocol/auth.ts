@@ -110,8 +110,12 @@ export function hasScopes(auth: Auth | null, scopes: readonly string[]): boolean
 /** The characters that RFC 6749 allows in a scope, all of which are safe in a quoted header value. */
 const SCOPE = /^[\x21\x23-\x5b\x5d-\x7e]+$/;
 
+export function isScope(scope: string): boolean {
+  return SCOPE.test(scope);
+}
+
 export function readScopes(owner: string, scopes: unknown = []): readonly string[] {
-  if (isStringArray(scopes) && scopes.every((scope) => SCOPE.test(scope))) return [...scopes];
+  if (isStringArray(scopes) && scopes.every(isScope)) return [...scopes];
   throw new TypeError(
     `${owner}: scopes must be an array of ASCII names without spaces, quotes or backslashes.`,
   );

@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { OpenCall, Stream, Workload } from '../context/exchange.js';
+import type { Auth } from '../protocol/auth.js';
 import { unavailable } from '../protocol/errors.js';
 import { InFlight } from '../support/in-flight.js';
 import { startTimer } from '../support/timers.js';
@@ -13,6 +14,8 @@ export interface Transport {
   readonly drainMs: number;
   /** Whether a client whose stream ends can open another elsewhere, so that streams should end first. */
   readonly clientsCanMove: boolean;
+  /** Runs once the server has started, and before the mount serves. */
+  prepare?(): Promise<void> | undefined;
   /** Gets the last replies out, within about this time. */
   flush(withinMs: number): Promise<void>;
 }
@@ -27,6 +30,7 @@ export class Mount implements Closable, Workload {
   readonly #calls = new InFlight<OpenCall>();
   #starting: Promise<void> | undefined;
   #resolveClosed!: (drained: Promise<void>) => void;
+  #isAttached = false;
   #hasStarted = false;
   #isDraining = false;
 
@@ -51,13 +55,10 @@ export class Mount implements Closable, Workload {
 
   /** Starts the server if this is its first mount. May be called again after a failure. */
   start(): Promise<void> {
-    return (this.#starting ??= this.#lifecycle.attach(this).then(
-      () => void (this.#hasStarted = true),
-      (error: unknown) => {
-        this.#starting = undefined;
-        throw error;
-      },
-    ));
+    return (this.#starting ??= this.#start().catch((error: unknown) => {
+      this.#starting = undefined;
+      throw error;
+    }));
   }
 
   checkOpen(): void {
@@ -83,28 +84,36 @@ export class Mount implements Closable, Workload {
     return this.closed;
   }
 
+  /** Ends the subscriptions of some callers, or of all. */
+  endStreams(matches: (auth: Auth | null) => boolean = () => true): void {
+    for (const stream of this.streams) if (matches(stream.auth)) stream.end();
+  }
+
+  async #start(): Promise<void> {
+    if (!this.#isAttached) await this.#lifecycle.attach(this);
+    this.#isAttached = true;
+    await this.#transport.prepare?.();
+    this.#hasStarted = true;
+  }
+
   async #drain(drainMs: number): Promise<void> {
     const deadline = Date.now() + drainMs;
     this.#isDraining = true;
     this.#lifecycle.draining(drainMs);
-    if (this.#transport.clientsCanMove) this.#endStreams();
+    if (this.#transport.clientsCanMove) this.endStreams();
     await this.#calls.emptied(drainMs);
     this.#abortCalls();
-    this.#endStreams();
+    this.endStreams();
     // Lets aborted handlers run their `finally` while the lifespan's resources are still there.
     await nextTurn();
     await this.#transport.flush(Math.max(deadline - Date.now(), LEAST_FLUSH_MS));
     await Promise.allSettled([this.#starting]);
-    await this.#lifecycle.detach(this, this.#hasStarted);
+    await this.#lifecycle.detach(this, this.#isAttached);
   }
 
   #abortCalls(): void {
     for (const call of this.#calls) {
       call.interrupt('The server shut down before the call finished. Check its effects, then call again.');
     }
-  }
-
-  #endStreams(): void {
-    for (const stream of this.streams) stream.end();
   }
 }

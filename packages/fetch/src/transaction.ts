@@ -1,0 +1,144 @@
+import {
+  JSON_REPLY_TYPE,
+  piecesOf,
+  type BodyFailure,
+  type EventSink,
+  type HttpRoute,
+  type HttpTransaction,
+  type RawHeaders,
+  type RouteParams,
+} from '#core';
+import { BodyStream } from './body-stream.js';
+import { rawHeaders } from './headers.js';
+
+/** The status that nginx logs for a client that left before its answer. */
+const CLIENT_CLOSED = 499;
+
+/** Gives the bytes of a body of unknown length, or nothing once they pass the limit. */
+async function readUpTo(body: ReadableStream<Uint8Array>, limit: number): Promise<Uint8Array | undefined> {
+  const chunks: Uint8Array[] = [];
+  let length = 0;
+  for await (const chunk of body.values({ preventCancel: true })) {
+    if ((length += chunk.length) > limit) return undefined;
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}
+
+export class FetchTransaction implements HttpTransaction {
+  readonly request: Request;
+  readonly method: string;
+  readonly headers: RawHeaders;
+  readonly params: RouteParams;
+  readonly log = undefined;
+  body: Uint8Array | undefined;
+  /** The server takes a small body whole, and does not say when it has left. */
+  isSent = false;
+  readonly #resolve: (response: Response) => void;
+  readonly #responseHeaders: Record<string, string> = {};
+  #stream: BodyStream | undefined;
+  #onClose: (() => void) | undefined;
+
+  constructor(request: Request, params: RouteParams, resolve: (response: Response) => void) {
+    this.request = request;
+    this.method = request.method;
+    this.headers = rawHeaders(request);
+    this.params = params;
+    this.#resolve = resolve;
+  }
+
+  get url(): string {
+    return this.request.url;
+  }
+
+  /** Reads the body, and hands the request to its route. Never rejects. */
+  async serve(route: HttpRoute): Promise<void> {
+    const { request } = this;
+    if (this.method !== 'POST') return route.handle(this);
+    if (request.bodyUsed) return route.handle(this, { status: 500 });
+    let failure: BodyFailure | undefined;
+    try {
+      const declared = Number(this.headers['content-length']);
+      if (declared <= route.bodyLimit) this.body = new Uint8Array(await request.arrayBuffer());
+      else if (!declared)
+        this.body = request.body ? await readUpTo(request.body, route.bodyLimit) : new Uint8Array();
+      if (!this.body || this.body.length > route.bodyLimit) failure = { status: 413 };
+    } catch {
+      failure = { status: 400 };
+    }
+    route.handle(this, failure);
+  }
+
+  getHeader(name: string): string | undefined {
+    return this.#responseHeaders[name];
+  }
+
+  setHeader(name: string, value: string): void {
+    this.#responseHeaders[name] = value;
+  }
+
+  respond(status: number, body: string | undefined, type = JSON_REPLY_TYPE): void {
+    if (body !== undefined) this.setHeader('content-type', type);
+    this.#send(status, body ?? null);
+    this.#close();
+  }
+
+  respondInPieces(status: number, json: string, onProgress: () => void): void {
+    const bytes = Buffer.from(json);
+    this.setHeader('content-type', JSON_REPLY_TYPE);
+    this.setHeader('content-length', String(bytes.length));
+    this.#open(status).writeAll(piecesOf(bytes, onProgress));
+  }
+
+  openStream(onOpen: (sink: EventSink) => void): void {
+    onOpen(this.#open(200));
+  }
+
+  onClose(listener: () => void): void {
+    if (this.isSent) return listener();
+    this.#onClose = listener;
+    const { signal } = this.request;
+    if (signal.aborted) this.handleEvent();
+    else signal.addEventListener('abort', this);
+  }
+
+  /** Hears that the client has gone. The server still waits for a response, which nobody will read. */
+  handleEvent(): void {
+    if (this.#stream) this.#stream.leave();
+    else this.#send(CLIENT_CLOSED, null);
+    this.#close();
+  }
+
+  abort(): void {
+    if (this.#stream) this.#stream.abort();
+    else this.respond(503, undefined);
+  }
+
+  retireConnection(): void {
+    this.setHeader('connection', 'close');
+  }
+
+  discardBody(): void {
+    const { body } = this.request;
+    if (body && !body.locked) body.pipeTo(new WritableStream()).catch(() => {});
+  }
+
+  #open(status: number): BodyStream {
+    const stream = (this.#stream = new BodyStream(() => this.#close()));
+    this.#send(status, stream.readable);
+    return stream;
+  }
+
+  #send(status: number, body: string | ReadableStream<Uint8Array> | null): void {
+    this.#resolve(new Response(body, { status, headers: this.#responseHeaders }));
+  }
+
+  #close(): void {
+    const listener = this.#onClose;
+    this.isSent = true;
+    if (!listener) return;
+    this.#onClose = undefined;
+    this.request.signal.removeEventListener('abort', this);
+    listener();
+  }
+}

@@ -1,0 +1,66 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Http2ServerResponse } from 'node:http2';
+import type { Socket } from 'node:net';
+import { finished } from 'node:stream';
+
+export type NodeResponse = ServerResponse | Http2ServerResponse;
+
+/** Node says nothing to a response that waits behind another when their connection ends. */
+function onPipelinedClose(response: NodeResponse, socket: Socket, listener: () => void): void {
+  if (socket.destroyed) return listener();
+  let hasClosed = false;
+  const close = (): void => {
+    socket.off('close', close);
+    if (!hasClosed) listener();
+    hasClosed = true;
+  };
+  socket.setMaxListeners(0).once('close', close);
+  response.once('close', close);
+}
+
+/** An injected request has a stand-in for a socket, with nothing to close. */
+function hangUp({ socket }: IncomingMessage): void {
+  socket.destroySoon?.();
+}
+
+/** The part of an `HttpTransaction` that concerns the connection, in HTTP/1 and HTTP/2. */
+export abstract class SocketTransaction {
+  protected abstract readonly response: NodeResponse;
+  abstract setHeader(name: string, value: string): void;
+
+  get isSent(): boolean {
+    return this.response.writableFinished;
+  }
+
+  onClose(listener: () => void): void {
+    const { response } = this;
+    const isHttp2 = 'stream' in response;
+    if ((isHttp2 ? response.stream : response).destroyed) listener();
+    else if (isHttp2 || response.socket) response.on('close', listener);
+    else onPipelinedClose(response, response.req.socket, listener);
+  }
+
+  abort(): void {
+    const { response } = this;
+    response.destroy();
+    // A response that waits behind another would be destroyed only when its turn came.
+    if (!('stream' in response) && !response.socket && !response.writableFinished)
+      response.req.socket.destroy();
+  }
+
+  retireConnection(): void {
+    const { response } = this;
+    if ('stream' in response) response.stream.session?.close();
+    else if (!response.headersSent) this.setHeader('connection', 'close');
+    else response.once('finish', () => hangUp(response.req));
+  }
+
+  discardBody(): void {
+    const { response } = this;
+    response.req.resume();
+    if ('stream' in response || response.req.complete) return;
+    const { req, shouldKeepAlive } = response;
+    this.setHeader('connection', 'keep-alive');
+    if (!shouldKeepAlive) response.once('finish', () => finished(req, () => hangUp(req)));
+  }
+}

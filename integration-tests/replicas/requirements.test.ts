@@ -61,11 +61,11 @@ async function expectBackendToWork(url) {
 }
 
 describe.skipIf(!HAS_REDIS)('a Redis user', () => {
-  test('with the rules in the docs is refused nothing', async () => {
+  test('with the rules in the docs is refused nothing, on BullMQ 5', async () => {
     const { admin, url } = await startWithUser(BACKEND_RULES);
     await expectBackendToWork(url);
     await admin.acl('SETUSER', 'mcp', ...TASK_RULES.split(' '));
-    await expectTasksToWork(url, withBullMq('bullmq'));
+    await expectTasksToWork(url, withBullMq('bullmq5'));
     // The client only introduces itself with CLIENT, and CLUSTER INFO only improves an error.
     const refused = (await admin.acl('LOG')).map((entry) => entry[entry.indexOf('object') + 1]);
     expect(refused.filter((command) => !/^(client|cluster)\|/.test(command))).toEqual([]);

@@ -12,7 +12,10 @@ describe.each(ERAS)('in %s', (protocolVersion) => {
   async function run(mcp, handler, options = {}) {
     const asked = [];
     const onElicit = ({ message }) => asked.push(message) && { action: 'accept', content: { sure: true } };
-    const client = await testClient(mcp.tool('outer', options, (_args, ctx) => handler(ctx)), { protocolVersion, onElicit });
+    const client = await testClient(
+      mcp.tool('outer', options, (_args, ctx) => handler(ctx)),
+      { protocolVersion, onElicit },
+    );
     const result = await client.callTool('outer');
     return { ...result, asked, text: textOf(result) };
   }
@@ -23,7 +26,11 @@ describe.each(ERAS)('in %s', (protocolVersion) => {
     ['bad arguments', { input: z.object({ id: z.number() }) }, /^Invalid arguments for inner/],
     ['a required task', { task: 'required' }, /runs only as a task/],
     ['a ToolError', { deps: { a: () => Promise.reject(new ToolError('Sold out.')) } }, /^Sold out\.$/],
-    ['an unexpected throw', { deps: { a: () => Promise.reject(new Error('hunter2')) } }, /^Internal error \(reference/],
+    [
+      'an unexpected throw',
+      { deps: { a: () => Promise.reject(new Error('hunter2')) } },
+      /^Internal error \(reference/,
+    ],
   ])('ctx.callTool gives an isError result for %s', async ([, options, message]) => {
     const mcp = serverOf().tool('inner', options, () => 'ran');
     const result = jsonOf(await run(mcp, async ({ callTool }) => JSON.stringify(await callTool('inner'))));
@@ -37,7 +44,11 @@ describe.each(ERAS)('in %s', (protocolVersion) => {
   });
 
   test('one middleware confirms every destructive tool, called directly or not', async () => {
-    const mcp = serverOf().tool('wipe', { annotations: { destructiveHint: true }, title: 'Wipe' }, () => 'wiped');
+    const mcp = serverOf().tool(
+      'wipe',
+      { annotations: { destructiveHint: true }, title: 'Wipe' },
+      () => 'wiped',
+    );
     mcp.use(async (ctx, next) => {
       if (ctx.tool?.annotations?.destructiveHint)
         await ctx.elicit(`${ctx.tool.title} ${JSON.stringify(ctx.requestContext.params.arguments)}?`, SURE);
@@ -52,7 +63,7 @@ describe.each(ERAS)('in %s', (protocolVersion) => {
   test('a finished call is not repeated, inside a step or beside one, and a key may be used at both levels', async () => {
     let runs = 0;
     const mcp = serverOf().tool('count', {}, () => String(++runs));
-    mcp.tool('ask', {}, async (_args, ctx) => void (await ctx.elicit('Inner?', SURE, { key: 'same' })));
+    mcp.tool('ask', {}, async (_args, ctx) => (await ctx.elicit('Inner?', SURE, { key: 'same' })).action);
     const { text, asked } = await run(mcp, async (ctx) => {
       const counts = [await ctx.step('count', () => ctx.callTool('count')), await ctx.callTool('count')];
       await ctx.elicit('Outer?', SURE, { key: 'same' });
@@ -63,7 +74,12 @@ describe.each(ERAS)('in %s', (protocolVersion) => {
   });
 
   test('an inner tool that swallows the end of its round is not recorded as finished', async () => {
-    const mcp = serverOf().tool('ask', {}, (_args, ctx) => ctx.elicit('Sure?', SURE).then(({ action }) => action, () => 'swallowed'));
+    const mcp = serverOf().tool('ask', {}, (_args, ctx) =>
+      ctx.elicit('Sure?', SURE).then(
+        ({ action }) => action,
+        () => 'swallowed',
+      ),
+    );
     expect((await run(mcp, async (ctx) => toolResult(await ctx.callTool('ask')))).text).toBe('accept');
   });
 
@@ -76,11 +92,16 @@ describe.each(ERAS)('in %s', (protocolVersion) => {
     });
   });
 
-  test.for([[32, /^bottom$/], [33, /more than 32 levels deep/]])('a tool may call itself 32 deep: %i', async ([depth, message]) => {
+  test.for([
+    [32, /^bottom$/],
+    [33, /more than 32 levels deep/],
+  ])('a tool may call itself 32 deep: %i', async ([depth, message]) => {
     const mcp = serverOf().tool('dig', { input: z.object({ left: z.number() }) }, async ({ left }, ctx) =>
       left === 1 ? 'bottom' : toolResult(await ctx.callTool('dig', { left: left - 1 })),
     );
-    expect((await run(mcp, async (ctx) => toolResult(await ctx.callTool('dig', { left: depth })))).text).toMatch(message);
+    expect(
+      (await run(mcp, async (ctx) => toolResult(await ctx.callTool('dig', { left: depth })))).text,
+    ).toMatch(message);
   });
 
   test('ctx.tool and ctx.listTools show nothing that is hidden', async () => {
@@ -88,15 +109,26 @@ describe.each(ERAS)('in %s', (protocolVersion) => {
     const mcp = serverOf().tool('secret', { visible: () => false }, () => '');
     mcp.use((ctx, next) => (ctx.requestContext.method === 'tools/call' && seen.push(ctx.tool), next()));
     const options = { description: 'Lists.', _meta: { cost: 1 } };
-    const { text } = await run(mcp, async (ctx) => (await ctx.callTool('secret')) && JSON.stringify(await ctx.listTools()), options);
+    const { text } = await run(
+      mcp,
+      async (ctx) => (await ctx.callTool('secret')) && JSON.stringify(await ctx.listTools()),
+      options,
+    );
     expect(JSON.parse(text)).toEqual([{ name: 'outer', inputSchema: expect.any(Object), ...options }]);
     expect(seen).toEqual([{ name: 'outer', ...options }, null]);
   });
 
   test("the server's timeoutMs bounds a round with its middleware, and a tool's own goes first", async () => {
-    const mcp = serverOf({ timeoutMs: 10 }).use((ctx, next) => (ctx.tool?.name === 'outer' ? deferred() : next()));
-    expect(await run(mcp, () => 'never')).toMatchObject({ isError: true, text: expect.stringContaining('after 10 ms') });
-    expect((await run(serverOf({ timeoutMs: 60_000 }), deferred, { timeoutMs: 5 })).text).toContain('after 5 ms');
+    const mcp = serverOf({ timeoutMs: 10 }).use((ctx, next) =>
+      ctx.tool?.name === 'outer' ? deferred() : next(),
+    );
+    expect(await run(mcp, () => 'never')).toMatchObject({
+      isError: true,
+      text: expect.stringContaining('after 10 ms'),
+    });
+    expect((await run(serverOf({ timeoutMs: 60_000 }), deferred, { timeoutMs: 5 })).text).toContain(
+      'after 5 ms',
+    );
   });
 
   test('the wait for an answer does not count towards timeoutMs', async () => {
@@ -108,13 +140,18 @@ describe.each(ERAS)('in %s', (protocolVersion) => {
   });
 });
 
-test.for(['tools/call', 'initialize', 'ping', 'server/discover', 'tasks/get', 'notifications/x', 'roots/list'])(
-  "an extension cannot take the protocol's %s",
-  (name) => {
-    const make = () => defineExtension({ id: 'com.example/a', methods: { [name]: { handler: () => ({}) } } });
-    expect(() => serverOf({ extensions: [make()] })).toThrow(name);
-  },
-);
+test.for([
+  'tools/call',
+  'initialize',
+  'ping',
+  'server/discover',
+  'tasks/get',
+  'notifications/x',
+  'roots/list',
+])("an extension cannot take the protocol's %s", (name) => {
+  const make = () => defineExtension({ id: 'com.example/a', methods: { [name]: { handler: () => ({}) } } });
+  expect(() => serverOf({ extensions: [make()] })).toThrow(name);
+});
 
 test('an extension with a mistake is refused at once', () => {
   const extension = defineExtension({ id: 'com.example/a' });
@@ -127,6 +164,8 @@ test.each(ERAS)("the server's description and websiteUrl reach a client of %s", 
   const facts = { description: 'Sells books.', websiteUrl: 'https://shop.example' };
   const client = await testClient(serverOf(facts), { protocolVersion });
   const handshake = { protocolVersion, capabilities: {}, clientInfo: { name: 'a', version: '1' } };
-  const result = await (protocolVersion === ERAS[0] ? client.request('server/discover') : client.request('initialize', handshake));
+  const result = await (protocolVersion === ERAS[0]
+    ? client.request('server/discover')
+    : client.request('initialize', handshake));
   expect(result.serverInfo ?? result._meta['io.modelcontextprotocol/serverInfo']).toMatchObject(facts);
 });

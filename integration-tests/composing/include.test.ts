@@ -32,7 +32,10 @@ test("a child's items are served as they change, and its notices reach the paren
 });
 
 test('a clash throws, whichever comes last, and changes nothing', async () => {
-  const make = (name, tool) => serverOf(name).tool(tool, {}, () => name).resource(`${name}://a`, {}, () => '');
+  const make = (name, tool) =>
+    serverOf(name)
+      .tool(tool, {}, () => name)
+      .resource(`${name}://a`, {}, () => '');
   const [parent, child] = [make('parent', 'c_a'), make('child', 'b')];
   expect(() => parent.include(make('other', 'a'), { prefix: 'c' })).toThrow('clashes with "c_a"');
   expect(() => parent.include(make('parent', 'x'), { prefix: 'p' })).toThrow('clashes with "parent://a"');
@@ -61,7 +64,9 @@ test("a child's lifespan runs once, within those of the servers that include it"
 
 test("a child whose lifespan fails fails the start, and the parent's ends", async () => {
   const [events, ready] = [[], deferred()];
-  const starting = withLifespan('parent', events).include(withLifespan('child', events, ready)).start();
+  const starting = withLifespan('parent', events)
+    .include(withLifespan('child', events, ready))
+    .start();
   await expect.poll(() => events).toEqual(['start parent']);
   ready.reject(new Error('No database.'));
   await expect(starting).rejects.toThrow('No database.');
@@ -84,20 +89,26 @@ test("a child's own options apply to its tools", async () => {
   expect(textOf(await client.callTool('stall'))).toContain('timed out after 5 ms');
 });
 
-test.skipIf(!programPath('redis-server'))("a child's switches and reloads use the parent's backend", async () => {
-  const { url } = await startRedis();
-  let edition = 1;
-  async function startReplica() {
-    const child = serverOf('child').tool('a', {}, () => '');
-    child.source('custom', { key: (auth) => auth.tenant }, () => [defineTool(`v${edition}`, {}, () => '')]);
-    const parent = serverOf('parent', { backend: redisBackend({ url }) }).include(child, { prefix: 'c' });
-    return { child, client: await clientOf(parent, 'acme') };
-  }
-  const [one, other] = [await startReplica(), await startReplica()];
-  expect(await names(other.client)).toEqual(['c_a', 'c_v1']);
-  edition = 2;
-  await one.child.disableTool('a');
-  await one.child.reloadSource('custom', 'acme');
-  expect([await names(other.client), await names((await startReplica()).client)]).toEqual([['c_v2'], ['c_v2']]);
-  await expect.poll(() => other.client.notifications).toHaveLength(4);
-});
+test.skipIf(!programPath('redis-server'))(
+  "a child's switches and reloads use the parent's backend",
+  async () => {
+    const { url } = await startRedis();
+    let edition = 1;
+    async function startReplica() {
+      const child = serverOf('child').tool('a', {}, () => '');
+      child.source('custom', { key: (auth) => auth.tenant }, () => [defineTool(`v${edition}`, {}, () => '')]);
+      const parent = serverOf('parent', { backend: redisBackend({ url }) }).include(child, { prefix: 'c' });
+      return { child, client: await clientOf(parent, 'acme') };
+    }
+    const [one, other] = [await startReplica(), await startReplica()];
+    expect(await names(other.client)).toEqual(['c_a', 'c_v1']);
+    edition = 2;
+    await one.child.disableTool('a');
+    await one.child.reloadSource('custom', 'acme');
+    expect([await names(other.client), await names((await startReplica()).client)]).toEqual([
+      ['c_v2'],
+      ['c_v2'],
+    ]);
+    await expect.poll(() => other.client.notifications).toHaveLength(4);
+  },
+);

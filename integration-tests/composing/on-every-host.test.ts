@@ -26,10 +26,18 @@ describe.each(OFFICIAL_TARGETS)('with the official client on $name', (target) =>
 
   test('included servers are listed under their prefixes, with their sources', async () => {
     const { tools } = await client.listTools();
-    expect(tools.map(({ name }) => name).slice(-3)).toEqual(['billing_charge', 'billing_total', 'billing_ledger_post']);
-    expect((await client.getPrompt({ name: 'billing_remind', arguments: { to: 'bob' } })).messages[0].content.text).toBe('bob');
+    expect(tools.map(({ name }) => name).slice(-3)).toEqual([
+      'billing_charge',
+      'billing_total',
+      'billing_ledger_post',
+    ]);
+    expect(
+      (await client.getPrompt({ name: 'billing_remind', arguments: { to: 'bob' } })).messages[0].content.text,
+    ).toBe('bob');
     const ref = { type: 'ref/prompt', name: 'billing_remind' };
-    expect((await client.complete({ ref, argument: { name: 'to', value: '' } })).completion.values).toEqual(['ann']);
+    expect((await client.complete({ ref, argument: { name: 'to', value: '' } })).completion.values).toEqual([
+      'ann',
+    ]);
     expect((await client.readResource({ uri: 'billing://rates' })).contents[0].text).toBe('billing');
     expect(jsonOf(await client.callTool({ name: 'trace' }))).toEqual([
       'shop: billing_remind (undefined, shop)',
@@ -68,7 +76,10 @@ describe.each(OFFICIAL_TARGETS)('with the official client on $name', (target) =>
 
   test('a tool that outlasts its timeoutMs is aborted, and the model or its caller is told', async () => {
     const direct = await converse('stall');
-    expect([direct.text, effects(direct.trace)]).toEqual([expect.stringContaining('timed out after 20 ms'), ['TimeoutError']]);
+    expect([direct.text, effects(direct.trace)]).toEqual([
+      expect.stringContaining('timed out after 20 ms'),
+      ['TimeoutError'],
+    ]);
     const nested = await converse('relay', { name: 'stall' });
     expect([JSON.parse(nested.text).isError, effects(nested.trace)]).toEqual([true, ['TimeoutError']]);
   });
@@ -78,13 +89,19 @@ describeTargets(SERVER, ({ era, isHttp }) => {
   test('an extension is advertised, and its methods run like any other', async ({ client }) => {
     const { capabilities } = era === MODERN ? await client.result('server/discover') : client.initialized;
     expect(capabilities.extensions['com.example/echo']).toEqual({ loud: false });
-    expect(await client.result('echo/say', { text: 'hi' })).toMatchObject({ text: 'hi', method: 'echo/say', tool: null });
+    expect(await client.result('echo/say', { text: 'hi' })).toMatchObject({
+      text: 'hi',
+      method: 'echo/say',
+      tool: null,
+    });
     await expect(client.result('echo/say', {})).rejects.toMatchObject({ code: -32602, message: /text/ });
     expect(await client.request('echo/nothing')).toHaveProperty('result');
     expect(jsonOf(await client.call('trace'))).toEqual(['echo/say', 'echo/say', 'echo/nothing']);
   });
 
-  test('InsufficientScopeError passes through a calling tool, and refuses the request', async ({ client }) => {
+  test('InsufficientScopeError passes through a calling tool, and refuses the request', async ({
+    client,
+  }) => {
     const sent = client.send('tools/call', { name: 'relay', arguments: { name: 'step_up' } });
     expect((await sent.reply()).error.message).toContain('"books:write"');
     if (isHttp) expect([401, 403]).toContain((await sent.response).statusCode);

@@ -21,11 +21,19 @@ export function createServer(options) {
   const trace = [];
   const tracing = (name) => (ctx, next) => {
     const { method, params, lifespanContext } = ctx.requestContext;
-    if (params.name && params.name !== 'trace') trace.push(`${name}: ${params.name} (${ctx.tool?.name}, ${lifespanContext})`);
+    if (params.name && params.name !== 'trace')
+      trace.push(`${name}: ${params.name} (${ctx.tool?.name}, ${lifespanContext})`);
     if (method.startsWith('echo/')) trace.push(method);
     return next();
   };
-  const serverOf = (name, more) => new McpServer({ name, *lifespan() { yield name; }, ...more }).use(tracing(name));
+  const serverOf = (name, more) =>
+    new McpServer({
+      name,
+      *lifespan() {
+        yield name;
+      },
+      ...more,
+    }).use(tracing(name));
 
   async function post({ amount }, ctx) {
     await ctx.step('hold', () => trace.push(`hold ${amount}`));
@@ -33,7 +41,9 @@ export function createServer(options) {
     return `posted ${amount}: ${data.sure} in ${ctx.requestContext.lifespanContext}`;
   }
   const input = z.object({ amount: z.number() });
-  const ledger = serverOf('ledger').source('books', { key: () => 'all' }, () => [defineTool('post', { input }, post)]);
+  const ledger = serverOf('ledger').source('books', { key: () => 'all' }, () => [
+    defineTool('post', { input }, post),
+  ]);
 
   const billing = serverOf('billing').include(ledger, { prefix: 'ledger' });
   billing.tool('charge', { input, task: 'optional' }, async (args, ctx) => {
@@ -42,7 +52,11 @@ export function createServer(options) {
   });
   billing.tool('total', { output: z.number() }, () => 5);
   billing.resource('billing://rates', {}, (_variables, ctx) => ctx.requestContext.lifespanContext);
-  billing.prompt('remind', { input: z.object({ to: z.string() }), complete: { to: () => ['ann'] } }, ({ to }) => to);
+  billing.prompt(
+    'remind',
+    { input: z.object({ to: z.string() }), complete: { to: () => ['ann'] } },
+    ({ to }) => to,
+  );
 
   const shop = serverOf('shop', { extensions: [echo], ...options }).include(billing, { prefix: 'billing' });
   shop.tool('trace', {}, () => JSON.stringify(trace.splice(0)));
@@ -55,8 +69,10 @@ export function createServer(options) {
     const results = await Promise.all([1, 2].map((amount) => ctx.callTool('billing_charge', { amount })));
     return results.map(textOf).join('; ');
   });
-  shop.tool('relay', { input: z.object({ name: z.string(), args: z.any().optional() }) }, async ({ name, args }, ctx) =>
-    JSON.stringify(await ctx.callTool(name, args)),
+  shop.tool(
+    'relay',
+    { input: z.object({ name: z.string(), args: z.any().optional() }) },
+    async ({ name, args }, ctx) => JSON.stringify(await ctx.callTool(name, args)),
   );
   shop.tool('step_up', {}, () => Promise.reject(new InsufficientScopeError(['books:write'])));
   shop.tool('stall', { timeoutMs: 20 }, (_args, { signal }) => {

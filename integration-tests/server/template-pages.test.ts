@@ -6,7 +6,10 @@ import { recordingLogger } from '../support/logger.js';
 import { testClient } from '../tenants/support.js';
 
 const rowsOf = (scheme, from, to) =>
-  Array.from({ length: Math.max(to - from, 0) }, (_, index) => ({ uri: `${scheme}://${from + index}`, name: 'row' }));
+  Array.from({ length: Math.max(to - from, 0) }, (_, index) => ({
+    uri: `${scheme}://${from + index}`,
+    name: 'row',
+  }));
 
 /** A template over a table. `reads.count` is how many rows it has read. */
 function addTable(mcp, scheme, size, reads = { count: 0 }) {
@@ -32,7 +35,9 @@ async function pagesOf(client) {
 
 test("a template's list pages through 100,000 rows, and reads each once", async () => {
   const reads = { count: 0 };
-  const pages = await pagesOf(await testClient(addTable(new McpServer({ name: 'Rows' }), 'row', 100_000, reads)));
+  const pages = await pagesOf(
+    await testClient(addTable(new McpServer({ name: 'Rows' }), 'row', 100_000, reads)),
+  );
   expect([pages.length, new Set(pages.flat()).size, reads.count]).toEqual([500, 100_000, 100_000]);
 });
 
@@ -59,12 +64,19 @@ test('any mix of fixed resources, whole lists and paged ones gives each entry on
 });
 
 // Clients may hold this very text. Add a sample for a new version; never edit one.
-const CURSOR_V1 = 'v1.HrgKjAYb8UQ-OEREGQ-ftSnyOhOVR_QitxV_mTr5aesaq6M2FxQZnDkB1-UnwCpIsHyD2K4aXGsHHamPxve_3wmzytpEU0pnkEieM3QNo99rAmBzgO5B';
+const CURSOR_V1 =
+  'v1.HrgKjAYb8UQ-OEREGQ-ftSnyOhOVR_QitxV_mTr5aesaq6M2FxQZnDkB1-UnwCpIsHyD2K4aXGsHHamPxve_3wmzytpEU0pnkEieM3QNo99rAmBzgO5B';
 
 test('version 1 of a cursor opens, unless it was altered', async () => {
-  const client = await testClient(addTable(new McpServer({ name: 'Rows', pageSize: 2, secrets: SECRETS }), 'row', 3));
-  expect((await client.request('resources/list', { cursor: CURSOR_V1 })).resources).toEqual(rowsOf('row', 2, 3));
-  await expect(client.request('resources/list', { cursor: `${CURSOR_V1}A` })).rejects.toThrow('not one that this list gave');
+  const client = await testClient(
+    addTable(new McpServer({ name: 'Rows', pageSize: 2, secrets: SECRETS }), 'row', 3),
+  );
+  expect((await client.request('resources/list', { cursor: CURSOR_V1 })).resources).toEqual(
+    rowsOf('row', 2, 3),
+  );
+  await expect(client.request('resources/list', { cursor: `${CURSOR_V1}A` })).rejects.toThrow(
+    'not one that this list gave',
+  );
 });
 
 test('a cursor that is no string is named as the mistake', async () => {

@@ -10,7 +10,10 @@ describe.each(SETUPS)('two tenants on $name', (setup) => {
     const { join, server } = await serveTracker(setup);
     const [acme, globex, nobody] = [await join('acme'), await join('globex'), await join(undefined)];
     const fields = async (client) =>
-      (await client.result('tools/list')).tools.map(({ name, inputSchema }) => [name, ...(inputSchema.required ?? [])]);
+      (await client.result('tools/list')).tools.map(({ name, inputSchema }) => [
+        name,
+        ...(inputSchema.required ?? []),
+      ]);
 
     expect(await fields(acme)).toEqual([['ping'], ['echo', 'severity'], ['create', 'severity']]);
     expect(await fields(globex)).toEqual([['ping'], ['echo', 'team'], ['create', 'team']]);
@@ -18,7 +21,9 @@ describe.each(SETUPS)('two tenants on $name', (setup) => {
     expect(textOf(await acme.call('echo', { severity: 1 }))).toBe('acme {"severity":1}');
     expect(textOf(await globex.call('echo', { severity: 1 }))).toMatch(/^Invalid arguments for echo.*team/s);
     expect(textOf(await nobody.call('echo'))).toBe('Unknown tool: echo');
-    await expect(globex.result('resources/read', { uri: 'plan://acme' })).rejects.toThrow('Resource not found');
+    await expect(globex.result('resources/read', { uri: 'plan://acme' })).rejects.toThrow(
+      'Resource not found',
+    );
     expect(server.loads).toEqual(['acme', 'globex']);
   });
 
@@ -28,13 +33,20 @@ describe.each(SETUPS)('two tenants on $name', (setup) => {
     const client = await connectOfficial(url, { era: setup.era, transportOptions });
     const asked = [];
     client.setRequestHandler('elicitation/create', ({ params }) => asked.push(params.message) && SURE);
-    expect(textOf(await client.callTool({ name: 'create', arguments: { team: 'a' } }))).toBe('globex {"team":"a"}');
+    expect(textOf(await client.callTool({ name: 'create', arguments: { team: 'a' } }))).toBe(
+      'globex {"team":"a"}',
+    );
     expect(asked).toEqual(['Create in globex?']);
   });
 
   test('a reload and a notice with an audience reach those subscribers alone', async () => {
     const { join, server } = await serveTracker(setup);
-    const callers = [['acme', 'ann'], ['acme', 'bob'], ['globex', 'ann'], [7, 'ann']];
+    const callers = [
+      ['acme', 'ann'],
+      ['acme', 'bob'],
+      ['globex', 'ann'],
+      [7, 'ann'],
+    ];
     const streams = await Promise.all(callers.map(async (caller) => subscribe(await join(...caller))));
 
     await server.reloadSource('custom', 'acme');
@@ -44,7 +56,11 @@ describe.each(SETUPS)('two tenants on $name', (setup) => {
     // An update waits until the subscriber's source has loaded again, so the last one follows a load.
     await (await join('acme')).result('tools/list');
     await server.notifyResourceUpdated('issue://end');
-    expect((await Promise.all(streams.map(heard))).map((notices) => notices.toSorted())).toEqual([
+    expect(
+      (await Promise.all(streams.map(heard))).map((notices) =>
+        notices.toSorted((a, b) => a.localeCompare(b)),
+      ),
+    ).toEqual([
       ['prompts', 'prompts', 'resources', 'tools'],
       ['issue://1', 'prompts', 'resources', 'tools'],
       ['prompts'],

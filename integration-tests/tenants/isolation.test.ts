@@ -62,7 +62,10 @@ describe.each(SETUPS)('on $name', (setup) => {
 
     async function read([caller, [method, params], reloads]) {
       const client = await site.connect({ era: setup.era, headers: as(caller) });
-      const [result] = await Promise.all([client.result(method, params), reloads && site.server.reloadSource('custom')]);
+      const [result] = await Promise.all([
+        client.result(method, params),
+        reloads && site.server.reloadSource('custom'),
+      ]);
       expect(tenantsIn(result)).toEqual([caller.tenant]);
     }
     async function carry([owner, change, kind]) {
@@ -73,7 +76,10 @@ describe.each(SETUPS)('on $name', (setup) => {
       expect('result' in reply).toBe(isOwner);
       expect(tenantsIn(reply).filter((tenant) => tenant !== other.tenant)).toEqual([]);
     }
-    const change = fc.oneof(callers, callers.map(({ tenant }) => ({ tenant })));
+    const change = fc.oneof(
+      callers,
+      callers.map(({ tenant }) => ({ tenant })),
+    );
     const operation = fc.oneof(
       fc.tuple(callers, fc.constantFrom(...READS), fc.boolean()).map((given) => [read, given]),
       fc.tuple(callers, change, fc.constantFrom(...kinds)).map((given) => [carry, given]),

@@ -1,6 +1,12 @@
 import { redisBackend } from 'mcp-mount/redis';
 import { describe, expect, test } from 'vitest';
-import { caughtUp, heardBeforeEnd, mountReplica, spawnReplica, subscribe as subscribeToShop } from '../replicas/support/fleet.js';
+import {
+  caughtUp,
+  heardBeforeEnd,
+  mountReplica,
+  spawnReplica,
+  subscribe as subscribeToShop,
+} from '../replicas/support/fleet.js';
 import { inspect } from '../replicas/support/redis-topologies.js';
 import { EXPRESS, FASTIFY } from '../support/hosts.js';
 import { ERAS, LEGACY, MODERN } from '../support/messages.js';
@@ -21,20 +27,25 @@ const editionOf = async (client) => (await client.result('tools/list')).tools[1]
 describe.skipIf(!programPath('redis-server'))('across replicas', () => {
   test.each(ERAS)('a client of %s that was told of a reload never gets the old list', async (era) => {
     const redis = await startRedis();
-    let [edition, gate] = [' 1', undefined];
+    let [edition, gate] = [' 1', Promise.resolve()];
     async function load(tenant) {
       const items = itemsOf(tenant, edition);
       await gate;
       return items;
     }
-    const [a, b, c] = await Promise.all([FASTIFY, EXPRESS, FASTIFY].map((host) => startReplica(redis, host, era, load)));
-    const [told, bystander] = [await subscribe(await b.join('acme')), await subscribe(await b.join('globex'))];
+    const [a, b, c] = await Promise.all(
+      [FASTIFY, EXPRESS, FASTIFY].map((host) => startReplica(redis, host, era, load)),
+    );
+    const [told, bystander] = [
+      await subscribe(await b.join('acme')),
+      await subscribe(await b.join('globex')),
+    ];
 
     // The first has nothing loaded, the second has the old list, and the third is loading it.
     const held = (gate = deferred());
     const early = editionOf(await c.join('acme'));
     await expect.poll(() => c.server.loads).toEqual(['acme']);
-    [edition, gate] = [' 2', undefined];
+    [edition, gate] = [' 2', Promise.resolve()];
     const reloading = a.server.reloadSource('custom', 'acme');
     await told.inbox.take('notifications/tools/list_changed');
     held.resolve();
@@ -65,7 +76,10 @@ describe.skipIf(!programPath('redis-server'))('across replicas', () => {
   test('version 1 of the messages about audiences and sources is understood', async () => {
     const redis = await startRedis();
     const replica = await startReplica(redis, FASTIFY, MODERN);
-    const [acme, globex] = [await subscribe(await replica.join('acme')), await subscribe(await replica.join('globex'))];
+    const [acme, globex] = [
+      await subscribe(await replica.join('acme')),
+      await subscribe(await replica.join('globex')),
+    ];
     for (const rest of [
       '"topic":"audience-notice","payload":[{"tenant":"globex","subject":"ann"},{"topic":"prompts","method":"notifications/prompts/list_changed"}]',
       '"topic":"source-drop","payload":["custom","acme"]',
@@ -73,13 +87,18 @@ describe.skipIf(!programPath('redis-server'))('across replicas', () => {
       '"topic":"notice","payload":{"topic":"uri:issue://end","method":"notifications/resources/updated","params":{"uri":"issue://end"}}',
     ])
       await inspect(redis).publish('mcp-mount:v1:Tracker:bus:0', `{"v":1,"from":"other",${rest}}`);
-    expect([await heard(acme), await heard(globex)]).toEqual([['tools', 'prompts', 'resources'], ['prompts']]);
+    expect([await heard(acme), await heard(globex)]).toEqual([
+      ['tools', 'prompts', 'resources'],
+      ['prompts'],
+    ]);
     expect(replica.server.loads).toEqual(['acme', 'globex', 'acme']);
   });
 
   test.skipIf(!HAS_RELEASE)("a replica of 0.1.0 passes one tenant's notices to nobody", async () => {
     const { url } = await startRedis();
-    const files = ['replica-main.js', 'shop.js'].map((name) => new URL(`../replicas/support/${name}`, import.meta.url));
+    const files = ['replica-main.js', 'shop.js'].map(
+      (name) => new URL(`../replicas/support/${name}`, import.meta.url),
+    );
     const old = await spawnReplica('old', 'fastify', { url }, (await onRelease(files)).slice(0, 1));
     const { server } = await mountReplica('current', { url });
     const streams = [await subscribeToShop(old, MODERN), await subscribeToShop(old, LEGACY)];

@@ -19,7 +19,12 @@ function useFakeTime() {
 describe('a source', () => {
   test('loads a key once however many wait, with the lifespan and nothing of a request', async () => {
     const [gate, requests, seen] = [deferred(), new AsyncLocalStorage(), []];
-    const mcp = new McpServer({ name: 'Tracker', *lifespan() { yield { db: 'open' }; } });
+    const mcp = new McpServer({
+      name: 'Tracker',
+      *lifespan() {
+        yield { db: 'open' };
+      },
+    });
     mcp.source('custom', byTenant, (...args) => seen.push([...args, requests.getStore()]) && gate);
     const client = await clientOf(mcp, 'acme');
     const calls = Array.from({ length: 20 }, () => requests.run('a request', () => said(client, 'a')));
@@ -30,7 +35,10 @@ describe('a source', () => {
 
   test('yields to a registered namesake, whose use loads nothing', async () => {
     const mcp = createServer({ load: () => [toolOf('ping', 'from the source'), toolOf('other')] });
-    const client = await clientOf(mcp.use((_ctx, next) => next()), 'acme');
+    const client = await clientOf(
+      mcp.use((_ctx, next) => next()),
+      'acme',
+    );
     expect([await said(client, 'ping'), mcp.loads]).toEqual(['pong', []]);
     expect(await names(client)).toEqual(['ping', 'other']);
   });
@@ -41,7 +49,8 @@ describe('a source', () => {
     const mcp = createServer({ source: { key: () => key }, load: () => [] });
     const client = await clientOf(mcp);
     async function loadsOfFirst(others) {
-      for (key of [...Array.from({ length: others }, (_, index) => `${others}-${index}`), 'first']) await names(client);
+      for (key of [...Array.from({ length: others }, (_, index) => `${others}-${index}`), 'first'])
+        await names(client);
       return mcp.loads.filter((each) => each === 'first').length;
     }
     expect([await loadsOfFirst(0), await loadsOfFirst(999), await loadsOfFirst(1000)]).toEqual([1, 1, 2]);
@@ -72,8 +81,14 @@ describe('a source', () => {
     ['gives a name twice', () => [toolOf('a'), toolOf('a')], 'Internal error (reference'],
   ])('that %s fails the request once, and is asked again by the next', async ([, load, message]) => {
     const logger = recordingLogger();
-    const mcp = createServer({ logger, load: (tenant) => (mcp.loads.length <= 2 ? load() : itemsOf(tenant)) });
-    const client = await clientOf(mcp.use((_ctx, next) => next()), 'acme');
+    const mcp = createServer({
+      logger,
+      load: (tenant) => (mcp.loads.length <= 2 ? load() : itemsOf(tenant)),
+    });
+    const client = await clientOf(
+      mcp.use((_ctx, next) => next()),
+      'acme',
+    );
     expect(await said(client, 'echo')).toContain(message);
     await expect(client.listTools()).rejects.toThrow(message);
     expect(await names(client)).toContain('echo');
@@ -87,7 +102,11 @@ describe('a source', () => {
     let failure;
     const listing = acme.listTools().catch((error) => (failure = error));
     await vi.advanceTimersByTimeAsync(9999);
-    expect([await said(acme, 'ping'), await names(globex), failure]).toEqual(['pong', ['ping', 'echo', 'create'], undefined]);
+    expect([await said(acme, 'ping'), await names(globex), failure]).toEqual([
+      'pong',
+      ['ping', 'echo', 'create'],
+      undefined,
+    ]);
     await vi.advanceTimersByTimeAsync(1);
     expect((await listing).message).toBe('Source "custom" did not load within 10000 ms. Try again later.');
   });
@@ -138,12 +157,19 @@ describe('a reload', () => {
     await mcp.reloadSource('custom', 'acme');
     expect(await names(client)).toEqual(['ping', 'new']);
     old.resolve([toolOf('old')]);
-    expect([await early, await names(client)]).toEqual([['ping', 'new'], ['ping', 'new']]);
+    expect([await early, await names(client)]).toEqual([
+      ['ping', 'new'],
+      ['ping', 'new'],
+    ]);
   });
 
   test('reaches a list that is waiting for another source', async () => {
     const slow = deferred();
-    const mcp = createServer({ load: () => [toolOf(`edition_${mcp.loads.length}`)] }).source('slow', byTenant, () => slow);
+    const mcp = createServer({ load: () => [toolOf(`edition_${mcp.loads.length}`)] }).source(
+      'slow',
+      byTenant,
+      () => slow,
+    );
     const listing = names(await clientOf(mcp, 'acme'));
     await expect.poll(() => mcp.loads).toHaveLength(1);
     await mcp.reloadSource('custom');

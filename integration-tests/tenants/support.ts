@@ -6,7 +6,9 @@ import { recordingLogger } from '../support/logger.js';
 import { ERAS } from '../support/messages.js';
 import { createServer } from './tracker.js';
 
-export const SETUPS = ERAS.flatMap((era) => HTTP_HOSTS.map((host) => ({ name: `${host.name}, ${era}`, host, era })));
+export const SETUPS = ERAS.flatMap((era) =>
+  HTTP_HOSTS.map((host) => ({ name: `${host.name}, ${era}`, host, era })),
+);
 export const SURE = { action: 'accept', content: { sure: true } };
 export const LISTS = { toolsListChanged: true, promptsListChanged: true, resourcesListChanged: true };
 
@@ -15,7 +17,10 @@ export const member = (tenant, subject = 'ann') => as({ subject, tenant });
 /** Serves the tracker. `join(tenant)` connects one of its users. */
 export async function serveTracker({ host, era }, options) {
   const logger = recordingLogger();
-  const site = await host.start({ server: createServer({ secrets: SECRETS, logger, ...options }), ...guarded() });
+  const site = await host.start({
+    server: createServer({ secrets: SECRETS, logger, ...options }),
+    ...guarded(),
+  });
   const join = (tenant, subject, more) => site.connect({ era, headers: member(tenant, subject), ...more });
   return { ...site, logger, join };
 }
@@ -44,4 +49,5 @@ export async function heard({ inbox }) {
   }
 }
 
-export const subscribe = (client) => client.listen({ ...LISTS, resourceSubscriptions: ['issue://1', 'issue://end'] });
+export const subscribe = (client) =>
+  client.listen({ ...LISTS, resourceSubscriptions: ['issue://1', 'issue://end'] });

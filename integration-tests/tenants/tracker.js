@@ -16,12 +16,19 @@ export function itemsOf(tenant, edition = '') {
   const complete = { name: () => [mark] };
   const list = (_ctx, { cursor = `${mark}:0` }) => {
     const [owner, index] = cursor.split(':');
-    return { resources: [{ uri: `issue://${index}`, name: owner }], nextCursor: `${owner}:${Number(index) + 1}` };
+    return {
+      resources: [{ uri: `issue://${index}`, name: owner }],
+      nextCursor: `${owner}:${Number(index) + 1}`,
+    };
   };
   return [
     defineTool('echo', { description: mark, input }, (args) => `${mark} ${JSON.stringify(args)}`),
     defineTool('create', { description: mark, input, task: 'optional' }, create),
-    defineResource('issue://{name}', { description: mark, complete, list, cache: { scope: 'public' } }, () => mark),
+    defineResource(
+      'issue://{name}',
+      { description: mark, complete, list, cache: { scope: 'public' } },
+      () => mark,
+    ),
     defineResource(`plan://${tenant}`, {}, () => mark),
     definePrompt('triage', { description: mark, input: fieldOf('name', 'string'), complete }, () => mark),
   ];

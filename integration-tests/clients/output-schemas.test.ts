@@ -31,6 +31,12 @@ const ZOD = [
   [z.emoji(), '😀'],
   [z.base64(), ''],
   [z.string().min(3).trim(), ' a '],
+  [z.string().describe('A').min(3).trim().describe('B'), ' a '],
+  [z.string().min(3).meta({ id: 'Code' }).trim(), ' a '],
+  [z.string().min(3).pipe(z.string().trim()), ' a '],
+  [z.string().length(2).normalize('NFC'), 'e\u0301'],
+  [z.templateLiteral([z.string().max(2), '!']), 'a\n!'],
+  [z.int().multipleOf(0.1), 3],
   [z.string().max(1).toUpperCase(), 'ß'],
   [
     z

@@ -18,7 +18,7 @@ describe('a key that is nearly a field', () => {
     [z.object({ dryRun }), { dry_run: true }, 'dry_run'],
     [z.object({ dryRun }), { 'Dry-Run': true }, 'Dry-Run'],
     [z.strictObject({ dryRun }), { dryrun: true }, 'dryrun'],
-    [z.object({ dryRun }).transform(() => ({})), { dry_run: true }, 'dry_run'],
+    [z.object({ dryRun }).transform((args) => ({ dry_run: args.dryRun })), { dry_run: true }, 'dry_run'],
     [
       z.object({ a: z.array(z.object({ dryRun }).nullable()) }),
       { a: [null, { dry_run: 1 }] },

@@ -37,7 +37,9 @@ export function checkerFor({ json, vendor, validator }: CompiledSchema): Checker
         const repaired = repair(own, json, expand, vendor && !isLarge ? verdict.issues : undefined);
         if (repaired !== own) return check(repaired as JsonObject, passesLeft - 1);
       }
-      const losses = isSuspect ? findLosses(own, json, expand, verdict) : [];
+      // zod's JSON Schema says where it keeps unknown keys. For the others, only the parsed value shows it.
+      const parsed = verdict.issues || vendor === 'zod' ? undefined : verdict.value;
+      const losses = isSuspect ? findLosses(own, parsed, json, expand) : [];
       return toChecked(losses.length > 0 ? { issues: [...losses, ...(verdict.issues ?? [])] } : verdict);
     });
   };

@@ -1,6 +1,6 @@
 import { isObject, quote, type JsonObject } from '../support/json.js';
 import { admits, schemasOfMember, type Alternative, type Expand } from './alternatives.js';
-import type { Issue, Verdict } from './types.js';
+import type { Issue } from './types.js';
 import { allowsType, declaredSchemas, descendants, itemSchema, listOf, objectOf } from './walk.js';
 
 // A schema can accept arguments and still lose what their sender meant: it drops a misspelt key, or
@@ -59,8 +59,8 @@ export class Survey {
   }
 }
 
-/** An issue for each of the first few things that the validator lost, or would lose, without a word. */
-export function findLosses(args: unknown, root: JsonObject, expand: Expand, verdict: Verdict): Issue[] {
+/** An issue for each of the first few things that would be lost. A key that `parsedArgs` still has is not. */
+export function findLosses(args: unknown, parsedArgs: unknown, root: JsonObject, expand: Expand): Issue[] {
   const losses: Issue[] = [];
   const path: PropertyKey[] = [];
 
@@ -91,7 +91,7 @@ export function findLosses(args: unknown, root: JsonObject, expand: Expand, verd
     }
   };
 
-  visit(args, verdict.issues ? undefined : verdict.value, expand([root]));
+  visit(args, parsedArgs, expand([root]));
   return losses;
 }
 

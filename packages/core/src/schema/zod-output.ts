@@ -9,7 +9,13 @@ export function reviewZodOutput(node: ZodNode, json: JsonObject): void {
   const checks = [node, ...(def.checks ?? [])].filter((each) => each._zod.def.check);
   // What was checked before `.trim()` and its like need not hold after it. `z.url()` trims too.
   const rewrites = checks.map(({ _zod }) => _zod.def.check === 'overwrite' || _zod.def.format === 'url');
-  if (rewrites.includes(false) && rewrites.indexOf(false) < rewrites.lastIndexOf(true)) dropConstraints(json);
+  if (rewrites.includes(false) && rewrites.indexOf(false) < rewrites.lastIndexOf(true)) {
+    dropConstraints(json);
+    // The checks may be those of a named schema that this one was made from.
+    if ('$ref' in json && (def.type === 'string' || def.type === 'number')) {
+      Object.assign(json, { $ref: undefined, type: def.type });
+    }
+  }
 
   const minimum = checks.findLast(
     ({ _zod }) => _zod.def.check === 'min_length' || _zod.def.check === 'length_equals',

@@ -1,5 +1,5 @@
 import type { Rig } from './harness/rig.js';
-import { measureBearer } from './measure/bearer.js';
+import { measureBearer, measureLogin } from './measure/bearer.js';
 import { legacySearch, list, order, scan, search, type Prepare } from './measure/loads.js';
 import { measureMemory } from './measure/memory.js';
 import { measureStart } from './measure/start.js';
@@ -91,6 +91,12 @@ export const CASES: Record<string, Case> = {
   legacy: legacy('Call on a legacy session', 10),
   progress: requests('Call with 10 progress events', scan(10), { peers: PEERS }),
   jwt: single('Call with a cached JWT', 'µs', (rig) => measureBearer(rig, 10)),
+  login: single(
+    'Call with a token of `appLogin`, against ours with a cached JWT',
+    'µs',
+    measureLogin,
+    UNCHANGED,
+  ),
   question: requests('Question, both rounds', order(1), { peers: ['official'] }),
   stdio: single('Call on stdio', 'µs', (rig) => measureStdio(rig, 10)),
   streams: streams(1000, PEERS),

@@ -1,34 +1,90 @@
 import assert from 'node:assert/strict';
+import { hash } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { exportJWK, generateKeyPair, SignJWT } from 'jose';
 import type { Rig } from '../harness/rig.js';
-import { RESOURCE } from '../servers/workload.js';
+import { RESOURCE, scopeNames } from '../servers/workload.js';
 import { search, type Prepare } from './loads.js';
-import { measureRequests } from './requests.js';
-import type { Figures } from './turns.js';
+import { httpEntrant, measureRequests } from './requests.js';
+import { takeTurns, type Figures } from './turns.js';
 
-/** CPU time for a call with an RS256 token that the server has seen before. */
-export async function measureBearer(rig: Rig, scopes: number): Promise<Figures> {
+const FASTIFY = { host: 'fastify', tools: 10 } as const;
+
+function searchWith(tokenFor: (port: number) => Promise<string>): Prepare {
+  return async (port) => {
+    await assert.rejects(search()(port), 'The server answers without a token.');
+    return search({ headers: { authorization: `Bearer ${await tokenFor(port)}` } })(port);
+  };
+}
+
+/** Runs `measure` beside an issuer, with a load that carries one of its RS256 tokens. */
+async function withIssuer(
+  scopes: number,
+  measure: (issuer: string, load: Prepare) => Promise<Figures>,
+): Promise<Figures> {
   const { publicKey, privateKey } = await generateKeyPair('RS256');
   const jwks = JSON.stringify({ keys: [await exportJWK(publicKey)] });
   const keyServer = createServer((_request, response) => response.end(jwks)).listen(0, '127.0.0.1');
   await once(keyServer, 'listening');
   const issuer = `http://127.0.0.1:${(keyServer.address() as AddressInfo).port}`;
-  const scope = Array.from({ length: scopes }, (_, index) => `section-${index}:read`).join(' ');
+  const scope = scopeNames(scopes).join(' ');
   const token = await new SignJWT({ iss: issuer, aud: RESOURCE, sub: 'reader', scope })
     .setProtectedHeader({ alg: 'RS256' })
     .setExpirationTime('1h')
     .sign(privateKey);
 
-  const prepare: Prepare = async (port) => {
-    await assert.rejects(search()(port), 'The server answers without a token.');
-    return search({ headers: { authorization: `Bearer ${token}` } })(port);
-  };
-  try {
-    return await measureRequests(rig, { host: 'fastify', tools: 10, issuer }, prepare);
-  } finally {
-    keyServer.close();
-  }
+  return measure(
+    issuer,
+    searchWith(async () => token),
+  ).finally(() => keyServer.close());
+}
+
+/** Goes through the whole flow, as a client and its user do. */
+async function signIn(port: number): Promise<string> {
+  const base = `http://127.0.0.1:${port}/mcp/oauth`;
+  const post = (path: string, form: Record<string, string>) =>
+    fetch(base + path, { method: 'POST', body: new URLSearchParams(form), redirect: 'manual' });
+  const registration = await fetch(`${base}/register`, {
+    method: 'POST',
+    headers: { 'content-type': 'application/json' },
+    body: JSON.stringify({
+      redirect_uris: ['http://127.0.0.1/callback'],
+      token_endpoint_auth_method: 'none',
+    }),
+  });
+  const { client_id } = (await registration.json()) as { client_id: string };
+  const code_verifier = 'v'.repeat(43);
+  const code_challenge = hash('sha256', code_verifier, 'base64url');
+  const query = new URLSearchParams({
+    response_type: 'code',
+    client_id,
+    code_challenge,
+    code_challenge_method: 'S256',
+  });
+  const page = await (await fetch(`${base}/authorize?${query.toString()}`)).text();
+  const allowed = await post('/consent', {
+    consent: /name="consent" value="(.+?)"/.exec(page)![1]!,
+    decision: 'allow',
+  });
+  const code = new URL(allowed.headers.get('location')!).searchParams.get('code')!;
+  const tokens = await post('/token', { grant_type: 'authorization_code', client_id, code, code_verifier });
+  return ((await tokens.json()) as { access_token: string }).access_token;
+}
+
+/** CPU time for a call with an RS256 token that the server has seen before. */
+export function measureBearer(rig: Rig, scopes: number): Promise<Figures> {
+  return withIssuer(scopes, (issuer, load) => measureRequests(rig, { ...FASTIFY, issuer }, load));
+}
+
+/** CPU time for a call with a token that the same process has issued. The floor is our call with a cached JWT. */
+export function measureLogin(rig: Rig): Promise<Figures> {
+  return withIssuer(10, async (issuer, load) => {
+    const entrants = await Promise.all([
+      httpEntrant(rig, { ...FASTIFY, library: 'ours', issuer }, load, 'floor'),
+      httpEntrant(rig, { ...FASTIFY, library: 'ours', hasLogin: true }, searchWith(signIn)),
+    ]);
+    return takeTurns(entrants, rig.settings.rounds);
+  });
 }

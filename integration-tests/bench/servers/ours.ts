@@ -28,8 +28,16 @@ async function bearerOptions(issuer: string) {
   return { publicUrl: shop.RESOURCE, auth: { verify, authorizationServers: [issuer] } };
 }
 
-async function serve(server: McpServer, { host, issuer }: Setup): Promise<Server | undefined> {
-  const options = { server, ...(issuer && (await bearerOptions(issuer))) };
+async function loginOptions() {
+  const { appLogin } = await import('mcp-mount/login');
+  const scopes = Object.fromEntries(shop.scopeNames(10).map((scope) => [scope, 'Read a section']));
+  const auth = appLogin({ identify: () => ({ subject: 'reader' }), loginUrl: () => '/login', scopes });
+  return { publicUrl: shop.RESOURCE, auth };
+}
+
+async function serve(server: McpServer, { host, issuer, hasLogin }: Setup): Promise<Server | undefined> {
+  const authOptions = hasLogin ? await loginOptions() : issuer ? await bearerOptions(issuer) : undefined;
+  const options = { server, ...authOptions };
   if (host === 'fastify') {
     const { mcpPlugin } = await import('mcp-mount/fastify');
     return listenOnFastify((app) => app.register(mcpPlugin, options));

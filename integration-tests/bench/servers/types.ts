@@ -9,6 +9,8 @@ export interface Setup {
   readonly tools: number;
   /** Requires a JWT of this issuer. */
   readonly issuer?: string;
+  /** Is its own authorization server, for a user who is always logged in. */
+  readonly hasLogin?: boolean;
   /** Has the floor serialise its list of tools once, and not for each request. */
   readonly keepsListText?: boolean;
 }

@@ -46,3 +46,7 @@ export function order(confirmations: readonly boolean[]): string {
 export function textResult(text: string): { content: [{ type: 'text'; text: string }] } {
   return { content: [{ type: 'text', text }] };
 }
+
+export function scopeNames(count: number): string[] {
+  return Array.from({ length: count }, (_, index) => `section-${index}:read`);
+}

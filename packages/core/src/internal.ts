@@ -58,3 +58,7 @@ export type { Tool } from './catalog/tool.js';
 export type { Round } from './context/round.js';
 export { createExtension, type ExtensionHooks, type ExtensionHost } from './extensions/extension.js';
 export { entriesFor } from './methods/listing.js';
+export type { Broadcast, Replicas } from './backend/replicas.js';
+export type { Sealer } from './backend/sealer.js';
+export { AsyncScope } from './support/async-scope.js';
+export { randomId } from './support/digest.js';

@@ -1,0 +1,187 @@
+import { auth } from '@modelcontextprotocol/client';
+import { auth as auth1 } from '@modelcontextprotocol/sdk/client/auth.js';
+import { describe, expect, test } from 'vitest';
+import { whoami } from '../auth/support/callers.js';
+import { HTTP_HOSTS } from '../support/hosts.js';
+import { startNginx } from '../support/nginx.js';
+import { freePort, programPath } from '../support/programs.js';
+import {
+  answerIn,
+  authorize,
+  call,
+  exchange,
+  getCode,
+  newClient,
+  press,
+  REDIRECT_URI,
+  refresh,
+  send,
+  signIn,
+  statusOf,
+} from './support/flow.js';
+import { oauthProvider } from './support/oauth-provider.js';
+import { ADA, startShop } from './support/shop.js';
+
+const NAMES = ['oauth-authorization-server', 'openid-configuration'];
+const placesOf = (path) =>
+  NAMES.flatMap((name) => [`/.well-known/${name}${path}`, `${path}/.well-known/${name}`]);
+
+async function expectMetadata(shop, places) {
+  for (const place of places) {
+    const { body } = await send(shop, place, { headers: { 'x-forwarded-host': 'evil.example' } });
+    expect([place, body?.issuer, body?.token_endpoint]).toEqual([
+      place,
+      shop.resource,
+      `${shop.resource}/oauth/token`,
+    ]);
+  }
+}
+
+describe.each(HTTP_HOSTS)('on $name', (host) => {
+  test('a 401 leads to the authorization server, which is at each well-known place', async () => {
+    const shop = await startShop({ host });
+    const { challenge } = await whoami(shop.url);
+    expect(challenge).toContain('scope="books:read books:write"');
+    const { body } = await send(shop, /resource_metadata="(.+?)"/.exec(challenge)[1]);
+    expect(body).toMatchObject({ resource: shop.resource, authorization_servers: [shop.resource] });
+    await expectMetadata(shop, placesOf('/mcp'));
+  });
+
+  test('a page of any origin can call what a client needs, but not read the consent page', async () => {
+    const shop = await startShop({ host });
+    const headers = { origin: 'https://inspector.example', 'access-control-request-method': 'POST' };
+    for (const path of [
+      ...placesOf('/mcp'),
+      '/mcp/oauth/token',
+      '/mcp/oauth/register',
+      '/mcp/oauth/revoke',
+    ]) {
+      const preflight = await send(shop, path, { method: 'OPTIONS', headers });
+      expect([path, preflight.status, preflight.headers['access-control-allow-origin']]).toEqual([
+        path,
+        204,
+        '*',
+      ]);
+    }
+    const clientId = await newClient(shop);
+    const token = await exchange(shop, clientId, await getCode(shop, clientId), { headers });
+    expect([token.status, token.headers['access-control-allow-origin']]).toEqual([200, '*']);
+    expect((await authorize(shop, clientId, { headers })).headers).not.toHaveProperty(
+      'access-control-allow-origin',
+    );
+  });
+
+  test('a foreign Host, a wrong method and a large body are refused', async () => {
+    const shop = await startShop({ host });
+    const statusAt = async (options) => (await send(shop, '/mcp/oauth/token', options)).status;
+    expect(await statusAt({ form: {}, headers: { host: 'evil.example' } })).toBe(403);
+    expect(await statusAt({ method: 'GET' })).toBe(405);
+    expect(await statusAt({ json: { grant_type: 'refresh_token' } })).toBe(400);
+    expect(await statusAt({ form: { code: 'x'.repeat(70_000) } })).toBe(413);
+  });
+
+  test('the endpoint may be the root of its host', async () => {
+    const shop = await startShop({ host, mount: { path: '/', publicUrl: 'https://mcp.shop.example' } });
+    await expectMetadata(shop, placesOf(''));
+    expect(await statusOf(shop, await signIn(shop))).toBe(200);
+  });
+
+  test('it works under a prefix', async () => {
+    const shop = await startShop({
+      host,
+      mount: { prefix: '/api', publicUrl: 'https://shop.example/api/mcp' },
+    });
+    await expectMetadata(shop, ['/api/mcp/.well-known/openid-configuration']);
+    expect(await statusOf(shop, await signIn(shop))).toBe(200);
+  });
+
+  describe("at each tenant's URL", () => {
+    async function startTenants() {
+      const shop = await startShop({
+        host,
+        mount: { path: '/t/:tenant/mcp', publicUrl: 'https://shop.example/t/:tenant/mcp' },
+      });
+      return ['acme', 'globex'].map((tenant) => ({
+        ...shop,
+        url: shop.url.replace(':tenant', tenant),
+        resource: shop.resource.replace(':tenant', tenant),
+        user: { ...ADA, tenant },
+      }));
+    }
+
+    test('there is an issuer of its own, also for requests at one time', async () => {
+      const tenants = await startTenants();
+      const signIns = tenants.map(async (shop) => {
+        const { user } = shop;
+        await expectMetadata(shop, placesOf(`/t/${user.tenant}/mcp`));
+        const clientId = await newClient(shop);
+        const answer = answerIn(
+          await press(shop, await authorize(shop, clientId, { user }), 'allow', { user }),
+        );
+        const { caller } = await call(shop, (await exchange(shop, clientId, answer.code)).body);
+        return [answer.iss, caller.tenant];
+      });
+      expect(await Promise.all(signIns)).toEqual(
+        tenants.map(({ resource, user }) => [resource, user.tenant]),
+      );
+    });
+
+    test("nothing of another tenant's works", async () => {
+      const [acme, globex] = await startTenants();
+      const { user } = acme;
+      const tokens = await signIn(acme, { user });
+      const clientId = tokens.client_id;
+      expect(await statusOf(globex, tokens)).toBe(401);
+      expect((await refresh(globex, tokens)).error).toBe('invalid_grant');
+      expect((await exchange(globex, clientId, await getCode(acme, clientId, { user }))).status).toBe(400);
+      const refused = await authorize(globex, clientId, { user });
+      expect([refused.status, refused.text]).toEqual([
+        403,
+        expect.stringContaining('not part of this workspace'),
+      ]);
+
+      const page = await authorize(acme, clientId, { user });
+      const moved = { text: page.text.replace('/t/acme/', '/t/globex/') };
+      expect((await press(globex, moved, 'allow', { user: globex.user })).status).toBe(400);
+    });
+  });
+});
+
+test('the metadata says what clients check before they begin', async () => {
+  const shop = await startShop();
+  const { body } = await send(shop, '/.well-known/oauth-authorization-server/mcp');
+  expect(body).toMatchObject({
+    code_challenge_methods_supported: ['S256'],
+    client_id_metadata_document_supported: true,
+    token_endpoint_auth_methods_supported: expect.arrayContaining(['none']),
+    authorization_response_iss_parameter_supported: true,
+    scopes_supported: ['books:read', 'books:write'],
+  });
+  expect((await send(shop, body.jwks_uri)).body).toEqual({ keys: [] });
+});
+
+test.skipIf(!programPath('nginx')).each([
+  ['2.x', auth],
+  ['1.x', auth1],
+])(
+  'the official %s client signs in behind an nginx that passes only one path, and strips it',
+  async (_name, run) => {
+    const port = await freePort();
+    const serverUrl = `http://127.0.0.1:${port}/shop/mcp`;
+    const shop = await startShop({ mount: { publicUrl: serverUrl } });
+    const location = `location /shop/ { proxy_pass http://127.0.0.1:${shop.port}/; } location / { return 404; }`;
+    await startNginx(() => `server { listen 127.0.0.1:${port}; ${location} }`, port);
+    const outside = { url: serverUrl, resource: serverUrl };
+
+    const resourceMetadataUrl = new URL(
+      /resource_metadata="(.+?)"/.exec((await whoami(serverUrl)).challenge)[1],
+    );
+    const provider = oauthProvider(REDIRECT_URI);
+    await run(provider, { serverUrl, resourceMetadataUrl });
+    const { location: login } = await send(outside, provider.visits[0]);
+    const page = await send(outside, new URL(login, serverUrl).searchParams.get('next'), { user: ADA });
+    const { code, iss } = answerIn(await press(outside, page, 'allow'));
+    await run(provider, { serverUrl, resourceMetadataUrl, authorizationCode: code, iss });
+    expect((await call(outside, provider.tokens())).caller).toMatchObject(ADA);
+  },
+);

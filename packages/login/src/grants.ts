@@ -1,0 +1,196 @@
+import { digest, randomId, type Replicas } from '#core';
+import { CODE_TTL_MS, MARGIN_MS, MAX_GRANTS_PER_USER, REFRESH_RETRY_MS } from './limits.js';
+import { heldBy } from './holding.js';
+import { Revocations } from './revocations.js';
+import type { Sealed } from './sealed.js';
+import type { User } from './user.js';
+
+/** What a user allowed a client. It never changes. Times are in milliseconds since 1970. */
+export interface Terms {
+  readonly subject: string;
+  readonly tenant?: string | undefined;
+  readonly resource: string;
+  readonly clientId: string;
+  readonly clientName: string;
+  readonly scopes: readonly string[];
+  readonly createdAt: number;
+  readonly expiresAt: number;
+  /** What the client has to show with its code: the S256 challenge's verifier, and this URI. */
+  readonly codeChallenge: string;
+  readonly redirectUri: string;
+}
+
+/** The newest refresh token that was used, and when it first was. The code counts as generation -1. */
+interface LastUse {
+  readonly generation: number;
+  readonly at: number;
+}
+
+export interface Grant extends Terms, User {
+  readonly id: string;
+  /** Absent until the client has exchanged its code. */
+  readonly lastUse?: LastUse | undefined;
+}
+
+type GrantName = Pick<Grant, 'id' | 'subject'>;
+
+interface StoredGrant extends Omit<Grant, 'claims'> {
+  readonly sealedClaims: string | undefined;
+}
+
+/** What is left out matches any. */
+export interface GrantFilter {
+  readonly tenant?: string | undefined;
+  readonly clientId?: string | undefined;
+}
+
+interface IndexEntry {
+  readonly tenant?: string | undefined;
+  readonly expiresAt: number;
+}
+
+/** Fields: `terms` and `used` as JSON, and `claims` sealed. */
+const grantKey = (id: string): string => `login:v1:grant:${id}`;
+/** Apart from its grant, so that a request which ends the grant does not free the code for a slower one. */
+const codeKey = (id: string): string => `login:v1:code:${id}`;
+/** Fields: an `IndexEntry` as JSON under the id of each of the subject's grants. */
+const indexKey = (subject: string): string => `login:v1:user:${digest(subject)}`;
+
+const UNCLAIMED_MS = CODE_TTL_MS + MARGIN_MS;
+
+/** Whether a refresh token was used before, other than by a client that tries again at once. */
+export function isSpent({ lastUse }: Grant, generation: number): boolean {
+  if (!lastUse || generation > lastUse.generation) return false;
+  return generation < lastUse.generation || Date.now() - lastUse.at > REFRESH_RETRY_MS;
+}
+
+/** The grants of one server, in its backend. Codes and tokens only name a grant, so none is stored. */
+export class Grants {
+  readonly revocations: Revocations;
+  readonly #replicas: Replicas;
+  readonly #sealed: Sealed;
+
+  constructor(replicas: Replicas, sealed: Sealed) {
+    this.revocations = new Revocations(replicas);
+    this.#replicas = replicas;
+    this.#sealed = sealed;
+  }
+
+  /** The grant lasts only a few minutes unless its code is exchanged. */
+  async create(terms: Terms, claims: User['claims']): Promise<Grant> {
+    const { subject, tenant, expiresAt } = terms;
+    const id = randomId();
+    // The record comes first, since another request drops an index entry that has none.
+    await this.#write({ id, subject }, 'claims', this.#sealed.seal('claims', claims), UNCLAIMED_MS);
+    await this.#write({ id, subject }, 'terms', JSON.stringify(terms), UNCLAIMED_MS);
+
+    const index = await this.#index(subject);
+    const lastExpiry = index.reduce((last, [, entry]) => Math.max(last, entry.expiresAt), expiresAt);
+    const entry: IndexEntry = { tenant, expiresAt };
+    await this.#replicas.write(
+      indexKey(subject),
+      id,
+      JSON.stringify(entry),
+      ttlUntil(lastExpiry),
+      heldBy(subject),
+    );
+    await this.#trim(terms);
+    return { ...terms, id, claims };
+  }
+
+  /** Gives nothing for a grant that has ended, or whose claims were sealed with a secret that is gone. */
+  async find(id: string): Promise<Grant | undefined> {
+    const stored = await this.#read(id);
+    return stored && this.#open(stored);
+  }
+
+  /** The subject's grants that a client holds tokens of, oldest first. */
+  async inUse(subject: string, filter: GrantFilter): Promise<Grant[]> {
+    const grants = (await this.#select(subject, filter)).flatMap((stored) => this.#open(stored) ?? []);
+    return grants.filter(({ lastUse }) => lastUse).sort((a, b) => a.createdAt - b.createdAt);
+  }
+
+  /** Of all who bring the grant's code, to any replica, this is true for one. */
+  async claimCode(grant: Grant): Promise<boolean> {
+    const mine = randomId();
+    const key = codeKey(grant.id);
+    const winner = await this.#replicas.claim(key, 'claimed', mine, UNCLAIMED_MS, heldBy(grant.subject));
+    if (winner !== mine) return false;
+    await this.recordUse(grant, -1);
+    return true;
+  }
+
+  /**
+   * Seals the claims anew, so that a grant in use moves to the newest secret. It never writes `terms`, so it
+   * cannot bring back a grant that has just ended.
+   */
+  async recordUse(grant: Grant, generation: number): Promise<void> {
+    const ttlMs = ttlUntil(grant.expiresAt);
+    await this.#write(grant, 'claims', this.#sealed.seal('claims', grant.claims), ttlMs);
+    if (generation === grant.lastUse?.generation) return;
+    const use: LastUse = { generation, at: Date.now() };
+    await this.#write(grant, 'used', JSON.stringify(use), ttlMs);
+  }
+
+  /** After a failure, calling it again finishes the job. */
+  async endAll(subject: string, filter: GrantFilter): Promise<void> {
+    await this.end(await this.#select(subject, filter));
+  }
+
+  async end(grants: readonly GrantName[]): Promise<void> {
+    if (grants.length === 0) return;
+    await this.revocations.add(grants.map(({ id }) => id));
+    await Promise.all(grants.map(({ subject, id }) => this.#remove(subject, id)));
+  }
+
+  #write({ id, subject }: GrantName, field: string, value: string, ttlMs: number): Promise<void> {
+    return this.#replicas.write(grantKey(id), field, value, ttlMs, heldBy(subject));
+  }
+
+  async #read(id: string): Promise<StoredGrant | undefined> {
+    const fields = await this.#replicas.read(grantKey(id));
+    const [terms, used] = [fields.get('terms'), fields.get('used')];
+    if (terms === undefined) return undefined;
+    const lastUse = used === undefined ? undefined : (JSON.parse(used) as LastUse);
+    const stored = { ...(JSON.parse(terms) as Terms), id, lastUse, sealedClaims: fields.get('claims') };
+    return stored.expiresAt > Date.now() ? stored : undefined;
+  }
+
+  #open({ sealedClaims, ...grant }: StoredGrant): Grant | undefined {
+    const claims = this.#sealed.open('claims', sealedClaims);
+    return claims && !this.revocations.has(grant.id) ? { ...grant, claims } : undefined;
+  }
+
+  async #index(subject: string): Promise<[id: string, entry: IndexEntry][]> {
+    const fields = await this.#replicas.read(indexKey(subject));
+    return [...fields].map(([id, json]) => [id, JSON.parse(json) as IndexEntry]);
+  }
+
+  /** Also drops from the index what it finds to be gone. */
+  async #select(subject: string, { tenant, clientId }: GrantFilter): Promise<StoredGrant[]> {
+    const reads = (await this.#index(subject)).map(async ([id, entry]) => {
+      const isOfAnotherTenant = tenant !== undefined && entry.tenant !== tenant;
+      if (isOfAnotherTenant && entry.expiresAt > Date.now()) return [];
+      const stored = await this.#read(id);
+      if (!stored) await this.#remove(subject, id);
+      return stored && (clientId === undefined || stored.clientId === clientId) ? [stored] : [];
+    });
+    return (await Promise.all(reads)).flat();
+  }
+
+  async #remove(subject: string, id: string): Promise<void> {
+    await this.#replicas.remove(grantKey(id));
+    await this.#replicas.remove(indexKey(subject), id);
+  }
+
+  /** Past the limit, ends those of the user's grants that were left unused longest. */
+  async #trim({ subject, tenant }: Terms): Promise<void> {
+    const usedAt = ({ lastUse, createdAt }: StoredGrant): number => lastUse?.at ?? createdAt;
+    const own = (await this.#select(subject, { tenant })).filter((grant) => grant.tenant === tenant);
+    await this.end(own.sort((a, b) => usedAt(b) - usedAt(a)).slice(MAX_GRANTS_PER_USER));
+  }
+}
+
+function ttlUntil(time: number): number {
+  return Math.max(time - Date.now(), 1);
+}

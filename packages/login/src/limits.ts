@@ -1,0 +1,25 @@
+const MINUTE_MS = 60 * 1000;
+const DAY_MS = 24 * 60 * MINUTE_MS;
+
+export const DEFAULT_GRANT_TTL_MS = 30 * DAY_MS;
+/** Also the longest that a replica which is cut off from the others takes a revoked token. */
+export const ACCESS_TOKEN_TTL_MS = 10 * MINUTE_MS;
+export const CODE_TTL_MS = MINUTE_MS;
+/** How long a refresh token still works after its first use, for a client that lost the answer. */
+export const REFRESH_RETRY_MS = 30 * 1000;
+/** How long a user has to log in and to decide. */
+export const SIGN_IN_TTL_MS = 60 * MINUTE_MS;
+/** Added to the life of a record that must outlast a token, for slow requests and clocks that differ. */
+export const MARGIN_MS = 5 * MINUTE_MS;
+
+export const UNUSED_CLIENT_TTL_MS = DAY_MS;
+/** How long a client outlives its last grant, since it comes back with the same id to ask for another. */
+export const IDLE_CLIENT_TTL_MS = 90 * DAY_MS;
+
+export const MAX_GRANTS_PER_USER = 100;
+/** Subject, tenant and claims as JSON. Each access token holds them, and must fit in a proxy's header line. */
+export const MAX_USER_BYTES = 2048;
+/** A client's name and redirect URIs as JSON. */
+export const MAX_CLIENT_BYTES = 2048;
+export const MAX_CLIENT_ID_LENGTH = 512;
+export const MAX_CLIENT_NAME_LENGTH = 80;

@@ -1,0 +1,128 @@
+import { checkOptionNames, isObject, wholeNumber, type Auth, type AuthInput, type HostRequest } from '#core';
+import { hashSecret, type Client } from './clients.js';
+import { DEFAULT_GRANT_TTL_MS } from './limits.js';
+import type { ConsentPageFields } from './pages.js';
+import { Scopes } from './scopes.js';
+
+type MaybeCaller = AuthInput | null | undefined;
+
+/** A client that the app knows beforehand. */
+export interface RegisteredClient {
+  id: string;
+  /** What the consent page calls it. */
+  name: string;
+  /** HTTPS URLs, loopback ones, which then work on any port, or an app's own scheme. */
+  redirectUris: readonly string[];
+  /** For a client that can keep one. It must then send it for each token. */
+  secret?: string;
+}
+
+/** The options of `appLogin`. */
+export interface AppLoginOptions<Request = HostRequest> {
+  /**
+   * Gives the user whom the browser's request is logged in as, or `null`. Their tenant and claims arrive in
+   * `ctx.auth`. If it gives `scopes`, the user can grant only those.
+   */
+  identify(request: Request): MaybeCaller | Promise<MaybeCaller>;
+  /** The app's log-in page, which must then redirect to `returnTo`, a path of this app. */
+  loginUrl(returnTo: string): string;
+  /** Each scope that a client can ask for, with the words that the consent page shows for it. Default: none. */
+  scopes?: Readonly<Record<string, string>>;
+  /** Scopes without which any request gets 403. Default: none. */
+  requiredScopes?: readonly string[];
+  /** For each scope, the narrower ones that it includes, as in `{ admin: ['books:write'] }`. */
+  impliedScopes?: Readonly<Record<string, readonly string[]>>;
+  /** Serves a request without a token, with `ctx.auth` of `null`. Default: `false`. */
+  allowAnonymous?: boolean;
+  /** Runs at each refresh, and gives the caller anew, or `null` to end the grant. A throw gives 503. */
+  recheck?(auth: Auth): MaybeCaller | Promise<MaybeCaller>;
+  /** After this the user is asked again, however often the client has refreshed. Default: 30 days. */
+  grantTtlMs?: number;
+  /** The app's own HTML around `form`. Default: a plain page. */
+  consentPage?(fields: ConsentPageFields): string | Promise<string>;
+  /** Clients that are registered beforehand. Others can still register themselves. */
+  clients?: readonly RegisteredClient[];
+}
+
+export interface Settings extends Pick<
+  AppLoginOptions<never>,
+  'identify' | 'loginUrl' | 'recheck' | 'consentPage'
+> {
+  readonly scopes: Scopes;
+  readonly grantTtlMs: number;
+  readonly clients: ReadonlyMap<string, Client>;
+}
+
+const OPTIONS: readonly (keyof AppLoginOptions)[] = [
+  'identify',
+  'loginUrl',
+  'scopes',
+  'requiredScopes',
+  'impliedScopes',
+  'allowAnonymous',
+  'recheck',
+  'grantTtlMs',
+  'consentPage',
+  'clients',
+];
+
+function isText(value: unknown): value is string {
+  return typeof value === 'string' && value !== '';
+}
+
+export function readSettings(options: AppLoginOptions<never>): Settings {
+  if (typeof options?.identify !== 'function') {
+    throw new TypeError("appLogin needs identify: a function that gives the user of a browser's request.");
+  }
+  checkOptionNames('appLogin', options, OPTIONS);
+  const { identify, loginUrl, recheck, consentPage } = options;
+  if (typeof loginUrl !== 'function') {
+    throw new TypeError('appLogin needs loginUrl: a function from returnTo to the URL of the log-in page.');
+  }
+  for (const [name, value] of Object.entries({ recheck, consentPage })) {
+    if (value !== undefined && typeof value !== 'function') {
+      throw new TypeError(`appLogin: ${name} must be a function.`);
+    }
+  }
+  return {
+    identify,
+    loginUrl,
+    recheck,
+    consentPage,
+    scopes: readScopes(options),
+    grantTtlMs: wholeNumber('appLogin: grantTtlMs', options.grantTtlMs, DEFAULT_GRANT_TTL_MS),
+    clients: readClients(options.clients ?? []),
+  };
+}
+
+function readScopes({
+  scopes = {},
+  requiredScopes = [],
+  impliedScopes = {},
+}: AppLoginOptions<never>): Scopes {
+  if (!isObject(scopes) || !Object.values(scopes).every(isText)) {
+    throw new TypeError(
+      "appLogin: scopes must give the words for each, as { 'books:read': 'See orders' } does.",
+    );
+  }
+  const offered = new Scopes(scopes, impliedScopes);
+  const reachable = offered.withImplied(offered.names);
+  const missing = [requiredScopes].flat().find((scope) => !reachable.has(scope));
+  if (missing === undefined) return offered;
+  throw new TypeError(`appLogin: no user could grant the required scope "${missing}". Add it to scopes.`);
+}
+
+function readClients(given: readonly RegisteredClient[]): Map<string, Client> {
+  const clients = new Map<string, Client>();
+  for (const client of given) {
+    checkOptionNames('appLogin: a client', client, ['id', 'name', 'redirectUris', 'secret']);
+    const { id, name, redirectUris, secret } = client;
+    const hasBadSecret = secret !== undefined && !isText(secret);
+    if (!isText(id) || !isText(name) || !Array.isArray(redirectUris) || hasBadSecret) {
+      throw new TypeError('appLogin: a client needs id, name and redirectUris, and no secret that is empty.');
+    }
+    if (clients.has(id)) throw new TypeError(`appLogin: two clients have the id "${id}". Keep one.`);
+    clients.set(id, { id, name, redirectUris, secretHash: secret && hashSecret(secret) });
+  }
+  return clients;
+}

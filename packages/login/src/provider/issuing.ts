@@ -1,0 +1,74 @@
+import { timingSafeEqual } from 'node:crypto';
+import type { AuthInput } from '#core';
+import type Provider from 'oidc-provider';
+import type { Account, KoaContextWithOIDC, RefreshToken } from 'oidc-provider';
+import { hashSecret } from '../clients.js';
+import type { Grant } from '../grants.js';
+import { ACCESS_TOKEN_TTL_MS } from '../limits.js';
+import { toUser } from '../user.js';
+import type { ProviderParts } from './adapter.js';
+
+export function accessTokenTtlMs({ expiresAt }: Grant): number {
+  return Math.min(ACCESS_TOKEN_TTL_MS, expiresAt - Date.now());
+}
+
+/** Has the provider hand out sealed codes and tokens in place of random ones, which it would have to store. */
+export function sealWhatItIssues(provider: Provider, { state: { sealed }, turn }: ProviderParts): void {
+  Object.assign(provider.AuthorizationCode.prototype, {
+    generateTokenId: () => sealed.seal('code', { grantId: turn().grant!.id }),
+  });
+  Object.assign(provider.RefreshToken.prototype, {
+    generateTokenId(this: RefreshToken) {
+      return sealed.seal('refresh-token', { grantId: turn().grant!.id, generation: this.rotations! });
+    },
+  });
+  Object.assign(provider.AccessToken.prototype, {
+    getValueAndPayload() {
+      const { grant, scopes } = turn();
+      const { id: grantId, subject, tenant, claims, resource, clientId } = grant!;
+      const expiresAt = Date.now() + accessTokenTtlMs(grant!);
+      const content = { grantId, resource, expiresAt, subject, tenant, clientId, scopes: scopes!, claims };
+      return { value: sealed.seal('access-token', content) };
+    },
+  });
+  Object.assign(provider.Client.prototype, {
+    compareClientSecret(this: { clientSecret: string }, secret: string) {
+      return timingSafeEqual(Buffer.from(hashSecret(secret)), Buffer.from(this.clientSecret));
+    },
+  });
+}
+
+/**
+ * The provider asks for the account before it uses up a code or a refresh token. So this is where the next
+ * access token's user and scopes are settled, and a failure here leaves the client able to try again.
+ */
+export async function findAccount(
+  parts: ProviderParts,
+  ctx: KoaContextWithOIDC,
+): Promise<Account | undefined> {
+  const turn = parts.turn();
+  const grant = turn.grant!;
+  turn.scopes = grant.scopes;
+  if (ctx.oidc.params?.grant_type === 'refresh_token' && !(await renew(parts, grant))) {
+    await parts.state.grants.end([grant]);
+    return undefined;
+  }
+  return { accountId: grant.subject, claims: () => ({ sub: grant.subject }) };
+}
+
+/** Whether the grant goes on. It ends if the app now names another user, who has not been asked. */
+async function renew({ settings, state, turn }: ProviderParts, grant: Grant): Promise<boolean> {
+  const { subject, tenant, clientId, scopes, claims } = grant;
+  let held: AuthInput['scopes'];
+  if (settings.recheck) {
+    const caller = await settings.recheck({ subject, tenant, clientId, scopes: [...scopes], claims });
+    const user = caller && toUser(caller, state.log);
+    if (user?.subject !== subject || (user.tenant ?? tenant) !== tenant) return false;
+    turn().grant = { ...grant, claims: user.claims };
+    held = caller?.scopes;
+  }
+  // A client may ask for less than it was granted. Asking for more gets it no more.
+  const asked = settings.scopes.named(turn().askedScope ?? null);
+  turn().scopes = settings.scopes.cap(settings.scopes.cap(scopes, asked), held);
+  return true;
+}

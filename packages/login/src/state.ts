@@ -1,0 +1,34 @@
+import type { AuthHost, Logger, Replicas } from '#core';
+import { Clients } from './clients.js';
+import { Grants } from './grants.js';
+import { Sealed } from './sealed.js';
+
+/** What all the mounts of one server share. */
+export interface State {
+  readonly sealed: Sealed;
+  readonly grants: Grants;
+  readonly clients: Clients;
+  readonly log: Logger;
+}
+
+const states = new WeakMap<Replicas, State>();
+
+export function stateOf({ replicas, sealer, log, isInMemory }: AuthHost): State {
+  if (!states.has(replicas)) {
+    if (isInMemory) {
+      log.warn(
+        {},
+        'appLogin keeps its grants in memory, so a restart signs everyone out, and other replicas do not ' +
+          'know them. Give the server a Redis backend.',
+      );
+    }
+    const sealed = new Sealed(sealer);
+    states.set(replicas, {
+      sealed,
+      grants: new Grants(replicas, sealed),
+      clients: new Clients(replicas),
+      log,
+    });
+  }
+  return states.get(replicas)!;
+}

@@ -1,0 +1,26 @@
+import { toAuth, type AuthInput, type JsonObject, type Logger } from '#core';
+import { MAX_USER_BYTES } from './limits.js';
+
+/** One of the app's users, as a grant and its tokens carry them. */
+export interface User {
+  readonly subject: string;
+  readonly tenant?: string | undefined;
+  readonly claims: Readonly<JsonObject>;
+}
+
+/** Checks what `identify` or `recheck` gave. */
+export function toUser(caller: AuthInput, log: Logger): User {
+  const { subject, tenant, claims } = toAuth(caller, log);
+  const bytes = Buffer.byteLength(JSON.stringify({ subject, tenant, claims }));
+  if (bytes <= MAX_USER_BYTES) return { subject, tenant, claims };
+  throw new RangeError(
+    `appLogin: a user's subject, tenant and claims take ${bytes} bytes as JSON, and a token holds ` +
+      `${MAX_USER_BYTES}. Give fewer claims, and look up the rest by subject.`,
+  );
+}
+
+/** What the consent page calls the user. */
+export function nameOf({ subject, claims }: User): string {
+  const names = [claims.name, claims.email, claims.username];
+  return names.find((name): name is string => typeof name === 'string' && name !== '') ?? subject;
+}

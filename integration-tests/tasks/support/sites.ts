@@ -47,3 +47,19 @@ export const BY_HEADER = {
     }),
   },
 };
+
+/** Mount options for tokens that simply spell out their caller. */
+export const BY_TOKEN = {
+  publicUrl: 'https://shop.example/mcp',
+  auth: {
+    verify: (token) => ({ subject: 'ada', ...JSON.parse(Buffer.from(token, 'base64url').toString()) }),
+    authorizationServers: ['https://id.example'],
+  },
+};
+
+/** The options of a client that has such a token. */
+export function tokenOf(caller) {
+  return {
+    headers: { authorization: `Bearer ${Buffer.from(JSON.stringify(caller)).toString('base64url')}` },
+  };
+}

@@ -56,4 +56,4 @@ export type {
 export type { JsonSchema, Schema } from './schema/types.js';
 export type { Logger } from './support/logger.js';
 export type { TaskOptions } from './tasks/task-option.js';
-export type { TaskStore } from './tasks/task-store.js';
+export type { TaskStore } from './tasks/store/task-store.js';

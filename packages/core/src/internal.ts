@@ -44,8 +44,9 @@ export { digest } from './support/digest.js';
 export { isObject, quote, type JsonObject } from './support/json.js';
 export { stderrLogger } from './support/logger.js';
 export { isPromise } from './support/maybe-promise.js';
+export type { Usage } from './support/fair-share.js';
 export { checkOptionNames, wholeNumber } from './support/options.js';
-export * from './tasks/task-store.js';
+export * from './tasks/store/task-store.js';
 
 // For the packages that check or issue tokens.
 export { isHostRefusal } from './http/authenticator.js';

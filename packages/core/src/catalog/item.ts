@@ -16,7 +16,7 @@ export abstract class Item {
   /** Its entry in a list, as JSON. */
   abstract readonly listing: string;
   protected readonly handler: UntypedHandler;
-  readonly #scopes: readonly string[];
+  readonly scopes: readonly string[];
   readonly #visible: ItemOptions['visible'];
 
   constructor(
@@ -35,7 +35,7 @@ export abstract class Item {
     checkOptionNames(this.label, options, [...known, ...SHARED_OPTIONS]);
     checkOptionTypes(this.label, options);
     this.handler = handler;
-    this.#scopes = readScopes(this.label, options.scopes);
+    this.scopes = readScopes(this.label, options.scopes);
     this.#visible = options.visible;
   }
 
@@ -44,7 +44,7 @@ export abstract class Item {
   }
 
   get isRestricted(): boolean {
-    return this.mayBeHidden || this.#scopes.length > 0;
+    return this.mayBeHidden || this.scopes.length > 0;
   }
 
   isVisibleTo(auth: Auth | null): boolean {
@@ -55,11 +55,11 @@ export abstract class Item {
   }
 
   allows(auth: Auth | null): boolean {
-    return this.#scopes.length === 0 || hasScopes(auth, this.#scopes);
+    return this.scopes.length === 0 || hasScopes(auth, this.scopes);
   }
 
   requireScopes(auth: Auth | null): void {
-    if (!this.allows(auth)) throw new InsufficientScopeError(this.#scopes);
+    if (!this.allows(auth)) throw new InsufficientScopeError(this.scopes);
   }
 
   protected mistake(advice: string, cause?: unknown): TypeError {

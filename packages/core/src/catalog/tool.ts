@@ -24,11 +24,11 @@ export class Tool extends Item {
   readonly listing: string;
   /** Its entry for a client that needs an object as `structuredContent`. */
   readonly wrappedListing: string;
+  readonly input: InputSchema;
   readonly output: OutputSchema | undefined;
   readonly isEnabledByDefault: boolean;
   readonly timeoutMs: number | undefined;
   #extended: Map<ToolOption<unknown>, unknown> | undefined;
-  readonly #input: InputSchema;
   readonly #deps: Map<string, Resolver>;
   readonly #requires: ClientCapabilities | undefined;
 
@@ -46,12 +46,12 @@ export class Tool extends Item {
       if (option.names.every((each) => given[each] === undefined)) continue;
       (this.#extended ??= new Map()).set(option, option.read(given, this.label));
     }
-    this.#input = prepareInput(options.input, this.label);
+    this.input = prepareInput(options.input, this.label);
     this.output = options.output && prepareOutput(options.output, this.label);
     this.#deps = this.functions('deps', options.deps);
     this.#requires = options.requires;
 
-    const entry = { name, inputSchema: this.#input.json, annotations: options.annotations };
+    const entry = { name, inputSchema: this.input.json, annotations: options.annotations };
     this.listing = this.describe({ ...entry, outputSchema: this.output?.json }, options);
     this.wrappedListing =
       this.output?.isObject === false
@@ -61,7 +61,7 @@ export class Tool extends Item {
 
   /** The input schema as it is published. */
   get inputJson(): JsonObject {
-    return this.#input.json;
+    return this.input.json;
   }
 
   /** What an extension has read from its options, if the tool has any of them. */
@@ -69,16 +69,15 @@ export class Tool extends Item {
     return this.#extended?.get(option) as Value | undefined;
   }
 
-  /** All that comes before the handler: the checks, the arguments and the dependencies. */
+  /** What comes between the access check and the handler: the client's capabilities, the arguments and the dependencies. */
   prepare(round: Round, isLenient: boolean): MaybePromise<void> {
-    const { auth, peer, exchange } = round.call;
-    this.requireScopes(auth);
+    const { peer, exchange } = round.call;
     if (this.#requires) requireCapabilities(this.#requires, peer.capabilities);
     const args = objectParam(round.request.params, 'arguments');
-    if (this.#input.mirrors.length > 0 && round.isDirect)
-      peer.checkMirrors?.(this.#input.mirrors, args, exchange);
+    if (this.input.mirrors.length > 0 && round.isDirect)
+      peer.checkMirrors?.(this.input.mirrors, args, exchange);
 
-    return andThen(this.#input.check(args, isLenient), (checked) => {
+    return andThen(this.input.check(args, isLenient), (checked) => {
       if (checked.problem !== undefined)
         throw new ToolError(`Invalid arguments for ${this.name}. ${checked.problem}`);
       round.args = checked.value;

@@ -28,15 +28,17 @@ export interface ToolHooks {
 /** Some clients read only the first page, and would miss the other tools without a word. */
 const TOOLS_PER_PAGE = 1000;
 
-/** Checks a call's arguments and runs its tool, inside the servers that include it. */
+/** Checks a call and runs its tool, inside the servers that include it. With `wasAdmitted`, scopes are not checked. */
 export function runTool(
   entry: Entry<Tool>,
   outer: Round,
-  hooks: readonly ToolHooks[] = [],
+  hooks: readonly ToolHooks[],
+  wasAdmitted = false,
 ): MaybePromise<MethodResult> {
   outer.tool = entry;
   return serveEntry(entry, outer, (round) => {
     const { item, namespace } = entry;
+    if (!wasAdmitted) item.requireScopes(round.call.auth);
     let proceed: (() => MaybePromise<JsonObject>) | undefined;
     for (const hook of hooks) proceed ??= hook.aroundToolCall?.(entry, round);
     return andThen(

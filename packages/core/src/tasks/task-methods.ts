@@ -1,14 +1,21 @@
+import type { Catalog } from '../catalog/catalog.js';
+import type { Entry } from '../catalog/section.js';
+import type { Tool } from '../catalog/tool.js';
 import type { Call } from '../context/call.js';
+import type { Round } from '../context/round.js';
 import { checkAnswer } from '../input/questions.js';
 import { callerKey, isOwner } from '../protocol/auth.js';
 import { requireCapabilities } from '../protocol/capabilities.js';
 import { invalidParams, unavailable } from '../protocol/errors.js';
 import { objectParam, stringParam } from '../protocol/params.js';
 import { digest } from '../support/digest.js';
+import { fitsFairly } from '../support/fair-share.js';
 import { isObject, isStringArray, quote, type JsonObject } from '../support/json.js';
-import { storeCall, type Target } from './stored-call.js';
+import { readingOf } from './argument-reading.js';
+import { storeCall, type Target } from './store/stored-call.js';
+import { checkAccess, taskToolOf, type TaskTool } from './task-access.js';
 import { TASKS_CAPABILITY, type TaskSettings } from './task-option.js';
-import { jobOf } from './task-records.js';
+import { jobOf } from './store/task-records.js';
 import type { TaskService } from './task-service.js';
 import {
   detailsOf,
@@ -19,7 +26,8 @@ import {
   withAnswers,
   type OpenTask,
   type TaskState,
-} from './task-state.js';
+} from './store/task-state.js';
+import type { Owner } from './store/task-store.js';
 
 /** What `digest` gives. No other text from a client becomes part of a key. */
 const TASK_ID = /^[\w-]{22}$/;
@@ -27,84 +35,126 @@ const TASKS_PER_SUBSCRIPTION = 1000;
 
 /** What a client can do with tasks. */
 export class TaskMethods {
-  readonly service: TaskService;
+  readonly #service: TaskService;
+  readonly #catalog: Catalog;
   readonly #maxQueued: number;
-  /** Tasks on their way into the queue, which its count does not show yet. */
-  #arriving = 0;
+  /** The tasks on their way into the queue, which its count does not show yet. */
+  readonly #arriving = new Set<{ readonly owner: Owner }>();
 
-  constructor(service: TaskService, maxQueued: number) {
-    this.service = service;
+  constructor(service: TaskService, catalog: Catalog, maxQueued: number) {
+    this.#service = service;
+    this.#catalog = catalog;
     this.#maxQueued = maxQueued;
   }
 
   /** Turns a prepared call into a task, and gives its handle once any replica can answer for it. */
-  async create(call: Call, { ttlMs, pollIntervalMs }: TaskSettings, target: Target): Promise<JsonObject> {
-    const { records } = this.service;
+  async create(
+    round: Round,
+    entry: Entry<Tool>,
+    { ttlMs, pollIntervalMs }: TaskSettings,
+  ): Promise<JsonObject> {
+    const { records } = this.#service;
+    const { call } = round;
     const { journal } = call;
-    // The journal's id is random, and the same in a last round that is sent twice, which so makes one task.
+    // The journal's id is random, and stays the same if the last round is sent twice, so that makes one task.
     const taskId = digest(['task', journal.id]);
-    const fresh = newTask({ taskId, owner: callerKey(call.auth), ttlMs, pollIntervalMs }, journal);
+    const basics = { taskId, owner: callerKey(call.auth), tool: taskToolOf(entry), ttlMs, pollIntervalMs };
+    const fresh = newTask(basics, journal);
 
-    const ahead = this.#arriving++;
+    const owner = ownerOf(call);
+    const arrival = { owner };
+    const admitted = this.#admit(owner);
+    this.#arriving.add(arrival);
     try {
-      if ((await records.store.countQueued()) + ahead >= this.#maxQueued) {
-        throw unavailable(`${this.#maxQueued} tasks are waiting to run (maxQueuedTasks). Call again later.`);
-      }
+      await admitted;
       if (call.abortReason) throw call.abortReason;
-      const task = await records.create(fresh, storeCall(call, target), journal.steps);
-      if (task.status === 'working') await this.#enqueue(task, task.createdAt === fresh.createdAt);
+      const task = await records.create(
+        fresh,
+        storeCall(call, this.#targetOf(round, entry)),
+        journal.steps,
+        owner,
+      );
+      if (task.status === 'working') await this.#enqueue(task, owner, task.createdAt === fresh.createdAt);
       return { resultType: 'task', ...summaryOf(task) };
     } finally {
-      this.#arriving--;
+      this.#arriving.delete(arrival);
     }
   }
 
   async get(call: Call): Promise<JsonObject> {
-    return detailsOf(await this.#require(call));
+    return detailsOf(await this.#requireAllowed(call));
   }
 
   async update(call: Call): Promise<JsonObject> {
-    const { taskId } = await this.#require(call);
+    const { taskId } = await this.#requireAllowed(call);
     const given = readAnswers(call.request.params);
-    const { records } = this.service;
+    const { records } = this.#service;
     await records.change(taskId, async (task) => {
       const answered = task.questions.filter(({ wireKey }) => Object.hasOwn(given, wireKey));
       for (const { request, wireKey } of answered) await checkAnswer(request, given[wireKey]!);
       const next = withAnswers(task, given);
       if (next === task || next.status !== 'working') return next;
       const answers = Object.fromEntries(answered.map(({ wireKey }) => [wireKey, given[wireKey]!]));
-      await records.store.enqueue({ ...jobOf(next), answers });
+      await records.store.enqueue({ ...jobOf(next), answers }, ownerOf(call));
       return next;
     });
     return {};
   }
 
+  /** A caller who has lost access to the tool can still stop what it has started. */
   async cancel(call: Call): Promise<JsonObject> {
-    const task = await this.#require(call);
+    const task = await this.#requireOwn(call);
     if (!isOpen(task)) return {};
-    const { records } = this.service;
+    const { records } = this.#service;
     await records.change(task.taskId, (open) => ended(open, { status: 'cancelled' }));
     // Frees its place in the queue. If this fails, a worker finds the task over and drops the job.
-    await records.store.withdraw(jobOf(task)).catch(() => {});
+    await records.store.withdraw(jobOf(task), ownerOf(call)).catch(() => {});
     return {};
   }
 
-  /** Those of a subscription's `taskIds` that are the caller's. */
+  /** Those of a subscription's `taskIds` that the caller may see. A missing scope refuses the whole of it. */
   async admitWatcher(call: Call, taskIds: unknown): Promise<string[]> {
     requireCapabilities(TASKS_CAPABILITY, call.peer.capabilities);
     if (!isStringArray(taskIds)) throw invalidParams('"taskIds" must be an array of task ids.');
     if (taskIds.length > TASKS_PER_SUBSCRIPTION) {
       throw invalidParams(`A subscription may watch at most ${TASKS_PER_SUBSCRIPTION} tasks. Watch fewer.`);
     }
-    const found = [...new Set(taskIds)].map(async (taskId) => (await this.#find(taskId, call))?.taskId ?? []);
-    return (await Promise.all(found)).flat();
+    const admitted: string[] = [];
+    // One at a time, since each may hold a large result.
+    for (const taskId of new Set(taskIds)) {
+      const task = await this.#find(taskId, call);
+      if (task && !(await this.#hiddenTool(task, call))) admitted.push(taskId);
+    }
+    return admitted;
   }
 
-  /** A job that seems to have failed may yet arrive, so its task is taken back, or else the client is warned. */
-  async #enqueue(task: OpenTask, isNew: boolean): Promise<void> {
-    const { store } = this.service.records;
+  async #admit(owner: Owner): Promise<void> {
+    const ahead = [...this.#arriving];
+    const queued = await this.#service.records.store.countQueued(owner);
+    const total = queued.total + ahead.length;
+    const own =
+      queued.own === undefined ? undefined : queued.own + ahead.filter((each) => each.owner === owner).length;
+    if (fitsFairly(1, { total, own }, this.#maxQueued)) return;
+    throw unavailable(
+      total >= this.#maxQueued
+        ? `${this.#maxQueued} tasks are waiting to run (maxQueuedTasks). Call again later.`
+        : `${own} of this caller's tasks are waiting to run (maxQueuedTasks), and the last places of ` +
+            `${this.#maxQueued} are kept for others. Call again when some have run.`,
+    );
+  }
+
+  #targetOf(round: Round, { name, sourceId, item }: Entry<Tool>): Target {
+    const view = this.#catalog.viewOf(round);
+    const args = round.request.params.arguments;
+    const sourceKeys = view.hasSources ? view.keys() : undefined;
+    return { name, arguments: args, reading: readingOf(item.input, args, round.args), sourceId, sourceKeys };
+  }
+
+  /** A job whose write has failed may still arrive. So the task is removed, and if that fails the client is warned. */
+  async #enqueue(task: OpenTask, owner: Owner, isNew: boolean): Promise<void> {
+    const { store } = this.#service.records;
     try {
-      await store.enqueue(jobOf(task));
+      await store.enqueue(jobOf(task), owner);
     } catch (error) {
       if (!isNew) throw error;
       await store.remove(task.taskId).catch(() => {
@@ -115,7 +165,23 @@ export class TaskMethods {
     }
   }
 
-  async #require(call: Call): Promise<TaskState> {
+  async #requireAllowed(call: Call): Promise<TaskState> {
+    const task = await this.#requireOwn(call);
+    const hidden = await this.#hiddenTool(task, call);
+    if (!hidden) return task;
+    throw invalidParams(
+      `Unknown tool: ${hidden.name}. This caller no longer has the task's tool, and can only cancel the task.`,
+    );
+  }
+
+  /** Gives the task's tool if it is hidden from the caller, and throws if the caller lacks its scopes. */
+  async #hiddenTool(task: TaskState, { auth }: Call): Promise<TaskTool | undefined> {
+    // Release 0.1.0 named the tool only in the stored call, and that is gone once the task is over.
+    const tool = task.tool ?? (await this.#service.records.readWork(task.taskId))?.call;
+    return tool && !(await checkAccess(this.#catalog, auth, tool)) ? tool : undefined;
+  }
+
+  async #requireOwn(call: Call): Promise<TaskState> {
     requireCapabilities(TASKS_CAPABILITY, call.peer.capabilities);
     const taskId = stringParam(call.request.params, 'taskId');
     const task = await this.#find(taskId, call);
@@ -126,9 +192,14 @@ export class TaskMethods {
   }
 
   async #find(taskId: string, { auth }: Call): Promise<TaskState | undefined> {
-    const task = TASK_ID.test(taskId) ? await this.service.records.read(taskId) : undefined;
+    const task = TASK_ID.test(taskId) ? await this.#service.records.read(taskId) : undefined;
     return task && isOwner(auth, task.owner) ? task : undefined;
   }
+}
+
+/** Beside callers who sign in, all anonymous ones have one share. */
+function ownerOf({ auth, exchange }: Call): Owner {
+  return auth || exchange.hasVerifiedToken ? callerKey(auth) : undefined;
 }
 
 function readAnswers(params: JsonObject): Record<string, JsonObject> {

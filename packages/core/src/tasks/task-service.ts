@@ -1,26 +1,37 @@
-import type { ExtensionHost } from '../extensions/extension.js';
-import { taskNotice, taskOfTopic, topicOfTask } from './task-notice.js';
-import { TaskRecords } from './task-records.js';
-import { isOpen } from './task-state.js';
-import { CONNECT_TASKS, type TaskChange, type TaskStore } from './task-store.js';
-import { TaskWorker } from './task-worker.js';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { ExtensionHost, Watch } from '../extensions/extension.js';
+import { Notice } from '../protocol/notice.js';
+import { TaskRecords } from './store/task-records.js';
+import { detailsOf, isOpen, type TaskState } from './store/task-state.js';
+import { CONNECT_TASKS, type TaskChange, type TaskStore } from './store/task-store.js';
+import { TaskWorker } from './worker/task-worker.js';
 
 const REREAD_MS = 1000;
+const TASK_TOPIC = 'task:';
+
+function topicOfTask(taskId: string): string {
+  return TASK_TOPIC + taskId;
+}
+
+/** Its sequence lets a stream skip a state that it has already sent. */
+function taskNotice(task: TaskState): Notice {
+  return new Notice(topicOfTask(task.taskId), 'notifications/tasks', detailsOf(task), task.updatedAt);
+}
 
 /** The start and end of a server's tasks, and the way from their changes to its listeners and handlers. */
 export class TaskService {
   readonly #store: TaskStore;
-  readonly #parts: ExtensionHost;
+  readonly #host: ExtensionHost;
   readonly #concurrency: number;
   #records: TaskRecords | undefined;
   #worker: TaskWorker | undefined;
   /** Workers that are draining, and still have to hear of cancellations. */
   readonly #leaving = new Map<TaskWorker, Promise<void>>();
 
-  constructor(store: TaskStore, parts: ExtensionHost, concurrency: number) {
+  constructor(store: TaskStore, host: ExtensionHost, concurrency: number) {
     this.#concurrency = concurrency;
     this.#store = store;
-    this.#parts = parts;
+    this.#host = host;
   }
 
   get records(): TaskRecords {
@@ -29,7 +40,7 @@ export class TaskService {
   }
 
   async connect(): Promise<void> {
-    const { serverName, log } = this.#parts;
+    const { serverName, log } = this.#host;
     const onChange = (change: TaskChange): void => this.#changed(change);
     const onRecovered = (): void => this.#recover();
     this.#records = new TaskRecords(
@@ -39,7 +50,7 @@ export class TaskService {
 
   /** Handlers need the lifespan, so this comes after it. */
   startWork(): void {
-    this.#worker ??= new TaskWorker(this.#parts, this.records, this.#concurrency);
+    this.#worker ??= new TaskWorker(this.#host, this.records, this.#concurrency);
   }
 
   /** Only the first call after `startWork` sets the time. */
@@ -59,31 +70,49 @@ export class TaskService {
     await records?.store.close();
   }
 
+  /** A stream is first told how each task stands, since it may have ended before anyone listened. */
+  watch(taskIds: readonly string[]): Watch {
+    return {
+      accepted: taskIds,
+      topics: taskIds.map(topicOfTask),
+      onOpen: () => void this.#refreshAll(taskIds),
+    };
+  }
+
+  /** One in each turn of the event loop, since each may hold a large result. */
+  async #refreshAll(taskIds: Iterable<string>): Promise<void> {
+    for (const taskId of taskIds) {
+      if (this.#isOfInterest(taskId)) await this.#refresh(taskId);
+      await nextTurn();
+    }
+  }
+
   /** Tells the task's listeners how it stands, and stops its handler if it is over. Never rejects. */
-  async refresh(taskId: string): Promise<void> {
+  async #refresh(taskId: string): Promise<void> {
     if (!this.#records) return;
     try {
       const task = await this.#records.read(taskId);
-      if (task) this.#parts.hub.deliver(taskNotice(task));
+      if (task) this.#host.hub.deliver(taskNotice(task));
       if (!task || !isOpen(task)) this.#stop(taskId);
     } catch (err) {
-      this.#parts.log.debug({ err }, 'Could not read a task that has changed. Trying again.');
-      setTimeout(() => this.#isOfInterest(taskId) && void this.refresh(taskId), REREAD_MS).unref();
+      this.#host.log.debug({ err }, 'Could not read a task that has changed. Trying again.');
+      setTimeout(() => this.#isOfInterest(taskId) && void this.#refresh(taskId), REREAD_MS).unref();
     }
   }
 
   #changed({ taskId, isFinished }: TaskChange): void {
     if (isFinished) this.#stop(taskId);
-    if (this.#parts.hub.has(topicOfTask(taskId))) void this.refresh(taskId);
+    if (this.#host.hub.has(topicOfTask(taskId))) void this.#refresh(taskId);
   }
 
   #recover(): void {
-    const watched = this.#parts.hub.topics().flatMap((topic) => taskOfTopic(topic) ?? []);
-    for (const taskId of new Set([...watched, ...this.#running()])) void this.refresh(taskId);
+    const topics = this.#host.hub.topics().filter((topic) => topic.startsWith(TASK_TOPIC));
+    const watched = topics.map((topic) => topic.slice(TASK_TOPIC.length));
+    void this.#refreshAll(new Set([...this.#running(), ...watched]));
   }
 
   #isOfInterest(taskId: string): boolean {
-    return this.#parts.hub.has(topicOfTask(taskId)) || this.#running().includes(taskId);
+    return this.#host.hub.has(topicOfTask(taskId)) || this.#running().includes(taskId);
   }
 
   #workers(): TaskWorker[] {

@@ -1,21 +1,18 @@
-import type { Catalog } from '../catalog/catalog.js';
 import type { Entry } from '../catalog/section.js';
 import type { Tool } from '../catalog/tool.js';
 import type { Call } from '../context/call.js';
 import type { Method } from '../context/method.js';
 import type { Round } from '../context/round.js';
-import { createExtension, type Extension, type Watch } from '../extensions/extension.js';
+import { createExtension, type Extension } from '../extensions/extension.js';
 import { requireCapabilities } from '../protocol/capabilities.js';
 import { ToolError } from '../protocol/errors.js';
 import type { JsonObject } from '../support/json.js';
 import { wholeNumber } from '../support/options.js';
-import { memoryTasks } from './memory-tasks.js';
-import type { Target } from './stored-call.js';
+import { memoryTasks } from './store/memory-tasks.js';
 import { TaskMethods } from './task-methods.js';
-import { topicOfTask } from './task-notice.js';
 import { takesTasks, TASK_OPTION, TASKS_CAPABILITY } from './task-option.js';
 import { TaskService } from './task-service.js';
-import { CONNECT_TASKS, type TaskStore } from './task-store.js';
+import { CONNECT_TASKS, type TaskStore } from './store/task-store.js';
 
 /** The options of a server that concern its tasks. */
 export interface TaskServerOptions {
@@ -43,7 +40,7 @@ export function tasksExtension(options: TaskServerOptions): Extension {
 
   return createExtension((host) => {
     const service = new TaskService(options.tasks ?? memoryTasks(), host, concurrency);
-    const tasks = new TaskMethods(service, maxQueued);
+    const tasks = new TaskMethods(service, host.catalog, maxQueued);
     return {
       isSessionless: true,
       capabilities: TASKS_CAPABILITY.extensions,
@@ -52,8 +49,10 @@ export function tasksExtension(options: TaskServerOptions): Extension {
         'tasks/update': { ...aboutOneTask((call) => tasks.update(call)), readsAnswers: true },
         'tasks/cancel': aboutOneTask((call) => tasks.cancel(call)),
       },
-      listenFilters: { taskIds: (wanted, call) => watch(tasks, wanted, call) },
-      aroundToolCall: (tool, round) => asTask(tasks, host.catalog, tool, round),
+      listenFilters: {
+        taskIds: async (wanted, call) => service.watch(await tasks.admitWatcher(call, wanted)),
+      },
+      aroundToolCall: (tool, round) => asTask(tasks, tool, round),
       connect: () => service.connect(),
       start: () => service.startWork(),
       drain: (drainMs) => service.drain(drainMs),
@@ -66,54 +65,26 @@ function aboutOneTask(serve: (call: Call) => Promise<JsonObject>): Method {
   return { targetParam: 'taskId', serve: ({ call }) => serve(call) };
 }
 
-async function watch(tasks: TaskMethods, wanted: unknown, call: Call): Promise<Watch> {
-  const taskIds = await tasks.admitWatcher(call, wanted);
-  return {
-    accepted: taskIds,
-    topics: taskIds.map(topicOfTask),
-    onOpen() {
-      // A task may have changed for the last time before anyone listened.
-      for (const taskId of taskIds) void tasks.service.refresh(taskId);
-    },
-  };
-}
-
 /** What follows a tool's preparation in place of its handler, or nothing if it runs inline. */
 function asTask(
   tasks: TaskMethods,
-  catalog: Catalog,
   entry: Entry<Tool>,
   round: Round,
 ): (() => Promise<JsonObject>) | undefined {
-  const { item: tool } = entry;
-  const settings = tool.option(TASK_OPTION);
+  const settings = entry.item.option(TASK_OPTION);
   if (!settings) return undefined;
-  const { call } = round;
+  const { peer } = round.call;
   const isNested = round.nestedCalls.length > 0;
-  if (!isNested && !call.peer.hasSession && takesTasks(call.peer.capabilities)) {
+  if (!isNested && !peer.hasSession && takesTasks(peer.capabilities)) {
     // A resolver may have caught the throw that ended its round.
-    return () =>
-      round.isSuspended
-        ? round.replay.close()
-        : tasks.create(call, settings, targetOf(catalog, entry, round));
+    return () => (round.isSuspended ? round.replay.close() : tasks.create(round, entry, settings));
   }
-  if (settings.mode === 'required') {
-    tool.requireScopes(call.auth);
-    if (isNested)
-      throw new ToolError(
-        `${tool.label} runs only as a task, and ctx.callTool runs a tool inline. Call it directly.`,
-      );
-    requireCapabilities(TASKS_CAPABILITY, {});
+  if (settings.mode === 'optional') return undefined;
+  if (isNested) {
+    throw new ToolError(
+      `${entry.item.label} runs only as a task, and ctx.callTool runs a tool inline. Call it directly.`,
+    );
   }
+  requireCapabilities(TASKS_CAPABILITY, {});
   return undefined;
-}
-
-function targetOf(catalog: Catalog, { name, sourceId }: Entry<Tool>, round: Round): Target {
-  const view = catalog.viewOf(round);
-  return {
-    name,
-    arguments: round.request.params.arguments,
-    sourceId,
-    sourceKeys: view.hasSources ? view.keys() : undefined,
-  };
 }

@@ -6,8 +6,10 @@ import { backOff } from '../backoff.js';
 import { withDeadline } from '../deadline.js';
 import { IDLE_WAIT_MS, type WorkerClients } from './bullmq.js';
 import { JobLocks } from './job-locks.js';
+import { PutOffJobs } from './put-off-jobs.js';
 
-const LATER_MS = 1000;
+/** A job that a later release has queued waits for a worker of that release. */
+const UNKNOWN_VERSION: JobOutcome = { retryInMs: 10_000 };
 /** A worker fetches as soon as a job ends, and would otherwise get back the one that it has just given up. */
 const HEAD_START_MS = 50;
 
@@ -27,6 +29,7 @@ export class JobRunner implements JobConsumer {
   readonly #handle: JobHandler;
   readonly #concurrency: number;
   readonly #locks: JobLocks;
+  readonly #putOff = new PutOffJobs();
   readonly #closing = new AbortController();
   /** Each lane runs one job after another, until the queue is empty. */
   readonly #lanes = new Set<Promise<void>>();
@@ -44,6 +47,7 @@ export class JobRunner implements JobConsumer {
     setMaxListeners(0, this.#closing.signal);
     this.#renewals = setInterval(() => void this.#renew(), this.#locks.turnMs).unref();
     void this.#renew();
+    void this.#watchPutOff();
     void this.#fillLanes();
   }
 
@@ -70,6 +74,14 @@ export class JobRunner implements JobConsumer {
     this.#isRenewing = true;
     await this.#locks.renew(this.#clients, false).catch(() => {});
     this.#isRenewing = false;
+  }
+
+  async #watchPutOff(): Promise<void> {
+    const { signal } = this.#closing;
+    while (!this.#isPaused) {
+      await this.#putOff.look(this.#clients, this.#lanes.size >= this.#concurrency).catch(() => {});
+      await delay(IDLE_WAIT_MS, undefined, { signal, ref: false }).catch(() => {});
+    }
   }
 
   async #fillLanes(): Promise<void> {
@@ -102,10 +114,11 @@ export class JobRunner implements JobConsumer {
   async #runLane(first: Promise<Taken | undefined>): Promise<void> {
     for (let taken = await first; taken;) {
       const { job, token, lost } = taken;
-      const verdict = job.data.v === 1 ? await this.#handle(job.data, lost) : 'later';
+      const outcome = job.data.v === 1 ? await this.#handle(job.data, lost) : UNKNOWN_VERSION;
+      if (typeof outcome === 'object') this.#putOff.markTried(job.id!);
       this.#locks.release(token);
-      const settled = lost.aborted ? undefined : this.#settle(taken, verdict);
-      if (verdict === 'elsewhere' && !this.#isPaused) await Promise.all([settled, delay(HEAD_START_MS)]);
+      const settled = lost.aborted ? undefined : this.#settle(taken, outcome);
+      if (outcome === 'elsewhere' && !this.#isPaused) await Promise.all([settled, delay(HEAD_START_MS)]);
       // The next job is fetched in the same round trip that settles this one.
       taken = await this.#take().finally(() => settled);
     }
@@ -114,6 +127,8 @@ export class JobRunner implements JobConsumer {
   async #take(): Promise<Taken | undefined> {
     if (this.#isPaused) return undefined;
     const clients = this.#clients;
+    const forward = this.#putOff.bringForward(clients);
+    if (forward) await forward;
     const token = this.#locks.newToken();
     const job = await clients.group.watch(clients.client, clients.worker.getNextJob(token, { block: false }));
     return job ? { job, token, clients, lost: this.#locks.hold(token, job) } : undefined;
@@ -147,8 +162,8 @@ async function move(taken: Taken, outcome: JobOutcome, clients: WorkerClients): 
   const job = taken.clients === clients ? taken.job : await clients.queue.getJob(taken.job.id!);
   try {
     if (outcome === 'done') await job?.moveToCompleted(null, token, false);
-    else if (outcome === 'later') await job?.moveToDelayed(Date.now() + LATER_MS, token);
-    else await job?.moveToWait(token);
+    else if (outcome === 'elsewhere') await job?.moveToWait(token);
+    else await job?.moveToDelayed(Date.now() + outcome.retryInMs, token);
   } catch (error) {
     // BullMQ's own errors say that the job or its lock is gone. One without a lock is put back in the queue.
     if ((error as Error).name === 'ReplyError' || clients.client.status !== 'ready') throw error;

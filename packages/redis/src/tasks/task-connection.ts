@@ -2,10 +2,12 @@ import type {
   Fields,
   JobConsumer,
   JobHandler,
+  Owner,
   TaskChange,
   TaskConnection,
   TaskJob,
   TaskStoreUser,
+  Usage,
 } from '#core';
 import { RedisConnection } from '../connection.js';
 import type { Target } from '../target.js';
@@ -81,6 +83,10 @@ export class RedisTaskConnection implements TaskConnection {
     return this.#redis.read(keyOf(taskId));
   }
 
+  readForClaim(taskId: string, field: string): Promise<string | undefined> {
+    return this.#redis.get(keyOf(taskId), field);
+  }
+
   claim(taskId: string, field: string, value: string): Promise<string> {
     return this.#script(CLAIM, taskId, [field, value]);
   }
@@ -95,16 +101,20 @@ export class RedisTaskConnection implements TaskConnection {
     return this.#redis.remove(keyOf(taskId));
   }
 
-  countQueued(): Promise<number> {
-    return this.#queue.count();
+  countQueued(owner: Owner): Promise<Usage> {
+    return this.#queue.count(owner);
   }
 
-  enqueue(job: TaskJob): Promise<void> {
-    return this.#queue.add(job);
+  enqueue(job: TaskJob, owner: Owner): Promise<void> {
+    return this.#queue.add(job, owner);
   }
 
-  withdraw(job: TaskJob): Promise<void> {
-    return this.#queue.remove(job);
+  withdraw(job: TaskJob, owner: Owner): Promise<void> {
+    return this.#queue.remove(job, owner);
+  }
+
+  hasBusyWorker(): Promise<boolean> {
+    return this.#queue.hasBusyWorker();
   }
 
   work(handle: JobHandler, concurrency: number): JobConsumer | undefined {

@@ -1,9 +1,10 @@
-import { Journal, type StoredJournal } from '../input/journal.js';
-import type { OpenQuestion } from '../input/replay.js';
-import { ErrorCode, invalidParams, McpError } from '../protocol/errors.js';
-import type { InputRequest } from '../protocol/input-types.js';
-import { LIMITS } from '../protocol/limits.js';
-import type { JsonObject } from '../support/json.js';
+import { Journal, type StoredJournal } from '../../input/journal.js';
+import type { OpenQuestion } from '../../input/replay.js';
+import { ErrorCode, invalidParams, McpError } from '../../protocol/errors.js';
+import type { InputRequest } from '../../protocol/input-types.js';
+import { LIMITS } from '../../protocol/limits.js';
+import type { JsonObject } from '../../support/json.js';
+import type { TaskTool } from '../task-access.js';
 
 export const STATE_VERSION = 1;
 const RESULT_LENGTH = 16 * 1024 * 1024;
@@ -13,6 +14,8 @@ interface Common {
   readonly taskId: string;
   /** The key of the caller, who alone may know that the task exists. */
   readonly owner: string;
+  /** Missing from a task that a replica of release 0.1.0 has made or ended. */
+  readonly tool?: TaskTool | undefined;
   readonly createdAt: number;
   /** Grows with every change that a client can see, whatever the replicas' clocks say. */
   readonly updatedAt: number;
@@ -21,7 +24,7 @@ interface Common {
   readonly statusMessage?: string | undefined;
 }
 
-/** A question that is out. The extension forbids reusing a key on the wire, where a handler may reuse its own. */
+/** An open question. A handler may use its key again, which the extension forbids, so the wire has its own key. */
 interface TaskQuestion {
   readonly wireKey: string;
   readonly key: string;
@@ -34,12 +37,13 @@ export interface OpenTask extends Common {
   readonly journal: StoredJournal;
   readonly questions: readonly TaskQuestion[];
   readonly usedKeys: readonly string[];
-  /** Runs that began and never reported back, since the task last got further. */
+  /** How many runs have begun and not reported back since the task last finished a step or asked. */
   readonly attempts: number;
   /** How many steps were finished when the last run began. */
   readonly stepCount: number;
-  /** How often a worker that lacks the tool has left the task to others. */
+  /** How often since its last run a worker that cannot run the task has left it to others, and when that began. */
   readonly passes: number;
+  readonly passedAt?: number;
 }
 
 export type Ending =
@@ -47,7 +51,7 @@ export type Ending =
   | { readonly status: 'failed'; readonly statusMessage: string; readonly error: JsonObject }
   | { readonly status: 'cancelled' };
 
-/** All of a task that changes. It is stored as JSON, so a change needs a new format version. */
+/** All of a task that changes. It is stored as JSON, so anything but a new optional member needs a new version. */
 export type TaskState = OpenTask | (Common & Ending);
 
 export function isOpen(task: TaskState): task is OpenTask {
@@ -67,7 +71,7 @@ function withoutSteps(journal: Journal): StoredJournal {
 }
 
 export function newTask(
-  basics: Pick<Common, 'taskId' | 'owner' | 'ttlMs' | 'pollIntervalMs'>,
+  basics: Pick<Common, 'taskId' | 'owner' | 'tool' | 'ttlMs' | 'pollIntervalMs'>,
   journal: Journal,
 ): OpenTask {
   const createdAt = Date.now();
@@ -131,8 +135,8 @@ export function withAnswers(task: OpenTask, answers: Readonly<Record<string, Jso
 }
 
 export function ended(task: OpenTask, ending: Ending): TaskState {
-  const { v, taskId, owner, createdAt, ttlMs, pollIntervalMs } = task;
-  return { v, taskId, owner, createdAt, updatedAt: now(task), ttlMs, pollIntervalMs, ...ending };
+  const { v, taskId, owner, tool, createdAt, ttlMs, pollIntervalMs } = task;
+  return { v, taskId, owner, tool, createdAt, updatedAt: now(task), ttlMs, pollIntervalMs, ...ending };
 }
 
 function failure({ code, message, data }: McpError): Ending {

@@ -1,9 +1,9 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { Place } from '../context/context.js';
-import { Round } from '../context/round.js';
-import type { StepWork } from '../input/replay.js';
-import { isInsideStep } from '../input/step-scope.js';
-import { Suspension } from '../input/suspension.js';
+import type { Place } from '../../context/context.js';
+import { Round } from '../../context/round.js';
+import type { StepWork } from '../../input/replay.js';
+import { isInsideStep } from '../../input/step-scope.js';
+import { Suspension } from '../../input/suspension.js';
 
 /** More than any handler starts together, so only a loop that retries on every throw gets here. */
 const MAX_REFUSED_STEPS = 10_000;

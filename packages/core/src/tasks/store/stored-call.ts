@@ -1,17 +1,19 @@
-import type { SourceKeys } from '../catalog/view.js';
-import { redact } from '../context/bearer-token.js';
-import type { Call, SpanId } from '../context/call.js';
-import type { RawHeaders } from '../context/headers.js';
-import { originOf, type ClientOrigin } from '../context/origin.js';
-import type { Auth } from '../protocol/auth.js';
-import { UsageError } from '../protocol/errors.js';
-import type { ClientCapabilities, Implementation, RequestId } from '../protocol/types.js';
-import type { JsonObject } from '../support/json.js';
+import type { SourceKeys } from '../../catalog/view.js';
+import { redact } from '../../context/bearer-token.js';
+import type { Call, SpanId } from '../../context/call.js';
+import type { RawHeaders } from '../../context/headers.js';
+import { originOf, type ClientOrigin } from '../../context/origin.js';
+import type { Auth } from '../../protocol/auth.js';
+import { UsageError } from '../../protocol/errors.js';
+import type { ClientCapabilities, Implementation, RequestId } from '../../protocol/types.js';
+import type { JsonObject } from '../../support/json.js';
+import type { Reading } from '../argument-reading.js';
 
 /** The tool that a task runs, and where its caller found it. */
 export interface Target {
   readonly name: string;
   readonly arguments: unknown;
+  readonly reading?: Reading | undefined;
   /** The source of the tool, unless it is registered. */
   readonly sourceId?: string | undefined;
   /** Stored, since a worker lacks some of the claims that a source's `key` may read. */
@@ -39,6 +41,14 @@ const CREDENTIAL_CLAIM = /token$|secret|passw|credential|authorization|cookie|ap
 /** A shorter one could be part of an innocent value by chance. */
 const CREDENTIAL_LENGTH = 16;
 
+/** No tool's name has a colon, so a worker of release 0.1.0, which knows no sources, leaves such a task alone. */
+const FROM_SOURCE = 'source:';
+
+export function readCall(json: string): StoredCall {
+  const call = JSON.parse(json) as StoredCall;
+  return call.name.startsWith(FROM_SOURCE) ? { ...call, name: call.name.slice(FROM_SOURCE.length) } : call;
+}
+
 /** The call as JSON, without credentials. */
 export function storeCall({ request, peer, exchange, auth, span }: Call, target: Target): string {
   const { headers, hasVerifiedToken } = exchange;
@@ -64,6 +74,7 @@ export function storeCall({ request, peer, exchange, auth, span }: Call, target:
   const call: StoredCall = {
     requestId: request.id,
     ...target,
+    name: target.sourceId === undefined ? target.name : FROM_SOURCE + target.name,
     protocolVersion: peer.protocolVersion,
     clientInfo: peer.clientInfo,
     capabilities: peer.capabilities,

@@ -1,7 +1,7 @@
-import { ErrorCode, McpError } from '../protocol/errors.js';
-import type { StoredCall } from './stored-call.js';
+import { ErrorCode, McpError } from '../../protocol/errors.js';
+import { readCall, type StoredCall } from './stored-call.js';
 import { expiresIn, isOpen, STATE_VERSION, type OpenTask, type TaskState } from './task-state.js';
-import type { TaskConnection, TaskJob } from './task-store.js';
+import type { Owner, TaskConnection, TaskJob } from './task-store.js';
 
 const CALL = 'call';
 const STEP = 'step:';
@@ -28,10 +28,15 @@ export class TaskRecords {
   }
 
   /** Gives the task that then has this id, which is an earlier one if there was any. */
-  async create(task: OpenTask, call: string, steps: ReadonlyMap<string, string>): Promise<TaskState> {
+  async create(
+    task: OpenTask,
+    call: string,
+    steps: ReadonlyMap<string, string>,
+    owner: Owner,
+  ): Promise<TaskState> {
     const fields = new Map([[CALL, call]]);
     for (const [key, json] of steps) fields.set(STEP + key, json);
-    return parse(await this.store.create(task.taskId, JSON.stringify(task), fields, task.ttlMs));
+    return parse(await this.store.create(task.taskId, JSON.stringify(task), fields, task.ttlMs, owner));
   }
 
   async read(taskId: string): Promise<TaskState | undefined> {
@@ -45,9 +50,14 @@ export class TaskRecords {
     if (call === undefined) return undefined;
     const steps = [...fields].filter(([field]) => field.startsWith(STEP));
     return {
-      call: JSON.parse(call) as StoredCall,
+      call: readCall(call),
       steps: steps.map(([field, json]) => [field.slice(STEP.length), json]),
     };
+  }
+
+  /** Rejects if the step is missing and there is no room for it. */
+  findStep(taskId: string, key: string): Promise<string | undefined> {
+    return this.store.readForClaim(taskId, STEP + key);
   }
 
   saveStep(taskId: string, key: string, json: string): Promise<string> {

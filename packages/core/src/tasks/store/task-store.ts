@@ -1,5 +1,17 @@
-import type { BackendUser, Fields } from '../backend/backend.js';
-import type { JsonObject } from '../support/json.js';
+import type { BackendUser, Fields } from '../../backend/backend.js';
+import { ErrorCode, Refusal } from '../../protocol/errors.js';
+import type { Usage } from '../../support/fair-share.js';
+import type { JsonObject } from '../../support/json.js';
+
+/** The key of the caller whose share of a bound a task counts towards, or nothing if callers cannot be told apart. */
+export type Owner = string | undefined;
+
+/** A store has reached its bound. Unlike an outage, this does not pass in a moment. */
+export class NoRoomError extends Refusal {
+  constructor(message: string) {
+    super('unavailable', ErrorCode.InternalError, message);
+  }
+}
 
 /** One round of one task, waiting for a worker. Queues store this, so a change needs a new format version. */
 export interface TaskJob {
@@ -11,8 +23,8 @@ export interface TaskJob {
   readonly answers?: Readonly<Record<string, JsonObject>>;
 }
 
-/** What becomes of a job: it is over, goes to another worker at once, or is offered again in a second. */
-export type JobOutcome = 'done' | 'elsewhere' | 'later';
+/** What becomes of a job: it is over, goes to another worker at once, or is put off for a time. */
+export type JobOutcome = 'done' | 'elsewhere' | { readonly retryInMs: number };
 
 /** Never rejects. `lost` aborts if the queue has given the job to another worker. */
 export type JobHandler = (job: TaskJob, lost?: AbortSignal) => Promise<JobOutcome>;
@@ -25,16 +37,19 @@ export interface TaskChange {
 
 /**
  * Records and a queue, with no knowledge of what a task does. A record has a `state`, which changes, and
- * fields that are written once. An operation that cannot be done rejects soon, with an `unavailable` error.
+ * fields that are written once. An operation that cannot be done rejects soon, with an `unavailable` error,
+ * which is a `NoRoomError` if a write does not fit.
  */
 export interface TaskConnection {
   /** Whether other processes see the same tasks, and so can take one over. */
   readonly isShared: boolean;
 
   /** Stores a record unless it exists, and gives the state that it then has. */
-  create(taskId: string, state: string, fields: Fields, ttlMs: number): Promise<string>;
+  create(taskId: string, state: string, fields: Fields, ttlMs: number, owner: Owner): Promise<string>;
   readState(taskId: string): Promise<string | undefined>;
   readFields(taskId: string): Promise<Fields>;
+  /** Reads a field that will be claimed if it is missing. Rejects if there is plainly no room for that. */
+  readForClaim(taskId: string, field: string): Promise<string | undefined>;
   /** Writes a field unless it exists or the task is over, and gives the value to go on with. */
   claim(taskId: string, field: string, value: string): Promise<string>;
   /**
@@ -44,13 +59,15 @@ export interface TaskConnection {
   replace(taskId: string, before: string, after: string, change?: TaskChange): Promise<boolean>;
   remove(taskId: string): Promise<void>;
 
-  /** How many jobs wait for a worker. */
-  countQueued(): Promise<number>;
+  /** How many jobs wait for a worker, and how many of them are this owner's. */
+  countQueued(owner: Owner): Promise<Usage>;
   /** Does nothing if that round of the task is already queued or running. */
-  enqueue(job: TaskJob): Promise<void>;
+  enqueue(job: TaskJob, owner: Owner): Promise<void>;
   /** Takes a job out of the queue, unless a worker has it. */
-  withdraw(job: TaskJob): Promise<void>;
-  /** Starts to take jobs, unless this replica only serves. */
+  withdraw(job: TaskJob, owner: Owner): Promise<void>;
+  /** Whether some worker has lately been too busy to try the jobs that others have put off. */
+  hasBusyWorker(): Promise<boolean>;
+  /** Starts to take jobs, unless this replica only serves. Each worker tries a job that another has put off, once. */
   work(handle: JobHandler, concurrency: number): JobConsumer | undefined;
 
   close(): Promise<void>;

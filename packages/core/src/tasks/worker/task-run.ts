@@ -1,31 +1,37 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import type { Entry } from '../catalog/section.js';
-import type { Tool } from '../catalog/tool.js';
-import type { CatalogView } from '../catalog/view.js';
-import type { Call, Delivery, Ending } from '../context/call.js';
-import type { Method } from '../context/method.js';
-import type { ExtensionHost } from '../extensions/extension.js';
-import { Journal } from '../input/journal.js';
-import type { OpenQuestion } from '../input/replay.js';
-import { runTool } from '../methods/tools.js';
-import type { McpError } from '../protocol/errors.js';
-import type { JsonObject } from '../support/json.js';
-import { StatusWriter } from './status-writer.js';
+import type { Entry } from '../../catalog/section.js';
+import type { Tool } from '../../catalog/tool.js';
+import type { CatalogView } from '../../catalog/view.js';
+import type { Call, Delivery, Ending } from '../../context/call.js';
+import type { Method } from '../../context/method.js';
+import type { ExtensionHost } from '../../extensions/extension.js';
+import { Journal } from '../../input/journal.js';
+import type { OpenQuestion } from '../../input/replay.js';
+import { runTool } from '../../methods/tools.js';
+import type { McpError } from '../../protocol/errors.js';
+import type { JsonObject } from '../../support/json.js';
+import { retryDelayMs, StatusWriter } from './status-writer.js';
 import { TaskCall } from './task-call.js';
-import type { TaskRecords, TaskWork, Transition } from './task-records.js';
+import type { TaskRecords, TaskWork, Transition } from '../store/task-records.js';
 import { TaskRound } from './task-round.js';
-import { ended, endingOf, withMessage, withQuestions, type OpenTask } from './task-state.js';
-import type { JobOutcome } from './task-store.js';
+import { ended, endingOf, withMessage, withQuestions, type OpenTask } from '../store/task-state.js';
+import { NoRoomError, type JobOutcome } from '../store/task-store.js';
 
 export const SHUT_DOWN = 'The server shut down.';
-const STORE_RETRY_MS = 250;
 const ASKED: JsonObject = Object.freeze({ resultType: 'input_required' });
+
+/** A task's work, with the tool that this worker has found for it. */
+export interface Runnable extends TaskWork {
+  readonly tool: Entry<Tool>;
+  readonly view: CatalogView;
+}
 
 /** One round of a task on this worker: replays the handler, and stores its steps, progress and outcome. */
 export class TaskRun implements Delivery {
-  readonly #parts: ExtensionHost;
+  readonly #host: ExtensionHost;
   readonly #records: TaskRecords;
   readonly #task: OpenTask;
+  readonly #tool: Entry<Tool>;
   readonly #status = new StatusWriter((message) => this.#change((task) => withMessage(task, message)));
   readonly #call: TaskCall;
   readonly #round: TaskRound;
@@ -36,34 +42,41 @@ export class TaskRun implements Delivery {
   #isUnwanted = false;
   #release: ((outcome: JobOutcome) => void) | undefined;
 
-  constructor(parts: ExtensionHost, records: TaskRecords, task: OpenTask, { call: stored, steps }: TaskWork) {
-    this.#parts = parts;
+  constructor(
+    host: ExtensionHost,
+    records: TaskRecords,
+    task: OpenTask,
+    { call: stored, steps, tool, view }: Runnable,
+  ) {
+    this.#host = host;
     this.#records = records;
     this.#task = task;
-    const call = new TaskCall(task.taskId, stored, parts.log, this, this.#status);
+    this.#tool = tool;
+    const call = new TaskCall(task.taskId, stored, host.log, this, this.#status);
     call.journal = new Journal({ ...task.journal, steps });
     call.stepStore = {
-      find: async () => undefined,
-      save: (key, json) => this.#persist(() => records.saveStep(task.taskId, key, json)),
+      find: (key) => this.#findStep(key),
+      save: (key, json) => this.#storeStep(() => records.saveStep(task.taskId, key, json)),
     };
     this.#call = call;
-    this.#round = new TaskRound(call, parts.services);
+    this.#round = new TaskRound(call, host.services);
+    this.#round.tool = tool;
+    host.catalog.setView(this.#round, view);
   }
 
   /** Rejects if the store cannot be reached. */
-  run(tool: Entry<Tool>, view: CatalogView): Promise<JobOutcome> {
-    const { dispatcher, catalog } = this.#parts;
+  run(): Promise<JobOutcome> {
+    const { dispatcher } = this.#host;
     const call = this.#call;
-    catalog.setView(this.#round, view);
-    this.#round.tool = tool;
-    const method: Method = { serve: (round) => runTool(tool, round) };
+    const tool = this.#tool;
+    const method: Method = { serve: (round) => runTool(tool, round, [], true) };
     return new Promise((resolve, reject) => {
       this.#release = resolve;
-      // A round that gives up on its handler ends the call itself, and never settles.
+      // The end of the call decides, since a handler that is stuck in a retry loop never returns.
       call.onEnd(() => {
         this.#status.stop();
         const transition = this.#transition;
-        if (transition) this.#persist(() => this.#change(transition)).then(() => resolve('done'), reject);
+        if (transition) this.#finish(transition).then(() => resolve('done'), reject);
       });
       this.#handler = dispatcher.runInBackground(this.#round, method, `task ${tool.name}`).then(() => {
         if (call.outcome === 'cancelled') resolve(this.#isUnwanted ? 'done' : 'elsewhere');
@@ -119,6 +132,34 @@ export class TaskRun implements Delivery {
     return error.code;
   }
 
+  /** A worker that was frozen may have lost the task, so it looks whether another has finished the step since. */
+  async #findStep(key: string): Promise<string | undefined> {
+    const json = await this.#storeStep(() => this.#records.findStep(this.#task.taskId, key));
+    if (json === undefined && this.#call.abortReason) throw this.#call.abortReason;
+    return json;
+  }
+
+  /** A step that does not fit ends the task, since a handler that caught the error might run the step again. */
+  async #storeStep<T>(write: () => Promise<T>): Promise<T> {
+    try {
+      return await this.#persist(write);
+    } catch (error) {
+      if (error instanceof NoRoomError) this.#call.interrupt(error.message);
+      throw error;
+    }
+  }
+
+  /** Stores the round's outcome, or the failure of a task whose result or questions do not fit. */
+  async #finish(transition: Transition): Promise<void> {
+    try {
+      await this.#persist(() => this.#change(transition));
+    } catch (error) {
+      if (!(error instanceof NoRoomError)) throw error;
+      this.#call.exchange.log.error({ tool: this.#tool.name }, error.message);
+      await this.#change((task) => ended(task, endingOf(error)));
+    }
+  }
+
   /** Changes the task unless another run has finished this round. */
   async #change(transition: Transition): Promise<void> {
     const { taskId, journal } = this.#task;
@@ -127,14 +168,14 @@ export class TaskRun implements Delivery {
     );
   }
 
-  /** The work is done and would be repeated if it were lost, so an outage is sat out. */
+  /** Tries until the store is back, since work that is not stored would be done again. */
   async #persist<T>(write: () => Promise<T>): Promise<T> {
-    for (;;) {
+    for (let failures = 1; ; failures++) {
       try {
         return await write();
       } catch (error) {
-        if (this.#isUnwanted) throw error;
-        await delay(STORE_RETRY_MS);
+        if (this.#isUnwanted || error instanceof NoRoomError) throw error;
+        await delay(retryDelayMs(failures));
       }
     }
   }

@@ -1,9 +1,9 @@
-import { Call, type Delivery, type Peer } from '../context/call.js';
-import type { Exchange } from '../context/exchange.js';
-import type { RpcRequest } from '../protocol/envelope.js';
-import type { Logger } from '../support/logger.js';
+import { Call, type Delivery, type Peer } from '../../context/call.js';
+import type { Exchange } from '../../context/exchange.js';
+import type { RpcRequest } from '../../protocol/envelope.js';
+import type { Logger } from '../../support/logger.js';
 import type { StatusWriter } from './status-writer.js';
-import type { StoredCall } from './stored-call.js';
+import type { StoredCall } from '../store/stored-call.js';
 
 const MESSAGE_LENGTH = 1024;
 

@@ -1,0 +1,37 @@
+// A server with tasks in process, for tests that run it on a small heap. `x-user` names the caller, if `hasAuth`.
+import { randomBytes } from 'node:crypto';
+import Fastify from 'fastify';
+import { McpServer } from 'mcp-mount';
+import { mcpPlugin } from 'mcp-mount/fastify';
+import { z } from 'zod';
+
+const { hasAuth } = JSON.parse(process.argv[2]);
+const mcp = new McpServer({ name: 'Tasks', logger: { debug() {}, info() {}, warn() {}, error() {} } });
+let release;
+const released = new Promise((resolve) => (release = resolve));
+let stepRuns = 0;
+
+const input = z.object({ length: z.number(), first: z.string().default('') });
+const textOf = ({ length, first }) => first + randomBytes(length / 2).toString('hex');
+
+mcp.tool('result', { input, task: 'required' }, (args) => released.then(() => textOf(args)));
+mcp.tool('hold', { input: z.object({ text: z.string() }), task: 'required' }, () => released);
+mcp.tool('steps', { input, task: 'required' }, async (args, ctx) => {
+  for (let n = 0; ; n++) await ctx.step(`part ${n}`, () => (stepRuns++, textOf(args))).catch(() => n--);
+});
+mcp.tool('ask', { task: 'required' }, async (_args, ctx) => {
+  const schema = z.object({ text: z.string() });
+  await Promise.all(['one', 'two'].map((key) => ctx.elicit(`${key}?`, schema, { key })));
+});
+mcp.tool('release', {}, () => release());
+mcp.tool('measure', {}, async () => {
+  globalThis.gc();
+  globalThis.gc();
+  const { heapUsed, external } = process.memoryUsage();
+  return JSON.stringify({ bytes: heapUsed + external, stepRuns });
+});
+
+const app = Fastify();
+const auth = hasAuth ? { identify: ({ headers }) => ({ subject: headers['x-user'] }) } : undefined;
+await app.register(mcpPlugin, { server: mcp, auth });
+console.log(`${await app.listen({ host: '127.0.0.1', port: 0 })}/mcp`);

@@ -1,0 +1,146 @@
+import { isDeepStrictEqual } from 'node:util';
+import { expanderFor, type Expand } from '../schema/alternatives.js';
+import type { InputSchema } from '../schema/input.js';
+import type { Checked } from '../schema/types.js';
+import { declaredSchemas, itemSchema, objectOf } from '../schema/walk.js';
+import { digest } from '../support/digest.js';
+import { copyJson, isObject, quote, type JsonObject } from '../support/json.js';
+
+/**
+ * How the replica that accepted a task read its arguments. In a deploy a worker may have another schema, which
+ * would silently drop an argument such as `dryRun`. A path is a field's name, as in `lines[].price`.
+ */
+export interface Reading {
+  /** The digest of the input schema. */
+  readonly schema: string;
+  readonly fields: readonly (readonly [path: string, use: FieldUse])[];
+}
+
+interface FieldUse {
+  /** Whether it came out of validation under its own name, as it does unless a transform moves it. */
+  readonly isKept: boolean;
+  /** The constant that stood in for it, where the client left it out. */
+  readonly default?: unknown;
+}
+
+/** A declared field in one object of the arguments. */
+interface Field {
+  readonly path: string;
+  readonly key: string;
+  readonly schemas: readonly JsonObject[];
+  /** The object as the client sent it, and as validation gave it. */
+  readonly sent: JsonObject;
+  readonly parsed: JsonObject;
+}
+
+/** Only a recursive schema has endless paths. Past this many, a path is kept only for a field not yet seen. */
+const MANY_PATHS = 1000;
+
+const MEMBER_KEYWORDS = ['properties', 'patternProperties', 'additionalProperties', 'items', 'prefixItems'];
+
+const prepared = new WeakMap<InputSchema, { digest: string; expand: Expand }>();
+
+function prepare(input: InputSchema): { digest: string; expand: Expand } {
+  if (!prepared.has(input))
+    prepared.set(input, { digest: digest(input.json), expand: expanderFor(input.json) });
+  return prepared.get(input)!;
+}
+
+/** `value` is what validation made of `args`. */
+export function readingOf(input: InputSchema, args: unknown, value: unknown): Reading {
+  const fields = new Map<string, FieldUse>();
+  const seen = new Set<JsonObject | undefined>();
+  visitFields(input, args, value, (field) => {
+    const { key, sent, parsed } = field;
+    if (!Object.hasOwn(sent, key) && !Object.hasOwn(parsed, key)) return;
+    const known = fields.get(field.path);
+    if (!known && fields.size >= MANY_PATHS && seen.has(field.schemas[0])) return;
+    seen.add(field.schemas[0]);
+    const isKept = Boolean(known?.isKept) || Object.hasOwn(parsed, key);
+    fields.set(field.path, { ...known, isKept, ...constantDefault(field) });
+  });
+  return { schema: prepare(input).digest, fields: [...fields] };
+}
+
+/**
+ * The arguments with which this worker reads what the accepting replica read, or the reason why it cannot.
+ * It may know further fields, and a default that has changed since is replaced by the earlier one.
+ */
+export async function argumentsFor(
+  input: InputSchema,
+  stored: unknown,
+  reading: Reading | undefined,
+  isLenient: boolean,
+): Promise<{ args: unknown; problem?: undefined } | { problem: string }> {
+  // Release 0.1.0 stored no reading.
+  if (!reading || reading.schema === prepare(input).digest) return { args: stored };
+  const args = objectOf(stored);
+  const check = async (): Promise<Checked> => input.check(args, isLenient);
+  const checked = await check().catch(() => undefined);
+  if (!checked || checked.problem !== undefined) return { problem: 'its input schema refuses the arguments' };
+
+  const uses = new Map(reading.fields);
+  const missing = new Set(uses.keys());
+  visitFields(input, args, checked.value, ({ path, key, sent, parsed }) => {
+    const use = uses.get(path);
+    if (!use) return;
+    const takesEarlierDefault = use.default !== undefined && !Object.hasOwn(sent, key);
+    if (takesEarlierDefault) sent[key] = copyJson(use.default);
+    if (takesEarlierDefault || !use.isKept || Object.hasOwn(parsed, key)) missing.delete(path);
+  });
+  const [lost] = missing;
+  return lost === undefined ? { args } : { problem: `its input schema lacks the argument ${quote(lost)}` };
+}
+
+/** A default that a function makes anew for each call differs from the published one, and is left to the worker. */
+function constantDefault({ key, schemas, sent, parsed }: Field): { default: unknown } | undefined {
+  if (Object.hasOwn(sent, key)) return undefined;
+  const schema = schemas.find((each) => 'default' in each && isDeepStrictEqual(each.default, parsed[key]));
+  return schema && { default: schema.default };
+}
+
+/** Visits the declared fields of each object in the arguments, in every branch of a union. */
+function visitFields(input: InputSchema, args: unknown, value: unknown, visit: (field: Field) => void): void {
+  const { expand } = prepare(input);
+  const applying = (schemas: unknown[]): JsonObject[] => [
+    ...new Set(schemas.flatMap((schema) => expand([schema]).flat())),
+  ];
+
+  function descend(path: string, given: unknown[], sent: unknown, parsed: unknown): void {
+    // Only validation shows what a default holds, or an object that the client sent as text.
+    const container = [sent, parsed].find(isContainer);
+    const schemas = container ? applying(given).filter(hasMembers) : [];
+    if (schemas.length === 0) return;
+    if (!Array.isArray(container)) return descendObject(path, schemas, objectOf(sent), objectOf(parsed));
+    for (const index of container.keys()) {
+      const items = schemas.map((schema) => itemSchema(schema, index));
+      descend(`${path}[]`, items, itemOf(sent, index), itemOf(parsed, index));
+    }
+  }
+
+  function descendObject(path: string, schemas: JsonObject[], sent: JsonObject, parsed: JsonObject): void {
+    const named = schemas.flatMap(({ properties }) => Object.keys(objectOf(properties)));
+    for (const key of new Set([...named, ...Object.keys(sent), ...Object.keys(parsed)])) {
+      const declared = schemas.flatMap((schema) => declaredSchemas(schema, key));
+      const isNamed = named.includes(key);
+      const inner = `${path}${path && '.'}${isNamed ? key : '*'}`;
+      const members = declared.length > 0 ? declared : schemas.map((schema) => schema.additionalProperties);
+      if (isNamed) visit({ path: inner, key, schemas: applying(declared), sent, parsed });
+      descend(inner, members, sent[key], parsed[key]);
+    }
+  }
+
+  descend('', [input.json], args, value);
+}
+
+function hasMembers(schema: JsonObject): boolean {
+  return MEMBER_KEYWORDS.some((keyword) => isContainer(schema[keyword]));
+}
+
+function isContainer(value: unknown): boolean {
+  return isObject(value) || Array.isArray(value);
+}
+
+function itemOf(list: unknown, index: number): unknown {
+  return Array.isArray(list) ? list[index] : undefined;
+}

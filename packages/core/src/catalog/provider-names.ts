@@ -13,7 +13,7 @@ const FIELD_NAME = /^[\w.-]{1,64}$/;
 export function warnOfRefusedNames(item: Item, server: CatalogServer, prefix = ''): void {
   if (!(item instanceof Tool)) return;
   const name = prefix + item.name;
-  const fields = Object.keys(objectOf(item.inputJson.properties)).filter((field) => !FIELD_NAME.test(field));
+  const fields = Object.keys(objectOf(item.input.json.properties)).filter((field) => !FIELD_NAME.test(field));
   const refused = fields.map((field) => `its field ${quote(field)}`);
   if (!TOOL_NAME.test(name)) refused.unshift('its name');
   if (refused.length === 0) return;

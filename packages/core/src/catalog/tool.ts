@@ -59,11 +59,6 @@ export class Tool extends Item {
         : this.listing;
   }
 
-  /** The input schema as it is published. */
-  get inputJson(): JsonObject {
-    return this.input.json;
-  }
-
   /** What an extension has read from its options, if the tool has any of them. */
   option<Value>(option: ToolOption<Value>): Value | undefined {
     return this.#extended?.get(option) as Value | undefined;

@@ -1,10 +1,11 @@
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
 import { ElicitRequestSchema } from '@modelcontextprotocol/sdk/types.js';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFailed, onTestFinished, test } from 'vitest';
 import { CAPABILITIES, CLIENT_INFO, ERAS, textOf } from '../support/messages.js';
 import { connectOfficial } from '../support/official-client.js';
 import { programPath } from '../support/programs.js';
+import { documented, startCaddy, startHaproxy } from '../support/proxies.js';
 import { startRedis } from '../support/redis.js';
 import { spawnPair, startBalancer, YES } from './support/fleet.js';
 
@@ -25,39 +26,57 @@ async function realClients(url) {
   return [...clients, older];
 }
 
-describe.skipIf(!programPath('redis-server') || !programPath('nginx'))('a rolling restart', () => {
-  test('fails none of the calls that real clients of both eras keep making', async () => {
-    const replicas = await spawnPair({ url: (await startRedis()).url });
-    const clients = await realClients((await startBalancer(replicas)).url);
-    const failures = [];
-    let isOver = false;
-    onTestFinished(() => void (isOver = true));
+const PROXIES = [
+  { program: 'nginx', start: startBalancer },
+  { program: 'haproxy', start: (replicas) => startHaproxy(documented('haproxy', replicas)) },
+  { program: 'caddy', start: (replicas) => startCaddy(documented('caddyfile', replicas)), noticeMs: 3000 },
+];
 
-    async function keepCalling(caller) {
-      const { client, name } = caller;
-      for (; !isOver; caller.calls++) {
-        const text = await client.callTool({ name }).then(textOf, String);
-        if (!REPLIES[name].test(text)) failures.push(`${name}: ${text}`);
+describe.each(PROXIES)('a rolling restart behind $program', ({ program, start, noticeMs }) => {
+  const canRun = programPath('redis-server') && programPath(program);
+  test.runIf(canRun)(
+    'fails none of the calls that real clients of both eras keep making',
+    async () => {
+      const replicas = await spawnPair({ url: (await startRedis()).url, noticeMs });
+      const proxy = await start(replicas);
+      const clients = await realClients(proxy.url);
+      const failures = [];
+      const seen = new Set();
+      onTestFailed(() => console.log(proxy.program?.output, failures));
+      let isOver = false;
+      onTestFinished(() => void (isOver = true));
+
+      async function keepCalling(caller) {
+        const { client, name } = caller;
+        for (; !isOver; caller.calls++) {
+          const text = await client.callTool({ name }).then(textOf, String);
+          if (!REPLIES[name].test(text)) failures.push(`${name}: ${text}`);
+          seen.add(text.at(-1));
+        }
       }
-    }
-    const callers = clients.flatMap((client) =>
-      Object.keys(REPLIES).map((name) => ({ client, name, calls: 0 })),
-    );
-    const running = callers.map(keepCalling);
-    async function moreCalls() {
-      const before = callers.map(({ calls }) => calls);
-      await expect.poll(() => callers.every(({ calls }, index) => calls > before[index] + 2)).toBe(true);
-    }
+      const callers = clients.flatMap((client) =>
+        Object.keys(REPLIES).map((name) => ({ client, name, calls: 0 })),
+      );
+      const running = callers.map(keepCalling);
+      async function moreCalls() {
+        const before = callers.map(({ calls }) => calls);
+        await expect.poll(() => callers.every(({ calls }, index) => calls > before[index] + 2)).toBe(true);
+      }
 
-    for (const replica of replicas) {
+      for (const replica of replicas) {
+        await moreCalls();
+        expect(await replica.stop('SIGTERM')).toEqual([0, null]);
+        await moreCalls();
+        seen.clear();
+        await replica.start();
+        // A proxy with health checks takes a moment to use the replica again.
+        await expect.poll(() => seen).toContain(replica === replicas[0] ? 'A' : 'B');
+      }
       await moreCalls();
-      expect(await replica.stop('SIGTERM')).toEqual([0, null]);
-      await moreCalls();
-      await replica.start();
-    }
-    await moreCalls();
-    isOver = true;
-    await Promise.all(running);
-    expect(failures).toEqual([]);
-  }, 120_000);
+      isOver = true;
+      await Promise.all(running);
+      expect(failures).toEqual([]);
+    },
+    120_000,
+  );
 });

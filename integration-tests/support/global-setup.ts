@@ -3,7 +3,14 @@ import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 
 /** The programs that tests run, and the Debian package of each. */
-const PACKAGES = { nginx: 'nginx-light', 'redis-server': 'redis-server', chromium: 'chromium', curl: 'curl' };
+const PACKAGES = {
+  nginx: 'nginx-light',
+  'redis-server': 'redis-server',
+  chromium: 'chromium',
+  curl: 'curl',
+  haproxy: 'haproxy',
+  caddy: 'caddy',
+};
 
 function find(name) {
   const folders = [...(process.env.PATH ?? '').split(delimiter), '/usr/sbin'];

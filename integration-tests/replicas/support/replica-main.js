@@ -3,7 +3,9 @@ import { Cluster, Redis } from 'ioredis';
 import { redisBackend, redisTasks } from 'mcp-mount/redis';
 import { createShop } from './shop.js';
 
-const { framework, port, url, sentinel, seeds, tasks, byHeader, ...options } = JSON.parse(process.argv[2]);
+const { framework, port, url, sentinel, seeds, tasks, byHeader, noticeMs, mount, ...options } = JSON.parse(
+  process.argv[2],
+);
 const lazily = { lazyConnect: true };
 const client = sentinel ? new Redis({ ...sentinel, ...lazily }) : seeds && new Cluster(seeds, lazily);
 const report = (line) => console.log(line);
@@ -15,22 +17,35 @@ const server = createShop({ ...options, logger, report });
 
 const auth = byHeader ? { identify: ({ headers }) => ({ subject: headers['x-user'] }) } : undefined;
 
+let isStopping = false;
+const health = (_request, reply) => reply.status(isStopping ? 503 : 200).send();
+
+/** With `noticeMs`, the replica fails its health check for that long before it closes. */
+function onSigterm(close) {
+  process.once('SIGTERM', () => {
+    isStopping = true;
+    if (noticeMs) setTimeout(() => close(), noticeMs);
+    else close();
+  });
+}
+
 // Nothing calls `process.exit`: a replica that leaves a connection to Redis open never ends.
 if (framework === 'fastify') {
   const { default: Fastify } = await import('fastify');
   const { mcpPlugin } = await import('mcp-mount/fastify');
   const app = Fastify();
-  await app.register(mcpPlugin, { server, auth });
+  app.get('/healthz', health);
+  await app.register(mcpPlugin, { server, auth, ...mount });
   await app.listen({ host: '127.0.0.1', port });
-  process.once('SIGTERM', () => void app.close());
+  onSigterm(() => void app.close());
 } else {
   const { default: express } = await import('express');
   const { mcpMiddleware } = await import('mcp-mount/express');
-  const mcp = mcpMiddleware({ server, auth });
+  const mcp = mcpMiddleware({ server, auth, ...mount });
   await server.start();
-  const httpServer = express().use(mcp).listen(port, '127.0.0.1');
+  const httpServer = express().get('/healthz', health).use(mcp).listen(port, '127.0.0.1');
   await once(httpServer, 'listening');
-  process.once('SIGTERM', () => {
+  onSigterm(() => {
     httpServer.close();
     void mcp.close();
   });

@@ -131,7 +131,7 @@ export class Catalog<Server extends CatalogServer = CatalogServer> {
 
   #checkFree(item: Item, innerPrefix: string): void {
     for (const { catalog, prefix } of this.placements(innerPrefix)) {
-      if (!catalog.#serves(kindOf(item), servedName(item, prefix))) continue;
+      if (!catalog.serves(kindOf(item), servedName(item, prefix))) continue;
       throw new Error(
         `${item.label} clashes with ${quote(servedName(item, prefix))}, which ${quote(catalog.server.name)} already ` +
           'serves. Rename one of them, or include its server under another prefix.',
@@ -139,12 +139,13 @@ export class Catalog<Server extends CatalogServer = CatalogServer> {
     }
   }
 
-  #serves(kind: Kind, name: string): boolean {
+  /** Whether the name is registered here or in an included server. Unlike `snapshot`, this builds nothing. */
+  serves(kind: Kind, name: string): boolean {
     if (this.#items[kind].has(name)) return true;
     return this.#children.some(({ catalog, prefix }) =>
       kind === 'resources'
-        ? catalog.#serves(kind, name)
-        : name.startsWith(prefix) && catalog.#serves(kind, name.slice(prefix.length)),
+        ? catalog.serves(kind, name)
+        : name.startsWith(prefix) && catalog.serves(kind, name.slice(prefix.length)),
     );
   }
 

@@ -5,6 +5,8 @@ export interface ToolOption<Value> {
   readonly names: readonly string[];
   /** Runs for a tool that has one of these options, and throws for a mistake. */
   read(options: JsonObject, label: string): Value;
+  /** Whether a client must see the tool in `tools/list` to use it. Default: no. */
+  needsListing?(value: Value): boolean;
 }
 
 export const TOOL_OPTIONS: ToolOption<unknown>[] = [];
@@ -13,4 +15,12 @@ export const TOOL_OPTIONS: ToolOption<unknown>[] = [];
 export function addToolOption<Value>(option: ToolOption<Value>): ToolOption<Value> {
   TOOL_OPTIONS.push(option);
   return option;
+}
+
+/** Whether any of a tool's options keeps it in `tools/list`, where search would otherwise stand in for it. */
+export function needsListing(tool: { option(option: ToolOption<unknown>): unknown }): boolean {
+  return TOOL_OPTIONS.some((option) => {
+    const value = tool.option(option);
+    return value !== undefined && option.needsListing?.(value);
+  });
 }

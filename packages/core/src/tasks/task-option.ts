@@ -36,7 +36,11 @@ export function takesTasks({ extensions }: ClientCapabilities): boolean {
   return Boolean(extensions?.[TASKS_EXTENSION]);
 }
 
-export const TASK_OPTION: ToolOption<TaskSettings> = addToolOption({ names: ['task'], read: readTaskOption });
+export const TASK_OPTION: ToolOption<TaskSettings> = addToolOption({
+  names: ['task'],
+  read: readTaskOption,
+  needsListing: ({ mode }) => mode === 'required',
+});
 
 function readTaskOption({ task: option }: JsonObject, owner: string): TaskSettings {
   const given = (isObject(option) ? option : { mode: option }) as TaskOptions;

@@ -122,7 +122,7 @@ class RouteTools {
   #isTaken(name: string): boolean {
     const owner = this.#owners.get(name);
     const isOfThisApp = owner === undefined || owner === this.#httpServer;
-    return isOfThisApp && runtimeOf(this.#server).catalog.snapshot.registered.tools.has(name);
+    return isOfThisApp && runtimeOf(this.#server).catalog.serves('tools', name);
   }
 
   #add(name: string, route: DeclaredRoute): void {

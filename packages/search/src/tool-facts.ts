@@ -1,0 +1,64 @@
+import { isObject, listOf, objectOf, type Entry, type ListedTool, type Tool } from '#core';
+import { countTerms, type Frequencies } from './ranking.js';
+
+const NAME_WEIGHT = 2;
+const FIELD_WEIGHT = 0.5;
+
+/** What search needs from a tool's list entry. */
+export interface ToolFacts {
+  readonly isReadOnly: boolean;
+  /** A client draws a view only for a tool that it has listed. */
+  readonly hasView: boolean;
+  /** Meant for a view, and not for the model. */
+  readonly isAppOnly: boolean;
+}
+
+// By the tool, whose entries are made anew after each change of the catalog.
+const facts = new WeakMap<Tool, ToolFacts>();
+const frequencies = new WeakMap<Tool, Frequencies & { name: string }>();
+
+export function factsOf({ item }: Entry<Tool>): ToolFacts {
+  if (!facts.has(item)) {
+    const { annotations, _meta } = JSON.parse(item.listing) as ListedTool;
+    const { resourceUri = _meta?.['ui/resourceUri'], visibility } = objectOf(_meta?.ui);
+    facts.set(item, {
+      isReadOnly: annotations?.readOnlyHint === true,
+      hasView: resourceUri !== undefined,
+      isAppOnly: Array.isArray(visibility) && !visibility.includes('model'),
+    });
+  }
+  return facts.get(item)!;
+}
+
+/** The names of the fields in a schema, at any depth. */
+function fieldNames(root: object): Set<string> {
+  const names = new Set<string>();
+  const schemas: unknown[] = [root];
+  for (const schema of schemas) {
+    if (!isObject(schema)) continue;
+    const { properties, $defs, items, anyOf, oneOf, allOf } = schema;
+    for (const name of Object.keys(objectOf(properties))) names.add(name);
+    schemas.push(
+      items,
+      ...[properties, $defs].flatMap((named) => Object.values(objectOf(named))),
+      ...[anyOf, oneOf, allOf].flatMap(listOf),
+    );
+  }
+  return names;
+}
+
+/** Counted when a search first meets the tool. */
+export function frequenciesOf({ item, name }: Entry<Tool>): Frequencies {
+  let known = frequencies.get(item);
+  // An included server's tool has another name under each prefix.
+  if (known?.name !== name) {
+    const { title, description = '', annotations, inputSchema } = JSON.parse(item.listing) as ListedTool;
+    const counted = countTerms([
+      [`${name} ${title ?? annotations?.title ?? ''}`, NAME_WEIGHT],
+      [description, 1],
+      [[...fieldNames(inputSchema)].join(' '), FIELD_WEIGHT],
+    ]);
+    frequencies.set(item, (known = { ...counted, name }));
+  }
+  return known;
+}

@@ -43,28 +43,51 @@ function weighQuery(query: string): Map<string, number> {
   ]);
 }
 
-/** The score of each document for a query. One that shares no term with it gets 0. */
-export function score(query: string, documents: readonly Frequencies[]): number[] {
-  const weights = weighQuery(query);
-  const holders = new Map([...weights.keys()].map((key) => [key, [] as number[]]));
-  let totalLength = 0;
-  documents.forEach(({ counts, length }, index) => {
-    totalLength += length;
-    // The shorter of the two is walked, so that a long query costs no more than the documents do.
-    for (const key of (weights.size < counts.size ? weights : counts).keys()) {
-      if (counts.has(key)) holders.get(key)?.push(index);
-    }
-  });
+/** Documents by the terms that they hold. */
+export class Index<Document> {
+  readonly lengths = new Map<Document, number>();
+  readonly postings = new Map<string, { document: Document; count: number; length: number }[]>();
 
-  const meanLength = totalLength / documents.length || 1;
-  const scores = documents.map(() => 0);
-  for (const [key, indexes] of holders) {
-    const rarity = Math.log(1 + (documents.length - indexes.length + 0.5) / (indexes.length + 0.5));
-    for (const index of indexes) {
-      const { counts, length } = documents[index]!;
-      const count = counts.get(key)!;
-      const saturation = (count * (K1 + 1)) / (count + K1 * (1 - B + (B * length) / meanLength));
-      scores[index]! += weights.get(key)! * rarity * saturation;
+  constructor(documents: Iterable<Document>, frequenciesOf: (document: Document) => Frequencies) {
+    for (const document of documents) {
+      const { counts, length } = frequenciesOf(document);
+      this.lengths.set(document, length);
+      for (const [key, count] of counts) {
+        if (!this.postings.has(key)) this.postings.set(key, []);
+        this.postings.get(key)!.push({ document, count, length });
+      }
+    }
+  }
+}
+
+/** Scores the documents that share a term with the query, as if `included` were all that the indexes hold. */
+export function score<Document>(
+  query: string,
+  indexes: readonly Index<Document>[],
+  included: ReadonlySet<Document>,
+): Map<Document, number> {
+  let [total, totalLength] = [0, 0];
+  for (const { lengths } of indexes) {
+    lengths.forEach((length, document) => {
+      if (!included.has(document)) return;
+      total++;
+      totalLength += length;
+    });
+  }
+
+  const meanLength = totalLength / total || 1;
+  const scores = new Map<Document, number>();
+  for (const [key, weight] of weighQuery(query)) {
+    const lists = indexes.map(
+      ({ postings }) => postings.get(key)?.filter(({ document }) => included.has(document)) ?? [],
+    );
+    const holders = lists.reduce((sum, list) => sum + list.length, 0);
+    const rarity = Math.log(1 + (total - holders + 0.5) / (holders + 0.5));
+    for (const list of lists) {
+      for (const { document, count, length } of list) {
+        const saturation = (count * (K1 + 1)) / (count + K1 * (1 - B + (B * length) / meanLength));
+        scores.set(document, (scores.get(document) ?? 0) + weight * rarity * saturation);
+      }
     }
   }
   return scores;

@@ -3,7 +3,6 @@ import {
   checkOptionNames,
   createExtension,
   defineTool,
-  entriesFor,
   isObject,
   isStringArray,
   needsListing,
@@ -13,7 +12,6 @@ import {
   toolResult,
   type CatalogView,
   type Context,
-  type Entry,
   type Extension,
   type ExtensionHooks,
   type ExtensionHost,
@@ -22,8 +20,8 @@ import {
   type Tool,
   type ToolResult,
 } from '#core';
-import { score } from './ranking.js';
-import { factsOf, frequenciesOf } from './tool-facts.js';
+import { findTools, isFindable, searchTools } from './find.js';
+import { factsOf } from './tool-facts.js';
 
 /** The options of `toolSearch`. */
 export interface ToolSearchOptions {
@@ -92,13 +90,6 @@ interface Target {
   readonly arguments?: JsonObject;
 }
 
-/** The three tools of every server, since one server may include another that has them. */
-const searchTools = new WeakSet<Tool>();
-
-function isFindable(entry: Entry<Tool>): boolean {
-  return !searchTools.has(entry.item) && !factsOf(entry).isAppOnly;
-}
-
 /** Throws unless the caller may run this tool through `call_tool`, or through `call_read_tool`. */
 async function requireTarget(
   view: CatalogView,
@@ -119,16 +110,9 @@ function attach({ catalog }: ExtensionHost, always: ReadonlySet<string>): Extens
     { query, limit = DEFAULT_LIMIT }: { query: string; limit?: number },
     ctx: Context,
   ): Promise<ToolResult> {
-    const sections = await catalog.viewFor(ctx.auth).sections();
-    const entries = entriesFor(sections, ({ tools }) => tools.values(), ctx.auth).filter(isFindable);
-    const scores = score(query, entries.map(frequenciesOf));
     const { needsObjectOutput } = callOf(ctx).peer;
-    const tools = entries
-      .map((entry, index) => ({ entry, score: entry.name === query.trim() ? Infinity : scores[index]! }))
-      .filter((found) => found.score > 0)
-      .sort((one, other) => other.score - one.score)
-      .slice(0, limit)
-      .map(({ entry }): unknown => JSON.parse(entry.listing(needsObjectOutput)));
+    const found = findTools(query, limit, await catalog.viewFor(ctx.auth).sections(), ctx.auth);
+    const tools = found.map((entry): unknown => JSON.parse(entry.listing(needsObjectOutput)));
     return toolResult({ structuredContent: { tools } });
   }
 

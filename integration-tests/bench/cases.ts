@@ -4,6 +4,7 @@ import { legacySearch, list, order, scan, search, type Prepare } from './measure
 import { measureMemory } from './measure/memory.js';
 import { measureStart } from './measure/start.js';
 import { httpEntrant, measureRequests } from './measure/requests.js';
+import { measureGitHub, measureRouteTool, measureSearch } from './measure/routes.js';
 import { measureStdio } from './measure/stdio.js';
 import { measureStreams, measureUpdate } from './measure/streams.js';
 import { takeTurns, type Figures } from './measure/turns.js';
@@ -109,6 +110,26 @@ export const CASES: Record<string, Case> = {
   ),
   start: single('Start to first answer, 10 tools', 'ms', (rig) => measureStart(rig, 10, PEERS), 1.2),
   'start-10x': single('Start to first answer, 100 tools', 'ms', (rig) => measureStart(rig, 100, PEERS), 1.2),
+  route: single("A route's tool, against a plain tool and an `app.inject`", 'µs', measureRouteTool, 1.25),
+  async openapi(rig) {
+    const { cpu, heap } = await measureGitHub(rig);
+    return [
+      {
+        work: "CPU to load and list GitHub's OpenAPI document",
+        unit: 'ms',
+        figures: cpu,
+        target: { value: 3000 },
+      },
+      { work: 'Heap just after that', unit: 'MiB', figures: heap, target: { value: 143 } },
+    ];
+  },
+  async search(rig) {
+    const { first, later } = await measureSearch(rig);
+    return [
+      { work: "`search_tools` among GitHub's 1,200 tools", unit: 'ms', figures: later, target: { value: 5 } },
+      { work: 'The first such search', unit: 'ms', figures: first },
+    ];
+  },
   'call-10x': requests('`tools/call`, Fastify, 10 times the arguments', search({ genres: 100 }), {
     target: 1.25,
   }),

@@ -6,7 +6,11 @@ import { build } from 'rolldown';
 import type { Commands } from './obey.js';
 
 const ROOT = fileURLToPath(new URL('..', import.meta.url));
-const PROGRAMS = { server: './servers/main.ts', listeners: './harness/listeners.ts' };
+const PROGRAMS = {
+  server: './servers/main.ts',
+  listeners: './harness/listeners.ts',
+  routes: './servers/routes.ts',
+};
 const PATIENCE_MS = 180_000;
 
 export const OUTPUT_DIRECTORY = `${ROOT}dist`;

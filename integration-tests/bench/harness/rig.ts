@@ -1,4 +1,5 @@
 import type { ServerCommands } from '../servers/main.js';
+import type { RoutesCommands } from '../servers/routes.js';
 import type { Library, Setup } from '../servers/types.js';
 import { Child, OUTPUT_DIRECTORY } from './child.js';
 import type { ListenerCommands } from './listeners.js';
@@ -19,7 +20,7 @@ export class Rig {
   /** The files that profiled servers write when they stop. */
   readonly profiles = new Set<string>();
   readonly #caseName: string;
-  readonly #children: (Server | Listeners)[] = [];
+  readonly #children: { stop(): Promise<void> }[] = [];
 
   constructor(caseName: string, settings: Settings) {
     this.#caseName = caseName;
@@ -44,6 +45,13 @@ export class Rig {
     this.#children.push(listeners);
     await listeners.ready;
     return listeners;
+  }
+
+  async startRoutes(): Promise<Child<RoutesCommands>> {
+    const child = new Child<RoutesCommands>('routes', null);
+    this.#children.push(child);
+    await child.ready;
+    return child;
   }
 
   /** Servers stop before their listeners, so that a heap profile still holds the streams. */

@@ -40,7 +40,7 @@ export function costTable(rows: readonly Row[]): string {
     row.work,
     ...cells(row, ({ value, ratio }, column) => {
       const amount = `${threeDigits(value)} ${row.unit}`;
-      return column === 'floor' ? amount : `${times(ratio)} (${amount})`;
+      return column === 'floor' || !row.figures.floor ? amount : `${times(ratio)} (${amount})`;
     }),
     verdict(row),
   ]);

@@ -3,7 +3,7 @@ import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
-import { startProgram } from '../support/programs.js';
+import { freePort, startProgram } from '../support/programs.js';
 
 const { resolve } = createRequire(import.meta.url);
 const SUITE = resolve('@modelcontextprotocol/conformance/dist/index.js');
@@ -24,16 +24,35 @@ export function requiredScenarios(revision) {
  * `['--scenario', 'ping']`. Gives its exit code, and by the name of each scenario that ran, how many
  * checks `passed` and its `problems`: the failures and the warnings.
  */
-export async function runSuite(url, args) {
+export function runSuite(url, args) {
+  return run(['server', '--url', url, ...args]);
+}
+
+/** The same for an authorization server that knows the client. `signIn(url)` plays the user. */
+export async function runAuthorizationSuite(issuer, clientId, signIn) {
+  const args = [
+    'authorization',
+    '--url',
+    issuer,
+    '--client-id',
+    clientId,
+    '--port',
+    String(await freePort()),
+  ];
+  return run(args, async (program) => signIn((await program.waitFor(/^(\S+response_type=code\S+)\n/m))[1]));
+}
+
+async function run(args, whileRunning) {
   const folder = mkdtempSync(join(tmpdir(), 'mcp-mount-conformance-'));
   onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
-  const command = ['--import', HOOK, SUITE, 'server', '--url', url, '--output-dir', folder, ...args];
+  const command = ['--import', HOOK, SUITE, ...args, '--output-dir', folder];
   const program = startProgram(process.execPath, command);
+  await whileRunning?.(program);
   const [exitCode] = await program.exited;
 
   const scenarios = {};
   for (const name of readdirSync(folder)) {
-    const [, scenario] = /^server-(.+)-\d{4}-\d\d-\d\dT/.exec(name);
+    const [, scenario] = /^(?:authorization-)?server-(.+)-\d{4}-\d\d-\d\dT/.exec(name);
     scenarios[scenario] = summarize(JSON.parse(readFileSync(join(folder, name, 'checks.json'), 'utf8')));
   }
   return { exitCode, scenarios, output: program.output };

@@ -198,6 +198,16 @@ describe('a client with a metadata document', () => {
     expect(await authorize(await startShop(), clientId)).toMatchObject(REFUSED);
   });
 
+  test('has 512 characters for its URL', async () => {
+    const shop = await startShop();
+    const statusWith = async (length) => {
+      const client_id = `${clientId}?`.padEnd(length, 'x');
+      publish({ client_id });
+      return (await authorize(shop, client_id)).status;
+    };
+    expect([await statusWith(512), await statusWith(513)]).toEqual([200, 400]);
+  });
+
   test('is refused if the resolver or the fetch never answers', async () => {
     const other = 'https://slow.example/client.json';
     lookup.mockImplementation(async (host) => (host === 'slow.example' ? new Promise(() => {}) : []));

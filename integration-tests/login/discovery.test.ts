@@ -2,7 +2,7 @@ import { auth } from '@modelcontextprotocol/client';
 import { auth as auth1 } from '@modelcontextprotocol/sdk/client/auth.js';
 import { describe, expect, test } from 'vitest';
 import { whoami } from '../auth/support/callers.js';
-import { HTTP_HOSTS } from '../support/hosts.js';
+import { EXPRESS_HOSTS, HTTP_HOSTS } from '../support/hosts.js';
 import { startNginx } from '../support/nginx.js';
 import { freePort, programPath } from '../support/programs.js';
 import {
@@ -91,7 +91,9 @@ describe.each(HTTP_HOSTS)('on $name', (host) => {
       host,
       mount: { prefix: '/api', publicUrl: 'https://shop.example/api/mcp' },
     });
-    await expectMetadata(shop, ['/api/mcp/.well-known/openid-configuration']);
+    // Express shows a middleware nothing outside its mount point.
+    const reachable = (place) => place.startsWith('/api') || !EXPRESS_HOSTS.includes(host);
+    await expectMetadata(shop, placesOf('/api/mcp').filter(reachable));
     expect(await statusOf(shop, await signIn(shop))).toBe(200);
   });
 
@@ -145,6 +147,19 @@ describe.each(HTTP_HOSTS)('on $name', (host) => {
       expect((await press(globex, moved, 'allow', { user: globex.user })).status).toBe(400);
     });
   });
+});
+
+test('with a host for each tenant, a token works only at its own', async () => {
+  const publicUrl = ({ headers }) => `https://${headers.host}/mcp`;
+  const shop = await startShop({ mount: { publicUrl, allowedHosts: ['*.shop.example'] } });
+  const [acme, globex] = ['acme', 'globex'].map((name) => ({
+    ...shop,
+    resource: `https://${name}.shop.example/mcp`,
+    headers: { host: `${name}.shop.example` },
+  }));
+  await expectMetadata(acme, placesOf('/mcp'));
+  const tokens = await signIn(acme);
+  expect([await statusOf(acme, tokens), await statusOf(globex, tokens)]).toEqual([200, 401]);
 });
 
 test('the metadata says what clients check before they begin', async () => {

@@ -1,6 +1,7 @@
 import { appLogin } from 'mcp-mount/login';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { bearer, SETUPS } from '../auth/support/callers.js';
+import { startProgram } from '../support/programs.js';
 import { exchange, getCode, newClient, refresh, signIn, statusOf } from './support/flow.js';
 import { ADA, BOB, DAY, identify, loginUrl, pass, startShop } from './support/shop.js';
 
@@ -150,6 +151,21 @@ describe('a mistake is named:', () => {
   test('an option beside the log-in, which counts as its own', async () => {
     const auth = { ...appLogin({ identify, loginUrl }), requiredScopes: ['books:read'] };
     await expect(startShop({ mount: { auth } })).rejects.toThrow('required scope "books:read"');
+  });
+
+  test('a missing oidc-provider, with the command that installs it', async () => {
+    const hook = `export const resolve = (name, context, next) => next(name === 'oidc-provider' ? 'absent' : name)`;
+    const script = `
+      require('node:module').register(${JSON.stringify(`data:text/javascript,${encodeURIComponent(hook)}`)});
+      const auth = require('mcp-mount/login').appLogin({ identify: () => null, loginUrl: () => '/login' });
+      const server = new (require('mcp-mount').McpServer)({ name: 'Shop' });
+      const options = { server, auth, publicUrl: 'https://shop.example/mcp' };
+      require('fastify')().register(require('mcp-mount/fastify').mcpPlugin, options).ready();`;
+    const program = startProgram(process.execPath, ['-e', script], { cwd: import.meta.dirname });
+    expect([(await program.exited)[0], program.output]).toEqual([
+      1,
+      expect.stringContaining('Run: npm install oidc-provider@~9.16.1'),
+    ]);
   });
 
   test('grants() before the mount, or without a subject', async () => {

@@ -18,6 +18,7 @@ export async function send(shop, location, { method = 'GET', user, form, json, h
       accept: '*/*',
       'content-type': json ? 'application/json' : form && 'application/x-www-form-urlencoded',
       cookie: user ? cookieOf(user) : undefined,
+      ...shop.headers,
       ...headers,
     },
     body: json ?? (form && formOf(form)),
@@ -98,5 +99,5 @@ export async function refresh(shop, { client_id, refresh_token }, form) {
 }
 
 /** Calls a tool with the access token. Gives the response, with the `caller` that the tool saw. */
-export const call = (shop, tokens) => whoami(shop.url, bearer(tokens.access_token));
+export const call = (shop, tokens) => whoami(shop.url, { ...shop.headers, ...bearer(tokens.access_token) });
 export const statusOf = async (shop, tokens) => (await call(shop, tokens)).status;

@@ -64,8 +64,9 @@ function writeDeclarations() {
   // TypeScript does not resolve `#core` for a project with `module: commonjs`.
   for (const name of readdirSync('dist', { recursive: true }).filter((each) => each.endsWith('.d.ts'))) {
     const file = join('dist', name);
-    const text = readFileSync(file, 'utf8').replace(/(?<=(?:from |import\()['"])#[^'"]+/g, (specifier) =>
-      pathToWorkspace(specifier, dirname(file)),
+    const text = readFileSync(file, 'utf8').replace(
+      /(?<=(?:from |import\(|declare module )['"])#[^'"]+/g,
+      (specifier) => pathToWorkspace(specifier, dirname(file)),
     );
     writeFileSync(file, text);
   }

@@ -66,3 +66,15 @@ export type { Broadcast, Replicas } from './backend/replicas.js';
 export type { Sealer } from './backend/sealer.js';
 export { AsyncScope } from './support/async-scope.js';
 export { randomId } from './support/digest.js';
+
+// For views and skills.
+export { readCacheHints, UNCACHED } from './catalog/cache-hints.js';
+export { Resource } from './catalog/resource.js';
+export type { ExtensionToolOptions } from './catalog/types.js';
+export { Cacheable, type MethodResult } from './context/method-result.js';
+export { serveEntry } from './methods/included.js';
+export { Listing } from './methods/listing.js';
+export { readScopes } from './protocol/auth.js';
+export { invalidParams, UsageError } from './protocol/errors.js';
+export { uriParam } from './protocol/params.js';
+export { normalUri } from './protocol/uri.js';

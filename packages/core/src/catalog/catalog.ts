@@ -1,11 +1,15 @@
 import type { Round } from '../context/round.js';
 import type { Auth } from '../protocol/auth.js';
+import { normalUri } from '../protocol/uri.js';
 import { quote } from '../support/json.js';
+import { checkSameResource, type Claim } from './attached.js';
 import type { Item } from './item.js';
 import { Namespace, pathSegment, type CatalogServer } from './namespace.js';
 import { warnOfRefusedNames } from './provider-names.js';
+import { Resource } from './resource.js';
 import { Entry, kindOf, Section, servedName, type Kind } from './section.js';
 import type { PlacedSource, Source } from './source.js';
+import { Tool } from './tool.js';
 import { CatalogView, type Snapshot, type SourceKeys } from './view.js';
 
 interface Inclusion<Server extends CatalogServer> {
@@ -27,6 +31,8 @@ export class Catalog<Server extends CatalogServer = CatalogServer> {
     prompts: new Map(),
     resources: new Map(),
   };
+  /** The tools that come with resources, by name. */
+  readonly #attaching = new Map<string, Tool>();
   readonly #sources = new Map<string, Source>();
   readonly #children: Inclusion<Server>[] = [];
   readonly #parents: Inclusion<Server>[] = [];
@@ -86,13 +92,19 @@ export class Catalog<Server extends CatalogServer = CatalogServer> {
   replace(item: Item): void {
     const items = this.#items[kindOf(item)];
     if (!items.has(item.name)) this.#checkFree(item, '');
+    this.#checkUris(item, items.get(item.name));
     warnOfRefusedNames(item, this.server);
     items.set(item.name, item);
+    if (item instanceof Tool) {
+      if (item.resources.length > 0) this.#attaching.set(item.name, item);
+      else this.#attaching.delete(item.name);
+    }
     this.changed();
   }
 
   remove(kind: Kind, name: string): boolean {
     const existed = this.#items[kind].delete(name);
+    if (kind === 'tools') this.#attaching.delete(name);
     if (existed) this.changed();
     return existed;
   }
@@ -116,6 +128,7 @@ export class Catalog<Server extends CatalogServer = CatalogServer> {
     const { tools, prompts, resources } = child.snapshot.registered;
     for (const { item, namespace } of [...tools.values(), ...prompts.values(), ...resources.values()]) {
       this.#checkFree(item, prefix + namespace.prefix);
+      this.#checkUris(item, undefined);
       if (prefix) warnOfRefusedNames(item, this.server, prefix + namespace.prefix);
     }
     this.#children.push({ catalog: child, prefix });
@@ -137,6 +150,27 @@ export class Catalog<Server extends CatalogServer = CatalogServer> {
           'serves. Rename one of them, or include its server under another prefix.',
       );
     }
+  }
+
+  /** Throws if a resource that comes with a tool would share its URI with another, wherever both are served. */
+  #checkUris(item: Item, replaced: Item | undefined): void {
+    const isTool = item instanceof Tool;
+    for (const resource of isTool ? item.resources : item instanceof Resource ? [item] : []) {
+      for (const { catalog } of this.placements()) {
+        for (const claim of catalog.#claims(isTool)) {
+          if (claim[1] !== replaced && normalUri(claim[0].name) === normalUri(resource.name))
+            checkSameResource([resource, item], claim);
+        }
+      }
+    }
+  }
+
+  /** The resources that come with tools, here and in included servers, and on request the registered ones. */
+  *#claims(withRegistered: boolean): Generator<Claim> {
+    for (const tool of this.#attaching.values())
+      for (const resource of tool.resources) yield [resource, tool];
+    if (withRegistered) for (const item of this.#items.resources.values()) yield [item as Resource, item];
+    for (const { catalog } of this.#children) yield* catalog.#claims(withRegistered);
   }
 
   /** Whether the name is registered here or in an included server. Unlike `snapshot`, this builds nothing. */

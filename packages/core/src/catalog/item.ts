@@ -1,5 +1,6 @@
 import { hasScopes, InsufficientScopeError, readScopes, type Auth } from '../protocol/auth.js';
 import { checkOptionTypes } from '../protocol/option-types.js';
+import type { ClientCapabilities } from '../protocol/types.js';
 import { isObject, quote, type JsonObject } from '../support/json.js';
 import { isPromise } from '../support/maybe-promise.js';
 import { checkOptionNames } from '../support/options.js';
@@ -52,6 +53,11 @@ export abstract class Item {
     const isVisible = this.#visible(auth);
     if (isPromise(isVisible)) throw this.mistake('visible must give a boolean at once, not a promise.');
     return Boolean(isVisible);
+  }
+
+  /** Whether a client with these capabilities is offered it. */
+  suits(_client: ClientCapabilities): boolean {
+    return true;
   }
 
   allows(auth: Auth | null): boolean {

@@ -1,8 +1,9 @@
 import type { Owner } from '../context/context.js';
 import type { CalledTool } from '../context/types.js';
 import type { Auth } from '../protocol/auth.js';
-import type { ListedTool } from '../protocol/types.js';
+import type { ClientCapabilities, ListedTool } from '../protocol/types.js';
 import { normalUri } from '../protocol/uri.js';
+import { checkSameResource } from './attached.js';
 import type { Item } from './item.js';
 import type { Namespace } from './namespace.js';
 import type { Prompt } from './prompt.js';
@@ -29,18 +30,24 @@ export class Entry<Offered extends Item> {
   /** The source that it came from, unless it is registered. */
   readonly sourceId: string | undefined;
   readonly isEnabled: boolean;
+  /** Whose `scopes` and `visible` apply: the item's own, or those of the tool that it comes with. */
+  readonly guard: Item;
 
-  constructor(item: Offered, namespace: Namespace, sourceId: string | undefined) {
+  constructor(item: Offered, namespace: Namespace, sourceId: string | undefined, tool?: Entry<Tool>) {
     this.item = item;
+    this.guard = tool?.item ?? item;
     this.name = servedName(item, namespace.prefix);
     this.namespace = namespace;
     this.sourceId = sourceId;
-    this.isEnabled = item instanceof Tool ? (namespace.switchOf(this.name) ?? item.isEnabledByDefault) : true;
+    this.isEnabled =
+      item instanceof Tool
+        ? (namespace.switchOf(this.name) ?? item.isEnabledByDefault)
+        : (tool?.isEnabled ?? true);
   }
 
-  /** To a caller, a hidden or disabled item is a missing one. */
-  existsFor(auth: Auth | null): boolean {
-    return this.isEnabled && this.item.isVisibleTo(auth);
+  /** To a caller, a hidden or disabled item is a missing one. With `client`, so is one that does not suit that. */
+  existsFor(auth: Auth | null, client?: ClientCapabilities): boolean {
+    return this.isEnabled && this.guard.isVisibleTo(auth) && (!client || this.item.suits(client));
   }
 
   /** Its entry in a list, as JSON. */
@@ -74,10 +81,13 @@ export class Section {
   /** Those with a fixed URI, and templates. */
   readonly resources = new Map<string, Entry<Resource>>();
   readonly templates: Entry<Resource>[];
+  /** The resources that come with tools, once for each of their tools. */
+  readonly attached: Entry<Resource>[] = [];
   readonly hidesResources: boolean;
   readonly restrictsResources: boolean;
   /** The resources with a fixed URI, by its normal form. */
   readonly #fixed: Map<string, Entry<Resource>>;
+  readonly #attachedByUri = new Map<string, Entry<Resource>[]>();
 
   constructor(entries: Iterable<Entry<Item>>) {
     for (const entry of entries) {
@@ -88,12 +98,25 @@ export class Section {
     this.templates = resources.filter(({ item }) => item.isTemplate);
     const fixed = resources.filter(({ item }) => !item.isTemplate);
     this.#fixed = new Map(fixed.map((entry) => [normalUri(entry.name), entry]));
-    this.hidesResources = resources.some(({ item }) => item.mayBeHidden);
-    this.restrictsResources = resources.some(({ item }) => item.isRestricted);
+    for (const tool of this.tools.values()) {
+      for (const item of tool.item.resources)
+        this.#attach(new Entry(item, tool.namespace, tool.sourceId, tool));
+    }
+    const all = [...resources, ...this.attached];
+    this.hidesResources = all.some(({ guard }) => guard.mayBeHidden);
+    this.restrictsResources = all.some(({ guard }) => guard.isRestricted);
   }
 
-  tool(name: string, auth: Auth | null): Entry<Tool> | undefined {
-    return existing(this.tools.get(name), auth);
+  /** Throws if this section serves something else under the URI of a resource that comes with a tool. */
+  checkAttachable({ item, guard }: Entry<Resource>): void {
+    const uri = normalUri(item.name);
+    const other = this.#fixed.get(uri) ?? this.#attachedByUri.get(uri)?.[0];
+    if (other) checkSameResource([item, guard], [other.item, other.guard]);
+  }
+
+  tool(name: string, auth: Auth | null, client?: ClientCapabilities): Entry<Tool> | undefined {
+    const entry = this.tools.get(name);
+    return entry?.existsFor(auth, client) ? entry : undefined;
   }
 
   prompt(name: string, auth: Auth | null): Entry<Prompt> | undefined {
@@ -109,11 +132,28 @@ export class Section {
   resource(uri: string, auth: Auth | null): ResourceMatch | undefined {
     const fixed = existing(this.resources.get(uri) ?? this.#fixed.get(normalUri(uri)), auth);
     if (fixed && !fixed.item.isTemplate) return { entry: fixed, variables: {} };
+    const attached = this.attachedResource(uri, auth);
+    if (attached) return attached;
     for (const entry of this.templates) {
       const variables = entry.item.match(uri);
       if (variables && entry.existsFor(auth)) return { entry, variables };
     }
     return undefined;
+  }
+
+  /** A resource that comes with tools, through one whose scopes the caller has if there is such a tool. */
+  attachedResource(uri: string, auth: Auth | null): ResourceMatch | undefined {
+    if (this.attached.length === 0) return undefined;
+    const entries = this.#attachedByUri.get(normalUri(uri))?.filter((each) => each.existsFor(auth));
+    const entry = entries?.find(({ guard }) => guard.allows(auth)) ?? entries?.[0];
+    return entry && { entry, variables: {} };
+  }
+
+  #attach(entry: Entry<Resource>): void {
+    this.checkAttachable(entry);
+    this.attached.push(entry);
+    const uri = normalUri(entry.name);
+    if (!this.#attachedByUri.get(uri)?.push(entry)) this.#attachedByUri.set(uri, [entry]);
   }
 }
 

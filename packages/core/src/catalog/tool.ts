@@ -11,13 +11,16 @@ import { isObject, type JsonObject } from '../support/json.js';
 import { andThen, type MaybePromise } from '../support/maybe-promise.js';
 import { wholeNumber } from '../support/options.js';
 import { Item } from './item.js';
-import { TOOL_OPTIONS, type ToolOption } from './tool-option.js';
+import type { Resource } from './resource.js';
+import { TOOL_OPTIONS, type ClientTest, type ToolOption } from './tool-option.js';
 import { toCallResult } from './tool-result.js';
 import type { ToolOptions, UntypedHandler } from './types.js';
 
 const OPTIONS = ['input', 'output', 'annotations', 'deps', 'requires', 'enabled', 'timeoutMs'];
 /** The specification's characters, and the slash that earlier drafts of it allowed. */
 const NAME = /^[\w./-]{1,128}$/;
+
+const NONE: readonly never[] = [];
 
 /** A tool, with all that a call needs prepared at registration. */
 export class Tool extends Item {
@@ -28,6 +31,9 @@ export class Tool extends Item {
   readonly output: OutputSchema | undefined;
   readonly isEnabledByDefault: boolean;
   readonly timeoutMs: number | undefined;
+  /** The resources that come with it. */
+  readonly resources: readonly Resource[] = NONE;
+  readonly #clientTests: readonly ClientTest[] = NONE;
   #extended: Map<ToolOption<unknown>, unknown> | undefined;
   readonly #deps: Map<string, Resolver>;
   readonly #requires: ClientCapabilities | undefined;
@@ -41,10 +47,15 @@ export class Tool extends Item {
     }
     this.isEnabledByDefault = options.enabled ?? true;
     this.timeoutMs = wholeNumber(`${this.label}: timeoutMs`, options.timeoutMs, undefined);
+    let { _meta } = options;
     for (const option of TOOL_OPTIONS) {
       const given = options as JsonObject;
       if (option.names.every((each) => given[each] === undefined)) continue;
-      (this.#extended ??= new Map()).set(option, option.read(given, this.label));
+      const value = option.read(given, this.label);
+      (this.#extended ??= new Map()).set(option, value);
+      _meta = option.meta?.(value, _meta) ?? _meta;
+      this.resources = this.resources.concat(option.resources?.(value) ?? []);
+      this.#clientTests = this.#clientTests.concat(option.clientTest?.(value) ?? []);
     }
     this.input = prepareInput(options.input, this.label);
     this.output = options.output && prepareOutput(options.output, this.label);
@@ -52,11 +63,20 @@ export class Tool extends Item {
     this.#requires = options.requires;
 
     const entry = { name, inputSchema: this.input.json, annotations: options.annotations };
-    this.listing = this.describe({ ...entry, outputSchema: this.output?.json }, options);
+    const published = { ...options, _meta };
+    this.listing = this.describe({ ...entry, outputSchema: this.output?.json }, published);
     this.wrappedListing =
       this.output?.isObject === false
-        ? this.describe({ ...entry, outputSchema: this.output.wrappedJson }, options)
+        ? this.describe({ ...entry, outputSchema: this.output.wrappedJson }, published)
         : this.listing;
+  }
+
+  override get mayBeHidden(): boolean {
+    return super.mayBeHidden || this.#clientTests.length > 0;
+  }
+
+  override suits(client: ClientCapabilities): boolean {
+    return this.#clientTests === NONE || this.#clientTests.every((test) => test(client));
   }
 
   /** What an extension has read from its options, if the tool has any of them. */

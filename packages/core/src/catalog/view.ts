@@ -1,7 +1,7 @@
 import type { Auth } from '../protocol/auth.js';
 import { andThen, isPromise, type MaybePromise } from '../support/maybe-promise.js';
 import { waitAtMost } from '../support/timers.js';
-import type { Section } from './section.js';
+import type { ResourceMatch, Section } from './section.js';
 import type { Loaded, PlacedSource } from './source.js';
 
 /** All that a server offers until its catalog next changes, with what it includes. */
@@ -70,10 +70,8 @@ export class CatalogView {
     const drops = countDrops();
     this.#asked = undefined;
     const loads = sources.map((placed) => this.#attempt(placed));
-    const join = (loaded: (Section | undefined)[]): Section[] => [
-      registered,
-      ...loaded.filter((each) => each !== undefined),
-    ];
+    const join = (loaded: (Section | undefined)[]): Section[] =>
+      checked([registered, ...loaded.filter((each) => each !== undefined)]);
     if (!loads.some(isPromise)) return join(loads as (Section | undefined)[]);
     return Promise.all(loads.map(async (load) => load)).then((loaded) =>
       countDrops() === drops || passesLeft === 0 ? join(loaded) : this.sections(passesLeft - 1),
@@ -90,6 +88,21 @@ export class CatalogView {
       found = section && lookup(section);
     }
     return found;
+  }
+
+  /** The resource under a URI. If it comes with a tool whose scopes the caller lacks, another section's tool may do. */
+  resource(uri: string, auth: Auth | null): MaybePromise<ResourceMatch | undefined> {
+    return andThen(
+      this.find((section) => section.resource(uri, auth)),
+      (first) => {
+        if (!first || first.entry.guard === first.entry.item || first.entry.guard.allows(auth)) return first;
+        const allowed = this.find((section) => {
+          const match = section.attachedResource(uri, auth);
+          return match?.entry.guard.allows(auth) ? match : undefined;
+        });
+        return andThen(allowed, (match) => match ?? first);
+      },
+    );
   }
 
   /** A source that hangs or fails matters only if no other has what is looked for. */
@@ -135,6 +148,16 @@ export class CatalogView {
     if (!this.#keys) return source.keyOf(this.#auth);
     return Object.hasOwn(this.#keys, id) ? this.#keys[id] : undefined;
   }
+}
+
+/** Throws if a tool's resource has the URI of another section's, since a client would get the wrong one. */
+function checked(sections: Section[]): Section[] {
+  for (const section of sections) {
+    for (const entry of section.attached) {
+      for (const other of sections) if (other !== section) other.checkAttachable(entry);
+    }
+  }
+  return sections;
 }
 
 /** Whichever lookup finds something first. If none does, it fails when any of them has. */

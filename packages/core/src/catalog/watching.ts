@@ -11,13 +11,13 @@ function mayWatchUnknown(view: CatalogView): boolean {
 /** Whether a subscription to this URI is accepted. Throws if the caller lacks scopes. */
 export async function admitWatcher(view: CatalogView, uri: string, auth: Auth | null): Promise<boolean> {
   checkUriLength(uri);
-  const match = await view.find((section) => section.resource(uri, auth));
-  match?.entry.item.requireScopes(auth);
+  const match = await view.resource(uri, auth);
+  match?.entry.guard.requireScopes(auth);
   return match !== undefined || mayWatchUnknown(view);
 }
 
 /** The same rule at the time of a notice, since the catalog and a session's token change. */
 export function mayWatch(view: CatalogView, uri: string, auth: Auth | null): MaybePromise<boolean> {
-  const found = view.find((section) => section.resource(uri, auth));
-  return andThen(found, (match) => match?.entry.item.allows(auth) ?? mayWatchUnknown(view));
+  const found = view.resource(uri, auth);
+  return andThen(found, (match) => match?.entry.guard.allows(auth) ?? mayWatchUnknown(view));
 }

@@ -37,6 +37,11 @@ export interface ExtensionHooks extends ToolHooks {
   /** Advertised under `capabilities.extensions`: settings by the extension's id. */
   readonly capabilities?: Readonly<Record<string, JsonObject>>;
   readonly methods?: Readonly<Record<string, Method>>;
+  /**
+   * An extension that has only `capabilities` and `methods`. It is attached once however many name it,
+   * and also to each server that includes this one.
+   */
+  readonly shared?: Extension;
   /** Keeps its capabilities and methods from the revisions that have sessions. */
   readonly isSessionless?: boolean;
   /** By their name in the filter of `subscriptions/listen`. */

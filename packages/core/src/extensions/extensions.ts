@@ -1,3 +1,4 @@
+import { TOOL_OPTIONS } from '../catalog/tool-option.js';
 import type { Peer } from '../context/call.js';
 import type { Method } from '../context/method.js';
 import { isObject, quote, type JsonObject } from '../support/json.js';
@@ -37,22 +38,33 @@ function joined<Value>(
 export class Extensions {
   readonly hooks: readonly ExtensionHooks[];
   readonly listenFilters: ReadonlyMap<string, ListenFilter>;
+  readonly #host: ExtensionHost;
+  readonly #shared = new Map<Extension, ExtensionHooks>();
+  /** The eras' tables, which gain the methods of an extension that comes with an included server. */
+  readonly #tables: Map<string, Method<never>>[] = [];
 
   constructor(extensions: readonly Extension[], host: ExtensionHost) {
+    this.#host = host;
     this.hooks = extensions.map((extension) => (extension[ATTACH] as Attach)(host));
     this.listenFilters = joined(
       'listen filter',
       this.hooks.map((each) => each.listenFilters),
     );
+    for (const { shared } of this.hooks) if (shared) this.#share(shared);
   }
 
+  /** Takes up the shared extensions of a server that this one includes. */
+  include(child: Extensions): void {
+    for (const extension of child.#shared.keys()) this.#share(extension);
+  }
+
+  /** What the server advertises now, which also depends on the options of its tools. */
   capabilities(hasSession: boolean): JsonObject {
-    return Object.fromEntries(
-      joined(
-        'extension',
-        this.#of(hasSession).map((each) => each.capabilities),
-      ),
+    const own = joined(
+      'extension',
+      this.#of(hasSession).map((each) => each.capabilities),
     );
+    return Object.fromEntries([...this.#ofTools(), ...own]);
   }
 
   /** An era's own methods with those of the extensions, which cannot replace one. */
@@ -60,7 +72,9 @@ export class Extensions {
     hasSession: boolean,
     own: Readonly<Record<string, Method<Client>>>,
   ): ReadonlyMap<string, Method<Client>> {
-    return joined('method', [own, ...this.#of(hasSession).map((each) => each.methods)]);
+    const table = joined('method', [own, ...this.#of(hasSession).map((each) => each.methods)]);
+    this.#tables.push(table);
+    return table;
   }
 
   async connect(): Promise<void> {
@@ -79,7 +93,30 @@ export class Extensions {
     await Promise.all(this.hooks.map(async (each) => each.disconnect?.()));
   }
 
+  #share(extension: Extension): void {
+    if (this.#shared.has(extension)) return;
+    const hooks = (extension[ATTACH] as Attach)(this.#host);
+    for (const table of this.#tables) {
+      for (const [name, method] of joined('method', [Object.fromEntries(table), hooks.methods]))
+        table.set(name, method);
+    }
+    this.#shared.set(extension, hooks);
+  }
+
+  #ofTools(): [string, JsonObject][] {
+    return TOOL_OPTIONS.flatMap((option) => {
+      if (!option.capabilities) return [];
+      const { registered, sources } = this.#host.catalog.snapshot;
+      const isUsed =
+        sources.length > 0 ||
+        [...registered.tools.values()].some(({ item }) => item.option(option) !== undefined);
+      return isUsed ? Object.entries(option.capabilities) : [];
+    });
+  }
+
   #of(hasSession: boolean): ExtensionHooks[] {
-    return this.hooks.filter(({ isSessionless }) => !(hasSession && isSessionless));
+    return [...this.hooks, ...this.#shared.values()].filter(
+      ({ isSessionless }) => !(hasSession && isSessionless),
+    );
   }
 }

@@ -6,7 +6,7 @@ import type { Round } from '../context/round.js';
 import type { Auth } from '../protocol/auth.js';
 import { Serialized } from '../protocol/encode.js';
 import { invalidParams, type McpError } from '../protocol/errors.js';
-import type { CacheHints } from '../protocol/types.js';
+import type { CacheHints, ClientCapabilities } from '../protocol/types.js';
 import { andThen, type MaybePromise } from '../support/maybe-promise.js';
 
 export interface ListSettings {
@@ -26,11 +26,12 @@ export function entriesFor<Listed extends Item>(
   sections: readonly Section[],
   entriesOf: (section: Section) => Iterable<Entry<Listed>>,
   auth: Auth | null,
+  client?: ClientCapabilities,
 ): Entry<Listed>[] {
   const byName = new Map<string, Entry<Listed>>();
   for (const section of sections) {
     for (const entry of entriesOf(section)) {
-      if (!byName.has(entry.name) && entry.existsFor(auth)) byName.set(entry.name, entry);
+      if (!byName.has(entry.name) && entry.existsFor(auth, client)) byName.set(entry.name, entry);
     }
   }
   return [...byName.values()];
@@ -64,7 +65,7 @@ export class Listing<Listed extends Item> {
     const pages = view.hasSources ? null : this.#pagesOf(view.registered);
     if (!pages) {
       return andThen(view.sections(), (sections) =>
-        this.privately(this.#slice(this.entries(sections, call.auth), offset)),
+        this.privately(this.#slice(this.entries(sections, call.auth, call.peer.capabilities), offset)),
       );
     }
     let page = pages.get(offset);
@@ -76,13 +77,22 @@ export class Listing<Listed extends Item> {
     return page;
   }
 
-  entries(sections: readonly Section[], auth: Auth | null): Entry<Listed>[] {
-    return entriesFor(sections, this.#kind.entriesOf, auth);
+  entries(sections: readonly Section[], auth: Auth | null, client?: ClientCapabilities): Entry<Listed>[] {
+    return entriesFor(sections, this.#kind.entriesOf, auth, client);
   }
 
   /** A page that was made for one caller. */
   privately(page: Serialized): Cacheable {
     return new Cacheable(page, { ttlMs: this.#settings.cache.ttlMs, scope: 'private' });
+  }
+
+  /** The page at this offset of a whole list. */
+  slice<Each>(all: readonly Each[], offset: number, toJson: (each: Each) => string): Serialized {
+    const end = offset + this.pageSize;
+    return this.serialize(
+      all.slice(offset, end).map(toJson),
+      end < all.length ? this.cursorAt(end) : undefined,
+    );
   }
 
   serialize(entries: readonly string[], nextCursor: string | undefined): Serialized {
@@ -108,7 +118,7 @@ export class Listing<Listed extends Item> {
     let pages = this.#pages.get(section);
     if (pages === undefined) {
       const varies = [...this.#kind.entriesOf(section)].some(
-        ({ item, isEnabled }) => isEnabled && item.mayBeHidden,
+        ({ guard, isEnabled }) => isEnabled && guard.mayBeHidden,
       );
       this.#pages.set(section, (pages = varies ? null : new Map()));
     }
@@ -116,8 +126,6 @@ export class Listing<Listed extends Item> {
   }
 
   #slice(entries: readonly Entry<Listed>[], offset: number): Serialized {
-    const end = offset + this.pageSize;
-    const listings = entries.slice(offset, end).map((entry) => entry.listing(this.#kind.needsObjectOutput));
-    return this.serialize(listings, end < entries.length ? this.cursorAt(end) : undefined);
+    return this.slice(entries, offset, (entry) => entry.listing(this.#kind.needsObjectOutput));
   }
 }

@@ -52,6 +52,7 @@ export function catalogMethods({ catalog, settings, sealer, hooks }: MethodParts
           await catalog.viewOf(round).sections(),
           (each) => each.tools.values(),
           round.call.auth,
+          round.call.peer.capabilities,
         );
         return entries.map((entry) => JSON.parse(entry.listing()) as ListedTool);
       },

@@ -18,8 +18,8 @@ interface Position {
   readonly skip: number;
 }
 
-function fixedOf({ resources }: Section): Entry<Resource>[] {
-  return [...resources.values()].filter(({ item }) => !item.isTemplate);
+function fixedOf({ resources, attached }: Section): Entry<Resource>[] {
+  return [...resources.values(), ...attached].filter(({ item }) => !item.isTemplate);
 }
 
 /** Serves `resources/list`: the fixed resources, and then what each template's `list` gives. */

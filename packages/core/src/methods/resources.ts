@@ -15,9 +15,11 @@ export function read(catalog: Catalog, outer: Round): MaybePromise<MethodResult>
   const uri = uriParam(outer.request.params);
   return andThen(open(catalog, uri, outer), ({ entry, variables }) =>
     serveEntry(entry, outer, (round) => {
-      const { item, sourceId } = entry;
+      const { item, guard, sourceId } = entry;
       const hints =
-        sourceId === undefined ? item.cache : { ttlMs: item.cache.ttlMs, scope: 'private' as const };
+        sourceId === undefined && !guard.isRestricted
+          ? item.cache
+          : { ttlMs: item.cache.ttlMs, scope: 'private' as const };
       round.args = variables;
       return andThen(
         item.read(uri, variables, round.context, round),
@@ -47,12 +49,9 @@ export async function readFrom(catalog: Catalog, uri: string, round: Round, from
 
 function open(catalog: Catalog, uri: string, round: Round): MaybePromise<ResourceMatch> {
   const { auth } = round.call;
-  return andThen(
-    catalog.viewOf(round).find((section) => section.resource(uri, auth)),
-    (match) => {
-      if (!match) throw new ResourceNotFoundError(uri);
-      match.entry.item.requireScopes(auth);
-      return match;
-    },
-  );
+  return andThen(catalog.viewOf(round).resource(uri, auth), (match) => {
+    if (!match) throw new ResourceNotFoundError(uri);
+    match.entry.guard.requireScopes(auth);
+    return match;
+  });
 }

@@ -115,6 +115,8 @@ export class ToolMethods {
 
   #find(round: Round): MaybePromise<Entry<Tool> | undefined> {
     const name = stringParam(round.request.params, 'name');
-    return this.#catalog.viewOf(round).find((section) => section.tool(name, round.call.auth));
+    const { auth, peer } = round.call;
+    const client = round.isDirect ? peer.capabilities : undefined;
+    return this.#catalog.viewOf(round).find((section) => section.tool(name, auth, client));
   }
 }

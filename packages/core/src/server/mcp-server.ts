@@ -204,6 +204,8 @@ export class McpServer<Lifespan = unknown> {
     const { catalog, lifespan, log } = this.#runtime;
     const included = runtimeOf(child as McpServer);
     catalog.include(included.catalog, readPrefix(options));
+    for (const { catalog: parent } of catalog.placements())
+      parent.server.extensions.include(included.extensions);
     lifespan.include(included.lifespan).catch((err: unknown) => {
       log.error(
         { err },

@@ -32,6 +32,7 @@ export class Runtime implements CatalogServer {
   readonly switches: Switches;
   readonly reloads: SourceReloads;
   readonly hub: Hub;
+  readonly extensions: Extensions;
   readonly eras: Eras;
   readonly lifecycle: Lifecycle;
   /** The `logger` option, which goes before any host's. */
@@ -76,6 +77,7 @@ export class Runtime implements CatalogServer {
         return services;
       },
     });
+    this.extensions = extensions;
     const served = catalogMethods({ catalog, settings, sealer, hooks: extensions.hooks });
     const services: Services = {
       ...served.services,

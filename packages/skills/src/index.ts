@@ -1,0 +1,1 @@
+export { skills, type SkillsOptions } from './skills.js';

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { context, propagation, trace } from '@opentelemetry/api';
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node';
 import Fastify from 'fastify';
+import { mcpPlugin } from 'mcp-mount/fastify';
 import { defineRouteTool, mcpCaller, routeTools } from 'mcp-mount/routes';
 import { toolSearch } from 'mcp-mount/search';
 import { describe, expect, onTestFinished, test } from 'vitest';
@@ -93,4 +94,27 @@ test('through ctx.callTool and call_tool, the route gets the caller and the inne
   const expected = '{"subject":"ada","body":{"a":1}}';
   expect(textOf(await client.callTool('outer'))).toBe(expected);
   expect(textOf(await client.callTool('call_tool', { name: 'post', arguments: { a: 1 } }))).toBe(expected);
+});
+
+test('a task that runs while its app is still being set up waits, and does not boot it', async () => {
+  const server = newServer();
+  const app = Fastify();
+  onTestFinished(() => app.close());
+  await app.register(mcpPlugin, { server });
+  const started = new EventTarget();
+  const headers = () => void started.dispatchEvent(new Event('started'));
+  server.addTool(defineRouteTool('late', { app, route: 'GET /late', task: 'required', headers }));
+
+  // Another mount stands in for the replica that accepted the task.
+  const client = await (
+    await FASTIFY.start({ server })
+  ).connect({ capabilities: { extensions: { 'io.modelcontextprotocol/tasks': {} } } });
+  const running = once(started, 'started');
+  const { taskId } = await client.call('late');
+  await running;
+  expect((await client.result('tasks/get', { taskId })).status).toBe('working');
+  await app.get('/late', () => 'served').ready();
+  await expect
+    .poll(async () => (await client.result('tasks/get', { taskId })).result?.content[0].text)
+    .toBe('served');
 });

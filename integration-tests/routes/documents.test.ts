@@ -157,7 +157,14 @@ describe('schemas', () => {
   test("OpenAPI 3.0's own keywords become JSON Schema, and what is malformed is left out", async () => {
     const properties = {
       a: { type: 'string', nullable: true, enum: ['x', 1], xml: {}, 'x-mcp-header': 'A' },
-      b: { type: 'integer', minimum: 0, exclusiveMinimum: true, required: true, maximum: '9' },
+      b: {
+        type: 'integer',
+        minimum: 0,
+        exclusiveMinimum: true,
+        required: true,
+        maximum: '9',
+        multipleOf: 'n/a',
+      },
       c: { allOf: [ref('Word')], nullable: true },
       d: { type: 'string', pattern: '\\p{Nope}', example: 'hi' },
       e: { type: 'array' },
@@ -167,7 +174,7 @@ describe('schemas', () => {
       (await inputOf(object(properties), { Word: { type: 'string', description: 'Shared' } })).properties,
     ).toEqual({
       a: { type: ['string', 'null'], enum: ['x', '1', null] },
-      b: { type: 'integer', minimum: 1 },
+      b: { type: 'integer', minimum: 1, maximum: 9 },
       c: { anyOf: [{ type: 'string', description: 'Shared' }, { type: 'null' }] },
       d: { type: 'string', examples: ['hi'] },
       e: { type: 'array', items: {} },
@@ -265,6 +272,7 @@ paths:
   test.each([
     ['api.yaml', YAML],
     ['API.YML', `\ufeff---\r\n${YAML.replaceAll('\n', '\r\n')}`],
+    ['mac.yaml', YAML.replaceAll('\n', '\r')],
     ['api.json', JSON_TEXT],
     ['api', `\ufeff${JSON_TEXT.replaceAll('\n', '\r\n')}`],
   ])('%s', async (name, content) => {

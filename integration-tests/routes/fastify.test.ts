@@ -37,11 +37,12 @@ describe('opting in', () => {
       );
       app.delete('/projects/:id', { config: { mcp: true } }, seen);
       app.post('/projects', { schema: { operationId: 'projects/create' }, config: { mcp: {} } }, seen);
+      app.head('/ping', { config: { mcp: true } }, seen);
       app.get('/secret', seen);
       app.get('/off', { config: { mcp: false } }, seen);
     });
     const tools = await client.listed();
-    expect(Object.keys(tools)).toEqual(['get_project', 'delete_projects_id', 'projects_create']);
+    expect(Object.keys(tools)).toEqual(['get_project', 'delete_projects_id', 'projects_create', 'head_ping']);
     expect(tools.get_project).toEqual({
       name: 'get_project',
       description: 'Get a project\n\nBy its id.',
@@ -341,6 +342,20 @@ describe('schemas', () => {
     expect(textOf(await client.callTool('patch', { id: 3, tags: '', code: 'BAD' }))).toMatch(
       /^400 Bad Request\n.*used up/,
     );
+  });
+
+  test("a validator's schema that has no JSON Schema is named, unless the tool has an input", async () => {
+    const client = await serve((app) => {
+      app.setValidatorCompiler(({ schema }) => schema.validate);
+      const schema = { body: { validate: (value) => ({ value }) } };
+      app
+        .post('/a', as('a', schema), seen)
+        .post('/b', as('b', schema, { input: object({ n: STRING }) }), seen);
+    });
+    expect(client.lines).toMatchObject([
+      { message: expect.stringMatching(/POST \/a .*an input of its own/) },
+    ]);
+    expect((await client.callTool('b', { n: '1' })).structuredContent.body).toEqual({ n: '1' });
   });
 
   test('a route that takes only a form gets one', async () => {

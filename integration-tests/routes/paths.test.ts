@@ -191,3 +191,18 @@ test('over HTTP, a slash is sent only where the document allows it, and never in
   );
   expect(textOf(await client.callTool('ref', { ref: 'main/protection' }))).toContain('would not reach');
 });
+
+test('a URL has at most 16,384 characters, which are matched against other routes without backtracking', async () => {
+  const document = documentOf({
+    '/{id}': { get: { operationId: 'get' } },
+    '/{a}.{b}.{c}.{d}.json': { get: {} },
+  });
+  const client = await clientOfDocument(document);
+  expect((await client.callTool('get', { id: '.'.repeat(16_383) })).structuredContent.url).toHaveLength(
+    16_384,
+  );
+  expect(textOf(await client.callTool('get', { id: '.'.repeat(16_384) }))).toContain(
+    'more than 16384 characters',
+  );
+  expect(textOf(await client.callTool('get', { id: '1.2.3.4.5.json' }))).toContain('would not reach');
+});

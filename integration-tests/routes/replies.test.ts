@@ -120,8 +120,10 @@ describe.each(WAYS)('$name', ({ reach }) => {
     expect(textOf(await resultOf(503, {}, 'db at 10.0.0.1 is down'))).toMatch(
       /^Internal error \(reference \w+\)\. [^.]+\.$/,
     );
-    const client = await connect((_req, res) => res.write('half', () => res.destroy()));
-    expect(textOf(await client.callTool('get'))).toMatch(/^Internal error/);
+    for (const breakOff of [(res) => res.destroy(), (res) => res.socket.end()]) {
+      const client = await connect((_req, res) => res.write('half', () => breakOff(res)));
+      expect(textOf(await client.callTool('get'))).toMatch(/^Internal error/);
+    }
   });
 
   test('cancelling closes the request', async () => {

@@ -4,7 +4,7 @@ import type { FilledPath, Slot } from './path-template.js';
 import type { LinkedSchema, Route } from './route.js';
 import { fieldsOf, isObjectSchema } from './schemas/fields.js';
 import { keywordOf } from './schemas/link.js';
-import { DEEP_OBJECT, FORM, SIMPLE, toPathText, toQueryParts, type Style } from './styles.js';
+import { DEEP_OBJECT, FORM, hasMembers, SIMPLE, toPathText, toQueryParts, type Style } from './styles.js';
 
 /** One argument of the tool, and where it goes. `whole` is a body that is no object. */
 interface Field {
@@ -23,6 +23,8 @@ export interface Placed {
   readonly payload: Payload | undefined;
 }
 
+/** Node's server refuses a longer one, so no route expects it. */
+const LONGEST_URL = 16_384;
 const WITHOUT_BODY = ['GET', 'HEAD', 'DELETE', 'OPTIONS'];
 
 /** A slot that no parameter describes is text. A parameter that has no slot is a mistake, and is left out. */
@@ -64,7 +66,10 @@ function loosely(name: string): string {
 export class Arguments {
   readonly #route: Route;
   readonly #fields: Map<string, Field>;
+  /** By the name of each slot in the path. */
   readonly #flatNames = new Map<string, string>();
+  /** The flat names that a loosely spelt name, with or without its prefix, may stand for. */
+  readonly #lookalikes = new Map<string, string[]>();
   readonly #encode: (value: unknown) => Payload;
   readonly #hasWholeBody: boolean;
   /** The schema of arguments with other names, where the body is meant to have them. */
@@ -96,8 +101,12 @@ export class Arguments {
     this.#route = route;
     this.#encode = encode;
     this.#fields = byFlatName(fields);
-    for (const [flatName, { place, name }] of this.#fields)
+    for (const [flatName, { place, name }] of this.#fields) {
       if (place === 'path') this.#flatNames.set(name, flatName);
+      for (const key of new Set([loosely(name), loosely(flatName)])) {
+        this.#lookalikes.set(key, [...(this.#lookalikes.get(key) ?? []), flatName]);
+      }
+    }
     const takesFields = !this.#hasWholeBody && (route.body || !WITHOUT_BODY.includes(route.method));
     if (this.#others || hasOwnInput) this.#placeOfOthers = takesFields ? 'body' : 'query';
   }
@@ -135,8 +144,12 @@ export class Arguments {
     if (!this.#hasWholeBody && (members.length > 0 || this.#route.body?.isRequired))
       whole = Object.fromEntries(members);
     const search = query.filter(Boolean).join('&');
+    const path = this.#route.path.fill((slot) => this.#textOf(slot, args));
+    if (path.text.length + search.length > LONGEST_URL) {
+      throw new ToolError(`These arguments make a URL of more than ${LONGEST_URL} characters. Send less.`);
+    }
     return {
-      path: this.#route.path.fill((slot) => this.#textOf(slot, args)),
+      path,
       query: search && `?${search}`,
       payload: whole === undefined ? undefined : this.#encode(whole),
     };
@@ -150,22 +163,14 @@ export class Arguments {
 
   /** An argument that is no field. It must not pass for one, nor be dropped in place of one. */
   #other(name: string, value: unknown, args: JsonObject): Partial<Field> & { name: string } {
-    const fields = [...this.#fields];
-    const isShadow = ([flatName, field]: [string, Field]): boolean =>
-      field.name === name && flatName !== name;
-    const isMisspelt = ([flatName]: [string, Field]): boolean =>
-      !this.#placeOfOthers && !(flatName in args) && loosely(flatName) === loosely(name);
-    const meant = fields
-      .filter((entry) => isShadow(entry) || isMisspelt(entry))
-      .map(([flatName]) => quote(flatName));
+    const meant = (this.#lookalikes.get(loosely(name)) ?? []).filter(
+      (flatName) =>
+        this.#fields.get(flatName)!.name === name || (!this.#placeOfOthers && !Object.hasOwn(args, flatName)),
+    );
     if (meant.length > 0)
-      throw new ToolError(`There is no argument ${quote(name)}. Use ${meant.join(' or ')}.`);
-    return { name, place: this.#placeOfOthers, style: styleFor([value].flat().some(isNested)) };
+      throw new ToolError(`There is no argument ${quote(name)}. Use ${meant.map(quote).join(' or ')}.`);
+    return { name, place: this.#placeOfOthers, style: styleFor([value].flat().some(hasMembers)) };
   }
-}
-
-function isNested(value: unknown): boolean {
-  return isObject(value) && !(value instanceof Date);
 }
 
 /** Outside OpenAPI, an array in a query repeats its name, and an object is written with brackets. */

@@ -11,7 +11,7 @@ export interface Named {
 }
 
 function reduce(text: string): string {
-  const unaccented = text.normalize('NFD').replace(/\p{M}/gu, '');
+  const unaccented = text.normalize('NFKD').replace(/\p{M}/gu, '');
   return unaccented.replace(/^[^\w-]+|[^\w-]+$/g, '').replace(/[^\w-]+/g, '_');
 }
 

@@ -1,3 +1,4 @@
+import { unescape } from 'node:querystring';
 import { quote, ToolError } from '#core';
 import { UnsupportedRoute } from './route.js';
 
@@ -32,7 +33,10 @@ function escapeLiteral(text: string): string {
 }
 
 function decodeWithinSegments(path: string): string {
-  return path.split(/%2F/i).map(decodeURIComponent).join('%2F');
+  return path
+    .split(/%2F/i)
+    .map((piece) => unescape(piece))
+    .join('%2F');
 }
 
 function escapeRegExp(text: string): string {
@@ -92,9 +96,14 @@ export class PathTemplate {
 
   /** Makes a test of whether a router could give a percent-encoded path to this route. */
   matcher(ignoresCase: boolean): (path: string) => boolean {
-    const write = (part: string | Slot): string => {
-      if (typeof part === 'string') return escapeRegExp(decodeWithinSegments(part));
-      return part.isRest ? '.*' : `(?:${part.pattern ?? '[^/]+'})`;
+    const literal = (text: string): string => escapeRegExp(decodeWithinSegments(text));
+    const write = (part: string | Slot, index: number): string => {
+      if (typeof part === 'string') return literal(part);
+      if (part.isRest || part.pattern) return `(?:${part.pattern ?? '.*'})`;
+      // Where slots share a segment, each ends at the first separator, or matching would take polynomial time.
+      const [separator, next] = this.#parts.slice(index + 1);
+      const isShared = typeof separator === 'string' && !separator.includes('/') && typeof next === 'object';
+      return isShared ? `[^/](?:(?!${literal(separator)})[^/])*` : '[^/]+';
     };
     const source = this.#parts.map(write).join('').replace(/\/$/, '');
     const expression = new RegExp(`^${source}/?$`, ignoresCase ? 'is' : 's');

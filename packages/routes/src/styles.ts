@@ -30,7 +30,7 @@ const HARMLESS_RESERVED = /%(?:3A|2F|3F|40|24|2C)/g;
 type Escape = (text: string) => string;
 export type Pair = readonly [name: string, value: string];
 
-function hasMembers(value: unknown): value is object {
+export function hasMembers(value: unknown): value is object {
   return isObject(value) && !(value instanceof Date);
 }
 

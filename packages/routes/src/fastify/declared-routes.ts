@@ -16,10 +16,16 @@ const routesByApp = new WeakMap<object, DeclaredRoute[]>();
 
 /** Calls `listener` for each route that this scope, or one below it, declares from now on. */
 export function watchRoutes(app: FastifyInstance, listener: (route: DeclaredRoute) => void): void {
+  let lastGet: string | undefined;
   app.addHook('onRoute', function (options) {
     // Fastify reuses the options for the same path with a trailing slash, so the URL is read now.
-    for (const method of [options.method].flat())
-      listener({ method, url: options.url, scope: this, options });
+    const { url } = options;
+    const path = url.replace(/\/$/, '');
+    for (const method of [options.method].flat()) {
+      if (method === 'GET') lastGet = path;
+      // Each GET comes again as a HEAD, with the same config.
+      if (method !== 'HEAD' || path !== lastGet) listener({ method, url, scope: this, options });
+    }
   });
 }
 

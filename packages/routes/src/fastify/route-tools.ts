@@ -16,7 +16,7 @@ import { toolNames } from '../names.js';
 import type { RequestOptions, RouteToolOptions } from '../options.js';
 import { PathTemplate } from '../path-template.js';
 import { checkRequestOptions, joinTexts, routeTool } from '../route-tool.js';
-import { UnsupportedRoute } from '../route.js';
+import { UnsupportedRoute, type Route } from '../route.js';
 import { appTransport } from '../transports/app.js';
 import type { Transport } from '../transports/transport.js';
 import { declaredRoutes, watchRoutes, type DeclaredRoute } from './declared-routes.js';
@@ -42,9 +42,8 @@ const handled = new WeakSet<object>();
 /** For each tool that this plugin added, the HTTP server of its app. */
 const ownersByServer = new WeakMap<McpServer, Map<string, object>>();
 
-/** Fastify declares each GET again as a HEAD, with the same config, so no HEAD becomes a tool. */
-function hasOptedIn({ method, options }: DeclaredRoute): boolean {
-  return Boolean(options.config?.mcp) && method !== 'HEAD';
+function hasOptedIn({ options }: DeclaredRoute): boolean {
+  return Boolean(options.config?.mcp);
 }
 
 function settingsOf({ method, url, options }: DeclaredRoute): RouteToolOptions {
@@ -54,6 +53,21 @@ function settingsOf({ method, url, options }: DeclaredRoute): RouteToolOptions {
   throw new TypeError(
     `${method} ${url}: config.mcp must be true, or an object such as { name: 'get_project' }.`,
   );
+}
+
+/** With an input of its own, a tool can do without schemas that cannot be read, such as Joi's. */
+function routeOf({ method, url, scope, options }: DeclaredRoute, hasOwnInput: boolean): Route {
+  const { params, query, querystring = query, body, consumes } = objectOf(options.schema);
+  const schemas = { params, query: querystring, body, consumes: consumes as string[] | undefined };
+  const path = PathTemplate.fromRouter(url);
+  const version: unknown = options.constraints?.version;
+  const headers = typeof version === 'string' ? { 'accept-version': version } : undefined;
+  try {
+    return { ...describeRoute(method, path, schemas, Object.values(scope.getSchemas())), headers };
+  } catch (error) {
+    if (!hasOwnInput || !(error instanceof UnsupportedRoute)) throw error;
+    return { ...describeRoute(method, path, {}), headers };
+  }
 }
 
 function namesOf(routes: readonly DeclaredRoute[]): string[] {
@@ -131,23 +145,9 @@ class RouteTools {
   }
 
   #define(name: string, declared: DeclaredRoute): Definition<'tool'> {
-    const { method, url, scope, options } = declared;
     const settings = settingsOf(declared);
-    const {
-      params,
-      query,
-      querystring = query,
-      body,
-      consumes,
-      summary,
-      description,
-    } = objectOf(options.schema);
-    const schemas = { params, query: querystring, body, consumes: consumes as string[] | undefined };
-    const path = PathTemplate.fromRouter(url);
-    const route = describeRoute(method, path, schemas, Object.values(scope.getSchemas()));
-    const version: unknown = options.constraints?.version;
-    const headers = typeof version === 'string' ? { 'accept-version': version } : undefined;
-    return routeTool(name, { ...route, headers }, this.#transport, {
+    const { summary, description } = objectOf(declared.options.schema);
+    return routeTool(name, routeOf(declared, settings.input !== undefined), this.#transport, {
       description: joinTexts(summary, description),
       ...this.#shared,
       ...settings,

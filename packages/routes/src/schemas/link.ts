@@ -57,7 +57,8 @@ export function jsonOf(schema: unknown): unknown {
   }
   if (!isObject(schema)) return schema;
   if (schema.isFluentSchema) return schema.valueOf();
-  if (!Object.values(schema).some((value) => typeof value === 'function')) return schema;
+  const isValidator = ['validate', 'parse'].some((method) => typeof schema[method] === 'function');
+  if (!isValidator) return schema;
   throw new UnsupportedRoute(
     `its ${standard?.vendor ?? 'validator'} schema cannot give its JSON Schema. Give the tool an input of its own.`,
   );

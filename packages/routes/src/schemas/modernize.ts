@@ -6,6 +6,8 @@ const TYPES: readonly unknown[] = ['null', 'boolean', 'object', 'array', 'number
 /** A longer default would cost a model more to read than it tells. */
 const LONGEST_DEFAULT = 200;
 
+/** Documents often quote the numbers of these keywords. */
+const NUMERIC = /^(?:min|max|exclusive|multipleOf)/;
 const HAS_DEFAULT = Symbol('has a default');
 
 const isString: Test = (value) => typeof value === 'string';
@@ -42,7 +44,11 @@ export function modernize(source: JsonObject): JsonObject {
   if (types.size > 0 && (source.nullable === true || source['x-nullable'] === true)) types.add('null');
   if (types.size > 0) schema.type = types.size === 1 ? [...types][0] : [...types];
 
-  for (const keyword in source) if (KEPT.get(keyword)?.(source[keyword])) schema[keyword] = source[keyword];
+  for (const keyword in source) {
+    const given = source[keyword];
+    const value = typeof given === 'string' && NUMERIC.test(keyword) && given !== '' ? Number(given) : given;
+    if (KEPT.get(keyword)?.(value)) schema[keyword] = value;
+  }
   for (const keyword of ['properties', 'patternProperties']) {
     const members = source[keyword];
     if (!isObject(members)) continue;

@@ -1,3 +1,4 @@
+import { unescape } from 'node:querystring';
 import { isObject, quote, type JsonObject } from '#core';
 import { UnsupportedRoute } from '../route.js';
 
@@ -18,14 +19,6 @@ function objectsIn(root: object): JsonObject[] {
   return [...found].filter(isObject);
 }
 
-function decode(segment: string): string {
-  try {
-    return decodeURIComponent(segment);
-  } catch {
-    return segment;
-  }
-}
-
 function follow(base: JsonObject, fragment: string): unknown {
   if (fragment === '') return base;
   if (!fragment.startsWith('/')) {
@@ -33,7 +26,7 @@ function follow(base: JsonObject, fragment: string): unknown {
   }
   let target: unknown = base;
   for (const segment of fragment.slice(1).split('/')) {
-    const name = decode(segment).replaceAll('~1', '/').replaceAll('~0', '~');
+    const name = unescape(segment).replaceAll('~1', '/').replaceAll('~0', '~');
     if (typeof target !== 'object' || target === null || !Object.hasOwn(target, name)) return undefined;
     target = Reflect.get(target, name);
   }

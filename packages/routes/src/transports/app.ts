@@ -2,6 +2,7 @@ import type { RequestListener } from 'node:http';
 import { callOf, originOf } from '#core';
 import type { FastifyInstance } from 'fastify';
 import { declaredRoutes } from '../fastify/declared-routes.js';
+import { readinessOf } from '../fastify/readiness.js';
 import { PathTemplate } from '../path-template.js';
 import { dispatch } from './in-process.js';
 import {
@@ -40,13 +41,14 @@ export function appTransport(owner: string, app: unknown, documented: readonly K
   const selectsOther = (request: RouteRequest): boolean =>
     selectsKnown(request.route, request.path.text) ||
     (isFastify(app) ? leavesFastifyRoute(app, request) : leavesExpressRoute(app, request));
-  let isReady = !isFastify(app);
+  let untilReady = isFastify(app) ? readinessOf(app) : undefined;
 
   return async (request, ctx) => {
-    // Not before the first call, since a Fastify app that is ready takes no more routes.
-    if (!isReady) await (app as FastifyInstance).ready();
-    isReady = true;
-    const origin = originOf(callOf(ctx).exchange);
+    const { exchange } = callOf(ctx);
+    // Only a task has a stored origin.
+    if (untilReady) await untilReady(exchange.origin !== undefined);
+    untilReady = undefined;
+    const origin = originOf(exchange);
     request.headers.host ??= origin.host ?? UNKNOWN_HOST;
     if (request.path.values.size > 0 && selectsOther(request)) throw leavesRoute(request);
     return dispatch(listener, request, origin, ctx);

@@ -43,6 +43,11 @@ export class LocalSocket extends Socket {
     done();
   }
 
+  /** A route that ends the socket itself will write no more. */
+  override _final(): void {
+    this.destroy();
+  }
+
   /** A corked socket would buffer all that a loop writes, before the limit could stop it. */
   override cork(): void {}
 

@@ -47,6 +47,11 @@ export class FetchTransaction implements HttpTransaction {
     this.#resolve = resolve;
   }
 
+  /** Lower than on Node, because what is handed over whole escapes the budget for unsent replies. */
+  get longestWholeBody(): number {
+    return 64 * 1024;
+  }
+
   get url(): string {
     return this.request.url;
   }

@@ -28,6 +28,10 @@ export abstract class SocketTransaction {
   protected abstract readonly response: NodeResponse;
   abstract setHeader(name: string, value: string): void;
 
+  get longestWholeBody(): number {
+    return 256 * 1024;
+  }
+
   get isSent(): boolean {
     return this.response.writableFinished;
   }

@@ -38,9 +38,10 @@ export class Channel {
 
   constructor(server: McpServer, { auth, headers }: TestClientOptions, answer: Answerer) {
     this.#answer = answer;
-    const write = (text: string): boolean => {
+    const write = (text: string | Uint8Array): boolean => {
       // The test's callbacks must not run in the middle of the server's code.
-      for (const line of text.trimEnd().split('\n')) queueMicrotask(() => this.#receive(JSON.parse(line)));
+      for (const line of String(text).trimEnd().split('\n'))
+        queueMicrotask(() => this.#receive(JSON.parse(line)));
       return true;
     };
     this.#connection = new Connection(

@@ -72,6 +72,10 @@ export class ConnectionExchange implements Exchange {
     return false;
   }
 
+  whenWritable(): Promise<void> | undefined {
+    return this.#wire.outbox.whenWritable();
+  }
+
   reply(json: string | undefined): void {
     if (this.holder) this.#wire.held.delete(this);
     if (json !== undefined) this.#wire.outbox.push(json);

@@ -30,7 +30,7 @@ export class Connection {
     const { eras, lifecycle, ownLog, log } = runtimeOf(server);
     this.#eras = eras;
     this.bodyLimit = wholeNumber('bodyLimit', bodyLimit, DEFAULT_BODY_LIMIT);
-    const outbox = new Outbox('', '\n');
+    const outbox = new Outbox('\n');
     outbox.attach(output);
     this.#mount = new Mount(lifecycle, {
       drainMs: wholeNumber('drainMs', drainMs, DEFAULT_DRAIN_MS, 0),

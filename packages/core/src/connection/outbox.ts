@@ -1,20 +1,23 @@
 import { waitAtMost } from '../support/timers.js';
+import { Backlog, type Message } from './backlog.js';
 
-/** The part of a writable stream that an outbox uses. */
+/** The part of a writable stream that an outbox uses. Without an owner, it gets bytes only after it has been full. */
 export interface Sink {
   readonly writableLength: number;
-  write(text: string, onWritten?: () => void): boolean;
+  write(chunk: string | Uint8Array, onWritten?: () => void): boolean;
   once(event: 'drain', listener: () => void): unknown;
 }
 
-/** A merge key, a serial number for a message that stands alone, or a symbol for one outside the bound. */
-type Key = string | number | symbol;
+/** Answers for what an outbox holds. An outbox that has one splits every long message, to see it being read. */
+export interface OutboxOwner {
+  /** Long messages hold this many bytes. `hasProgressed` says that the client has just taken something. */
+  holds(bytes: number, hasProgressed: boolean): void;
+}
 
 /** A burst up to this size goes straight to the sink, so a client that keeps up sees every message. */
 const SINK_LENGTH = 64 * 1024;
-const BACKLOG_BYTES = 384 * 1024;
-/** What a backlog entry costs beside its text. */
-const ENTRY_BYTES = 96;
+/** Longer than a notice for the longest URI. */
+const LONG_MESSAGE = 16 * 1024;
 
 /** JSON allows these raw, but some readers of event streams and of stdio take them for line ends. */
 const LINE_SEPARATORS = /[\u0085\u2028\u2029]/g;
@@ -23,92 +26,120 @@ function escapeSeparator(separator: string): string {
   return `\\u${separator.charCodeAt(0).toString(16).padStart(4, '0')}`;
 }
 
-/** One character outside Latin-1 makes the engine store the whole text in two bytes a character. */
-function bytesOf(text: string): number {
-  return /[^\0-\xff]/.test(text) ? text.length * 2 : text.length;
-}
-
-/** Writes messages to one client, and holds a bounded backlog while that client is behind. */
+/** Writes messages to one client, and holds a backlog while that client is behind. */
 export class Outbox {
-  readonly #before: string;
-  readonly #after: string;
+  readonly #terminator: string;
+  readonly #owner: OutboxOwner | undefined;
   #sink: Sink | undefined;
-  #backlog: Map<Key, string> | undefined = new Map();
-  #backlogBytes = 0;
-  #serial = 0;
+  /** Set while the sink is full, or something waits for the sink to come. */
+  #backlog: Backlog | undefined;
 
-  /** Each message is framed by `before` and `after`. */
-  constructor(before: string, after: string) {
-    this.#before = before;
-    this.#after = after;
+  constructor(terminator: string, owner?: OutboxOwner) {
+    this.#terminator = terminator;
+    this.#owner = owner;
   }
 
   /** Messages wait until this is called. */
   attach(sink: Sink): void {
     this.#sink = sink;
-    this.flush();
+    this.#catchUp();
   }
 
-  /** Sends a message that may be merged with a later one, or refused when the backlog is full. */
-  offer(json: string, mergeKey?: string): boolean {
-    const key = this.#sink && mergeKey;
-    if (this.#backlogBytes > BACKLOG_BYTES && !(key && this.#backlog?.has(key))) return false;
-    this.#write(this.#frame(json), key);
-    return true;
+  /**
+   * Sends a message that a later one of the same key may replace while it waits. One without a key is
+   * dropped when the backlog is full. Gives false for that, and for a client that has stalled.
+   */
+  offer(text: string, mergeKey?: string): boolean {
+    if (this.#writeNow(text)) return true;
+    const backlog = (this.#backlog ??= new Backlog());
+    // A client whose stream is only just opening is not behind, and gets every message.
+    if (mergeKey !== undefined && (this.#sink || backlog.isFull)) {
+      backlog.addMergeable(mergeKey, this.#toKeep(text));
+    } else if (backlog.isFull) return false;
+    else backlog.addDroppable(this.#toKeep(text));
+    this.#owner?.holds(backlog.longBytes, false);
+    return !backlog.hasStalled;
   }
 
   /** Sends a message whatever the backlog, and takes no room from those that are offered. */
-  push(json: string): void {
-    this.#write(this.#frame(json), this.#backlog && Symbol());
+  push(text: string): void {
+    if (this.#writeNow(text)) return;
+    const backlog = (this.#backlog ??= new Backlog());
+    backlog.addEssential(this.#toKeep(text));
+    this.#owner?.holds(backlog.longBytes, false);
   }
 
-  /** Sends text that is no message, to a client that is not behind. */
+  /** Sends text that only breaks a silence, to a client that is not behind. */
   fill(text: string): void {
-    if (!this.#backlog || !this.#sink) this.#write(text, undefined);
+    if (!this.#backlog || !this.#sink) this.offer(text);
   }
 
-  /** Hands the whole backlog to the sink. */
-  flush(): void {
-    const backlog = this.#backlog;
-    if (!backlog || !this.#sink) return;
+  /** Calls back when the sink has been given everything, or the client has gone. */
+  whenCaughtUp(listener: () => void): void {
+    if (this.#sink && !this.#backlog) listener();
+    else (this.#backlog ??= new Backlog()).waiters.push(listener);
+  }
+
+  /** The same as a promise, or nothing if there is no need to wait. */
+  whenWritable(): Promise<void> | undefined {
+    return this.#backlog && new Promise((resolve) => this.whenCaughtUp(resolve));
+  }
+
+  /** A client that has stalled refetches when it comes back, so its notices need not wait for it. */
+  dropIfStalled(): void {
+    if (this.#backlog?.hasStalled) this.#backlog.dropMergeable();
+  }
+
+  /** Lets go of the backlog, as for a client that has gone. */
+  discard(): void {
+    const waiters = this.#backlog?.waiters ?? [];
     this.#backlog = undefined;
-    this.#backlogBytes = 0;
-    if (backlog.size > 0) this.#write([...backlog.values()].join(''), undefined);
+    for (const waiter of waiters) waiter();
   }
 
-  /** Flushes, and resolves when the sink has passed everything on or the time is up. */
-  async emptied(withinMs: number): Promise<void> {
-    this.flush();
-    const sink = this.#sink;
-    if (sink?.writableLength) await waitAtMost(withinMs, (done) => sink.write('', done));
+  /** Resolves when the sink has passed everything on, or the time is up. */
+  emptied(withinMs: number): Promise<void> {
+    return waitAtMost(withinMs, (done) =>
+      this.whenCaughtUp(() => (this.#sink?.writableLength ? this.#sink.write('', done) : done())),
+    );
   }
 
-  #frame(json: string): string {
-    return this.#before + json.replace(LINE_SEPARATORS, escapeSeparator) + this.#after;
+  #frame(text: string): string {
+    return text.replace(LINE_SEPARATORS, escapeSeparator) + this.#terminator;
   }
 
-  #write(text: string, key: Key | undefined): void {
-    if (this.#backlog) return this.#enqueue(this.#backlog, text, key ?? this.#serial++);
+  #toKeep(text: string): Message {
+    return text.length > LONG_MESSAGE ? Buffer.from(this.#frame(text)) : text;
+  }
+
+  /** Gives false, and writes nothing, if the message has to wait. */
+  #writeNow(text: string): boolean {
+    if (this.#backlog || !this.#sink) return false;
+    if (this.#owner && text.length > SINK_LENGTH) {
+      (this.#backlog = new Backlog()).addEssential(this.#toKeep(text));
+      this.#catchUp();
+    } else if (!this.#write(text)) {
+      this.#backlog = new Backlog();
+    }
+    return true;
+  }
+
+  /** Gives whether the sink takes more. If not, the backlog follows when it has drained. */
+  #write(message: Message): boolean {
     const sink = this.#sink!;
-    if (sink.write(text) || sink.writableLength < SINK_LENGTH) return;
-    this.#backlog = new Map();
+    const hasRoom = sink.write(typeof message === 'string' ? this.#frame(message) : message);
+    if (hasRoom || sink.writableLength < SINK_LENGTH) return true;
     sink.once('drain', () => this.#catchUp());
+    return false;
   }
 
   /** Hands over only as much as the sink should hold, so that the rest can still be merged. */
   #catchUp(): void {
     const backlog = this.#backlog;
     if (!backlog) return;
-    this.#backlog = undefined;
-    this.#backlogBytes = 0;
-    for (const [key, text] of backlog) this.#write(text, key);
-  }
-
-  #enqueue(backlog: Map<Key, string>, text: string, key: Key): void {
-    if (typeof key === 'symbol') return void backlog.set(key, text);
-    const replaced = backlog.get(key);
-    this.#backlogBytes += bytesOf(text) + (replaced === undefined ? ENTRY_BYTES : -bytesOf(replaced));
-    backlog.delete(key);
-    backlog.set(key, text);
+    let message = backlog.take();
+    while (message !== undefined && this.#write(message)) message = backlog.take();
+    this.#owner?.holds(backlog.longBytes, true);
+    if (message === undefined) this.discard();
   }
 }

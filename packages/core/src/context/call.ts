@@ -42,6 +42,8 @@ export type Ending = MethodResult | McpError | undefined;
 
 /** Where a call's questions and its ending go. For a client's request, that is its era. */
 export interface Delivery {
+  /** Whether the request goes on with a call that was accepted before. `resume` then checks that claim. */
+  continues?(call: Call): boolean;
   /** Before the first round: takes up what earlier requests of the same call left. */
   resume?(call: Call): void;
   /** Gets a round's questions to the client. Gives the reply, or nothing once the answers are in. */

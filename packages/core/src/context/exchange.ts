@@ -30,6 +30,10 @@ export interface OpenCall {
 /** A mount's count of what a drain has to wait for or end. */
 export interface Workload {
   readonly streams: Set<Stream>;
+  /** Whether the host sends only whole replies, so that there are no streams. */
+  readonly buffersReplies?: boolean;
+  /** Throws while as many calls are in flight as the mount allows. */
+  checkCapacity?(): void;
   /** Throws once the mount takes no new work. Answers and cancellations still pass in a drain. */
   checkOpen(): void;
   add(call: OpenCall): void;
@@ -53,6 +57,8 @@ export interface Exchange {
   readonly auth: Auth | null;
   /** Whether `auth` comes from the request's bearer token, and not from the host app. */
   readonly hasVerifiedToken?: boolean;
+  /** Whether the mount tells callers apart. */
+  readonly hasAuth?: boolean | undefined;
   readonly log: Logger;
   readonly mount: Workload;
   /** Absent over HTTP. */
@@ -66,9 +72,11 @@ export interface Exchange {
   openStream(): McpError | undefined;
   /**
    * Sends a message ahead of the reply. While the client is behind, it replaces an unsent one with the
-   * same `mergeKey`. Gives false, and drops the message, if there is no stream or the backlog is full.
+   * same `mergeKey`. Gives false if there is no stream, or the message was dropped, or the client has stalled.
    */
   send(json: string, mergeKey?: string): boolean;
+  /** For a sender with much to say: resolves when the client has caught up or gone, if it is behind. */
+  whenWritable?(): Promise<void> | undefined;
   /** Ends the exchange of a request. A last message is never dropped. */
   reply(json: string | undefined): void;
   /** Ends it with an error. Gives the status that stands for `kind`, if the transport has statuses. */

@@ -15,6 +15,8 @@ export interface Method<Client extends Peer = Peer> {
   readonly targetParam?: string;
   /** Whether every result carries cache hints, even one that middleware has made. */
   readonly isCacheable?: boolean;
+  /** Whether it passes `maxCalls`, as it starts no work: it connects, listens, or follows up on accepted work. */
+  readonly passesOverload?: boolean;
   /** Whether it reads `inputResponses` itself, so that they are no answers to an earlier round. */
   readonly readsAnswers?: boolean;
 }

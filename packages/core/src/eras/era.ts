@@ -49,6 +49,9 @@ const BASE_CAPABILITIES: JsonObject = {
   logging: {},
 };
 
+/** Notices and log messages need a stream. */
+const BUFFERED_CAPABILITIES: JsonObject = { tools: {}, prompts: {}, resources: {}, completions: {} };
+
 /** All that differs between 2026-07-28 and the handshake revisions. One is chosen for each message. */
 export abstract class Era<Client extends Peer> implements Delivery {
   protected readonly parts: EraParts;
@@ -85,9 +88,10 @@ export abstract class Era<Client extends Peer> implements Delivery {
     }
   }
 
-  protected capabilities(): JsonObject {
+  protected capabilities({ exchange }: Call): JsonObject {
+    const base = exchange.mount.buffersReplies ? BUFFERED_CAPABILITIES : BASE_CAPABILITIES;
     const extensions = this.#extensions;
-    return Object.keys(extensions).length > 0 ? { ...BASE_CAPABILITIES, extensions } : BASE_CAPABILITIES;
+    return Object.keys(extensions).length > 0 ? { ...base, extensions } : base;
   }
 
   #fail({ request, exchange }: Call, error: McpError): void {

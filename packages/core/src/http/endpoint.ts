@@ -16,7 +16,7 @@ import { allowOrigin, answerPreflight } from './cors.js';
 import { Guard } from './guard.js';
 import { Heartbeat } from './heartbeat.js';
 import { HttpExchange, type HttpSite } from './http-exchange.js';
-import { checkAuthOptions, MOUNT_OPTIONS, readPath, type MountOptions } from './options.js';
+import { checkAuthOptions, MOUNT_OPTIONS, readPath, readStreams, type MountOptions } from './options.js';
 import { readPublicUrl, type PublicUrl } from './public-url.js';
 import { METADATA_PATH, type ResourceMetadata } from './resource-metadata.js';
 import { route } from './router.js';
@@ -83,6 +83,8 @@ export class HttpEndpoint implements HttpRoute {
     this.#mount = new Mount(runtime.lifecycle, {
       drainMs: wholeNumber('drainMs', options.drainMs, DEFAULT_DRAIN_MS, 0),
       clientsCanMove: true,
+      buffersReplies: !readStreams(options.streams),
+      maxCalls: wholeNumber('maxCalls', options.maxCalls, Infinity),
       prepare: () => this.#provider?.start(),
       flush: (withinMs) => this.#flush(withinMs),
     });

@@ -1,15 +1,23 @@
-import { Outbox } from '../connection/outbox.js';
+import { Outbox, type OutboxOwner } from '../connection/outbox.js';
 import type { Exchange, Holder } from '../context/exchange.js';
 import type { RawHeaders } from '../context/headers.js';
 import { InsufficientScopeError, type Auth } from '../protocol/auth.js';
-import { invalidRequest, unavailable, type McpError, type RefusalKind } from '../protocol/errors.js';
+import {
+  invalidRequest,
+  noStreams,
+  unavailable,
+  type McpError,
+  type RefusalKind,
+} from '../protocol/errors.js';
 import type { Mount } from '../server/mount.js';
 import type { Logger } from '../support/logger.js';
 import type { Authenticator } from './authenticator.js';
 import type { Beating, Heartbeat } from './heartbeat.js';
 import { EVENT_STREAM, readAccept } from './media-types.js';
 import { STATUS_OF } from './statuses.js';
+import { streamSlots } from './stream-slots.js';
 import type { EventSink, HttpTransaction } from './transaction.js';
+import { unsentBudget, type Unsent } from './unsent-budget.js';
 
 /** What all exchanges of one mount share. */
 export interface HttpSite {
@@ -19,12 +27,14 @@ export interface HttpSite {
   readonly mount: Mount;
 }
 
-const LARGE_LENGTH = 64 * 1024;
-const COMMENT = ':\n\n';
-let streamsInProcess = 0;
+const COMMENT = ':';
+const MESSAGE_EVENT = 'event: message\ndata: ';
+const EVENT_END = '\n\n';
+/** A body that waits as text takes up to two bytes a character on the heap, beside the socket's own copy. */
+const BYTES_PER_UNSENT_CHARACTER = 4;
 
 /** One HTTP response. It is plain JSON, until a notification or a heartbeat makes it an event stream. */
-export class HttpExchange implements Exchange, Beating {
+export class HttpExchange implements Exchange, Beating, OutboxOwner, Unsent {
   readonly http: HttpTransaction;
   readonly log: Logger;
   auth: Auth | null = null;
@@ -57,6 +67,10 @@ export class HttpExchange implements Exchange, Beating {
     return this.#site.authenticator?.metadata !== undefined;
   }
 
+  get hasAuth(): boolean {
+    return this.#site.authenticator !== undefined;
+  }
+
   get mount(): Mount {
     return this.#site.mount;
   }
@@ -69,6 +83,7 @@ export class HttpExchange implements Exchange, Beating {
 
   openStream(): McpError | undefined {
     if (this.#outbox || this.#isOver) return undefined;
+    if (this.mount.buffersReplies) return noStreams();
     if (!readAccept(this.headers).stream) {
       return invalidRequest(
         `This request needs a stream for its answer. Send Accept: ${EVENT_STREAM} too.`,
@@ -88,11 +103,15 @@ export class HttpExchange implements Exchange, Beating {
     const outbox = this.#stream();
     if (!outbox) return false;
     this.quietTicks = 0;
-    if (outbox.offer(json, mergeKey)) return true;
+    if (outbox.offer(MESSAGE_EVENT + json, mergeKey)) return true;
     if (!this.#hasDropped)
       this.log.warn({}, 'Dropping notifications for a client that is not reading its stream.');
     this.#hasDropped = true;
     return false;
+  }
+
+  whenWritable(): Promise<void> | undefined {
+    return this.#outbox?.whenWritable();
   }
 
   beat(): void {
@@ -126,20 +145,48 @@ export class HttpExchange implements Exchange, Beating {
     if (this.#site.mount.isDraining) this.http.retireConnection();
 
     if (this.#outbox) {
-      if (json !== undefined) this.#outbox.push(json);
-      return this.#endStream();
+      this.#outbox.dropIfStalled();
+      if (json !== undefined) this.#outbox.push(MESSAGE_EVENT + json);
+      return this.#outbox.whenCaughtUp(() => this.#isClosed || this.#sink?.end());
     }
     if (status === 503) this.http.setHeader('retry-after', '1');
     if (error) this.#site.authenticator?.challenge(this.http, error, this.auth);
     else if (this.newSessionId) this.http.setHeader('mcp-session-id', this.newSessionId);
-    if (json !== undefined && json.length > LARGE_LENGTH) this.http.respondInPieces(status, json, () => {});
-    else this.http.respond(json === undefined && status === 200 ? 202 : status, json);
-    // A drain waits for a reply that is still on its way out.
-    if (!this.http.isSent) this.#watch();
+    this.#sendWhole(json === undefined && status === 200 ? 202 : status, json);
+  }
+
+  holds(bytes: number, hasProgressed: boolean): void {
+    if (this.#isClosed) return;
+    if (hasProgressed) unsentBudget.progressed(this);
+    unsentBudget.set(this, bytes);
+  }
+
+  cutOff(): void {
+    this.log.warn(
+      {},
+      'Closed a connection whose client is not reading its reply, because too much is unsent.',
+    );
+    this.http.abort();
   }
 
   get #isOver(): boolean {
     return this.#hasReplied || this.#isClosed;
+  }
+
+  #sendWhole(status: number, json: string | undefined): void {
+    const { http } = this;
+    const length = json?.length ?? 0;
+    const isSplit = length > http.longestWholeBody && !this.mount.buffersReplies;
+    if (isSplit) http.respondInPieces(status, json!, this.#progressed.bind(this));
+    else http.respond(status, json);
+    if (http.isSent) return;
+    // A drain waits for a reply that is still on its way out.
+    this.#watch();
+    this.holds(isSplit ? Buffer.byteLength(json!) : length * BYTES_PER_UNSENT_CHARACTER, false);
+  }
+
+  #progressed(): void {
+    unsentBudget.progressed(this);
   }
 
   /** The stream, opened now if need be, or nothing if there can be none. */
@@ -147,37 +194,33 @@ export class HttpExchange implements Exchange, Beating {
     if (!this.#outbox) this.#watch();
     if (this.#isOver) return undefined;
     if (this.#outbox) return this.#outbox;
-    if (!readAccept(this.headers).stream || streamsInProcess >= this.#site.maxStreams) return undefined;
+    const { mount, maxStreams } = this.#site;
+    if (mount.buffersReplies || !readAccept(this.headers).stream) return undefined;
+    if (!streamSlots.take(this.auth, mount, maxStreams)) return undefined;
 
-    streamsInProcess++;
-    const outbox = (this.#outbox = new Outbox('event: message\ndata: ', '\n\n'));
+    const outbox = (this.#outbox = new Outbox(EVENT_END, this));
     this.http.setHeader('content-type', EVENT_STREAM);
     // `no-transform` keeps compression from holding events back, and the last header does so for nginx.
     this.http.setHeader('cache-control', 'no-cache, no-store, no-transform');
     this.http.setHeader('x-accel-buffering', 'no');
     if (this.newSessionId) this.http.setHeader('mcp-session-id', this.newSessionId);
-    this.http.openStream((sink) => {
-      this.#sink = sink;
-      outbox.attach(sink);
-      if (this.#hasReplied) this.#endStream();
-    });
+    this.http.openStream((sink) => outbox.attach((this.#sink = sink)));
     return outbox;
-  }
-
-  #endStream(): void {
-    this.#outbox?.flush();
-    this.#sink?.end();
   }
 
   #watch(): void {
     if (this.#isWatched) return;
     this.#isWatched = true;
     this.#site.open.add(this);
-    this.http.onClose(() => {
-      this.#isClosed = true;
-      if (this.#outbox) streamsInProcess--;
-      this.#site.open.delete(this);
-      this.#holder?.leave();
-    });
+    this.http.onClose(this.#closed.bind(this));
+  }
+
+  #closed(): void {
+    this.#isClosed = true;
+    unsentBudget.delete(this);
+    if (this.#outbox) streamSlots.release(this.auth);
+    this.#site.open.delete(this);
+    this.#holder?.leave();
+    this.#outbox?.discard();
   }
 }

@@ -67,6 +67,10 @@ export interface MountOptions<Request = HostRequest> {
   drainMs?: number;
   /** Open streams per process. Default: 100,000. */
   maxStreams?: number;
+  /** Calls in flight, past which a further one gets 503 before any handler runs. Default: no limit. */
+  maxCalls?: number;
+  /** `false` is for a host that buffers replies, such as Lambda: each reply is then JSON. Default: `true`. */
+  streams?: boolean;
   /** How to know who is calling. Default: nobody is known, and `ctx.auth` is `null`. */
   auth?: AuthOptions<Request>;
 }
@@ -81,6 +85,8 @@ export const MOUNT_OPTIONS: readonly (keyof MountOptions)[] = [
   'heartbeatMs',
   'drainMs',
   'maxStreams',
+  'maxCalls',
+  'streams',
   'auth',
 ];
 
@@ -90,6 +96,11 @@ export function readPath(path = '/mcp'): string {
     throw new TypeError("path must begin with a slash and have no query, as '/mcp' does.");
   }
   return path.replace(/\/$/, '');
+}
+
+export function readStreams(streams: unknown = true): boolean {
+  if (typeof streams === 'boolean') return streams;
+  throw new TypeError('streams must be true or false.');
 }
 
 function checkIssuers(issuers: unknown): void {

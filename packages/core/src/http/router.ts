@@ -5,7 +5,14 @@ import { ALLOWED_METHODS } from './cors.js';
 import type { HttpExchange } from './http-exchange.js';
 import { checkMediaTypes, EVENT_STREAM, readAccept } from './media-types.js';
 
-function notAllowed({ http }: HttpExchange): McpError {
+function notAllowed({ http, mount }: HttpExchange): McpError {
+  if (mount.buffersReplies && http.method === 'GET') {
+    http.setHeader('allow', 'POST, DELETE, OPTIONS');
+    return invalidRequest(
+      'This MCP endpoint has no streams (streams: false). POST JSON-RPC to it.',
+      'wrong-method',
+    );
+  }
   http.setHeader('allow', ALLOWED_METHODS);
   return invalidRequest(
     'This is an MCP endpoint: POST JSON-RPC to it. GET and DELETE need an Mcp-Session-Id.',
@@ -33,7 +40,8 @@ export function route(exchange: HttpExchange, eras: Eras): void {
 
 async function serveSession(exchange: HttpExchange, { legacy }: Eras): Promise<void> {
   const { method } = exchange.http;
-  if (!legacy.hasSession(exchange) || (method !== 'GET' && method !== 'DELETE')) throw notAllowed(exchange);
+  const isServed = method === 'DELETE' || (method === 'GET' && !exchange.mount.buffersReplies);
+  if (!legacy.hasSession(exchange) || !isServed) throw notAllowed(exchange);
   if (method === 'DELETE') {
     await legacy.endSession(exchange);
     return exchange.respond(204, undefined);

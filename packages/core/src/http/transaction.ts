@@ -27,6 +27,8 @@ export interface HttpTransaction {
   readonly request: unknown;
   /** The host's logger for this request, if it has one. */
   readonly log: Logger | undefined;
+  /** In characters. A longer reply goes to `respondInPieces`. */
+  readonly longestWholeBody: number;
   /** Whether the whole response has left the process. */
   readonly isSent: boolean;
 

@@ -87,6 +87,15 @@ export function unavailable(message: string, cause?: unknown): Refusal {
   );
 }
 
+/** No other replica and no later try would help, so this is no refusal that invites one. */
+export function noStreams(): McpError {
+  return new McpError(
+    ErrorCode.InvalidRequest,
+    'This needs a stream, and this endpoint has none (streams: false). It cannot tell of changes, ' +
+      'and it can ask a question only of a client that speaks 2026-07-28.',
+  );
+}
+
 export function tooLarge(limit: number): Refusal {
   return invalidRequest(
     `The message is larger than ${limit} bytes. Send less, or raise the server's bodyLimit option.`,

@@ -14,6 +14,8 @@ export interface Transport {
   readonly drainMs: number;
   /** Whether a client whose stream ends can open another elsewhere, so that streams should end first. */
   readonly clientsCanMove: boolean;
+  readonly buffersReplies?: boolean;
+  readonly maxCalls?: number;
   /** Runs once the server has started, and before the mount serves. */
   prepare?(): Promise<void> | undefined;
   /** Gets the last replies out, within about this time. */
@@ -25,6 +27,7 @@ export class Mount implements Closable, Workload {
   readonly streams = new Set<Stream>();
   /** Settles when the mount has drained, whoever closed it. */
   readonly closed: Promise<void>;
+  readonly buffersReplies: boolean;
   readonly #lifecycle: Lifecycle;
   readonly #transport: Transport;
   readonly #calls = new InFlight<OpenCall>();
@@ -37,6 +40,7 @@ export class Mount implements Closable, Workload {
   constructor(lifecycle: Lifecycle, transport: Transport) {
     this.#lifecycle = lifecycle;
     this.#transport = transport;
+    this.buffersReplies = transport.buffersReplies ?? false;
     this.closed = new Promise((resolve) => (this.#resolveClosed = resolve));
   }
 
@@ -63,6 +67,14 @@ export class Mount implements Closable, Workload {
 
   checkOpen(): void {
     if (this.#isDraining) throw unavailable('The server is shutting down. Send the request again.');
+  }
+
+  checkCapacity(): void {
+    const { maxCalls = Infinity } = this.#transport;
+    if (this.#calls.size < maxCalls) return;
+    throw unavailable(
+      `The server is at its limit of ${maxCalls} calls in flight (maxCalls). Try again shortly.`,
+    );
   }
 
   add(call: OpenCall): void {

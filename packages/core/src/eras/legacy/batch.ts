@@ -41,6 +41,7 @@ export function splitBatch(whole: Exchange, size: number): Exchange[] {
     request: whole.request,
     auth: whole.auth,
     hasVerifiedToken: whole.hasVerifiedToken,
+    hasAuth: whole.hasAuth,
     log: whole.log,
     mount: whole.mount,
     channel: whole.channel,

@@ -15,7 +15,7 @@ import {
   type RpcRequest,
   type RpcResponse,
 } from '../../protocol/envelope.js';
-import { invalidRequest, ResourceNotFoundError, type McpError } from '../../protocol/errors.js';
+import { invalidRequest, noStreams, ResourceNotFoundError, type McpError } from '../../protocol/errors.js';
 import {
   objectParam,
   readClientInfo,
@@ -115,13 +115,15 @@ export class LegacyEra extends Era<LegacySession> {
 
   protected ownMethods(): Record<string, Method<LegacySession>> {
     return {
-      initialize: { serve: ({ call }) => this.#initialize(call) },
-      ping: { serve: () => ({}) },
+      initialize: { passesOverload: true, serve: ({ call }) => this.#initialize(call) },
+      ping: { passesOverload: true, serve: () => ({}) },
       'logging/setLevel': {
+        passesOverload: true,
         serve: ({ call }) => done(call.peer.setLogLevel(readLoggingLevel(call.request.params.level))),
       },
-      'resources/subscribe': { serve: ({ call }) => this.#subscribe(call) },
+      'resources/subscribe': { passesOverload: true, serve: ({ call }) => this.#subscribe(call) },
       'resources/unsubscribe': {
+        passesOverload: true,
         serve: ({ call }) => done(call.peer.setWatched(uriParam(call.request.params), false)),
       },
     };
@@ -192,13 +194,19 @@ export class LegacyEra extends Era<LegacySession> {
     };
   }
 
-  #initialize({ peer }: Call<LegacySession>): JsonObject {
+  #initialize(call: Call<LegacySession>): JsonObject {
     const { identity: serverInfo, instructions } = this.parts.settings;
-    const { protocolVersion } = peer;
-    return structuredClone({ protocolVersion, capabilities: this.capabilities(), serverInfo, instructions });
+    const { protocolVersion } = call.peer;
+    return structuredClone({
+      protocolVersion,
+      capabilities: this.capabilities(call),
+      serverInfo,
+      instructions,
+    });
   }
 
-  async #subscribe({ request, auth, peer }: Call<LegacySession>): Promise<JsonObject> {
+  async #subscribe({ request, auth, peer, exchange }: Call<LegacySession>): Promise<JsonObject> {
+    if (exchange.mount.buffersReplies) throw noStreams();
     const uri = uriParam(request.params);
     if (!(await admitWatcher(this.parts.catalog.viewFor(auth), uri, auth)))
       throw new ResourceNotFoundError(uri);

@@ -52,6 +52,10 @@ export class ModernEra extends Era<Peer> {
     this.parts.dispatcher.serve(new Call(message, new ModernClient(message), exchange, this), method);
   }
 
+  continues({ request }: Call): boolean {
+    return Boolean(request.params.requestState);
+  }
+
   resume(call: Call): void {
     if (isLaterRound(call)) this.#requestState.resume(call);
   }
@@ -67,8 +71,12 @@ export class ModernEra extends Era<Peer> {
 
   protected ownMethods(): Record<string, Method> {
     return {
-      'server/discover': { isCacheable: true, serve: () => this.#discover() },
-      'subscriptions/listen': { serve: ({ call }) => listen(this.parts, call) },
+      'server/discover': {
+        isCacheable: true,
+        passesOverload: true,
+        serve: ({ call }) => this.#discover(call),
+      },
+      'subscriptions/listen': { passesOverload: true, serve: ({ call }) => listen(this.parts, call) },
     };
   }
 
@@ -98,12 +106,12 @@ export class ModernEra extends Era<Peer> {
     return REFUSALS.get(error.code);
   }
 
-  #discover(): Cacheable {
+  #discover(call: Call): Cacheable {
     const { identity, instructions, cache } = this.parts.settings;
     const _meta = { [Meta.serverInfo]: identity };
     const result = {
       supportedVersions: SUPPORTED_VERSIONS,
-      capabilities: this.capabilities(),
+      capabilities: this.capabilities(call),
       instructions,
       _meta,
     };

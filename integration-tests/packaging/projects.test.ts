@@ -5,6 +5,7 @@ import manifest from '../../package.json' with { type: 'json' };
 import { RESOURCE, startIssuer } from '../auth/support/issuer.js';
 import { serverSource } from '../cli/project.js';
 import { beforeSuite } from '../support/cleanup.js';
+import { fetchHttp } from '../support/http.js';
 import { ERAS, textOf } from '../support/messages.js';
 import { freePort, startProgram, tempFolder, waitForPort } from '../support/programs.js';
 import { HttpWireClient } from '../support/wire-client.js';
@@ -22,6 +23,9 @@ const TEAM_PACKAGES = [
   ...['@fastify/sse', '@types/express', '@types/node', 'ioredis'].map(
     (name) => `${name}@${manifest.devDependencies[name]}`,
   ),
+  `oidc-provider@${manifest.peerDependencies['oidc-provider']}`,
+  '@fastify/autoload@6',
+  '@fastify/rate-limit@11',
   'bullmq@5',
   'esbuild@0.28',
   'jest@29',
@@ -84,6 +88,14 @@ async function expectShopToWork(folder, file) {
   );
   expect(textOf(await client.call('whoami', { greeting: 'hi' }))).toBe('HI pro POST');
   expect(textOf(await client.call('subscribe', { email: 'ada' }))).toMatch(/email.*format/);
+
+  // appLogin stands for the features that load an optional peer.
+  const { body: metadata } = await fetchHttp(new URL('/.well-known/oauth-authorization-server/own', url), {
+    method: 'GET',
+  });
+  const registration = new URL(new URL(metadata.registration_endpoint).pathname, url);
+  const body = { redirect_uris: ['https://client.example/done'], token_endpoint_auth_method: 'none' };
+  expect(await fetchHttp(registration, { body })).toMatchObject({ status: 201 });
 
   const call = { name: 'subscribe', arguments: { email: 'ada@shop.example' } };
   let result = await client.result('tools/call', call);
@@ -246,6 +258,21 @@ describe('the NestJS recipe in the docs', () => {
       expect(textOf(await slow)).toBe('Found slow.');
     },
   );
+});
+
+test('a Fastify app keeps its global auth hook, its rate limit and its autoloaded plugins', async () => {
+  const [, url] = await start(teamFolder('guarded', 'module'), 'guarded.mjs', RESOURCE).waitFor(
+    /Listening at (\S+)\n/,
+  );
+  expect(await fetchHttp(`${url}/.well-known/oauth-protected-resource`, { method: 'GET' })).toMatchObject({
+    status: 200,
+    body: { resource: RESOURCE },
+  });
+  expect(await fetchHttp(url, { body: {} })).toMatchObject({ status: 401, text: 'Log in first.' });
+
+  const client = new HttpWireClient(url, { headers: { authorization: 'Bearer ada' } });
+  for (const _ of [1, 2]) expect(textOf(await client.call('whoami'))).toBe('ada');
+  expect(await client.sendRaw({})).toMatchObject({ status: 429 });
 });
 
 describe('a production install', () => {

@@ -3,6 +3,7 @@ import fastify, { type FastifyRequest } from 'fastify';
 import { McpServer } from 'mcp-mount';
 import { jwtVerifier } from 'mcp-mount/auth';
 import { mcpPlugin } from 'mcp-mount/fastify';
+import { appLogin } from 'mcp-mount/login';
 import { z } from 'zod';
 import { entries } from './entries.js';
 
@@ -36,6 +37,13 @@ async function main(issuer: string, jwksUrl: string, publicUrl: string): Promise
   const app = fastify();
   const auth = { verify: jwtVerifier({ issuer, jwksUrl }), authorizationServers: [issuer] };
   await app.register(mcpPlugin, { server: mcp, publicUrl, auth });
+  const login = appLogin({ identify: () => null, loginUrl: () => '/login', scopes: { read: 'Read' } });
+  await app.register(mcpPlugin, {
+    server: mcp,
+    path: '/own',
+    publicUrl: 'https://shop.example/own',
+    auth: login,
+  });
   console.log(`Listening at ${await app.listen({ port: 0, host: '127.0.0.1' })}/mcp`);
 }
 

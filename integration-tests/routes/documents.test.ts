@@ -154,6 +154,16 @@ describe('schemas', () => {
     expect(JSON.parse(body)).toEqual({ name: 'a', owner: { name: 'b' } });
   });
 
+  test('a parameter is asked for even if it shares the schema of a readOnly field', async () => {
+    const id = { type: 'integer', readOnly: true };
+    const put = {
+      parameters: [{ name: 'id', in: 'path', schema: id }],
+      requestBody: jsonBody(object({ id })),
+    };
+    const client = await clientOfDocument(documentOf({ '/{id}': { put } }));
+    expect((await client.listed()).put_id.inputSchema).toEqual(object({ id: { type: 'integer' } }, ['id']));
+  });
+
   test("OpenAPI 3.0's own keywords become JSON Schema, and what is malformed is left out", async () => {
     const properties = {
       a: { type: 'string', nullable: true, enum: ['x', 1], xml: {}, 'x-mcp-header': 'A' },

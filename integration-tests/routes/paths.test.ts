@@ -206,3 +206,16 @@ test('a URL has at most 16,384 characters, which are matched against other route
   );
   expect(textOf(await client.callTool('get', { id: '1.2.3.4.5.json' }))).toContain('would not reach');
 });
+
+test("Express 4's expressions keep a value on its own side", async () => {
+  const app = express4();
+  const paths = ['/n/:id(\\d+)', '/n/:slug'];
+  for (const path of paths) app.get(path, (_req, res) => res.send(path));
+  const client = await clientOfTools(
+    paths.map((path, index) => defineRouteTool(`t${index}`, { app, route: `GET ${path}` })),
+  );
+  expect(textOf(await client.callTool('t0', { id: '12' }))).toBe(paths[0]);
+  expect(textOf(await client.callTool('t1', { slug: 'ab' }))).toBe(paths[1]);
+  expect(textOf(await client.callTool('t0', { id: 'ab' }))).toContain('would not reach');
+  expect(textOf(await client.callTool('t1', { slug: '12' }))).toContain('would not reach');
+});

@@ -37,7 +37,7 @@ test.each(examplesIn('json'))(
     expect(skipped.filter((warning) => !/its body is \w+\/xml/.test(warning))).toEqual([]);
     expect(tools.length + skipped.length).toBeGreaterThanOrEqual(countOperations(file));
     for (const tool of tools)
-      expect(textOf(await client.callTool(tool.name))).not.toContain('Internal error');
+      expect(textOf(await client.callTool(tool.name))).not.toMatch(/^Internal error|URL's path/);
   },
 );
 

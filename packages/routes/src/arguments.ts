@@ -2,7 +2,7 @@ import { isObject, quote, ToolError, type JsonObject } from '#core';
 import { prepareBody, type Payload } from './bodies.js';
 import type { FilledPath, Slot } from './path-template.js';
 import type { LinkedSchema, Route } from './route.js';
-import { fieldsOf, isObjectSchema } from './schemas/fields.js';
+import { fieldsOf, isObjectSchema, isReadOnly } from './schemas/fields.js';
 import { keywordOf } from './schemas/link.js';
 import { DEEP_OBJECT, FORM, hasMembers, SIMPLE, toPathText, toQueryParts, type Style } from './styles.js';
 
@@ -89,6 +89,7 @@ export class Arguments {
       const { properties, required, others } = fieldsOf(schema);
       this.#others = others;
       for (const [name, member] of properties) {
+        if (isReadOnly(member)) continue;
         fields.push({
           name,
           place: 'body',

@@ -99,7 +99,7 @@ function gather(schema: LinkedSchema, known: Map<LinkedSchema, Fields>): Fields 
   return known.get(schema)!;
 }
 
-/** The fields that a caller may give: those of every branch of a union, and none that is `readOnly`. */
+/** The fields of an object, with those of every branch of a union. */
 export function fieldsOf(schema: LinkedSchema): Fields {
   const { properties, required, others } = gather(schema, new Map());
   const undeclared = [...required].filter((name) => !properties.has(name)).map((name) => [name, {}] as const);
@@ -108,7 +108,7 @@ export function fieldsOf(schema: LinkedSchema): Fields {
     keywordOf(schema, 'additionalProperties') !== false &&
     !keywordOf(schema, 'properties');
   return {
-    properties: new Map([...properties, ...undeclared].filter(([, member]) => !isReadOnly(member))),
+    properties: new Map([...properties, ...undeclared]),
     required,
     others: others ?? (isFreeForm ? {} : undefined),
   };

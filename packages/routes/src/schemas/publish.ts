@@ -54,8 +54,8 @@ function breakLoops(writable: Map<LinkedSchema, LinkedSchema>): void {
 /** Undoes the `allOf` that stands for a reference, and writes OpenAPI's `nullable` beside one as a union. */
 function simplify(schema: JsonObject): JsonObject {
   if (schema.nullable) return { anyOf: [simplify(omit(schema, ['nullable'])), { type: 'null' }] };
-  const { allOf, ...own } = schema;
-  if (!Array.isArray(allOf)) return schema;
+  const { allOf, readOnly: _readOnly, ...own } = schema;
+  if (!Array.isArray(allOf)) return own;
   const parts = allOf.filter((part) => !isObject(part) || Object.keys(part).length > 0) as unknown[];
   if (parts.length === 0) return own;
   const isAnnotated = Object.keys(own).every((keyword) => ANNOTATIONS.includes(keyword));
@@ -64,13 +64,16 @@ function simplify(schema: JsonObject): JsonObject {
     : { ...own, allOf: parts };
 }
 
-/** Writes a graph of schemas as one JSON Schema. What is recursive, or large and shared, goes into `$defs` once. */
+/**
+ * Writes a graph of schemas as one JSON Schema. What is recursive, or large and shared, goes into `$defs`
+ * once. The root's own fields all stay, since a parameter may share the schema of a `readOnly` id.
+ */
 export function publish(root: LinkedSchema): JsonObject {
   const writable = new Map<LinkedSchema, LinkedSchema>();
   const shared = new Set<LinkedSchema>();
   const visit = (schema: LinkedSchema): LinkedSchema => {
     if (writable.has(schema)) shared.add(schema);
-    else mapChildren(writable.set(schema, forWriting(schema)).get(schema)!, visit);
+    else mapChildren(writable.set(schema, schema === root ? root : forWriting(schema)).get(schema)!, visit);
     return schema;
   };
   visit(root);

@@ -94,13 +94,18 @@ export function leavesExpressRoute(app: object, { route, path }: RouteRequest): 
   const { stack = [] } = (router ?? {}) as Layer['handle'];
   const method = route.method.toLowerCase();
   const neutral = layersAt(stack, method, route.path.neutral);
-  const others = layersAt(stack, method, path.text).filter((layer) => !neutral.includes(layer));
-  // A regular expression in the tool's own route or mount refuses the neutral value too. If no route takes
-  // that value, one of the others is the tool's own.
-  const hasOwn = neutral.some((layer) => layer.route && !String(layer.route.path).includes('*'));
-  const routes = others.filter((layer) => layer.route);
-  if (routes.length < others.length || routes.length > (hasOwn ? 0 : 1)) return true;
-  // The tool's own route may be hidden in a mounted app. Then the one found has a literal in place of a value.
-  const literals = routes.flatMap((layer) => String(layer.route!.path).toLowerCase().split('/'));
+  const reached = layersAt(stack, method, path.text);
+  const pathOf = (layer: Layer): string => String(layer.route?.path);
+  const isOwn = (layer: Layer): boolean =>
+    pathOf(layer).includes(':') && route.path.source.endsWith(pathOf(layer));
+  if (route.path.slots.some(({ pattern }) => pattern) && !route.path.matcher(true)(path.text)) return true;
+
+  const others = reached.filter((layer) => !neutral.includes(layer) && !isOwn(layer));
+  if (others.some((layer) => !layer.route)) return true;
+  const hasOwn = reached.some(isOwn) || neutral.some((layer) => layer.route && !pathOf(layer).includes('*'));
+  if (others.length > (hasOwn ? 0 : 1)) return true;
+  // The one that is left may be the tool's own route, with a regular expression that refuses the neutral
+  // value. It is another if it has a literal in place of a value.
+  const literals = others.flatMap((layer) => pathOf(layer).toLowerCase().split('/'));
   return [...path.values.values()].some((value) => literals.includes(value.toLowerCase()));
 }

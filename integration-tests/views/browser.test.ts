@@ -1,0 +1,45 @@
+import { describe, expect, test } from 'vitest';
+import { launchBrowser } from '../login/support/browser.js';
+import { beforeSuite } from '../support/cleanup.js';
+import { FASTIFY } from '../support/hosts.js';
+import { ERAS } from '../support/messages.js';
+import { connectOfficial } from '../support/official-client.js';
+import { programPath } from '../support/programs.js';
+import { bundleForBrowser, serveOrigin, showView, VIEW_CAPABILITIES } from '../support/view-host.js';
+import { createServer } from './server.js';
+
+describe.skipIf(!programPath('chromium'))('in Chromium, behind the official bridge', () => {
+  let browser, html;
+  beforeSuite(async () => {
+    browser = await launchBrowser();
+    const script = await bundleForBrowser(new URL('sales-view.js', import.meta.url));
+    html = `<!doctype html><output></output><button>Next</button><script type="module">${script}</script>`;
+  });
+
+  async function show(era, frame) {
+    const { url } = await FASTIFY.start({ server: createServer({ html, frame }) });
+    return showView(browser, await connectOfficial(url, { era, capabilities: VIEW_CAPABILITIES }), 'sales');
+  }
+
+  test.each(ERAS)('a view shows the result, and a click calls an app-only tool: %s', async (era) => {
+    const { frame, calls } = await show(era, {});
+    await frame.getByText('Emma, Dune').waitFor();
+    await frame.getByRole('button').click();
+    await frame.getByText('Ulysses').waitFor();
+    expect(calls).toEqual([{ name: 'next_page', arguments: { page: 1 } }]);
+  });
+
+  test('a view reaches the origins that it declares, and no other', async () => {
+    const answer = (_request, response) =>
+      response.writeHead(200, { 'access-control-allow-origin': '*' }).end();
+    const origins = [await serveOrigin(answer), await serveOrigin(answer)];
+    const { frame } = await show(ERAS[0], { csp: { connectDomains: [origins[0]] } });
+    const outcomes = await frame
+      .locator('body')
+      .evaluate(
+        (_body, urls) => Promise.allSettled(urls.map(async (url) => (await fetch(url)).status)),
+        origins,
+      );
+    expect(outcomes).toMatchObject([{ value: 200 }, { status: 'rejected' }]);
+  });
+});

@@ -6,7 +6,7 @@ import { inspect } from '../replicas/support/redis-topologies.js';
 import { textOf } from '../support/messages.js';
 import { startRedis } from '../support/redis.js';
 import { accept } from './support/client.js';
-import { BY_HEADER, gate, HAS_REDIS, serve } from './support/sites.js';
+import { BY_HEADER, BY_TOKEN, gate, HAS_REDIS, serve, tokenOf } from './support/sites.js';
 
 const NAMESPACE = 'mcp-mount:v1:Tasks:';
 
@@ -31,6 +31,20 @@ const ANSWERED_JOB = {
   answers: { pay: { action: 'accept', content: { pay: false } } },
 };
 const CHANGE = '{"v":1,"taskId":"ap0q51fWvqj7ZR7xDZGGG3","isFinished":true}';
+
+// What release 0.2 stores: the same version, with the tool's name and scopes and the reading of its arguments.
+const LATER_SAMPLE_TIME = 1798276949000;
+const LATER_ID = 'y7gRlHLM8nEstsf-4Vb1Rd';
+const LATER_WAITING = {
+  call: '{"requestId":1,"name":"order","arguments":{"title":"Dune"},"reading":{"schema":"luzjwp1nzib-Qt1rwIzz98","fields":[["title",{"isKept":true}],["copies",{"isKept":true,"default":2}]]},"protocolVersion":"2026-07-28","clientInfo":{"name":"wire-client","version":"1.0.0"},"capabilities":{"elicitation":{"form":{},"url":{}},"sampling":{},"roots":{},"extensions":{"io.modelcontextprotocol/tasks":{}}},"meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientInfo":{"name":"wire-client","version":"1.0.0"},"io.modelcontextprotocol/clientCapabilities":{"elicitation":{"form":{},"url":{}},"sampling":{},"roots":{},"extensions":{"io.modelcontextprotocol/tasks":{}}}},"headers":{"content-type":"application/json","accept":"application/json, text/event-stream","mcp-protocol-version":"2026-07-28","mcp-method":"tools/call","mcp-name":"order","host":"127.0.0.1:39685","connection":"close","content-length":"401"},"auth":{"subject":"ada","scopes":["books"],"claims":{}},"origin":{"address":"127.0.0.1","host":"127.0.0.1:39685","isSecure":false}}',
+  state:
+    '{"v":1,"taskId":"y7gRlHLM8nEstsf-4Vb1Rd","owner":"mDftt9njLsGKMxLyI8i3TA","tool":{"name":"order","scopes":["books"]},"ttlMs":3600000,"pollIntervalMs":1000,"createdAt":1798276948212,"updatedAt":1798276948292,"status":"input_required","journal":{"id":"SshlpQxckdUCHMAH5IzwXg","rounds":1,"steps":[],"answers":[],"asked":[["pay","5wEJxHdNreLz-P-oI7D-Y5"]]},"questions":[{"wireKey":"pay","key":"pay","request":{"method":"elicitation/create","params":{"mode":"form","message":"Pay 12?","requestedSchema":{"type":"object","properties":{"pay":{"type":"boolean"}}}}}}],"usedKeys":["pay"],"attempts":0,"stepCount":0,"passes":0}',
+  'step:hold': '12',
+};
+const LATER_COMPLETED = {
+  state:
+    '{"v":1,"taskId":"y7gRlHLM8nEstsf-4Vb1Rd","owner":"mDftt9njLsGKMxLyI8i3TA","tool":{"name":"order","scopes":["books"]},"createdAt":1798276948212,"updatedAt":1798276948456,"ttlMs":3600000,"pollIntervalMs":1000,"status":"completed","result":{"resultType":"complete","content":[{"type":"text","text":"ada pays 12 for 2 of Dune"}]}}',
+};
 
 function addOrder(mcp) {
   mcp.tool('order', { input: z.object({ title: z.string() }), task: 'required' }, async ({ title }, ctx) => {
@@ -93,6 +107,48 @@ describe.skipIf(!HAS_REDIS)('what version 1 stored', () => {
     const { client, store } = await serveSamples();
     await store.hset(`${NAMESPACE}task:${WAITING_ID}`, 'state', '{"v":2}');
     await expect(client.cancel(WAITING_ID)).rejects.toThrow('A later release of the server stored this task');
+  });
+});
+
+describe.skipIf(!HAS_REDIS)('a stored task', () => {
+  async function serveSample(time, taskId, sample) {
+    vi.useFakeTimers({ toFake: ['Date'], now: time, shouldAdvanceTime: true });
+    onTestFinished(() => vi.useRealTimers());
+    const input = z.object({ title: z.string(), copies: z.number().default(5) });
+    const addTool = (mcp) =>
+      mcp.tool('order', { input, scopes: ['books'], task: 'required' }, async ({ title, copies }, ctx) => {
+        const form = { type: 'object', properties: { pay: { type: 'boolean' } } };
+        await ctx.elicit(`Pay ${await ctx.step('hold', () => 'a new price')}?`, form, { key: 'pay' });
+        return `${copies} of ${title}`;
+      });
+    const site = await serveOnRedis(addTool, BY_TOKEN);
+    await site.store.hset(`${NAMESPACE}task:${taskId}`, sample);
+    return (caller) => site.connect(tokenOf({ scopes: ['books'], ...caller }));
+  }
+
+  test.each([
+    ['0.1', SAMPLE_TIME, WAITING_ID, WAITING, '5 of Dune'],
+    ['0.2', LATER_SAMPLE_TIME, LATER_ID, LATER_WAITING, '2 of Dune'],
+  ])(
+    'of release %s without a tenant goes on under any, for its own caller',
+    async (_, time, taskId, sample, text) => {
+      const connect = await serveSample(time, taskId, sample);
+      for (const other of [{ subject: 'bob' }, { clientId: 'chat' }])
+        await expect((await connect({ tenant: 'acme', ...other })).get(taskId)).rejects.toThrow(
+          'Task not found',
+        );
+      const demoted = await connect({ scopes: [] });
+      await expect(demoted.get(taskId)).rejects.toThrow('insufficient_scope');
+
+      await (await connect({ tenant: 'acme' })).update(taskId, { pay: accept({ pay: true }) });
+      expect(textOf((await (await connect({ tenant: 'zeta' })).ended(taskId)).result)).toBe(text);
+      await expect(demoted.get(taskId)).rejects.toThrow('insufficient_scope');
+    },
+  );
+
+  test('of release 0.2 gives its result', async () => {
+    const connect = await serveSample(LATER_SAMPLE_TIME, LATER_ID, LATER_COMPLETED);
+    expect(textOf((await (await connect()).get(LATER_ID)).result)).toBe('ada pays 12 for 2 of Dune');
   });
 });
 

@@ -149,11 +149,10 @@ describe.each(STORES)('the queue of tasks $name', ({ serve }) => {
   });
 
   test('gives anonymous callers one share beside those who sign in', async () => {
-    const verify = (token) => ({ subject: token });
-    const auth = { verify, authorizationServers: ['https://id.example'], allowAnonymous: true };
-    const { client, connect } = await serveStuck({ publicUrl: 'https://shop.example/mcp', auth });
+    const identify = ({ headers }) => (headers['x-user'] ? { subject: headers['x-user'] } : null);
+    const { client, as } = await serveStuck({ auth: { identify, allowAnonymous: true } });
     expect((await untilRefused(() => client.start('wait'))).accepted).toHaveLength(14);
-    const bob = await connect({ headers: { authorization: 'Bearer bob' } });
+    const bob = await as('bob');
     expect(await bob.call('wait')).toMatchObject({ resultType: 'task' });
   });
 });

@@ -59,6 +59,17 @@ describe.each(STORES)('listening to a task $name', ({ serve }) => {
     expect(stream.inbox.messages).toHaveLength(2);
   });
 
+  test('tells of each of many finished tasks, although their results are large', async () => {
+    const { client } = await serve((mcp) =>
+      mcp.tool('large', { task: 'required' }, () => 'x'.repeat(500_000)),
+    );
+    const taskIds = await Promise.all(Array.from({ length: 30 }, () => client.start('large')));
+    for (const taskId of taskIds) await client.ended(taskId);
+    const stream = await client.listen({ taskIds });
+    for (const taskId of taskIds)
+      expect((await stream.inbox.take('notifications/tasks')).params.taskId).toBe(taskId);
+  });
+
   test('refuses a filter that is no list of ids, or too long', async () => {
     const { client } = await serve(() => {});
     for (const taskIds of ['all', [7], Array.from({ length: 1001 }, (_, index) => `task-${index}`)]) {

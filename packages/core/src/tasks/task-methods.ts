@@ -199,7 +199,7 @@ export class TaskMethods {
 
 /** Beside callers who sign in, all anonymous ones have one share. */
 function ownerOf({ auth, exchange }: Call): Owner {
-  return auth || exchange.hasVerifiedToken ? callerKey(auth) : undefined;
+  return auth || exchange.hasAuth ? callerKey(auth) : undefined;
 }
 
 function readAnswers(params: JsonObject): Record<string, JsonObject> {

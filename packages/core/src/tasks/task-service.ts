@@ -1,4 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Exchange } from '../context/exchange.js';
 import type { ExtensionHost, Watch } from '../extensions/extension.js';
 import { Notice } from '../protocol/notice.js';
 import { TaskRecords } from './store/task-records.js';
@@ -71,19 +72,19 @@ export class TaskService {
   }
 
   /** A stream is first told how each task stands, since it may have ended before anyone listened. */
-  watch(taskIds: readonly string[]): Watch {
+  watch(taskIds: readonly string[], exchange: Exchange): Watch {
     return {
       accepted: taskIds,
       topics: taskIds.map(topicOfTask),
-      onOpen: () => void this.#refreshAll(taskIds),
+      onOpen: () => void this.#refreshAll(taskIds, exchange),
     };
   }
 
-  /** One in each turn of the event loop, since each may hold a large result. */
-  async #refreshAll(taskIds: Iterable<string>): Promise<void> {
+  /** Each may hold a large result, so they go one at a time, and no faster than `reader` takes them. */
+  async #refreshAll(taskIds: Iterable<string>, reader?: Exchange): Promise<void> {
     for (const taskId of taskIds) {
       if (this.#isOfInterest(taskId)) await this.#refresh(taskId);
-      await nextTurn();
+      await (reader?.whenWritable?.() ?? nextTurn());
     }
   }
 

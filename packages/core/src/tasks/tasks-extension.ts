@@ -50,7 +50,7 @@ export function tasksExtension(options: TaskServerOptions): Extension {
         'tasks/cancel': aboutOneTask((call) => tasks.cancel(call)),
       },
       listenFilters: {
-        taskIds: async (wanted, call) => service.watch(await tasks.admitWatcher(call, wanted)),
+        taskIds: async (wanted, call) => service.watch(await tasks.admitWatcher(call, wanted), call.exchange),
       },
       aroundToolCall: (tool, round) => asTask(tasks, tool, round),
       connect: () => service.connect(),
@@ -61,8 +61,9 @@ export function tasksExtension(options: TaskServerOptions): Extension {
   });
 }
 
+/** These are cheap, and let a client collect or stop its work, so they are served even past `maxCalls`. */
 function aboutOneTask(serve: (call: Call) => Promise<JsonObject>): Method {
-  return { targetParam: 'taskId', serve: ({ call }) => serve(call) };
+  return { targetParam: 'taskId', passesOverload: true, serve: ({ call }) => serve(call) };
 }
 
 /** What follows a tool's preparation in place of its handler, or nothing if it runs inline. */

@@ -164,7 +164,9 @@ describe('a client with a metadata document', () => {
     const shop = await startShop();
     const tokens = await refresh(shop, await signIn(shop, { clientId }));
     expect((await call(shop, tokens)).caller.clientId).toBe(clientId);
-    expect(fetch.mock.calls).toEqual([[clientId, expect.objectContaining({ redirect: 'manual' })]]);
+    // The dispatcher is the provider's own check of the address that it connects to.
+    const guarded = { redirect: 'manual', dispatcher: expect.anything() };
+    expect(fetch.mock.calls).toEqual([[clientId, expect.objectContaining(guarded)]]);
   });
 
   test('can refresh while its document is down, but a new sign-in reads the current one', async () => {

@@ -153,10 +153,17 @@ describe('a mistake is named:', () => {
     await expect(startShop({ mount: { auth } })).rejects.toThrow('required scope "books:read"');
   });
 
-  test('a missing oidc-provider, with the command that installs it', async () => {
-    const hook = `export const resolve = (name, context, next) => next(name === 'oidc-provider' ? 'absent' : name)`;
+  test.each([
+    ['is missing', 'throw new Error("Cannot find module")'],
+    ['has another version', 'return { version: "9.160.0" }'],
+  ])('oidc-provider %s, with the command that installs it', async (_name, manifest) => {
     const script = `
-      require('node:module').register(${JSON.stringify(`data:text/javascript,${encodeURIComponent(hook)}`)});
+      const { prototype } = require('node:module');
+      const load = prototype.require;
+      prototype.require = function (name) {
+        if (name === 'oidc-provider/package.json') ${manifest};
+        return load.call(this, name);
+      };
       const auth = require('mcp-mount/login').appLogin({ identify: () => null, loginUrl: () => '/login' });
       const server = new (require('mcp-mount').McpServer)({ name: 'Shop' });
       const options = { server, auth, publicUrl: 'https://shop.example/mcp' };
@@ -168,8 +175,11 @@ describe('a mistake is named:', () => {
     ]);
   });
 
-  test('grants() before the mount, or without a subject', async () => {
+  test('grants() before the mount, or for no proper user', async () => {
     await expect(appLogin({ identify, loginUrl }).grants(ADA)).rejects.toThrow('not mounted');
     await expect((await startShop()).login.revoke({ clientId: 'a' })).rejects.toThrow('needs a subject');
+    await expect((await startShop()).login.grants({ ...ADA, tenant: { id: 1 } })).rejects.toThrow(
+      'tenant must be',
+    );
   });
 });

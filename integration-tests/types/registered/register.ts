@@ -5,6 +5,7 @@ import { defineTool, McpServer, type IdentifyAuthOptions } from 'mcp-mount';
 import { jwtVerifier } from 'mcp-mount/auth';
 import { mcpMiddleware } from 'mcp-mount/express';
 import { mcpPlugin } from 'mcp-mount/fastify';
+import { appLogin } from 'mcp-mount/login';
 import { createTestClient } from 'mcp-mount/testing';
 import { expectTypeOf } from 'vitest';
 
@@ -60,3 +61,10 @@ await Fastify().register(mcpPlugin, { server: mcp, auth: { verify, authorization
 await createTestClient(mcp, { auth: { subject: 'ada', claims: { plan: 'pro' } } });
 // @ts-expect-error These claims are not a user's.
 await createTestClient(mcp, { auth: { subject: 'ada', claims: { plan: 'gold' } } });
+
+const login = appLogin({
+  identify: (request) => ({ subject: request.id, claims: request.account }),
+  loginUrl: (returnTo) => `/login?next=${returnTo}`,
+  recheck: (auth) => (auth.claims.plan === 'pro' ? auth : null),
+});
+await Fastify().register(mcpPlugin, { server: mcp, auth: login });

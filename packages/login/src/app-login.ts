@@ -89,6 +89,9 @@ function attach(options: AppLoginOptions<never>, host: AuthHost): AttachedAuth {
 
 function readFilter(given: Parameters<AppLogin['revoke']>[0]): [subject: string, filter: GrantFilter] {
   const { subject, tenant } = toAuth({ subject: given?.subject, tenant: given?.tenant });
+  // Ignoring it would reach into every tenant.
+  if (tenant === undefined && given.tenant != null)
+    throw new TypeError('tenant must be a string or a number.');
   return [subject, { tenant, clientId: given.clientId ?? undefined }];
 }
 

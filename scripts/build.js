@@ -85,7 +85,7 @@ function copyLicense(name) {
     .map((modules) => join(modules, name))
     .find(existsSync);
   const license = readdirSync(folder).find((file) => /^licen[cs]e/i.test(file));
-  copyFileSync(join(folder, license), `dist/${basename(name)}.LICENSE`);
+  copyFileSync(join(folder, license), `dist/${name.replace('/', '+')}.LICENSE`);
 }
 
 rmSync('dist', { recursive: true, force: true });

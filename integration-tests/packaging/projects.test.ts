@@ -80,7 +80,7 @@ async function expectShopToWork(folder, file) {
   const program = start(folder, file, issuer.options.issuer, issuer.options.jwksUrl, RESOURCE);
   const [, url] = await program.waitFor(/Listening at (\S+)\n/);
   const headers = { authorization: `Bearer ${await issuer.sign({ plan: 'pro' })}` };
-  const client = new HttpWireClient(url, { headers, capabilities: { elicitation: {}, roots: {} } });
+  const client = new HttpWireClient(url, { headers, capabilities: { elicitation: {}, sampling: {} } });
 
   const names = await Promise.all(ENTRIES.map(async (entry) => Object.keys(await import(entry)).toSorted()));
   expect(JSON.parse(textOf(await client.call('entries')))).toEqual(
@@ -101,7 +101,7 @@ async function expectShopToWork(folder, file) {
   let result = await client.result('tools/call', call);
   for (const answer of [
     { action: 'accept', content: { sure: true } },
-    { roots: [{ uri: 'file:///shop' }] },
+    { role: 'assistant', model: 'small', content: { type: 'text', text: 'Yes.' } },
   ]) {
     const inputResponses = { [Object.keys(result.inputRequests)[0]]: answer };
     result = await client.result('tools/call', {
@@ -110,10 +110,7 @@ async function expectShopToWork(folder, file) {
       requestState: result.requestState,
     });
   }
-  expect(JSON.parse(textOf(result))).toEqual([
-    { action: 'accept', data: { sure: true } },
-    [{ uri: 'file:///shop' }],
-  ]);
+  expect(JSON.parse(textOf(result))).toEqual([{ action: 'accept', data: { sure: true } }, 'small']);
 }
 
 describe('bundled by esbuild, and run without node_modules', () => {

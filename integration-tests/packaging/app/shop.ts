@@ -28,8 +28,8 @@ mcp.tool(
   { input: { type: 'object', properties: { email: { type: 'string', format: 'email' } } } },
   async (_args, ctx) => {
     const answer = await ctx.elicit('Sure?', { type: 'object', properties: { sure: { type: 'boolean' } } });
-    const { roots } = await ctx.session.listRoots();
-    return JSON.stringify([answer, roots]);
+    const { model } = await ctx.session.createMessage({ messages: [], maxTokens: 10 });
+    return JSON.stringify([answer, model]);
   },
 );
 

@@ -141,7 +141,7 @@ function readRoots(result: JsonObject): Checked<ListRootsResult> {
 
 /** The protocol's schemas take long to load, so only a server that gets such an answer pays for them. */
 async function readSample(result: JsonObject): Promise<Checked<CreateMessageResult>> {
-  const { CreateMessageResultWithToolsSchema } = await import('@modelcontextprotocol/core');
+  const { CreateMessageResultWithToolsSchema } = await import('./sample-schema.js');
   const { data, error } = CreateMessageResultWithToolsSchema.safeParse(result);
   const issue = error?.issues[0];
   if (issue) throw malformed('sampling/createMessage', `${issue.path.join('.')}: ${issue.message}`);

@@ -7,7 +7,7 @@ import type { StoredCall } from '../store/stored-call.js';
 
 const MESSAGE_LENGTH = 1024;
 
-/** A stored call, brought back to life. No client is at its other end, and progress becomes a message. */
+/** The call that a worker makes from a stored one. It has no client, so progress becomes the task's status message. */
 export class TaskCall extends Call {
   readonly #status: StatusWriter;
 

@@ -5,16 +5,16 @@ import type { StepWork } from '../../input/replay.js';
 import { isInsideStep } from '../../input/step-scope.js';
 import { Suspension } from '../../input/suspension.js';
 
-/** More than any handler starts together, so only a loop that retries on every throw gets here. */
+/** A handler that is refused this many steps is retrying in a loop, and its next step then never settles. */
 const MAX_REFUSED_STEPS = 10_000;
 
-/** A round that can be ended between two steps, so that another worker goes on and repeats neither. */
+/** A round that can stop between two steps, so that another worker can go on without repeating one. */
 export class TaskRound extends Round {
   readonly #stepsUnderWay = new Set<Promise<unknown>>();
   #isLeaving = false;
   #refusedSteps = 0;
 
-  /** Whether a step was refused, after which the handler's outcome counts for nothing. */
+  /** Whether a step was refused, in which case the handler's outcome is discarded. */
   get wasCutShort(): boolean {
     return this.#refusedSteps > 0;
   }
@@ -28,7 +28,7 @@ export class TaskRound extends Round {
     return super.isSuspended || this.wasCutShort;
   }
 
-  /** A round that was cut short runs again elsewhere, so it does not count. */
+  /** A round that was cut short runs again elsewhere, so it does not count towards `maxRounds`. */
   override commit(maxRounds: number): void {
     if (!this.wasCutShort) super.commit(maxRounds);
   }
@@ -39,7 +39,7 @@ export class TaskRound extends Round {
     place: Place,
     mayAsk?: boolean,
   ): Promise<unknown> {
-    // A step within a step belongs to work that has begun.
+    // A step inside a running step is allowed, since the outer one has to finish.
     if (this.#isLeaving && !isInsideStep(this.replay)) return this.#refuse(place);
     const step = super.step(key, work, place, mayAsk);
     this.#stepsUnderWay.add(step);

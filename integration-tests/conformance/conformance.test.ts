@@ -36,4 +36,15 @@ describe.each(['fastify', 'express', 'node', 'fetch'])('the official suite on %s
     },
     180_000,
   );
+
+  test('passes the priming, retry and resume checks of server-sse-polling', async () => {
+    const env = { ...process.env, MAX_STREAM_MS: '500' };
+    const fixture = startProgram(process.execPath, ['--import', 'tsx', SERVE, framework, '0'], { env });
+    const [url] = await fixture.waitFor(/http:\S+\/mcp/);
+    const run = await runSuite(url, ['--scenario', 'server-sse-polling']);
+    expect(run.scenarios['server-sse-polling'], run.output).toMatchObject({
+      succeeded: ['server-sse-priming-event', 'server-sse-retry-field', 'server-sse-disconnect-resume'],
+      problems: [],
+    });
+  });
 });

@@ -9,10 +9,11 @@ import { mcpMiddleware } from 'mcp-mount/express';
 import { mcpPlugin } from 'mcp-mount/fastify';
 import { fetchHandler } from 'mcp-mount/fetch';
 import { nodeHandler } from 'mcp-mount/node';
+import { MAX_STREAM_MS } from './fixture/tools.js';
 import { createServer } from './server.js';
 
 const ADDRESS = '127.0.0.1';
-const options = { server: createServer() };
+const options = { server: createServer(), maxStreamMs: MAX_STREAM_MS };
 
 const HOSTS: Record<string, () => Server | Promise<Server>> = {
   async fastify() {

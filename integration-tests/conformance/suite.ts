@@ -22,7 +22,7 @@ export function requiredScenarios(revision) {
 /**
  * Runs the pinned official suite, with `args` such as `['--requirements', '2026-07-28']` or
  * `['--scenario', 'ping']`. Gives its exit code, and by the name of each scenario that ran, how many
- * checks `passed` and its `problems`: the failures and the warnings.
+ * checks `passed`, the ids that `succeeded`, and its `problems`: the failures and the warnings.
  */
 export function runSuite(url, args) {
   return run(['server', '--url', url, ...args]);
@@ -70,6 +70,7 @@ function summarize(checks) {
   const withStatus = (...statuses) => checks.filter(({ status }) => statuses.includes(status));
   return {
     passed: withStatus('SUCCESS').length,
+    succeeded: withStatus('SUCCESS').map(({ id }) => id),
     problems: withStatus('FAILURE', 'WARNING').map(
       ({ status, id, errorMessage }) => `${status} ${id}: ${errorMessage}`,
     ),

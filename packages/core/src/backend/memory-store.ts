@@ -1,4 +1,5 @@
 import { unavailable } from '../protocol/errors.js';
+import { heapBytes } from '../support/json.js';
 import type { Fields, Holding, Store } from './backend.js';
 
 interface StoredRecord {
@@ -20,13 +21,8 @@ const IDLE_MS = 60 * 60 * 1000;
 /** A search for expired records visits them all, so writes do not start one more often than this. */
 const SWEEP_MS = 1000;
 
-/** V8 keeps a whole string at two bytes a character if one character needs that. */
-function bytesOf(text: string): number {
-  return Buffer.byteLength(text) === text.length ? text.length : text.length * 2;
-}
-
 function sizeOf(field: string, value: string | undefined): number {
-  return value === undefined ? 0 : FIELD_BYTES + bytesOf(field) + bytesOf(value);
+  return value === undefined ? 0 : FIELD_BYTES + heapBytes(field) + heapBytes(value);
 }
 
 /** The store of a single process, bounded in size and shared fairly between owners. */
@@ -60,7 +56,7 @@ export class MemoryStore implements Store {
     const value = this.#fields(key)?.get(field);
     // The size of the value is not known yet, so a large holder is stopped well before its writes would be.
     if (value === undefined)
-      this.#makeRoom(RECORD_BYTES + bytesOf(key) + sizeOf(field, ''), holding?.owner, 2 * this.#reserve);
+      this.#makeRoom(RECORD_BYTES + heapBytes(key) + sizeOf(field, ''), holding?.owner, 2 * this.#reserve);
     return value;
   }
 
@@ -125,7 +121,7 @@ export class MemoryStore implements Store {
     const now = Date.now();
     this.#sweep(now);
     const existing = this.#use(key);
-    const overhead = existing ? 0 : RECORD_BYTES + bytesOf(key);
+    const overhead = existing ? 0 : RECORD_BYTES + heapBytes(key);
     const growth = overhead + sizeOf(field, value) - sizeOf(field, existing?.fields.get(field));
     const { owner, keep } = holding;
     if (growth > 0) this.#makeRoom(growth, owner, this.#reserve);

@@ -176,7 +176,12 @@ export class Call<Client extends Peer = Peer> implements Holder, OpenCall {
 
   /** Sends a notification ahead of the reply. A caller whose credential has ended is owed only the reply. */
   notify(json: string, mergeKey?: string): boolean {
-    return !this.outcome && timeLeft(this.auth) > 0 && this.exchange.send(json, mergeKey);
+    return !this.outcome && timeLeft(this.auth) > 0 && this.send(json, mergeKey);
+  }
+
+  /** Sends any message ahead of the reply, as `Exchange.send` does. */
+  send(json: string, mergeKey?: string): boolean {
+    return this.exchange.send(json, mergeKey);
   }
 
   reportProgress(progress: number, total?: number, message?: string): void {

@@ -10,6 +10,8 @@ export interface Holder {
   leave(): void;
   /** The client asked to stop, and wants no reply. */
   cancel(): void;
+  /** A heartbeat is about to make a silent response a stream. */
+  beforeHeartbeat?(): void;
 }
 
 /** An open subscription, which outlives the call that asked for it. */
@@ -30,6 +32,8 @@ export interface OpenCall {
 /** A mount's count of what a drain has to wait for or end. */
 export interface Workload {
   readonly streams: Set<Stream>;
+  /** Each is called once the calls of a drain have ended, to pass on what would end with this process. */
+  readonly handOvers?: Set<() => void>;
   /** Whether the host sends only whole replies, so that there are no streams. */
   readonly buffersReplies?: boolean;
   /** Throws while as many calls are in flight as the mount allows. */
@@ -45,6 +49,12 @@ export interface Channel {
   newExchange(): Exchange;
   /** Cancels whatever holds the request of this id. */
   cancel(requestId: unknown): void;
+}
+
+/** The mount options of the same names. `maxStreamMs` is `Infinity` if it is not set. */
+export interface StreamLimits {
+  readonly resumeMs: number;
+  readonly maxStreamMs: number;
 }
 
 /** One message from a client and the way back for it. A transport makes one for each. */
@@ -63,6 +73,8 @@ export interface Exchange {
   readonly mount: Workload;
   /** Absent over HTTP. */
   readonly channel?: Channel | undefined;
+  /** Set where the exchange is a whole HTTP response, which its client can reopen or resume. */
+  readonly streamLimits?: StreamLimits | undefined;
   /** The id of a session that this request starts. It is not handed out with an error. */
   newSessionId?: string | undefined;
 
@@ -74,11 +86,13 @@ export interface Exchange {
    * Sends a message ahead of the reply. While the client is behind, it replaces an unsent one with the
    * same `mergeKey`. Gives false if there is no stream, or the message was dropped, or the client has stalled.
    */
-  send(json: string, mergeKey?: string): boolean;
+  send(json: string, mergeKey?: string, eventId?: string): boolean;
+  /** With `streamLimits`: sends an event that has only an id, and the time after which to come back with it. */
+  prime?(eventId: string, retryMs: number): void;
   /** For a sender with much to say: resolves when the client has caught up or gone, if it is behind. */
   whenWritable?(): Promise<void> | undefined;
   /** Ends the exchange of a request. A last message is never dropped. */
-  reply(json: string | undefined): void;
+  reply(json: string | undefined, eventId?: string): void;
   /** Ends it with an error. Gives the status that stands for `kind`, if the transport has statuses. */
   fail(json: string, error: McpError, kind: RefusalKind | undefined): number | undefined;
   /** Ends the exchange of a message that gets no reply, such as a notification. */

@@ -75,8 +75,7 @@ export abstract class Era<Client extends Peer> implements Delivery {
   protected abstract refusalKind(error: McpError): RefusalKind | undefined;
 
   deliver(call: Call, ending: Ending): void {
-    const { request, exchange } = call;
-    if (ending === undefined) exchange.reply(undefined);
+    if (ending === undefined) this.replyPath(call).reply(undefined);
     else if (ending instanceof McpError) this.#fail(call, ending);
     else if (ending instanceof Streaming) ending.open();
     else {
@@ -84,8 +83,12 @@ export abstract class Era<Client extends Peer> implements Delivery {
         ending instanceof Cacheable
           ? this.stamp(call, ending.result, ending.hints)
           : this.stamp(call, ending, undefined);
-      exchange.reply(encodeResult(request.id, json));
+      this.replyPath(call).reply(encodeResult(call.request.id, json));
     }
+  }
+
+  protected replyPath({ exchange }: Call): Pick<Exchange, 'reply' | 'fail'> {
+    return exchange;
   }
 
   protected capabilities({ exchange }: Call): JsonObject {
@@ -94,10 +97,15 @@ export abstract class Era<Client extends Peer> implements Delivery {
     return Object.keys(extensions).length > 0 ? { ...base, extensions } : base;
   }
 
-  #fail({ request, exchange }: Call, error: McpError): void {
+  #fail(call: Call, error: McpError): void {
+    const { request } = call;
     const json = encodeError(request.id, error, this.errorCode(error));
     const kind = error instanceof Refusal ? error.kind : this.refusalKind(error);
     // A proxy may send an unavailable request again, which must not happen to a tool that has begun its work.
-    exchange.fail(json, error, kind === 'unavailable' && request.method === 'tools/call' ? undefined : kind);
+    this.replyPath(call).fail(
+      json,
+      error,
+      kind === 'unavailable' && request.method === 'tools/call' ? undefined : kind,
+    );
   }
 }

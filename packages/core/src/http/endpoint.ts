@@ -90,6 +90,10 @@ export class HttpEndpoint implements HttpRoute {
     });
     this.#site = {
       open: new Heartbeat(wholeNumber('heartbeatMs', options.heartbeatMs, 15_000)),
+      streamLimits: {
+        resumeMs: wholeNumber('resumeMs', options.resumeMs, 60_000, 0),
+        maxStreamMs: wholeNumber('maxStreamMs', options.maxStreamMs, Infinity),
+      },
       maxStreams: wholeNumber('maxStreams', options.maxStreams, 100_000, 0),
       authenticator: options.auth && this.#setUpAuth(options.auth, publicUrl),
       mount: this.#mount,

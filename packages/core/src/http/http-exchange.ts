@@ -1,5 +1,5 @@
 import { Outbox, type OutboxOwner } from '../connection/outbox.js';
-import type { Exchange, Holder } from '../context/exchange.js';
+import type { Exchange, Holder, StreamLimits } from '../context/exchange.js';
 import type { RawHeaders } from '../context/headers.js';
 import { InsufficientScopeError, type Auth } from '../protocol/auth.js';
 import {
@@ -23,6 +23,7 @@ import { unsentBudget, type Unsent } from './unsent-budget.js';
 export interface HttpSite {
   readonly open: Heartbeat<HttpExchange>;
   readonly maxStreams: number;
+  readonly streamLimits: StreamLimits;
   readonly authenticator: Authenticator | undefined;
   readonly mount: Mount;
 }
@@ -32,6 +33,10 @@ const MESSAGE_EVENT = 'event: message\ndata: ';
 const EVENT_END = '\n\n';
 /** A body that waits as text takes up to two bytes a character on the heap, beside the socket's own copy. */
 const BYTES_PER_UNSENT_CHARACTER = 4;
+
+function messageEvent(json: string, eventId: string | undefined): string {
+  return eventId === undefined ? MESSAGE_EVENT + json : `id: ${eventId}\n${MESSAGE_EVENT}${json}`;
+}
 
 /** One HTTP response. It is plain JSON, until a notification or a heartbeat makes it an event stream. */
 export class HttpExchange implements Exchange, Beating, OutboxOwner, Unsent {
@@ -75,6 +80,10 @@ export class HttpExchange implements Exchange, Beating, OutboxOwner, Unsent {
     return this.#site.mount;
   }
 
+  get streamLimits(): StreamLimits {
+    return this.#site.streamLimits;
+  }
+
   hold(holder: Holder): void {
     this.#watch();
     this.#holder = holder;
@@ -99,15 +108,20 @@ export class HttpExchange implements Exchange, Beating, OutboxOwner, Unsent {
     );
   }
 
-  send(json: string, mergeKey?: string): boolean {
+  send(json: string, mergeKey?: string, eventId?: string): boolean {
     const outbox = this.#stream();
     if (!outbox) return false;
     this.quietTicks = 0;
-    if (outbox.offer(MESSAGE_EVENT + json, mergeKey)) return true;
+    if (outbox.offer(messageEvent(json, eventId), mergeKey)) return true;
     if (!this.#hasDropped)
       this.log.warn({}, 'Dropping notifications for a client that is not reading its stream.');
     this.#hasDropped = true;
     return false;
+  }
+
+  /** The event has a type of its own, since some clients parse the data of every event of the default type. */
+  prime(eventId: string, retryMs: number): void {
+    this.#stream()?.push(`event: prime\nid: ${eventId}\nretry: ${retryMs}\ndata:`);
   }
 
   whenWritable(): Promise<void> | undefined {
@@ -115,12 +129,13 @@ export class HttpExchange implements Exchange, Beating, OutboxOwner, Unsent {
   }
 
   beat(): void {
+    if (!this.#outbox) this.#holder?.beforeHeartbeat?.();
     this.quietTicks = 0;
     this.#stream()?.fill(COMMENT);
   }
 
-  reply(json: string | undefined): void {
-    this.respond(200, json);
+  reply(json: string | undefined, eventId?: string): void {
+    this.respond(200, json, undefined, eventId);
   }
 
   fail(json: string, error: McpError, kind: RefusalKind | undefined): number {
@@ -132,10 +147,10 @@ export class HttpExchange implements Exchange, Beating, OutboxOwner, Unsent {
   }
 
   acknowledge(): void {
-    this.respond(202, undefined);
+    this.respond(this.http.method === 'POST' ? 202 : 204, undefined);
   }
 
-  respond(status: number, json: string | undefined, error?: McpError): void {
+  respond(status: number, json: string | undefined, error?: McpError, eventId?: string): void {
     if (this.#isOver) return;
     // A request that gets no reply still needs a response of a type that its client accepts.
     if (status === 200 && (json === undefined || !readAccept(this.headers).json)) this.#stream();
@@ -146,7 +161,7 @@ export class HttpExchange implements Exchange, Beating, OutboxOwner, Unsent {
 
     if (this.#outbox) {
       this.#outbox.dropIfStalled();
-      if (json !== undefined) this.#outbox.push(MESSAGE_EVENT + json);
+      if (json !== undefined) this.#outbox.push(messageEvent(json, eventId));
       return this.#outbox.whenCaughtUp(() => this.#isClosed || this.#sink?.end());
     }
     if (status === 503) this.http.setHeader('retry-after', '1');

@@ -65,6 +65,10 @@ export interface MountOptions<Request = HostRequest> {
   heartbeatMs?: number;
   /** How long calls in flight get on close. Default: 10,000. */
   drainMs?: number;
+  /** How long a legacy client can fetch the rest of a broken stream. 0 turns that off. Default: 60,000. */
+  resumeMs?: number;
+  /** For a proxy that limits a response's duration: ends a stream that can be resumed or reopened. Default: none. */
+  maxStreamMs?: number;
   /** Open streams per process. Default: 100,000. */
   maxStreams?: number;
   /** Calls in flight, past which a further one gets 503 before any handler runs. Default: no limit. */
@@ -84,6 +88,8 @@ export const MOUNT_OPTIONS: readonly (keyof MountOptions)[] = [
   'bodyLimit',
   'heartbeatMs',
   'drainMs',
+  'resumeMs',
+  'maxStreamMs',
   'maxStreams',
   'maxCalls',
   'streams',

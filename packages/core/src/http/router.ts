@@ -44,7 +44,7 @@ async function serveSession(exchange: HttpExchange, { legacy }: Eras): Promise<v
   if (!legacy.hasSession(exchange) || !isServed) throw notAllowed(exchange);
   if (method === 'DELETE') {
     await legacy.endSession(exchange);
-    return exchange.respond(204, undefined);
+    return exchange.acknowledge();
   }
   if (!readAccept(exchange.headers).stream)
     throw invalidRequest(`A GET must accept ${EVENT_STREAM}.`, 'not-acceptable');

@@ -25,6 +25,7 @@ export interface Transport {
 /** One place where a server is served: counts its calls and streams, and drains them. */
 export class Mount implements Closable, Workload {
   readonly streams = new Set<Stream>();
+  readonly handOvers = new Set<() => void>();
   /** Settles when the mount has drained, whoever closed it. */
   readonly closed: Promise<void>;
   readonly buffersReplies: boolean;
@@ -116,6 +117,7 @@ export class Mount implements Closable, Workload {
     await this.#calls.emptied(drainMs);
     this.#abortCalls();
     this.endStreams();
+    for (const handOver of this.handOvers) handOver();
     // Lets aborted handlers run their `finally` while the lifespan's resources are still there.
     await nextTurn();
     await this.#transport.flush(Math.max(deadline - Date.now(), LEAST_FLUSH_MS));

@@ -90,6 +90,11 @@ export class Hub {
     }
   }
 
+  /** Delivers to one listener, if it may hear of the topic. */
+  deliverToOne(listener: Listener, notice: Notice): void {
+    this.#delivery(notice.topic, [notice])(listener);
+  }
+
   #listenersOf(topic: string): Set<Listener> | undefined {
     const kept = this.#listeners.get(topic);
     return kept === undefined || kept instanceof Set ? kept : new Set<Listener>().add(kept);

@@ -11,7 +11,7 @@ export function checkWatchCount(count: number): void {
   throw invalidParams(`A subscription may watch at most ${LIMITS.urisPerSubscription} URIs. Watch fewer.`);
 }
 
-/** A stream of notices to one client. It ends when the client leaves, falls far behind, or its token ends. */
+/** A stream of notices to one client. It ends when the client leaves, falls far behind, or its time is up. */
 export abstract class Subscription implements Listener, Holder, Stream {
   readonly #exchange: Exchange;
   readonly #hub: Hub;
@@ -27,6 +27,8 @@ export abstract class Subscription implements Listener, Holder, Stream {
   /** The last message of a stream that the server ends. */
   protected abstract farewell(): string | undefined;
 
+  protected nextEventId?(): string | undefined;
+
   get auth(): Auth | null {
     return this.#exchange.auth;
   }
@@ -38,13 +40,13 @@ export abstract class Subscription implements Listener, Holder, Stream {
   open(): void {
     this.#exchange.mount.streams.add(this);
     for (const topic of this.topics()) this.#hub.add(topic, this);
-    const lifetime = timeLeft(this.auth);
+    const lifetime = Math.min(timeLeft(this.auth), this.maxDurationMs());
     if (lifetime < Infinity) this.#expiry = startTimer(lifetime, () => this.end()).unref();
     this.#exchange.hold(this);
   }
 
   deliver(notice: Notice): void {
-    if (!this.#exchange.send(this.encode(notice), notice.topic)) this.fellBehind();
+    if (!this.#exchange.send(this.encode(notice), notice.topic, this.nextEventId?.())) this.fellBehind();
   }
 
   end(): void {
@@ -57,6 +59,10 @@ export abstract class Subscription implements Listener, Holder, Stream {
 
   cancel(): void {
     this.close(undefined);
+  }
+
+  protected maxDurationMs(): number {
+    return this.#exchange.streamLimits?.maxStreamMs ?? Infinity;
   }
 
   protected fellBehind(): void {

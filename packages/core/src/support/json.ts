@@ -23,6 +23,11 @@ export function deepFreeze<Value>(value: Value): Value {
   return Object.freeze(value);
 }
 
+/** V8 keeps a whole string at two bytes a character if one character needs that. */
+export function heapBytes(text: string): number {
+  return Buffer.byteLength(text) === text.length ? text.length : text.length * 2;
+}
+
 /** Quotes a client's text for an error message: escaped, and cut short. */
 export function quote(value: unknown): string {
   const text = JSON.stringify(value) ?? 'nothing';

@@ -1,5 +1,5 @@
 import { admitWatcher } from '../../catalog/watching.js';
-import { Call } from '../../context/call.js';
+import type { Call } from '../../context/call.js';
 import type { Channel, Exchange } from '../../context/exchange.js';
 import type { Method } from '../../context/method.js';
 import { refuse } from '../../dispatch/failures.js';
@@ -29,8 +29,11 @@ import { andThen, isPromise, type MaybePromise } from '../../support/maybe-promi
 import { Era, type EraParts } from '../era.js';
 import { checkSessionVersion, isLegacyVersion, LEGACY_VERSIONS } from '../versions.js';
 import { checkMayBatch, splitBatch } from './batch.js';
+import { ENDED, readCursor } from './call-response.js';
+import { LegacyCall } from './legacy-call.js';
 import { translateContent } from './older-revisions.js';
 import { PendingQuestions, UrlVisits } from './questions.js';
+import { Resumption } from './resumption.js';
 import { SealedSessions, type SealedSession } from './sealed-sessions.js';
 import { SessionRouter, type SessionEvent } from './session-router.js';
 import type { SessionFacts } from './session-token.js';
@@ -43,12 +46,14 @@ export class LegacyEra extends Era<LegacySession> {
   readonly visits: UrlVisits;
   readonly #router: SessionRouter;
   readonly #sealed: SealedSessions;
+  readonly #resumption: Resumption;
   readonly #connected = new WeakMap<Channel, ConnectedSession>();
 
   constructor(parts: EraParts) {
     super(parts, true);
     this.#router = new SessionRouter(parts.replicas);
     this.#sealed = new SealedSessions(parts, this.#router);
+    this.#resumption = new Resumption(parts);
     this.visits = new UrlVisits(parts, this.#router);
   }
 
@@ -85,11 +90,16 @@ export class LegacyEra extends Era<LegacySession> {
     });
   }
 
-  /** Opens the stream on which the session that a request names hears of changes. */
+  /** Answers a GET: resumes a call's stream, or opens the one on which the session hears of changes. */
   async openStream(exchange: Exchange): Promise<void> {
     const session = await this.#unseal(exchange);
+    const lastEventId = exchange.headers?.['last-event-id']?.toString() ?? '';
+    if (lastEventId.endsWith(ENDED)) return exchange.acknowledge();
+    // A call was accepted earlier, so its client can come back to it during a drain too.
+    const cursor = readCursor(lastEventId);
+    if (cursor) return this.#resumption.resume(session.facts, cursor, exchange);
     exchange.mount.checkOpen();
-    await this.#sealed.openStream(session, exchange);
+    await this.#sealed.openStream(session, exchange, lastEventId !== '');
   }
 
   /** Ends the session that a request names. */
@@ -98,13 +108,13 @@ export class LegacyEra extends Era<LegacySession> {
   }
 
   /** Resolves when all the answers are in, or when the call has ended without them. */
-  async ask(call: Call<LegacySession>, questions: ReadonlyMap<string, OpenQuestion>): Promise<undefined> {
+  async ask(call: LegacyCall, questions: ReadonlyMap<string, OpenQuestion>): Promise<undefined> {
     for (const { elicitationId } of questions.values()) {
       if (elicitationId !== undefined) await this.visits.remember(elicitationId, call.peer);
     }
     if (call.hasLeft) call.cancel();
     if (call.outcome) return;
-    const refusal = call.exchange.openStream();
+    const refusal = call.openStream();
     if (refusal) throw refusal;
     await new PendingQuestions(call, this.#router, questions).run(this.parts.settings.requestStateTtlMs);
   }
@@ -131,6 +141,10 @@ export class LegacyEra extends Era<LegacySession> {
 
   protected stamp({ peer }: Call<LegacySession>, result: Result): string {
     return resultJson(result instanceof Serialized ? result : translateContent(result, peer.protocolVersion));
+  }
+
+  protected override replyPath({ stream, exchange }: LegacyCall): Pick<Exchange, 'reply' | 'fail'> {
+    return stream ?? exchange;
   }
 
   /** These clients take a refusal for a failure of the transport, and "not found" for the end of the session. */
@@ -165,9 +179,11 @@ export class LegacyEra extends Era<LegacySession> {
 
   #serve(message: RpcMessage, session: LegacySession, exchange: Exchange): MaybePromise<void> {
     if (message.kind !== 'request') return this.#forward(message, session, exchange);
-    const call = new Call(message, session, exchange, this);
+    const call = new LegacyCall(message, session, exchange, this, this.#resumption);
     this.parts.dispatcher.serve(call, this.methods.get(message.method));
-    if (!call.outcome) this.#router.addCall(session.facts.key, call);
+    if (call.outcome) return;
+    this.#router.addCall(session.facts.key, call);
+    call.limitResponse();
   }
 
   /** Takes an answer or a cancellation to the call that it is for. Anything else needs no action. */

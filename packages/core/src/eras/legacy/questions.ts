@@ -1,4 +1,3 @@
-import type { Call } from '../../context/call.js';
 import type { OpenQuestion } from '../../input/replay.js';
 import { encodeJson, encodeNotification } from '../../protocol/encode.js';
 import { ErrorCode, McpError, unavailable } from '../../protocol/errors.js';
@@ -7,6 +6,8 @@ import { elicitationComplete, type Notice } from '../../protocol/notice.js';
 import { digest, randomId } from '../../support/digest.js';
 import { startTimer } from '../../support/timers.js';
 import type { EraParts } from '../era.js';
+import { QUESTION } from './call-response.js';
+import type { LegacyCall } from './legacy-call.js';
 import { translateQuestion } from './older-revisions.js';
 import type { SessionRouter } from './session-router.js';
 import { holderOf } from './session-token.js';
@@ -23,18 +24,14 @@ function encodeQuestion(id: string, { method, params }: InputRequest, elicitatio
 
 /** Sends one round's questions down the call's stream as requests, and records the answers. */
 export class PendingQuestions {
-  readonly #call: Call<LegacySession>;
+  readonly #call: LegacyCall;
   readonly #router: SessionRouter;
   readonly #unsent: Map<string, OpenQuestion>;
   /** By the id of each request that is out, the function that stops waiting for it. */
   readonly #waiting = new Map<string, () => void>();
   #finish: (error?: McpError) => void = () => {};
 
-  constructor(
-    call: Call<LegacySession>,
-    router: SessionRouter,
-    questions: ReadonlyMap<string, OpenQuestion>,
-  ) {
+  constructor(call: LegacyCall, router: SessionRouter, questions: ReadonlyMap<string, OpenQuestion>) {
     this.#call = call;
     this.#router = router;
     this.#unsent = new Map(questions);
@@ -59,7 +56,7 @@ export class PendingQuestions {
 
   /** If the stream's backlog is full, the remaining questions wait until an answer shows that the client is reading. */
   #sendMore(): void {
-    const { exchange, journal, peer } = this.#call;
+    const { journal, peer } = this.#call;
     for (const [key, question] of this.#unsent) {
       const id = randomId();
       const { request, restore } = translateQuestion(question.request, peer.protocolVersion);
@@ -71,7 +68,7 @@ export class PendingQuestions {
       this.#waiting.set(id, stopWaiting);
       // A client in this process may answer before `send` returns.
       this.#unsent.delete(key);
-      if (exchange.send(encodeQuestion(id, request, question.elicitationId))) continue;
+      if (this.#send(id, encodeQuestion(id, request, question.elicitationId))) continue;
       this.#unsent.set(key, question);
       this.#forget(id);
       break;
@@ -86,13 +83,20 @@ export class PendingQuestions {
     for (const requestId of this.#waiting.keys()) {
       this.#forget(requestId);
       const params = { requestId, reason: 'The call has ended.' };
-      this.#call.exchange.send(encodeNotification('notifications/cancelled', params));
+      this.#send(requestId, encodeNotification('notifications/cancelled', params));
     }
+  }
+
+  /** A stream that can be resumed keeps the last message about each question. */
+  #send(id: string, json: string): boolean {
+    const { stream, exchange } = this.#call;
+    return stream ? stream.send(json, QUESTION + id) : exchange.send(json);
   }
 
   #forget(id: string): void {
     this.#waiting.get(id)?.();
     this.#waiting.delete(id);
+    this.#call.stream?.drop(QUESTION + id);
   }
 }
 

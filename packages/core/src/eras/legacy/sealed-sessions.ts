@@ -115,8 +115,8 @@ export class SealedSessions {
     return this.#check(session, auth);
   }
 
-  openStream(session: SealedSession, exchange: Exchange): Promise<void> {
-    return this.#getStreams.open(session.facts, exchange);
+  openStream(session: SealedSession, exchange: Exchange, isResumed: boolean): Promise<void> {
+    return this.#getStreams.open(session.facts, exchange, isResumed);
   }
 
   #check(session: SealedSession, auth: Auth | null): SealedSession {

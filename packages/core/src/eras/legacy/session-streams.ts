@@ -1,12 +1,14 @@
 import type { Replicas } from '../../backend/replicas.js';
 import type { Exchange } from '../../context/exchange.js';
 import { timeLeft, type Auth } from '../../protocol/auth.js';
-import { LIST_CHANGES, topicOfUri, type Notice } from '../../protocol/notice.js';
+import { LIST_CHANGES, resourceUpdated, topicOfUri, type Notice } from '../../protocol/notice.js';
 import type { Hub } from '../../subscriptions/hub.js';
 import { Subscription } from '../../subscriptions/subscription.js';
 import { randomId } from '../../support/digest.js';
 import type { Logger } from '../../support/logger.js';
 import type { EraParts } from '../era.js';
+import { revisionHas } from '../versions.js';
+import { ENDED, maxResponseMs, prime } from './call-response.js';
 import type { Grant, SessionRecords } from './session-records.js';
 import type { SessionRouter } from './session-router.js';
 import type { SessionFacts } from './session-token.js';
@@ -44,6 +46,13 @@ export class SessionStream extends Subscription {
     }
   }
 
+  /** Says that everything it watches may have changed, since notices are not kept for a client that is away. */
+  tellToRefetch(): void {
+    for (const notice of [...LIST_CHANGES, ...[...this.watched].map(resourceUpdated)]) {
+      this.#hub.deliverToOne(this, notice);
+    }
+  }
+
   protected topics(): Iterable<string> {
     return [...LIST_CHANGES.map(({ topic }) => topic), ...[...this.watched].map(topicOfUri)];
   }
@@ -63,12 +72,41 @@ export class SessionStream extends Subscription {
   }
 }
 
-interface GetStream {
-  readonly id: string;
+/** A session's stream over HTTP. Its events have ids, so that a client who has lost it says so when it is back. */
+class GetStream extends SessionStream {
+  readonly id = randomId();
   readonly facts: SessionFacts;
-  readonly stream: SessionStream;
   /** A stream that opened during an outage is `unshared`, since the store still names an older one. */
-  state: 'opening' | 'shared' | 'unshared';
+  state: 'opening' | 'shared' | 'unshared' = 'opening';
+  readonly #exchange: Exchange;
+  #position = 0;
+
+  constructor(facts: SessionFacts, exchange: Exchange, hub: Hub, onClose: () => void) {
+    super(exchange, hub, onClose);
+    this.facts = facts;
+    this.#exchange = exchange;
+  }
+
+  /** Sends the client an id and nothing else, if it takes such an event. */
+  prime(eventId = this.nextEventId()): void {
+    const takesIt =
+      this.#exchange.streamLimits?.resumeMs && revisionHas(this.facts.protocolVersion, 'polling');
+    if (takesIt && eventId) prime(this.#exchange, eventId);
+  }
+
+  /** Ends it for good. A client that came back would in turn replace the newer stream, and so on for ever. */
+  giveWay(): void {
+    if (this.state !== 'opening') this.prime(`g1.${this.id}${ENDED}`);
+    this.end();
+  }
+
+  protected override nextEventId(): string | undefined {
+    return this.#exchange.streamLimits?.resumeMs ? `g1.${this.id}.${this.#position++}` : undefined;
+  }
+
+  protected override maxDurationMs(): number {
+    return maxResponseMs(this.#exchange, this.facts);
+  }
 }
 
 const RECOVERED_AT_ONCE = 100;
@@ -92,8 +130,8 @@ export class GetStreams {
     this.#records = records;
     this.#router = router;
     replicas.addCanary(() => {
-      for (const { facts, stream } of this.#open.values()) {
-        const [uri] = stream.watched;
+      for (const { facts, watched } of this.#open.values()) {
+        const [uri] = watched;
         if (uri !== undefined && facts.expiresAt > Date.now()) return records.watchField(facts.key, uri);
       }
       return undefined;
@@ -101,18 +139,19 @@ export class GetStreams {
   }
 
   /** The client sees the stream only once it is ready, so that it misses nothing from then on. */
-  async open(facts: SessionFacts, exchange: Exchange): Promise<void> {
-    const id = randomId();
-    const stream = new SessionStream(exchange, this.#hub, () => this.#closed(entry));
-    const entry: GetStream = { id, facts, stream, state: 'opening' };
+  async open(facts: SessionFacts, exchange: Exchange, isResumed: boolean): Promise<void> {
+    const stream: GetStream = new GetStream(facts, exchange, this.#hub, () => this.#closed(stream));
     this.#end(facts.key);
-    this.#open.set(facts.key, entry);
+    this.#open.set(facts.key, stream);
     this.#router.setStream(facts.key, stream);
     stream.open();
 
-    if (stream.isOpen) await this.#attach(entry).catch((err: unknown) => this.#warn(err));
-    const refusal = stream.isOpen ? exchange.openStream() : undefined;
+    if (stream.isOpen) await this.#attach(stream).catch((err: unknown) => this.#warn(err));
+    if (!stream.isOpen) return;
+    const refusal = exchange.openStream();
     if (refusal) throw refusal;
+    stream.prime();
+    if (isResumed) stream.tellToRefetch();
   }
 
   /** Ends the session's stream here, unless it is the one named, or is newer and still being opened. */
@@ -123,14 +162,16 @@ export class GetStreams {
 
   /** After an outage: takes up what was missed, and gives back to the store what it has lost. */
   async recover(): Promise<void> {
-    const entries = [...this.#open.values()];
-    for (let start = 0; start < entries.length; start += RECOVERED_AT_ONCE) {
-      await Promise.all(entries.slice(start, start + RECOVERED_AT_ONCE).map((entry) => this.#recover(entry)));
+    const streams = [...this.#open.values()];
+    for (let start = 0; start < streams.length; start += RECOVERED_AT_ONCE) {
+      await Promise.all(
+        streams.slice(start, start + RECOVERED_AT_ONCE).map((stream) => this.#recover(stream)),
+      );
     }
   }
 
-  async #recover(entry: GetStream): Promise<void> {
-    const { facts, stream } = entry;
+  async #recover(stream: GetStream): Promise<void> {
+    const { facts } = stream;
     const { hasEnded, streamId } = await this.#records.read(facts.key);
     if (hasEnded) return this.#router.close(facts.key);
     if (!stream.isOpen) return;
@@ -138,38 +179,38 @@ export class GetStreams {
     if (streamId === undefined) {
       for (const uri of stream.watched)
         await this.#records.change(facts, { type: 'watch', uri, isWatched: true });
-      return this.#attach(entry);
+      return this.#attach(stream);
     }
-    if (entry.state !== 'shared') return this.#attach(entry);
-    if (streamId !== entry.id) return this.supersede(facts.key, streamId);
+    if (stream.state !== 'shared') return this.#attach(stream);
+    if (streamId !== stream.id) return this.supersede(facts.key, streamId);
     const watched = await this.#records.watched(facts.key);
     for (const uri of [...stream.watched, ...watched]) stream.setWatched(uri, watched.has(uri));
   }
 
-  async #attach(entry: GetStream): Promise<void> {
-    const { id, facts, stream } = entry;
+  async #attach(stream: GetStream): Promise<void> {
+    const { id, facts } = stream;
     try {
       // News of an older stream may still be on its way, and must not end this one.
       const [watched] = await Promise.all([this.#records.watched(facts.key), this.#replicas.caughtUp()]);
       for (const uri of watched) stream.setWatched(uri, true);
-      entry.state = 'shared';
+      stream.state = 'shared';
       if (stream.isOpen) await this.#records.change(facts, { type: 'stream', id, isOpen: true });
     } catch (error) {
-      entry.state = 'unshared';
+      stream.state = 'unshared';
       throw error;
     }
   }
 
   #end(key: string): void {
-    const entry = this.#open.get(key);
-    if (!entry) return;
+    const stream = this.#open.get(key);
+    if (!stream) return;
     this.#forget(key);
-    entry.stream.end();
+    stream.giveWay();
   }
 
-  #closed(entry: GetStream): void {
-    const { id, facts } = entry;
-    if (this.#open.get(facts.key) !== entry) return;
+  #closed(stream: GetStream): void {
+    const { id, facts } = stream;
+    if (this.#open.get(facts.key) !== stream) return;
     this.#forget(facts.key);
     this.#records
       .change(facts, { type: 'stream', id, isOpen: false })

@@ -1,0 +1,184 @@
+import type { Exchange, Holder } from '../../context/exchange.js';
+import { refuse } from '../../dispatch/failures.js';
+import type { McpError } from '../../protocol/errors.js';
+import type { RequestId } from '../../protocol/types.js';
+import { randomId } from '../../support/digest.js';
+import { startTimer } from '../../support/timers.js';
+import { revisionHas } from '../versions.js';
+import type { SessionFacts } from './session-token.js';
+
+// A call's stream outlives the HTTP responses that carry it. This file holds one such response, and the ids of
+// its events. An id is `c1.SESSION.REPLICA.RANDOM.REQUEST.POSITION`, and all but the position is the stream's name.
+
+/** A message on a call's stream. A later one with the same `key` replaces it. Replicas send these to each other. */
+export interface StreamEvent {
+  readonly position: number;
+  readonly json: string;
+  readonly key?: string | undefined;
+}
+
+export const REPLY = 'reply';
+export const QUESTION = 'question:';
+
+/** Where a call's events go for the moment: a response on this replica, or one on another. */
+export interface Reader {
+  /** Gives false if a message was dropped. `isLast` ends the response. */
+  write(events: readonly StreamEvent[], isLast: boolean): boolean;
+}
+
+/** What a `Last-Event-ID` says. */
+export interface Cursor {
+  readonly name: string;
+  readonly sessionTag: string;
+  readonly replicaTag: string;
+  /** Absent if it was too long for an event id. */
+  readonly requestId: RequestId | undefined;
+  /** The position of the last event that the client has. */
+  readonly after: number;
+}
+
+/** The id of a stream's last event ends in this. A client that comes back with it is told to stop. */
+export const ENDED = '.end';
+const CURSOR =
+  /^(c1\.([\w-]{6})\.([\w-]{6})\.[\w-]{8}\.(-?\d{1,16}|s[\w-]{0,88}|))\.(\d{1,15})(?:~[\w-]{6})?$/;
+const LONGEST_REQUEST_ID = 64;
+const RETRY_MS = 1000;
+
+export function tagOf(id: string): string {
+  return id.slice(0, 6);
+}
+
+export function nameStream({ key }: SessionFacts, replicaTag: string, requestId: RequestId): string {
+  const bytes = Buffer.from(String(requestId));
+  const text = bytes.length > LONGEST_REQUEST_ID ? '' : `s${bytes.toString('base64url')}`;
+  const request = typeof requestId === 'number' ? requestId : text;
+  return ['c1', tagOf(key), replicaTag, randomId().slice(0, 8), request].join('.');
+}
+
+/** Gives nothing for an id that no call's stream has sent. */
+export function readCursor(eventId: string): Cursor | undefined {
+  const [, name, sessionTag = '', replicaTag = '', request, after] = CURSOR.exec(eventId) ?? [];
+  if (name === undefined) return undefined;
+  let requestId: RequestId | undefined;
+  if (request?.startsWith('s')) requestId = Buffer.from(request.slice(1), 'base64url').toString();
+  else if (request) requestId = Number(request);
+  return { name, sessionTag, replicaTag, requestId, after: Number(after) };
+}
+
+/** Gives the client an event id to come back with, and says how soon it should. */
+export function prime(exchange: Exchange, eventId: string): void {
+  const { resumeMs, maxStreamMs } = exchange.streamLimits!;
+  exchange.prime!(eventId, Math.floor(Math.min(RETRY_MS, resumeMs / 4, maxStreamMs / 2)));
+}
+
+/** An older client does not come back to a stream that ends cleanly, so `maxStreamMs` does not apply to it. */
+export function maxResponseMs({ streamLimits }: Exchange, { protocolVersion }: SessionFacts): number {
+  const limitMs = streamLimits?.maxStreamMs ?? Infinity;
+  return limitMs < Infinity && revisionHas(protocolVersion, 'polling') ? limitMs : Infinity;
+}
+
+/** One HTTP response that carries a call's events: that of its POST, or of a GET that resumes it. */
+export class CallResponse implements Reader, Holder {
+  /** Told if the response ends before the stream has. `isExpectedBack` means that the server ended it. */
+  onLeave: ((isExpectedBack: boolean) => void) | undefined;
+  readonly #exchange: Exchange;
+  readonly #facts: SessionFacts;
+  readonly #name: string;
+  readonly #isResumed: boolean;
+  #position: number;
+  #state: 'waiting' | 'open' | 'ended' = 'waiting';
+  #limit: NodeJS.Timeout | undefined;
+
+  /** `after` is given for a response that resumes. */
+  constructor(exchange: Exchange, facts: SessionFacts, name: string, after?: number) {
+    this.#exchange = exchange;
+    this.#facts = facts;
+    this.#name = name;
+    this.#isResumed = after !== undefined;
+    this.#position = after ?? 0;
+  }
+
+  /** The position of the last event that the client has been sent. */
+  get position(): number {
+    return this.#position;
+  }
+
+  /** Watches a GET for a hang-up and for `maxStreamMs`. For a POST, its call does that. */
+  hold(): void {
+    if (this.#state === 'ended') return;
+    const limitMs = maxResponseMs(this.#exchange, this.#facts);
+    if (limitMs < Infinity) this.#limit = startTimer(limitMs, () => this.endEarly()).unref();
+    this.#exchange.hold(this);
+  }
+
+  /** Starts the event stream. Clients forget their last event id with each response, so each begins with one. */
+  open(hasEvents = false): void {
+    if (this.#state !== 'waiting') return;
+    this.#state = 'open';
+    const refusal = this.#exchange.openStream();
+    if (refusal) return this.#refuse(refusal);
+    const id = `${this.#name}.${this.#position}~${tagOf(randomId())}`;
+    if (revisionHas(this.#facts.protocolVersion, 'polling')) return prime(this.#exchange, id);
+    // An older client fails to parse an event without data, so a ping carries the id.
+    const ping = JSON.stringify({ jsonrpc: '2.0', id: randomId(), method: 'ping' });
+    if (this.#isResumed && !hasEvents) this.#exchange.send(ping, undefined, id);
+  }
+
+  write(events: readonly StreamEvent[], isLast: boolean): boolean {
+    const news = events.filter(({ position }) => position > this.#position);
+    if (news.length > 0 || !isLast) this.open(news.length > 0);
+    let isSent = true;
+    for (const event of news) isSent = this.#send(event) && isSent;
+    if (isLast) this.#end(undefined);
+    return isSent;
+  }
+
+  /** Ends the response while the call goes on, so that the client comes back for the rest. */
+  endEarly(): void {
+    this.open();
+    if (this.#end(undefined)) this.onLeave?.(true);
+  }
+
+  beforeHeartbeat(): void {
+    this.open();
+  }
+
+  leave(): void {
+    if (this.#end(undefined)) this.onLeave?.(false);
+  }
+
+  cancel(): void {
+    this.leave();
+  }
+
+  #send({ position, json, key }: StreamEvent): boolean {
+    if (key === REPLY) return this.#end(json);
+    const isQuestion = key?.startsWith(QUESTION);
+    const id = `${this.#name}.${position}`;
+    if (this.#state === 'open' && this.#exchange.send(json, isQuestion ? undefined : key, id)) {
+      this.#position = position;
+      return true;
+    }
+    // The questions that the client missed can overflow the backlog. They are kept, so it gets the rest next time.
+    if (!this.#isResumed || !isQuestion) return false;
+    this.endEarly();
+    return true;
+  }
+
+  /** Gives false if the response had already ended. */
+  #end(reply: string | undefined): boolean {
+    const state = this.#state;
+    if (state === 'ended') return false;
+    this.#state = 'ended';
+    clearTimeout(this.#limit);
+    // A client would come back to an empty stream, so a GET that has nothing left to get has no content.
+    if (state === 'waiting') this.#exchange.acknowledge();
+    else this.#exchange.reply(reply, this.#name + ENDED);
+    return true;
+  }
+
+  #refuse(refusal: McpError): void {
+    refuse(this.#exchange, undefined, refusal, false);
+    this.leave();
+  }
+}

@@ -111,10 +111,11 @@ describe.each(FRAMEWORKS)('legacy sessions on $name', ({ start }) => {
 
   test.each([
     ['never answers', { requestStateTtlMs: 100 }, (_client, call) => call.reply()],
-    ['hangs up', {}, (_client, call) => call.hangUp()],
+    ['hangs up', {}, (_client, call) => call.hangUp(), 0],
+    ['hangs up and stays away', {}, (_client, call) => call.hangUp(), 50],
     ['cancels', {}, (_client, call) => call.cancel()],
     ['ends its session', {}, (client) => client.endSession()],
-  ])('a client that %s frees all that its call held', async (_what, options, leave) => {
+  ])('a client that %s frees all that its call held', async (_what, options, leave, resumeMs) => {
     const server = createServer(options);
     const held = [];
     server.tool('holds', {}, (_args, ctx) => {
@@ -122,7 +123,7 @@ describe.each(FRAMEWORKS)('legacy sessions on $name', ({ start }) => {
       held.push(new WeakRef(ctx), new WeakRef(ctx.signal));
       return ask(ctx, 'A');
     });
-    const client = await (await start({ server })).connect({ era: LEGACY });
+    const client = await (await start({ server, resumeMs })).connect({ era: LEGACY });
     const { call } = await startAsking(client, 'holds');
     const stillHeld = () => (gc(), held.map((each) => each.deref() !== undefined));
     if (!options.requestStateTtlMs) expect(stillHeld()).toContain(true);

@@ -28,14 +28,14 @@ async function repeat(times, act) {
 }
 
 describe.each(WRITERS)('on $name', (host) => {
-  async function start() {
+  async function start(options) {
     const server = createServer({ logger: recordingLogger() });
     const requests = [];
     server.use((ctx, next) => {
       requests.push(new WeakRef(ctx.requestContext.request), new WeakRef(ctx));
       return next();
     });
-    return { ...(await host.start({ server, drainMs: 0 })), requests };
+    return { ...(await host.start({ server, drainMs: 0, ...options })), requests };
   }
 
   async function stalled(client, method, params) {
@@ -113,7 +113,7 @@ describe.each(WRITERS)('on $name', (host) => {
   });
 
   test('nothing is left of 5,000 abandoned calls and streams', { timeout: 240_000 }, async () => {
-    const { port, connect, requests } = await start();
+    const { port, connect, requests } = await start({ resumeMs: 100 });
     const session = (await connect({ era: LEGACY })).headersFor({});
     const question = { jsonrpc: '2.0', id: 1, method: 'tools/call', params: { name: 'confirm' } };
     const kinds = (index) => [

@@ -56,12 +56,14 @@ const BUFFERED_CAPABILITIES: JsonObject = { tools: {}, prompts: {}, resources: {
 export abstract class Era<Client extends Peer> implements Delivery {
   protected readonly parts: EraParts;
   protected readonly methods: ReadonlyMap<string, Method<Client>>;
-  readonly #extensions: JsonObject;
+  readonly #hasSession: boolean;
 
   constructor(parts: EraParts, hasSession: boolean) {
     this.parts = parts;
     this.methods = parts.extensions.methods(hasSession, { ...parts.catalogMethods, ...this.ownMethods() });
-    this.#extensions = parts.extensions.capabilities(hasSession);
+    this.#hasSession = hasSession;
+    // This throws at once if two extensions have the same id.
+    parts.extensions.capabilities(hasSession);
   }
 
   /** Takes a message from its arrival to its reply. Throws or rejects if it turns the message away. */
@@ -93,7 +95,7 @@ export abstract class Era<Client extends Peer> implements Delivery {
 
   protected capabilities({ exchange }: Call): JsonObject {
     const base = exchange.mount.buffersReplies ? BUFFERED_CAPABILITIES : BASE_CAPABILITIES;
-    const extensions = this.#extensions;
+    const extensions = this.parts.extensions.capabilities(this.#hasSession);
     return Object.keys(extensions).length > 0 ? { ...base, extensions } : base;
   }
 

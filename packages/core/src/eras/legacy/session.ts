@@ -37,7 +37,7 @@ export abstract class LegacySession implements Peer {
 }
 
 class ConnectionStream extends SessionStream {
-  /** The client cannot reopen this stream, so the stream stays open and the one notice is lost. */
+  /** The client cannot reopen this stream, so it stays open while the client is behind. */
   protected override fellBehind(): void {}
 }
 

@@ -253,7 +253,7 @@ describe('what is kept', () => {
     const aborted = [];
     for (let key = 0; key < 9; key++) {
       void gates.passed(`${key} was aborted`).then(() => aborted.push(key));
-      const call = await begin(client, 'ask', { key, text: 'x'.repeat(2 * MIB) });
+      const call = await begin(client, 'ask', { key: String(key), text: 'x'.repeat(2 * MIB) });
       await call.inbox.take('elicitation/create');
       await breakStream(call);
     }

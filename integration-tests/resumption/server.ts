@@ -30,7 +30,7 @@ export function createServer(options) {
     await ctx.reportProgress(1);
     throw new McpError(4001, 'Closed.');
   });
-  mcp.tool('ask', { input: z.looseObject({}) }, async ({ key = 'ask' }, ctx) => {
+  mcp.tool('ask', { input: z.looseObject({ key: z.string().default('ask') }) }, async ({ key }, ctx) => {
     ctx.signal.addEventListener('abort', () => gates.open(`${key} was aborted`));
     await ctx.step('prepare', async () => {
       runs.push(key);

@@ -3,6 +3,7 @@ import type { Skill } from './load.js';
 
 /** What is directly inside a directory, or nothing if these skills have no such directory. */
 export function childrenOf(directory: string, skills: readonly Skill[]): ListedResource[] | undefined {
+  if (!/^skill:\/\/./.test(directory)) return undefined;
   const prefix = `${directory}/`;
   const children = new Map<string, ListedResource>();
   let exists = false;

@@ -53,12 +53,20 @@ function parseFields(yaml: string): JsonObject {
   }
   if (!isObject(fields)) throw new Error('its front matter must have a "key: value" on each line.');
   // A client compares the listed fields with those of the file, and refuses the skill if they differ.
-  if (!isDeepStrictEqual(fields, JSON.parse(JSON.stringify(fields)))) {
+  if (!survivesJson(fields)) {
     throw new Error(
       'its front matter holds a value that JSON cannot carry, such as .inf. Put that in quotes.',
     );
   }
   return fields;
+}
+
+function survivesJson(fields: JsonObject): boolean {
+  try {
+    return isDeepStrictEqual(fields, JSON.parse(JSON.stringify(fields)));
+  } catch {
+    return false;
+  }
 }
 
 function checkText(fields: JsonObject, name: string, maxLength: number): void {

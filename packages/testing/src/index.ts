@@ -35,10 +35,13 @@ export async function createTestClient(
   server: McpServer,
   options: TestClientOptions = {},
 ): Promise<TestClient> {
-  const { protocolVersion, auth, onElicit } = options;
+  const { protocolVersion, auth, onElicit, extensions } = options;
   const answer = answerWith(onElicit);
   const channel = new Channel(server, options, answer);
-  const capabilities = onElicit ? { elicitation: { form: {}, url: {} } } : {};
+  const capabilities = {
+    ...(onElicit && { elicitation: { form: {}, url: {} } }),
+    ...(extensions && { extensions }),
+  };
   const era = clientEra(channel, { protocolVersion, capabilities, answer });
 
   const { overhearers } = runtimeOf(server).hub;

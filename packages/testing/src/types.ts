@@ -21,6 +21,8 @@ export interface TestClientOptions {
   auth?: AuthInput | null | undefined;
   /** Answers questions. What it throws rejects the call. Default: the client cannot be asked. */
   onElicit?: ((question: ElicitQuestion) => ElicitAnswer | Promise<ElicitAnswer>) | undefined;
+  /** The extensions that the client declares, with the settings of each. Default: none. */
+  extensions?: Record<string, Record<string, unknown>> | undefined;
 }
 
 /** One report from `ctx.reportProgress`. */

@@ -55,6 +55,10 @@ export abstract class Item {
     return Boolean(isVisible);
   }
 
+  get dependsOnClient(): boolean {
+    return false;
+  }
+
   /** Whether a client with these capabilities is offered it. */
   suits(_client: ClientCapabilities): boolean {
     return true;

@@ -63,7 +63,7 @@ export class Tool extends Item {
     this.#requires = options.requires;
 
     const entry = { name, inputSchema: this.input.json, annotations: options.annotations };
-    const published = { ...options, _meta };
+    const published = _meta === options._meta ? options : { ...options, _meta };
     this.listing = this.describe({ ...entry, outputSchema: this.output?.json }, published);
     this.wrappedListing =
       this.output?.isObject === false
@@ -71,12 +71,12 @@ export class Tool extends Item {
         : this.listing;
   }
 
-  override get mayBeHidden(): boolean {
-    return super.mayBeHidden || this.#clientTests.length > 0;
+  override get dependsOnClient(): boolean {
+    return this.#clientTests.length > 0;
   }
 
   override suits(client: ClientCapabilities): boolean {
-    return this.#clientTests === NONE || this.#clientTests.every((test) => test(client));
+    return !this.dependsOnClient || this.#clientTests.every((test) => test(client));
   }
 
   /** What an extension has read from its options, if the tool has any of them. */

@@ -53,6 +53,14 @@ export class Extensions {
     for (const { shared } of this.hooks) if (shared) this.#share(shared);
   }
 
+  /** Throws if a shared extension of a server that this one is to include has a method whose name is taken. */
+  checkInclusion(child: Extensions): void {
+    for (const [extension, { methods }] of child.#shared) {
+      if (this.#shared.has(extension)) continue;
+      for (const table of this.#tables) joined('method', [Object.fromEntries(table), methods]);
+    }
+  }
+
   /** Takes up the shared extensions of a server that this one includes. */
   include(child: Extensions): void {
     for (const extension of child.#shared.keys()) this.#share(extension);
@@ -97,8 +105,7 @@ export class Extensions {
     if (this.#shared.has(extension)) return;
     const hooks = (extension[ATTACH] as Attach)(this.#host);
     for (const table of this.#tables) {
-      for (const [name, method] of joined('method', [Object.fromEntries(table), hooks.methods]))
-        table.set(name, method);
+      for (const [name, method] of Object.entries(hooks.methods ?? {})) table.set(name, method);
     }
     this.#shared.set(extension, hooks);
   }

@@ -118,7 +118,7 @@ export class Listing<Listed extends Item> {
     let pages = this.#pages.get(section);
     if (pages === undefined) {
       const varies = [...this.#kind.entriesOf(section)].some(
-        ({ guard, isEnabled }) => isEnabled && guard.mayBeHidden,
+        ({ item, guard, isEnabled }) => isEnabled && (guard.mayBeHidden || item.dependsOnClient),
       );
       this.#pages.set(section, (pages = varies ? null : new Map()));
     }

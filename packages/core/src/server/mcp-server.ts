@@ -203,9 +203,10 @@ export class McpServer<Lifespan = unknown> {
   include<ChildLifespan>(child: McpServer<ChildLifespan>, options: { prefix?: string } = {}): this {
     const { catalog, lifespan, log } = this.#runtime;
     const included = runtimeOf(child as McpServer);
+    const servers = [...catalog.placements()].map((at) => at.catalog.server);
+    for (const { extensions } of servers) extensions.checkInclusion(included.extensions);
     catalog.include(included.catalog, readPrefix(options));
-    for (const { catalog: parent } of catalog.placements())
-      parent.server.extensions.include(included.extensions);
+    for (const { extensions } of servers) extensions.include(included.extensions);
     lifespan.include(included.lifespan).catch((err: unknown) => {
       log.error(
         { err },

@@ -88,6 +88,7 @@ async function expectShopToWork(folder, file) {
   );
   expect(textOf(await client.call('whoami', { greeting: 'hi' }))).toBe('HI pro POST');
   expect(textOf(await client.call('subscribe', { email: 'ada' }))).toMatch(/email.*format/);
+  expect((await client.result('resources/read', { uri: 'ui://shop/chart' })).contents[0].text).toBe('<p>');
 
   // appLogin stands for the features that load an optional peer.
   const { body: metadata } = await fetchHttp(new URL('/.well-known/oauth-authorization-server/own', url), {
@@ -125,6 +126,24 @@ describe('bundled by esbuild, and run without node_modules', () => {
     const args = ['shop.ts', '--bundle', '--platform=node', `--outfile=${join(elsewhere, file)}`, ...flags];
     await run(teamFolder(file, 'module'), bin(team, 'esbuild'), ...args);
     await expectShopToWork(elsewhere, file);
+  });
+
+  test('a bare import of mcp-mount/apps is kept, since it adds options to tools', async () => {
+    write(bare, {
+      'options.js': `import 'mcp-mount/apps';
+        import { defineTool } from 'mcp-mount';
+        console.log(defineTool('more', { visibility: ['app'] }, () => '').name);`,
+    });
+    const elsewhere = tempFolder('bundle');
+    await run(
+      bare,
+      bin(team, 'esbuild'),
+      'options.js',
+      '--bundle',
+      '--platform=node',
+      `--outdir=${elsewhere}`,
+    );
+    expect(await node(elsewhere, 'options.js')).toBe('more\n');
   });
 
   test('an entry needs no optional peer to be bundled and loaded, unless it is named for one', async () => {

@@ -11,6 +11,7 @@ const isPackage = (id) => !id.startsWith('.') && !isAbsolute(id);
 const { output } = await build({
   input: fileURLToPath(moduleUrl),
   external: isPackage,
+  transform: { define: { 'import.meta.url': JSON.stringify(moduleUrl) } },
   output: { paths: (id) => import.meta.resolve(id), footer: `//# sourceURL=${moduleUrl}` },
   write: false,
 });

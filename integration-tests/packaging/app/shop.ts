@@ -1,6 +1,7 @@
 // A server that needs each library that the package loads late. It is compiled and bundled in many ways.
 import fastify, { type FastifyRequest } from 'fastify';
 import { McpServer } from 'mcp-mount';
+import { defineView } from 'mcp-mount/apps';
 import { jwtVerifier } from 'mcp-mount/auth';
 import { mcpPlugin } from 'mcp-mount/fastify';
 import { appLogin } from 'mcp-mount/login';
@@ -32,6 +33,7 @@ mcp.tool(
     return JSON.stringify([answer, model]);
   },
 );
+mcp.tool('chart', { view: defineView('ui://shop/chart', {}, () => '<p>'), visibility: ['model'] }, () => '');
 
 async function main(issuer: string, jwksUrl: string, publicUrl: string): Promise<void> {
   const app = fastify();

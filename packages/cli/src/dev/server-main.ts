@@ -8,7 +8,7 @@ import { loadServer, NoServer, startServer } from '../load.js';
 import { stopRequested } from '../signals.js';
 import { printRequests } from './request-log.js';
 import { STOP_MS, type Report } from './server-process.js';
-import { onHtmlRead } from './views.js';
+import { onDocumentRead } from './documents.js';
 
 /** Short, since the user is waiting for the edit to show. */
 const DRAIN_MS = 1000;
@@ -32,7 +32,7 @@ void Promise.race([once(process, 'disconnect'), stopRequested()]).then(stop);
 
 const reportLoad = (path: string): void => report({ mcpMount: 'loaded', path });
 // A handler that reads a file gets its newest text anyway, and may well write it too.
-onHtmlRead((path) => isReady || reportLoad(path));
+onDocumentRead((path) => isReady || reportLoad(path));
 
 try {
   server = await loadServer(process.argv[2]!, reportLoad);

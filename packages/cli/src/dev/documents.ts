@@ -5,13 +5,13 @@ import { fileURLToPath } from 'node:url';
 
 type Read = (file: unknown, ...rest: unknown[]) => unknown;
 
-/** Tells of each HTML file that this process reads. A view is such a file, and no module loader sees it. */
-export function onHtmlRead(listener: (path: string) => void): void {
+/** Tells of each HTML or Markdown file that this process reads. Views and skills are such files, which no module loader sees. */
+export function onDocumentRead(listener: (path: string) => void): void {
   const observed =
     (read: Read): Read =>
     (file, ...rest) => {
       const path = file instanceof URL && file.protocol === 'file:' ? fileURLToPath(file) : file;
-      if (typeof path === 'string' && /\.html?$/i.test(path)) listener(resolve(path));
+      if (typeof path === 'string' && /\.(?:html?|md)$/i.test(path)) listener(resolve(path));
       return read(file, ...rest);
     };
   Object.assign(fs, {

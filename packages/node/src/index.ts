@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { HttpEndpoint, pathOf, RouteTable, type HostRequest, type MountOptions } from '#core';
-import { serveRoute } from './serve.js';
+import { noteTimeouts, serveRoute } from './serve.js';
 
 /** The options of `nodeHandler`. */
 export type NodeHandlerOptions = MountOptions<HostRequest<IncomingMessage>>;
@@ -20,8 +20,10 @@ export function nodeHandler(options: NodeHandlerOptions): NodeHandler {
 
   function handler(request: IncomingMessage, response: ServerResponse): void {
     const match = routes.find(request.method!, pathOf(request.url!));
-    if (match) serveRoute(match.route, match.params, request, response);
-    else response.writeHead(404, { 'content-type': 'text/plain' }).end(routes.notFoundText);
+    if (!match)
+      return void response.writeHead(404, { 'content-type': 'text/plain' }).end(routes.notFoundText);
+    noteTimeouts(endpoint, request);
+    serveRoute(match.route, match.params, request, response);
   }
   return Object.assign(handler, { close: () => endpoint.close() });
 }

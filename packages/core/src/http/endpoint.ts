@@ -69,7 +69,9 @@ export class HttpEndpoint implements HttpRoute {
   readonly #mount: Mount;
   readonly #guard: Guard;
   readonly #site: HttpSite;
+  readonly #heartbeatMs: number;
   #provider: AttachedAuth | undefined;
+  #hasWarnedOfTimeout = false;
 
   constructor(options: MountOptions<never>, host: Host) {
     const runtime = (this.#runtime = runtimeOf(options?.server));
@@ -77,6 +79,7 @@ export class HttpEndpoint implements HttpRoute {
     runtime.hostLog ??= host.log;
     this.path = readPath(options.path);
     this.bodyLimit = wholeNumber('bodyLimit', options.bodyLimit, DEFAULT_BODY_LIMIT);
+    this.#heartbeatMs = wholeNumber('heartbeatMs', options.heartbeatMs, 15_000);
     this.#guard = new Guard(options);
     const publicUrl = readPublicUrl(options.publicUrl, this.#guard);
     this.publicPath = publicUrl?.path;
@@ -89,7 +92,7 @@ export class HttpEndpoint implements HttpRoute {
       flush: (withinMs) => this.#flush(withinMs),
     });
     this.#site = {
-      open: new Heartbeat(wholeNumber('heartbeatMs', options.heartbeatMs, 15_000)),
+      open: new Heartbeat(this.#heartbeatMs),
       streamLimits: {
         resumeMs: wholeNumber('resumeMs', options.resumeMs, 60_000, 0),
         maxStreamMs: wholeNumber('maxStreamMs', options.maxStreamMs, Infinity),
@@ -126,6 +129,17 @@ export class HttpEndpoint implements HttpRoute {
 
   close(): Promise<void> {
     return this.#mount.close();
+  }
+
+  /** A host tells of a timeout of its own. One that comes before the first heartbeat gets a warning. */
+  noteTimeout(name: string, ms: number | undefined): void {
+    if (!ms || ms > this.#heartbeatMs || this.#hasWarnedOfTimeout || this.#mount.buffersReplies) return;
+    this.#hasWarnedOfTimeout = true;
+    this.#runtime.log.warn(
+      {},
+      `${name} is ${ms} ms, so it cuts off a slow MCP call before the first heartbeat, and a proxy may then ` +
+        `run the tool again. Raise it, or lower heartbeatMs (${this.#heartbeatMs}) to well below it.`,
+    );
   }
 
   /** For a host whose hooks expect a parsed body. What is no JSON object stays bytes, for `handle` to refuse. */

@@ -1,0 +1,5 @@
+import { mcpPlugin } from 'mcp-mount/fastify';
+
+export default async function mcpRoutes(app, options) {
+  await app.register(mcpPlugin, { server: options.mcp });
+}

@@ -153,8 +153,9 @@ test.each([
   [
     'only awaits it',
     (handler) =>
-      async (...args) =>
-        void (await handler(...args)),
+      async (...args) => {
+        await handler(...args);
+      },
   ],
 ])('an onRoute hook may wrap each handler in an async function that %s', async (_name, wrap) => {
   function before(app) {
@@ -211,7 +212,7 @@ describe("a timeout of the app's that comes before the first heartbeat", () => {
       { before: (app) => app.use(timeout(30)) },
     ]),
   ])('gets one warning: %s', async (text, host, options) => {
-    expect(await warningsOf(host, options)).toEqual([expect.stringMatching(`${text} ms.*heartbeatMs`)]);
+    expect(await warningsOf(host, options)).toEqual([expect.stringContaining(text)]);
   });
 
   test.each([

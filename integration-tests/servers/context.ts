@@ -30,7 +30,7 @@ export function createServer(options) {
       headers: ctx.headers && Object.fromEntries(ctx.headers),
       auth: ctx.auth,
       clientInfo: ctx.session.clientInfo,
-      requestUrl: request && request.url,
+      requestUrl: request && (URL.canParse(request.url) ? new URL(request.url).pathname : request.url),
       ...record,
     });
   }

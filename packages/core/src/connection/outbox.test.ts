@@ -1,0 +1,53 @@
+import { once } from 'node:events';
+import { PassThrough } from 'node:stream';
+import { text } from 'node:stream/consumers';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { expect, test } from 'vitest';
+import { Outbox } from './outbox.js';
+
+const KIB = 1024;
+
+/** An outbox whose client is behind by exactly 64 KiB, and reads nothing until `readAll`. */
+function behind() {
+  const sink = new PassThrough({ highWaterMark: 0 });
+  const outbox = new Outbox('\n');
+  outbox.attach(sink);
+  outbox.offer('x'.repeat(64 * KIB - 3));
+  outbox.offer('');
+  expect(outbox.whenWritable()).toBeUndefined();
+  outbox.offer('');
+  expect(outbox.whenWritable()).toBeDefined();
+
+  async function readAll() {
+    outbox.whenCaughtUp(() => sink.end());
+    return (await text(sink)).split('\n').slice(3, -1);
+  }
+  return { outbox, sink, readAll };
+}
+
+test('log messages wait up to 384 KiB, and progress and results pass that bound', async () => {
+  const { outbox, readAll } = behind();
+  // With what an entry costs, each is 1 KiB.
+  const accepted = Array.from({ length: 400 }, () => outbox.offer('x'.repeat(KIB - 96)));
+  expect(accepted.indexOf(false)).toBe(385);
+  expect([outbox.offer('half', 'progress'), outbox.offer('nearly', 'progress')]).toEqual([true, true]);
+  outbox.push('result');
+  expect((await readAll()).slice(385)).toEqual(['nearly', 'result']);
+});
+
+test('a client far behind has stalled after 8,000 repeats, not counting those of the first turn', async () => {
+  const { outbox } = behind();
+  const notify = (count: number) =>
+    Array.from({ length: count }, (_, index) => outbox.offer('x'.repeat(KIB), String(index % 1000)));
+  expect(notify(20_000)).not.toContain(false);
+  await nextTurn();
+  expect(notify(8001).indexOf(false)).toBe(8000);
+});
+
+test('a sender that waits goes on when the client has caught up, or has gone', async () => {
+  const [reading, leaving] = [behind(), behind()];
+  const waits = [reading.outbox.whenWritable(), leaving.outbox.whenWritable()];
+  leaving.outbox.discard();
+  await once(reading.sink.resume(), 'drain');
+  for (const wait of waits) await expect(wait).resolves.toBeUndefined();
+});

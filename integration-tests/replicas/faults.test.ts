@@ -181,6 +181,18 @@ describe.skipIf(!HAS_REDIS)('Redis is paused for longer than a lock lasts', () =
   });
 });
 
+test.skipIf(!HAS_REDIS)('a worker that wakes after its task has ended elsewhere starts no step', async () => {
+  const settings = { url: (await startRedis()).url, tasks: { lockMs: 1000 } };
+  const frozen = await spawnReplica('A', 'fastify', settings);
+  const taskId = await connectForTasks(frozen).start('rest_then_pack', { ms: 1500 });
+  await frozen.program.waitFor(/resting/);
+  frozen.program.child.kill('SIGSTOP');
+  await connectForTasks(await spawnReplica('B', 'express', settings)).ended(taskId);
+  frozen.program.child.kill('SIGCONT');
+  await frozen.program.waitFor(/^left$/m);
+  expect(frozen.count('step box 1')).toBe(0);
+});
+
 describe.skipIf(!HAS_REDIS)('a slow network', () => {
   test('carries a large result both ways, and the connections stay up', async () => {
     const network = await startNetwork(await startRedis(), { bytesPerSecond: 5_000_000 });

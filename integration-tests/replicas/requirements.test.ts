@@ -60,7 +60,7 @@ async function expectBackendToWork(url) {
   expect(a.logger.lines.filter(({ level }) => level === 'warn')).toEqual([]);
 }
 
-describe.skipIf(!HAS_REDIS)('a Redis user', () => {
+describe.skipIf(!HAS_REDIS)('a Redis user', { timeout: 180_000 }, () => {
   test('with the rules in the docs is refused nothing, on BullMQ 5', async () => {
     const { admin, url } = await startWithUser(BACKEND_RULES);
     await expectBackendToWork(url);

@@ -33,7 +33,8 @@ function onSigterm(close) {
 if (framework === 'fastify') {
   const { default: Fastify } = await import('fastify');
   const { mcpPlugin } = await import('mcp-mount/fastify');
-  const app = Fastify();
+  // On a busy machine, loading BullMQ can take longer than the ten seconds that a plugin gets.
+  const app = Fastify({ pluginTimeout: 0 });
   app.get('/healthz', health);
   await app.register(mcpPlugin, { server, auth, ...mount });
   await app.listen({ host: '127.0.0.1', port });

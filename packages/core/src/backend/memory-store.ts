@@ -1,5 +1,6 @@
 import { unavailable } from '../protocol/errors.js';
 import { heapBytes } from '../support/json.js';
+import { fitsFairly } from '../support/fair-share.js';
 import type { Fields, Holding, Store } from './backend.js';
 
 interface StoredRecord {
@@ -14,8 +15,10 @@ const CAPACITY_BYTES = 64 * 1024 * 1024;
 /** About what the engine spends on a record, with its owner's entry, and on a field, beside their text. */
 const RECORD_BYTES = 480;
 const FIELD_BYTES = 80;
-/** The last eighth of the store is for small holders: those who hold less than an eighth of what is free. */
+/** The last part of the store is for small holders. */
 const RESERVED_PART = 1 / 8;
+/** An owner of more than this part makes room only by giving up its own idle records. */
+const LARGE_PART = 1 / 64;
 /** Clients rarely end their sessions, so a full store gives up records that were left this long. */
 const IDLE_MS = 60 * 60 * 1000;
 /** A search for expired records visits them all, so writes do not start one more often than this. */
@@ -35,13 +38,11 @@ export class MemoryStore implements Store {
   readonly #lasting = new Map<string, Map<string, string>>();
   readonly #bytesByOwner = new Map<string, number>();
   readonly #capacity: number;
-  readonly #reserve: number;
   #bytes = 0;
   #nextSweepAt = Infinity;
 
   constructor(capacityBytes: number = CAPACITY_BYTES) {
     this.#capacity = capacityBytes;
-    this.#reserve = capacityBytes * RESERVED_PART;
   }
 
   async read(key: string): Promise<Fields> {
@@ -56,7 +57,7 @@ export class MemoryStore implements Store {
     const value = this.#fields(key)?.get(field);
     // The size of the value is not known yet, so a large holder is stopped well before its writes would be.
     if (value === undefined)
-      this.#makeRoom(RECORD_BYTES + heapBytes(key) + sizeOf(field, ''), holding?.owner, 2 * this.#reserve);
+      this.#makeRoom(RECORD_BYTES + heapBytes(key) + sizeOf(field, ''), holding?.owner, 2 * RESERVED_PART);
     return value;
   }
 
@@ -124,7 +125,7 @@ export class MemoryStore implements Store {
     const overhead = existing ? 0 : RECORD_BYTES + heapBytes(key);
     const growth = overhead + sizeOf(field, value) - sizeOf(field, existing?.fields.get(field));
     const { owner, keep } = holding;
-    if (growth > 0) this.#makeRoom(growth, owner, this.#reserve);
+    if (growth > 0) this.#makeRoom(growth, owner, RESERVED_PART);
 
     const record = existing ?? { fields: new Map(), owner, bytes: 0, expiresAt: 0, usedAt: now };
     if (!existing) (keep ? this.#kept : this.#droppable).set(key, record);
@@ -134,18 +135,17 @@ export class MemoryStore implements Store {
     this.#resize(record, growth);
   }
 
-  /** Throws unless the bytes fit. Only a small holder, or a write without an owner, may use the last `reserve`. */
-  #makeRoom(bytes: number, owner: string | undefined, reserve: number): void {
-    if (this.#fits(bytes, owner, reserve)) return;
+  /** Throws unless the bytes fit. Only a small holder, or a write without an owner, may use the `reserved` part. */
+  #makeRoom(bytes: number, owner: string | undefined, reserved: number): void {
+    if (this.#fits(bytes, owner, reserved)) return;
     const now = Date.now();
     this.#sweep(now);
-    // A large holder makes room only at its own cost.
-    const mayDropOthers = this.#heldBy(owner) <= this.#reserve * RESERVED_PART;
+    const mayDropOthers = this.#heldBy(owner) <= this.#capacity * LARGE_PART;
     for (const [key, record] of this.#droppable) {
-      if (now - record.usedAt < IDLE_MS || this.#fits(bytes, owner, reserve)) break;
+      if (now - record.usedAt < IDLE_MS || this.#fits(bytes, owner, reserved)) break;
       if (mayDropOthers || record.owner === owner) this.#drop(key);
     }
-    if (this.#fits(bytes, owner, reserve)) return;
+    if (this.#fits(bytes, owner, reserved)) return;
     const state =
       this.#bytes + bytes > this.#capacity ? 'has reached' : 'has no more room for this caller within';
     throw unavailable(
@@ -154,10 +154,9 @@ export class MemoryStore implements Store {
     );
   }
 
-  #fits(bytes: number, owner: string | undefined, reserve: number): boolean {
-    const free = this.#capacity - this.#bytes - bytes;
-    if (owner === undefined) return free >= 0;
-    return free >= reserve || this.#heldBy(owner) + bytes <= free * RESERVED_PART;
+  #fits(bytes: number, owner: string | undefined, reserved: number): boolean {
+    const own = owner === undefined ? undefined : this.#heldBy(owner);
+    return fitsFairly(bytes, { total: this.#bytes, own }, this.#capacity, reserved);
   }
 
   #heldBy(owner: string | undefined): number {

@@ -1,13 +1,13 @@
 import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { isAbsolute, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { build } from 'rolldown';
 import { nginxConfig, roundRobin } from '../../examples/cluster/nginx.js';
 import { Program, steadyPort } from './program.js';
 import { RedisPair } from './redis-pair.js';
 import type { ReplicaSettings } from './replica.js';
 
-const REPLICA = fileURLToPath(new URL('replica.ts', import.meta.url));
-const NODE_ARGS = ['--expose-gc', '--max-old-space-size=256', '--import', import.meta.resolve('tsx')];
+const NODE_ARGS = ['--expose-gc', '--max-old-space-size=256'];
 
 export interface Replica {
   readonly name: string;
@@ -21,6 +21,20 @@ export interface Deployment {
   readonly replicas: readonly Replica[];
 }
 
+/** Replicas run as plain JavaScript, since a TypeScript loader would be most of the time that a restart takes. */
+async function buildReplica(): Promise<string> {
+  const [input, file] = ['replica.ts', 'dist/replica.js'].map((path) =>
+    fileURLToPath(new URL(path, import.meta.url)),
+  );
+  await build({
+    input,
+    platform: 'node',
+    external: (id) => !id.startsWith('.') && !isAbsolute(id),
+    output: { file },
+  });
+  return file!;
+}
+
 /** Redis, a Fastify replica, an Express replica, and nginx with the config that the docs give. */
 export async function deploy(
   folder: string,
@@ -30,13 +44,14 @@ export async function deploy(
   const redis = new RedisPair();
   await redis.start(folder, onFault);
 
+  const main = await buildReplica();
   const ports: number[] = [];
   const replicas: Replica[] = [];
   for (const framework of ['fastify', 'express'] as const) {
     const settings: ReplicaSettings = { framework, port: await steadyPort(), url: redis.url, diary };
     const program = new Program(framework, /Ready to accept/, onFault);
     const start = (): Promise<void> =>
-      program.start(process.execPath, [...NODE_ARGS, REPLICA, JSON.stringify(settings)]);
+      program.start(process.execPath, [...NODE_ARGS, main, JSON.stringify(settings)]);
     await start();
     ports.push(settings.port);
     replicas.push({ name: framework, program, start });

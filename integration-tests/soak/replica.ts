@@ -85,7 +85,7 @@ if (framework === 'fastify') {
     import('fastify'),
     import('mcp-mount/fastify'),
   ]);
-  const app = Fastify();
+  const app = Fastify({ pluginTimeout: 0 });
   await app.register(mcpPlugin, { server, auth });
   await app.listen({ host: '127.0.0.1', port });
   process.once('SIGTERM', () => void app.close());

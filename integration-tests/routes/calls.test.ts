@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { context, propagation, trace } from '@opentelemetry/api';
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node';
 import Fastify from 'fastify';
+import { defineView } from 'mcp-mount/apps';
 import { mcpPlugin } from 'mcp-mount/fastify';
 import { defineRouteTool, mcpCaller, routeTools } from 'mcp-mount/routes';
 import { toolSearch } from 'mcp-mount/search';
@@ -117,4 +118,11 @@ test('a task that runs while its app is still being set up waits, and does not b
   await expect
     .poll(async () => (await client.result('tasks/get', { taskId })).result?.content[0].text)
     .toBe('served');
+});
+
+test("a route's tool can have a view", async () => {
+  const view = defineView('ui://shop/chart', {}, () => '<!doctype html>');
+  const client = await clientOfDocument(DOCUMENT, { app: echo, include: () => ({ view }) });
+  expect((await client.listed()).get._meta.ui).toMatchObject({ resourceUri: 'ui://shop/chart' });
+  expect((await client.readResource('ui://shop/chart')).contents[0].text).toContain('<!doctype html>');
 });

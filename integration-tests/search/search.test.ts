@@ -8,15 +8,7 @@ import { FASTIFY } from '../support/hosts.js';
 import { createServer } from './server.js';
 
 const SERVER = new URL('server.ts', import.meta.url);
-const LISTED = [
-  'search_tools',
-  'call_tool',
-  'call_read_tool',
-  'whoami',
-  'rebuild',
-  'chart',
-  'next_invoice_page',
-];
+const LISTED = ['search_tools', 'call_tool', 'call_read_tool', 'whoami', 'rebuild', 'chart'];
 const namesOf = ({ tools }) => tools.map(({ name }) => name);
 const found = async (client, query, limit) =>
   namesOf((await client.callTool('search_tools', { query, limit })).structuredContent);
@@ -59,8 +51,19 @@ describe('who may find and run what', () => {
         );
       }
     }
-    expect(textOf(await client.callTool('next_invoice_page'))).toBe('page');
     expect(await found(await connect({ subject: 'root' }), 'audit')).toEqual(['audit_invoice']);
+  });
+
+  test('a client that shows views lists an app-only tool, and can call it only by its name', async () => {
+    const site = await FASTIFY.start({ server: createServer() });
+    const client = await site.connect({ capabilities: { extensions: { 'io.modelcontextprotocol/ui': {} } } });
+    const name = 'next_invoice_page';
+    expect(namesOf(await client.result('tools/list'))).toEqual([...LISTED, name]);
+    expect(textOf(await client.call(name))).toBe('page');
+    expect(textOf(await client.call('call_tool', { name }))).toContain('Unknown tool');
+    expect(namesOf((await client.call('search_tools', { query: name })).structuredContent)).not.toContain(
+      name,
+    );
   });
 
   test('call_read_tool runs only what says that it only reads', async () => {

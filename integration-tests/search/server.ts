@@ -1,4 +1,5 @@
 import { defineTool, McpServer } from 'mcp-mount';
+import { defineView } from 'mcp-mount/apps';
 import { toolSearch } from 'mcp-mount/search';
 import { z } from 'zod';
 
@@ -46,8 +47,9 @@ export function createServer(options) {
     ({ year }) => `of ${year}`,
   );
   mcp.tool('rebuild', { task: 'required' }, () => 'rebuilt');
-  mcp.tool('chart', { _meta: { ui: { resourceUri: 'ui://shop/chart' } } }, () => 'chart');
-  mcp.tool('next_invoice_page', { _meta: { ui: { visibility: ['app'] } }, annotations: READS }, () => 'page');
+  const view = defineView('ui://shop/chart', {}, () => '<!doctype html>');
+  mcp.tool('chart', { view }, () => 'chart');
+  mcp.tool('next_invoice_page', { view, visibility: ['app'], annotations: READS }, () => 'page');
 
   mcp.source('custom', { key: (auth) => auth?.tenant }, (tenant) => [
     defineTool(`ship_for_${tenant}`, { description: 'Ships a parcel.', annotations: READS }, () => tenant),

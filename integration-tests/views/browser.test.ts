@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { launchBrowser } from '../login/support/browser.js';
 import { beforeSuite } from '../support/cleanup.js';
@@ -8,11 +9,18 @@ import { programPath } from '../support/programs.js';
 import { bundleForBrowser, serveOrigin, showView, VIEW_CAPABILITIES } from '../support/view-host.js';
 import { createServer } from './server.js';
 
+const SCRIPT = new URL('sales-view.js', import.meta.url);
+
+test('the script that runs here is the one in the guide', () => {
+  const guide = readFileSync(new URL('../../docs/views.md', import.meta.url), 'utf8');
+  expect(guide).toContain(readFileSync(SCRIPT, 'utf8'));
+});
+
 describe.skipIf(!programPath('chromium'))('in Chromium, behind the official bridge', () => {
   let browser, html;
   beforeSuite(async () => {
     browser = await launchBrowser();
-    const script = await bundleForBrowser(new URL('sales-view.js', import.meta.url));
+    const script = await bundleForBrowser(SCRIPT);
     html = `<!doctype html><output></output><button>Next</button><script type="module">${script}</script>`;
   });
 

@@ -1,4 +1,3 @@
-// The script of a view, as in docs/views.md.
 import { App } from '@modelcontextprotocol/ext-apps';
 
 const app = new App({ name: 'sales', version: '1.0.0' });

@@ -20,7 +20,7 @@ function inPieces(reply: FastifyReply, text: string, onProgress: () => void): Re
   return Readable.from(piecesOf(bytes, onProgress));
 }
 
-/** Opens event streams through `@fastify/sse`, at no cost to the replies that stay JSON. */
+/** Opens event streams through `@fastify/sse` and splits long replies, at no cost to the other replies. */
 export class EventStreams {
   readonly #opening = new WeakMap<FastifyReply, (sink: EventSink) => void>();
   readonly #large = new WeakMap<FastifyReply, () => void>();
@@ -62,6 +62,8 @@ export class EventStreams {
   readonly #onSend: onSendHookHandler = (request, reply, payload, done) => {
     const onProgress = this.#large.get(reply);
     if (onProgress && typeof payload === 'string') return done(null, inPieces(reply, payload, onProgress));
+    // A hook, such as that of compression, has made the body a stream of its own.
+    if (onProgress) reply.raw.on('drain', onProgress);
     const onOpen = this.#opening.get(reply);
     // Another status means that one of the app's hooks has refused the request.
     if (!onOpen || reply.statusCode !== 200) return done(null, payload);

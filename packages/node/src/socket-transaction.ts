@@ -49,7 +49,7 @@ export abstract class SocketTransaction {
     response.destroy();
     // A response that waits behind another would be destroyed only when its turn came.
     if (!('stream' in response) && !response.socket && !response.writableFinished)
-      response.req.socket.destroy();
+      response.req.socket.destroy?.();
   }
 
   retireConnection(): void {

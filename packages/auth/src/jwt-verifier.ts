@@ -41,7 +41,9 @@ class BadToken extends Error {}
  * Makes the `verify` function for access tokens that are signed JWTs. It checks the signature, the issuer,
  * the audience and the expiry, and throws, which gives 503, when the key server cannot be reached.
  */
-export function jwtVerifier(options: JwtVerifierOptions): TokenVerifier<AuthInput<Claims>> {
+export function jwtVerifier(
+  options: JwtVerifierOptions<string | readonly string[]>,
+): TokenVerifier<AuthInput<Claims>> {
   const settings = readSettings(options);
   const keys = new IssuerKeys(settings.jwksUrl);
   const verified = new VerifiedTokens();

@@ -1,10 +1,10 @@
-/** The options of `jwtVerifier`. */
-export interface JwtVerifierOptions {
+/** The options of `jwtVerifier`. For a list of issuers, write `JwtVerifierOptions<string[]>`. */
+export interface JwtVerifierOptions<Issuer extends string | readonly string[] = string> {
   /**
    * The `iss` of every token, exactly: a trailing slash counts. Give a list for an issuer that has several
    * spellings. They share `jwksUrl`, and a subject is the same caller under each.
    */
-  issuer: string | readonly string[];
+  issuer: Issuer;
   /** Where the issuer publishes its keys: the `jwks_uri` of its metadata. */
   jwksUrl: string | URL;
   /** What the token's `aud` must hold, or one of several. Default: the mount's `publicUrl`. */
@@ -50,8 +50,8 @@ function readNames(option: string, given: string | readonly string[] | undefined
   throw new TypeError(`jwtVerifier: ${option} must be a string or an array of strings, and not empty.`);
 }
 
-export function readSettings(given: JwtVerifierOptions): Settings {
-  const options: Partial<JwtVerifierOptions> = given ?? {};
+export function readSettings(given: JwtVerifierOptions<string | readonly string[]>): Settings {
+  const options: Partial<typeof given> = given ?? {};
   const { issuer, jwksUrl, tenantClaim, accessTokensOnly = false } = options;
   const unknown = Object.keys(options).find((option) => !OPTIONS.includes(option));
   if (unknown) {

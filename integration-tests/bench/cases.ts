@@ -1,10 +1,19 @@
 import type { Rig } from './harness/rig.js';
 import { measureBearer, measureLogin } from './measure/bearer.js';
-import { legacySearch, list, order, scan, search, type Prepare } from './measure/loads.js';
-import { measureMemory } from './measure/memory.js';
+import {
+  legacySearch,
+  list,
+  order,
+  scan,
+  search,
+  smallestSearch,
+  tenantSearch,
+  type Prepare,
+} from './measure/loads.js';
+import { measureMemory, measureTenantMemory } from './measure/memory.js';
 import { measureStart } from './measure/start.js';
 import { httpEntrant, measureRequests } from './measure/requests.js';
-import { measureGitHub, measureRouteTool, measureSearch } from './measure/routes.js';
+import { measureFirstList, measureGitHub, measureRouteTool, measureSearch } from './measure/routes.js';
 import { measureStdio } from './measure/stdio.js';
 import { measureStreams, measureUpdate } from './measure/streams.js';
 import { takeTurns, type Figures } from './measure/turns.js';
@@ -25,6 +34,8 @@ const PEERS: readonly Library[] = ['official', 'tmcp'];
 const FASTIFY = { host: 'fastify', tools: 10 } as const;
 /** "The same" and "flat", with room for the noise of a measurement. */
 const UNCHANGED = 1.1;
+/** The target for an ordinary call on Node's own sockets. */
+const CALL = 1.15;
 
 function single(
   work: string,
@@ -52,7 +63,7 @@ function streams(size: number, peers?: readonly Library[]): Case {
   return async (rig) => {
     const { heap, delivery, stall } = await measureStreams(rig, size, peers);
     return [
-      { work: `Heap per listen stream, ${open}`, unit: 'KiB', figures: heap, target: { ratio: 1.5 } },
+      { work: `Heap per listen stream, ${open}`, unit: 'KiB', figures: heap, target: { ratio: 1.3 } },
       { work: `CPU per delivered notice, ${open}`, unit: 'µs', figures: delivery, target: { ratio: 1.25 } },
       { work: `Event loop held by a notice to ${open}`, unit: 'ms', figures: stall, target: { value: 50 } },
     ];
@@ -71,14 +82,28 @@ function legacy(work: string, genres: number): Case {
   return single(`${work}, against our 2026-07-28 call`, 'µs', measure, 1.15);
 }
 
+/** The rows that the README repeats. */
+export const HEADLINES = [
+  '`tools/call`, Fastify, 10 tools',
+  '`tools/call`, Fastify, 1,000 tools',
+  '`tools/call`, Express, 10 tools',
+  'Heap per listen stream, 10,000 streams',
+];
+
 /** By the name that selects them on the command line. A name with `10x` is its namesake at ten times the size. */
 export const CASES: Record<string, Case> = {
-  call: requests('`tools/call`, Fastify, 10 tools', search(), { peers: PEERS, target: 1.25 }),
+  call: requests('`tools/call`, Fastify, 10 tools', search(), { peers: PEERS, target: CALL }),
+  smallest: requests('`tools/call`, Fastify, one short string', smallestSearch(), {
+    hasOneArgument: true,
+    target: CALL,
+  }),
   express: requests('`tools/call`, Express, 10 tools', search(), {
     host: 'express',
     peers: PEERS,
-    target: 1.25,
+    target: CALL,
   }),
+  node: requests('`tools/call`, `node:http`, 10 tools', search(), { host: 'node', target: CALL }),
+  fetch: requests('`tools/call`, fetch handler on Hono, 10 tools', search(), { host: 'fetch', target: 1.25 }),
   catalog: requests('`tools/call`, Fastify, 1,000 tools', search(), {
     tools: 1000,
     peers: PEERS,
@@ -98,7 +123,7 @@ export const CASES: Record<string, Case> = {
     measureLogin,
     UNCHANGED,
   ),
-  question: requests('Question, both rounds', order(1), { peers: ['official'] }),
+  question: requests('Question, both rounds', order(1), { peers: ['official'], target: 1.5 }),
   stdio: single('Call on stdio', 'µs', (rig) => measureStdio(rig, 10)),
   streams: streams(1000, PEERS),
   'streams-10x': streams(10_000, PEERS),
@@ -110,6 +135,21 @@ export const CASES: Record<string, Case> = {
   ),
   start: single('Start to first answer, 10 tools', 'ms', (rig) => measureStart(rig, 10, PEERS), 1.2),
   'start-10x': single('Start to first answer, 100 tools', 'ms', (rig) => measureStart(rig, 100, PEERS), 1.2),
+  source: requests("Call of a source's tool, 1,000 tenants of 50 tools", tenantSearch(1000), {
+    tools: 50,
+    hasTenants: true,
+    target: 1.25,
+  }),
+  async 'source-list'(rig) {
+    const work = "CPU for a source's first list of 500 JSON Schema tools";
+    return [{ work, unit: 'ms', figures: await measureFirstList(rig, 500), target: { value: 150 } }];
+  },
+  'source-memory': single(
+    'Heap after 100,000 more tenants, against ours with a full source',
+    'MiB',
+    (rig) => measureTenantMemory(rig, 100_000),
+    UNCHANGED,
+  ),
   route: single("A route's tool, against a plain tool and an `app.inject`", 'µs', measureRouteTool, 1.25),
   async openapi(rig) {
     const { cpu, heap } = await measureGitHub(rig);
@@ -120,14 +160,19 @@ export const CASES: Record<string, Case> = {
         figures: cpu,
         target: { value: 3000 },
       },
-      { work: 'Heap just after that', unit: 'MiB', figures: heap, target: { value: 143 } },
+      {
+        work: "Heap just after loading GitHub's document",
+        unit: 'MiB',
+        figures: heap,
+        target: { value: 143 },
+      },
     ];
   },
   async search(rig) {
     const { first, later } = await measureSearch(rig);
     return [
       { work: "`search_tools` among GitHub's 1,200 tools", unit: 'ms', figures: later, target: { value: 5 } },
-      { work: 'The first such search', unit: 'ms', figures: first },
+      { work: 'The first `search_tools`, which builds the index', unit: 'ms', figures: first },
     ];
   },
   'call-10x': requests('`tools/call`, Fastify, 10 times the arguments', search({ genres: 100 }), {

@@ -4,17 +4,21 @@ import { CASES, type Row } from './cases.js';
 import { buildPrograms } from './harness/child.js';
 import { unmetNeeds } from './harness/needs.js';
 import { Rig } from './harness/rig.js';
-import { writePage } from './report/page.js';
+import { unmarkedPages, writePages } from './report/page.js';
 import { summarizeProfile } from './report/profile.js';
-import { costTable, paceTable } from './report/table.js';
+import { paceTable, targetTable } from './report/table.js';
 
 const USAGE = `Usage: npm run bench -- [CASE...] [--no-peers] [--rounds N] [--profile cpu|heap]
-A run of every case with its peers rewrites docs/performance.md.
+A run of every case with its peers rewrites the figures in docs/performance.md and the README.
 Cases: ${Object.keys(CASES).join(', ')}`;
+
+const ROUNDS = 21;
+/** A case at ten times the size only has to show that nothing grows out of proportion. */
+const ROUNDS_AT_10X = 9;
 
 const Options = z.object({
   names: z.array(z.enum(Object.keys(CASES))),
-  rounds: z.coerce.number().int().positive().default(21),
+  rounds: z.coerce.number().int().positive().optional(),
   profile: z.enum(['cpu', 'heap']).optional(),
   'no-peers': z.boolean().default(false),
 });
@@ -34,22 +38,37 @@ function readOptions(): z.output<typeof Options> {
 
 const { names, rounds, profile, 'no-peers': noPeers } = readOptions();
 const withPeers = !noPeers && !profile;
+const isFullRun = names.length === 0 && withPeers;
 const rows: Row[] = [];
+const failed: string[] = [];
 
-const needs = unmetNeeds();
+const needs = [...unmetNeeds(), ...(isFullRun ? unmarkedPages() : [])];
 if (needs.length > 0) {
   console.error(needs.join('\n'));
   process.exit(1);
 }
 
-await buildPrograms();
-for (const name of names.length > 0 ? names : Object.keys(CASES)) {
+async function runCase(name: string): Promise<void> {
   const began = performance.now();
-  const rig = new Rig(name, { rounds, withPeers, profile });
+  const usualRounds = name.endsWith('-10x') ? ROUNDS_AT_10X : ROUNDS;
+  const rig = new Rig(name, { rounds: rounds ?? usualRounds, withPeers, profile });
   rows.push(...(await CASES[name]!(rig).finally(() => rig.stop())));
   console.error(`${name}: ${Math.round((performance.now() - began) / 1000)} s`);
   for (const path of rig.profiles) console.log(`\n${await summarizeProfile(path)}`);
 }
 
-console.log(`\n${costTable(rows)}\n\n${paceTable(rows)}`);
-if (names.length === 0 && withPeers) await writePage(rows);
+await buildPrograms();
+for (const name of names.length > 0 ? names : Object.keys(CASES)) {
+  // A case that fails must not cost the figures of all the others.
+  await runCase(name).catch((error: unknown) => {
+    console.error(`${name} failed:`, error);
+    failed.push(name);
+  });
+}
+
+console.log(`\n${targetTable(rows)}\n\n${paceTable(rows)}`);
+if (isFullRun) await writePages(rows);
+if (failed.length > 0) {
+  console.error(`These cases failed, and have no figures: ${failed.join(', ')}.`);
+  process.exitCode = 1;
+}

@@ -1,8 +1,9 @@
 -- Sends one request over and over, each time with a new id, and checks every reply.
--- Arguments: the body, a text that each reply must hold, and the length that it must have. For a question,
--- a fourth is the body of the second round, with STATE where the first round's requestState goes.
+-- Arguments: the body, a text that each reply must hold, the length that it must have, the number of the first
+-- tenant, and how many tenants take turns (0 for none). For a question, a sixth is the body of the second
+-- round, with STATE where the first round's requestState goes.
 local FIRST_ID = 100000000
-local id, first, marker, length, second = FIRST_ID
+local id, first, marker, length, firstTenant, tenants, second = FIRST_ID
 local states = {}
 local threads = {}
 local hasBegun = false
@@ -12,11 +13,15 @@ function setup(thread)
 end
 
 function init(args)
-  first, marker, length, second = args[1], args[2], tonumber(args[3]), args[4]
+  first, marker, length = args[1], args[2], tonumber(args[3])
+  firstTenant, tenants, second = tonumber(args[4]), tonumber(args[5]), args[6]
   wrk.method = 'POST'
 end
 
 function request()
+  if tenants > 0 then
+    wrk.headers['x-tenant'] = 'tenant-' .. (firstTenant + (id - FIRST_ID) % tenants)
+  end
   id = id + 1
   local state = table.remove(states)
   local body = state and second:gsub('STATE', state) or first

@@ -6,12 +6,16 @@ import type { Request } from './messages.js';
 const SCRIPT = fileURLToPath(new URL('wrk.lua', import.meta.url));
 
 export const CONNECTIONS = 16;
+/** wrk looks every 100 ms whether it should stop, so it is told a little early. */
+const NOTICE_MS = 30;
 
 /** A request to repeat, and what each of its replies must be like. */
 export interface Load {
   readonly request: Request;
   /** The answer to a question, with `STATE` as its `requestState`. */
   readonly secondRound?: Request;
+  /** The requests come from each of these tenants in turn. */
+  readonly tenants?: { readonly first: number; readonly count: number };
   readonly marker: string;
   readonly replyBytes: number;
 }
@@ -24,10 +28,16 @@ export interface Pace {
 
 /** Loads a server on loopback for about `ms`. Throws if any reply is wrong. */
 export async function runWrk(port: number, load: Load, ms: number): Promise<Pace> {
-  const { request, secondRound, marker, replyBytes } = load;
+  const { request, secondRound, marker, replyBytes, tenants = { first: 0, count: 0 } } = load;
   const flags = ['-t1', `-c${CONNECTIONS}`, '-d60s', '--timeout=60s', `--script=${SCRIPT}`];
   const headers = Object.entries(request.headers).map(([name, value]) => `--header=${name}: ${value}`);
-  const scriptArguments = [JSON.stringify(request.message), marker, String(replyBytes)];
+  const scriptArguments = [
+    JSON.stringify(request.message),
+    marker,
+    replyBytes,
+    tenants.first,
+    tenants.count,
+  ].map(String);
   if (secondRound) scriptArguments.push(JSON.stringify(secondRound.message));
   const child = spawn('wrk', [
     ...flags,
@@ -42,7 +52,7 @@ export async function runWrk(port: number, load: Load, ms: number): Promise<Pace
   child.stdout.on('data', (chunk) => {
     output += chunk;
     // wrk counts in whole seconds, but also reports when it is interrupted.
-    if (output.includes('begun')) timer ??= setTimeout(() => child.kill('SIGINT'), ms);
+    if (output.includes('begun')) timer ??= setTimeout(() => child.kill('SIGINT'), ms - NOTICE_MS);
   });
   await once(child, 'close');
 

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { FIRST_ID, legacyRequest, modernRequest, post } from '../harness/messages.js';
 import type { Headers, Received, Request } from '../harness/messages.js';
 import type { Load } from '../harness/wrk.js';
+import { TENANT_HEADER } from '../servers/workload.js';
 
 /** Sends its request once and checks the reply in full. The load's replies must then be like that one. */
 export type Prepare = (port: number) => Promise<Load>;
@@ -40,6 +41,20 @@ function called(port: number, request: Request, text: string, progress: number[]
 
 export function search({ genres, headers }: { genres?: number; headers?: Headers } = {}): Prepare {
   return (port) => called(port, modernRequest('tools/call', searchParams(genres), headers), FOUND);
+}
+
+export function smallestSearch(): Prepare {
+  const params = { ...searchParams(), arguments: { query: 'dune' } };
+  return (port) => called(port, modernRequest('tools/call', params), FOUND);
+}
+
+/** Calls once as each tenant, so that the load finds the tools of all of them loaded. */
+export function tenantSearch(count: number): Prepare {
+  const searchAs = (tenant: number) => search({ headers: { [TENANT_HEADER]: `tenant-${tenant}` } });
+  return async (port) => {
+    for (let tenant = 1; tenant < count; tenant++) await searchAs(tenant)(port);
+    return { ...(await searchAs(0)(port)), tenants: { first: 0, count } };
+  };
 }
 
 export function legacySearch(genres: number): Prepare {

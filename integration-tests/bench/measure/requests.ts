@@ -2,7 +2,7 @@ import type { Rig } from '../harness/rig.js';
 import { runWrk } from '../harness/wrk.js';
 import type { Library, Setup } from '../servers/types.js';
 import type { Prepare } from './loads.js';
-import { metered, SLICE_MS, takeTurns, warmUp, type Entrant, type Figures } from './turns.js';
+import { isPeer, metered, SLICE_MS, takeTurns, warmUp, type Entrant, type Figures } from './turns.js';
 
 /** Two processes of one program can differ by a tenth for as long as they live, so one is too few. */
 const PROCESSES = 3;
@@ -34,7 +34,7 @@ export async function httpEntrant(
   column = setup.library,
 ): Promise<Entrant> {
   const samplers: Entrant['sample'][] = [];
-  const count = rig.settings.profile ? 1 : PROCESSES;
+  const count = rig.settings.profile || isPeer(column) ? 1 : PROCESSES;
   while (samplers.length < count) samplers.push(await warmServer(rig, setup, prepare, column));
   let turn = 0;
   return { column, sample: () => samplers[turn++ % count]!() };

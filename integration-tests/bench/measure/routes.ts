@@ -1,5 +1,5 @@
 import type { Rig } from '../harness/rig.js';
-import { median, takeTurns, type Figures } from './turns.js';
+import { figureOf, takeTurns, type Figures } from './turns.js';
 
 const CALLS = 2000;
 const SEARCHES = 100;
@@ -7,7 +7,7 @@ const LOADS = 5;
 
 /** For a case that has a target of its own, and no floor. */
 function alone(values: readonly number[]): Figures {
-  return { ours: { value: median(values), ratio: NaN } };
+  return { ours: figureOf(values) };
 }
 
 /** CPU time for a route's tool, in microseconds. The floor is a plain tool's call and an `app.inject`. */
@@ -36,6 +36,17 @@ export async function measureGitHub(rig: Rig): Promise<{ cpu: Figures; heap: Fig
     cpu: alone(loads.map(({ cpuMs }) => cpuMs)),
     heap: alone(loads.map(({ heapBytes }) => heapBytes / 2 ** 20)),
   };
+}
+
+/** Milliseconds of CPU for a tenant's first list of `tools` tools, each time in a new process. */
+export async function measureFirstList(rig: Rig, tools: number): Promise<Figures> {
+  const times = [];
+  while (times.length < Math.min(LOADS, rig.settings.rounds)) {
+    const child = await rig.startRoutes();
+    times.push((await child.ask('firstList', tools)) / 1000);
+    await child.stop();
+  }
+  return alone(times);
 }
 
 /** Milliseconds of CPU for the first search among GitHub's tools, which reads them all, and for a later one. */

@@ -1,15 +1,17 @@
+import { readFileSync } from 'node:fs';
 import { readFile, writeFile } from 'node:fs/promises';
 import { availableParallelism, cpus, totalmem, type } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { format, resolveConfig } from 'prettier';
-import type { Row } from '../cases.js';
+import { HEADLINES, type Row } from '../cases.js';
 import { chart } from './chart.js';
-import { costTable, paceTable } from './table.js';
+import { costTable, hasPeers, headlineTable, paceTable } from './table.js';
 
 const ROOT = fileURLToPath(new URL('../../..', import.meta.url));
 const PAGE = `${ROOT}docs/performance.md`;
+const README = `${ROOT}README.md`;
 const RESULTS = /(?<=<!-- results -->\n).*(?=<!-- end of results -->)/s;
-const PACKAGES = ['fastify', 'express', 'zod', '@modelcontextprotocol/server', 'tmcp'];
+const PACKAGES = ['fastify', 'express', 'hono', 'zod', '@modelcontextprotocol/server', 'tmcp'];
 
 async function withVersion(name: string): Promise<string> {
   const manifest = await readFile(`${ROOT}node_modules/${name}/package.json`, 'utf8');
@@ -23,12 +25,41 @@ async function conditions(): Promise<string> {
   return `Measured on ${cores} with ${memory}, ${type()}, Node ${process.versions.node}, ${packages}.`;
 }
 
-/** Replaces the results in docs/performance.md, and its chart. */
-export async function writePage(rows: readonly Row[]): Promise<void> {
-  const page = await readFile(PAGE, 'utf8');
-  if (!RESULTS.test(page)) throw new Error(`${PAGE} has lost the comments that mark its results.`);
-  const results = [await conditions(), costTable(rows), paceTable(rows)].join('\n\n');
-  const text = page.replace(RESULTS, () => `\n${results}\n\n`);
-  await writeFile(PAGE, await format(text, { ...(await resolveConfig(PAGE)), filepath: PAGE }));
+function results(rows: readonly Row[]): string[] {
+  const compared = rows.filter(hasPeers);
+  const others = rows.filter((row) => !hasPeers(row));
+  return [
+    '### Beside other libraries',
+    costTable(compared),
+    '### Beside the floor',
+    costTable(others.filter(({ figures }) => figures.floor)),
+    '### Work that has no floor',
+    costTable(others.filter(({ figures }) => !figures.floor)),
+    '### Requests per second',
+    'Each cell gives the rate, and the time within which 99% of the requests were answered.',
+    paceTable(compared),
+  ];
+}
+
+async function replaceResults(path: string, blocks: readonly string[]): Promise<void> {
+  const text = (await readFile(path, 'utf8')).replace(RESULTS, () => `\n${blocks.join('\n\n')}\n\n`);
+  await writeFile(path, await format(text, { ...(await resolveConfig(path)), filepath: path }));
+}
+
+/** The pages that a run could not write its figures into. */
+export function unmarkedPages(): string[] {
+  return [PAGE, README]
+    .filter((path) => !RESULTS.test(readFileSync(path, 'utf8')))
+    .map(
+      (path) => `${path} needs the lines <!-- results --> and <!-- end of results --> around its figures.`,
+    );
+}
+
+/** Replaces the figures in docs/performance.md, in its chart and in the README. */
+export async function writePages(rows: readonly Row[]): Promise<void> {
+  await replaceResults(PAGE, [await conditions(), ...results(rows)]);
   await writeFile(`${ROOT}docs/performance.svg`, chart(rows));
+  await replaceResults(README, [
+    headlineTable(HEADLINES.flatMap((work) => rows.filter((row) => row.work === work))),
+  ]);
 }

@@ -17,6 +17,8 @@ export interface Message {
   };
 }
 
+type Tools = Map<string, shop.SearchTool>;
+
 const _meta = { 'io.modelcontextprotocol/serverInfo': shop.IDENTITY };
 const KEY = randomBytes(32);
 
@@ -62,22 +64,30 @@ function jsonSchemaOf(input: z.ZodType): object {
 
 /** The floor's replies that are plain JSON. */
 export class FloorAnswers {
-  readonly #tools: Map<string, ReturnType<typeof shop.searchTools>[number]>;
+  readonly #tools: Tools;
+  readonly #byTenant = new Map<string, Tools>();
   readonly #keepsListText: boolean;
   #list: object | undefined;
   #listText: string | undefined;
 
-  constructor({ tools, keepsListText = false }: Setup) {
-    this.#tools = new Map(shop.searchTools(tools).map((tool) => [tool.name, tool]));
-    this.#keepsListText = keepsListText;
+  constructor(setup: Setup) {
+    this.#tools = new Map(shop.searchTools(setup).map((tool) => [tool.name, tool]));
+    this.#keepsListText = setup.keepsListText ?? false;
   }
 
   /** Gives a value for the host to serialise, or JSON text. */
-  to(message: Message): object | string {
+  to(message: Message, tenant?: string): object | string {
     const { id, method, params } = message;
     if (method === 'tools/list') return this.#listReply(id);
     if (params.name === 'order') return order(message);
-    return textReply(id, shop.search(this.#tools.get(params.name)!.input.parse(params.arguments)));
+    const tools = tenant === undefined ? this.#tools : (this.#byTenant.get(tenant) ?? this.#load(tenant));
+    return textReply(id, shop.search(tools.get(params.name)!.input.parse(params.arguments)));
+  }
+
+  #load(tenant: string): Tools {
+    const tools = new Map([...this.#tools].map(([name, tool]) => [name, { ...tool }]));
+    this.#byTenant.set(tenant, tools);
+    return tools;
   }
 
   #listReply(id: number): object | string {

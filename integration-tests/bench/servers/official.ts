@@ -29,8 +29,8 @@ async function order({ titles }: { titles: string[] }, { mcpReq }: ServerContext
 }
 
 /** The SDK takes a factory, which it calls for each HTTP request. The schemas are made outside it. */
-function serverFactory(count: number): () => McpServer {
-  const tools = shop.searchTools(count);
+function serverFactory(setup: Setup): () => McpServer {
+  const tools = shop.searchTools(setup);
   const search = (args: Parameters<typeof shop.search>[0]) => shop.textResult(shop.search(args));
   return () => {
     const server = new McpServer(shop.IDENTITY, { capabilities: CAPABILITIES, requestState: codec });
@@ -62,8 +62,9 @@ function listen(handler: McpHttpHandler, host: Setup['host']): Promise<Server> {
   );
 }
 
-export async function start({ host, tools }: Setup): Promise<Running> {
-  const factory = serverFactory(tools);
+export async function start(setup: Setup): Promise<Running> {
+  const { host } = setup;
+  const factory = serverFactory(setup);
   const handler = createMcpHandler(factory, { maxSubscriptions: 100_000 });
   if (host === 'stdio') (await import('@modelcontextprotocol/server/stdio')).serveStdio(factory);
   return {

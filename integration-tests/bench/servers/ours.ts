@@ -1,13 +1,21 @@
-import type { Server } from 'node:http';
-import { McpServer } from 'mcp-mount';
-import { listenOnExpress, listenOnFastify } from './hosts.js';
+import type { IncomingHttpHeaders, Server } from 'node:http';
+import { defineTool, McpServer } from 'mcp-mount';
+import { listenOnExpress, listenOnFastify, listenOnHono, listenOnNode } from './hosts.js';
 import type { Running, Setup } from './types.js';
 import * as shop from './workload.js';
 
-function createServer(tools: number): McpServer {
+function addSearchTools(mcp: McpServer, setup: Setup): void {
+  const tools = shop.searchTools(setup);
+  const define = () => tools.map(({ name, ...options }) => defineTool(name, options, shop.search));
+  // No tenant's tools expire during a run.
+  if (setup.hasTenants) mcp.source('search', { key: (auth) => auth?.tenant, ttlMs: 3_600_000 }, define);
+  else for (const { name, ...options } of tools) mcp.tool(name, options, shop.search);
+}
+
+function createServer(setup: Setup): McpServer {
   // One page holds every tool, as it does for the others.
-  const mcp = new McpServer({ ...shop.IDENTITY, pageSize: tools, secrets: [shop.SECRET] });
-  for (const { name, ...options } of shop.searchTools(tools)) mcp.tool(name, options, shop.search);
+  const mcp = new McpServer({ ...shop.IDENTITY, pageSize: setup.tools, secrets: [shop.SECRET] });
+  addSearchTools(mcp, setup);
   mcp.tool('scan', { input: shop.scanInput }, async ({ shelves }, ctx) => {
     for (let shelf = 1; shelf <= shelves; shelf++) await ctx.reportProgress(shelf, shelves);
     return 'Scanned.';
@@ -35,9 +43,20 @@ async function loginOptions() {
   return { publicUrl: shop.RESOURCE, auth };
 }
 
-async function serve(server: McpServer, { host, issuer, hasLogin }: Setup): Promise<Server | undefined> {
-  const authOptions = hasLogin ? await loginOptions() : issuer ? await bearerOptions(issuer) : undefined;
-  const options = { server, ...authOptions };
+function identify(request: unknown) {
+  const { headers } = request as { headers: IncomingHttpHeaders };
+  return { subject: 'reader', tenant: headers[shop.TENANT_HEADER] as string };
+}
+
+async function authOptions({ issuer, hasLogin, hasTenants }: Setup) {
+  if (hasTenants) return { auth: { identify } };
+  if (hasLogin) return loginOptions();
+  return issuer ? bearerOptions(issuer) : {};
+}
+
+async function serve(server: McpServer, setup: Setup): Promise<Server | undefined> {
+  const { host } = setup;
+  const options = { server, ...(await authOptions(setup)) };
   if (host === 'fastify') {
     const { mcpPlugin } = await import('mcp-mount/fastify');
     return listenOnFastify((app) => app.register(mcpPlugin, options));
@@ -46,13 +65,18 @@ async function serve(server: McpServer, { host, issuer, hasLogin }: Setup): Prom
     const { mcpMiddleware } = await import('mcp-mount/express');
     return listenOnExpress((app) => app.use(mcpMiddleware(options)));
   }
+  if (host === 'node') return listenOnNode((await import('mcp-mount/node')).nodeHandler(options));
+  if (host === 'fetch') {
+    const handler = (await import('mcp-mount/fetch')).fetchHandler(options);
+    return listenOnHono((app) => app.all('/mcp', (c) => handler(c.req.raw)));
+  }
   const { serveStdio } = await import('mcp-mount/stdio');
   await serveStdio(server);
   return undefined;
 }
 
 export async function start(setup: Setup): Promise<Running> {
-  const mcp = createServer(setup.tools);
+  const mcp = createServer(setup);
   return {
     http: await serve(mcp, setup),
     notifyToolsChanged: () => void mcp.notifyToolsChanged(),

@@ -2,13 +2,13 @@ import assert from 'node:assert/strict';
 import { createRequire } from 'node:module';
 import { getHeapStatistics } from 'node:v8';
 import Fastify from 'fastify';
-import { McpServer, toolResult } from 'mcp-mount';
+import { defineTool, McpServer, toolResult } from 'mcp-mount';
 import { openApiTools, routeTools } from 'mcp-mount/routes';
 import { toolSearch } from 'mcp-mount/search';
 import { createTestClient, type TestClient } from 'mcp-mount/testing';
 import { obey } from '../harness/obey.js';
 
-// A process for the cases of routes and search. Its client is in the process, so no HTTP cost hides theirs.
+// A process for the cases of routes, search and a first list. Its client is in the process, so no HTTP cost hides theirs.
 
 const GITHUB = createRequire(import.meta.url).resolve('@octokit/openapi/generated/api.github.com.json');
 const QUERIES = [
@@ -55,6 +55,22 @@ async function serveGitHub(mcp: McpServer): Promise<TestClient> {
   return createTestClient(mcp);
 }
 
+/** No two have the same schema, as when each is made from a row of a database. */
+function plainTool(index: number) {
+  const properties = {
+    title: { type: 'string', description: `The title of a record of kind ${index}.` },
+    priority: { type: 'integer', minimum: 1, maximum: 5 },
+    state: { type: 'string', enum: ['open', 'done', `state_${index}`] },
+    [`field_${index}`]: { type: 'array', items: { type: 'string' } },
+  };
+  const input = { type: 'object', properties, required: ['title'] } as const;
+  return defineTool(
+    `create_${index}`,
+    { description: `Create a record of kind ${index}.`, input },
+    () => 'Created.',
+  );
+}
+
 let site: Awaited<ReturnType<typeof startApp>> | undefined;
 let github: TestClient | undefined;
 
@@ -83,6 +99,16 @@ const commands = {
     github = await serveGitHub(new McpServer({ name: 'GitHub' }));
     assert.ok((await github.listTools()).tools.length > 1100);
     return { cpuMs: (cpuMicros() - before) / 1000, heapBytes: getHeapStatistics().used_heap_size };
+  },
+
+  /** The time holds the source's load, the list, and the client's reading of it. */
+  async firstList(tools: number): Promise<number> {
+    const mcp = new McpServer({ name: 'Tenants' });
+    mcp.source('records', { key: () => 'acme' }, () =>
+      Array.from({ length: tools }, (_, index) => plainTool(index)),
+    );
+    const client = await createTestClient(mcp);
+    return timed(1, async () => assert.equal((await client.listTools()).tools.length, tools));
   },
 
   async search(count: number): Promise<number> {

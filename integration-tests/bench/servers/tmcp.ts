@@ -6,12 +6,12 @@ import { listenOnExpress, listenOnFastify } from './hosts.js';
 import type { Running, Setup } from './types.js';
 import * as shop from './workload.js';
 
-function createServer(tools: number) {
+function createServer(setup: Setup) {
   const server = new McpServer(shop.IDENTITY, {
     adapter: new ZodJsonSchemaAdapter(),
     capabilities: { tools: { listChanged: true }, resources: { subscribe: true } },
   });
-  for (const { name, description, input } of shop.searchTools(tools)) {
+  for (const { name, description, input } of shop.searchTools(setup)) {
     server.tool({ name, description, schema: input }, (args) => shop.textResult(shop.search(args)));
   }
   server.tool({ name: 'scan', description: '', schema: shop.scanInput }, ({ shelves }) => {
@@ -27,13 +27,13 @@ function createServer(tools: number) {
   return server;
 }
 
-export async function start({ host, tools }: Setup): Promise<Running> {
-  const server = createServer(tools);
+export async function start(setup: Setup): Promise<Running> {
+  const server = createServer(setup);
   const transport = new HttpTransport(server, { path: '/mcp' });
   // tmcp speaks Request and Response, and reads the body itself, so the host leaves it unparsed.
   const handle = getRequestListener(async (request) => (await transport.respond(request))!);
   const listening =
-    host === 'express'
+    setup.host === 'express'
       ? listenOnExpress((app) => app.post('/mcp', (req, res) => handle(req, res)))
       : listenOnFastify((app) => {
           app.addContentTypeParser('application/json', (_request, _body, done) => done(null));

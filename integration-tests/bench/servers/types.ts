@@ -5,8 +5,12 @@ export type Library = 'floor' | 'ours' | 'official' | 'tmcp';
 /** What a server process is asked to be. */
 export interface Setup {
   readonly library: Library;
-  readonly host: 'fastify' | 'express' | 'stdio';
+  readonly host: 'fastify' | 'express' | 'node' | 'fetch' | 'stdio';
   readonly tools: number;
+  /** The search tools take one string, and nothing else. */
+  readonly hasOneArgument?: boolean;
+  /** Each tenant has search tools of its own. A header names the caller's tenant. */
+  readonly hasTenants?: boolean;
   /** Requires a JWT of this issuer. */
   readonly issuer?: string;
   /** Is its own authorization server, for a user who is always logged in. */

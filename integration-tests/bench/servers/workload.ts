@@ -1,10 +1,12 @@
 import { z } from 'zod';
+import type { Setup } from './types.js';
 
 /** The application that every library serves. Its schemas are built once. */
 export const IDENTITY = { name: 'Bookshop', version: '1.0.0' };
 export const RESOURCE = 'https://shop.example/mcp';
 export const SECRET = 'benchmark'.repeat(4);
 export const BOOK_TEMPLATE = 'book://{number}';
+export const TENANT_HEADER = 'x-tenant';
 
 export const scanInput = z.object({ shelves: z.number() });
 export const orderInput = z.object({ titles: z.array(z.string()) });
@@ -23,18 +25,22 @@ function searchInput() {
   });
 }
 
-export type SearchInput = ReturnType<typeof searchInput>;
+export interface SearchTool {
+  readonly name: string;
+  readonly description: string;
+  readonly input: z.ZodObject<{ query: z.ZodString }>;
+}
 
-/** With `scan` and `order`, these make `tools` tools. */
-export function searchTools(tools: number): { name: string; description: string; input: SearchInput }[] {
-  return Array.from({ length: tools - 2 }, (_, index) => ({
+/** With `scan` and `order`, these make `tools` tools. A tenant has that many of its own. */
+export function searchTools({ tools, hasOneArgument, hasTenants }: Setup): SearchTool[] {
+  return Array.from({ length: hasTenants ? tools : tools - 2 }, (_, index) => ({
     name: `search_${index}`,
     description: `Search section ${index} of the catalog by title or author.`,
-    input: searchInput(),
+    input: hasOneArgument ? z.object({ query: z.string() }) : searchInput(),
   }));
 }
 
-export function search({ query, limit }: z.output<SearchInput>): string {
+export function search({ query, limit = 3 }: { query: string; limit?: number }): string {
   return `Found ${limit} books matching '${query}'.`;
 }
 

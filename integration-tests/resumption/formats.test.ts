@@ -35,7 +35,7 @@ async function setUp() {
   }
   const send = (json) =>
     store.publish(`${PREFIX}:bus:0`, `{"v":1,"from":"other","topic":"call-stream","payload":${json}}`);
-  return { store, replica, client, heard, send };
+  return { store, replica, client, bus, heard, send };
 }
 
 describe.skipIf(!programPath('redis-server'))('version 1', () => {
@@ -92,6 +92,18 @@ describe.skipIf(!programPath('redis-server'))('version 1', () => {
       .poll(async () => (await store.hget(key, 'events:v1'))?.slice(-REPLY.length - 1))
       .toBe(`${REPLY}]`);
     expect(await store.pttl(key)).toBeLessThanOrEqual(60_000);
+  });
+
+  test('gives up on a silent replica after 3 requests, or after 7 if it has once answered', async () => {
+    const { client, bus, heard, send } = await setUp();
+    const answered = resume(client, `${NAME}.1`);
+    const { relay } = await heard('resume');
+    await send(`{"type":"events","relay":"${relay}","events":[],"isLast":false}`);
+    const unanswered = resume(client, `${NAME}.0`);
+    for (const each of [answered, unanswered])
+      expect((await carried(each)).at(-1)).toContain('no longer kept');
+    const asked = (after) => bus.messages.filter(({ payload }) => payload?.after === after);
+    expect([asked(0).length, asked(1).length - 1]).toEqual([3, 7]);
   });
 
   test("of a session's extensions", async () => {

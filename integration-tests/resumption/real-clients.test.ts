@@ -3,19 +3,18 @@ import { createMCPClient } from '@ai-sdk/mcp';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
 import { ElicitRequestSchema } from '@modelcontextprotocol/sdk/types.js';
-import { redisBackend } from 'mcp-mount/redis';
 import { Client as Client1_10 } from 'sdk-1.10/client/index.js';
 import { StreamableHTTPClientTransport as Http1_10 } from 'sdk-1.10/client/streamableHttp.js';
 import { describe, expect, test } from 'vitest';
 import { whenFinished } from '../support/cleanup.js';
-import { EXPRESS, FASTIFY } from '../support/hosts.js';
+import { FASTIFY } from '../support/hosts.js';
 import { CAPABILITIES, CLIENT_INFO, LEGACY, textOf } from '../support/messages.js';
 import { connectOfficial } from '../support/official-client.js';
 import { programPath } from '../support/programs.js';
 import { startCaddy } from '../support/proxies.js';
 import { startRedis } from '../support/redis.js';
 import { HttpWireClient } from '../support/wire-client.js';
-import { begin, carried, createServer, YES } from './server.js';
+import { begin, carried, createServer, startReplicas, YES } from './server.js';
 
 const CUT_MS = 2000;
 
@@ -41,13 +40,7 @@ async function connectSdk1(client, transport) {
 
 /** Two replicas in round robin behind Caddy, which cuts every response after `CUT_MS`. */
 async function startBehindCutter(options) {
-  const redis = await startRedis();
-  const sites = [];
-  for (const host of [FASTIFY, EXPRESS]) {
-    const server = createServer({ backend: redisBackend({ url: redis.url }) });
-    await server.start();
-    sites.push(await host.start({ server, heartbeatMs: 200, ...options }));
-  }
+  const sites = await startReplicas(await startRedis(), { heartbeatMs: 200, ...options });
   const upstreams = sites.map(({ port }) => `127.0.0.1:${port}`).join(' ');
   const { url } = await startCaddy(
     (port) =>

@@ -1,26 +1,18 @@
-import { redisBackend } from 'mcp-mount/redis';
 import { describe, expect, test } from 'vitest';
 import { connectTo, spawnReplica } from '../replicas/support/fleet.js';
 import { inspect } from '../replicas/support/redis-topologies.js';
 import { EDITOR, initialize, UI } from '../servers/client-report.js';
-import { EXPRESS, FASTIFY } from '../support/hosts.js';
 import { LEGACY, textOf } from '../support/messages.js';
 import { programPath } from '../support/programs.js';
 import { startRedis } from '../support/redis.js';
 import { HAS_RELEASE, onRelease } from '../support/release.js';
-import { begin, breakStream, carried, createServer, eventIds, resume, startSite, YES } from './server.js';
+import { begin, breakStream, carried, eventIds, resume, startReplicas, YES } from './server.js';
 
 const BUS = 'mcp-mount:v1:Works:bus:0';
 
 async function setUp(options) {
   const redis = await startRedis();
-  const sites = [];
-  for (const host of [FASTIFY, EXPRESS]) {
-    const server = createServer({ backend: redisBackend({ url: redis.url }) });
-    await server.start();
-    sites.push(await startSite(host, { server, ...options }));
-  }
-  const [home, away] = sites;
+  const [home, away] = await startReplicas(redis, options);
   return { redis, home, away, ...home.server, client: await home.connect({ era: LEGACY }) };
 }
 

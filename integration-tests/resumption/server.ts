@@ -1,7 +1,9 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { McpError, McpServer } from 'mcp-mount';
+import { redisBackend } from 'mcp-mount/redis';
 import { z } from 'zod';
 import { Gates } from '../servers/gates.js';
+import { EXPRESS, FASTIFY } from '../support/hosts.js';
 import { sendHttp } from '../support/http.js';
 
 const SURE = z.object({ sure: z.boolean() });
@@ -72,6 +74,17 @@ export async function startSite(host, { server = createServer(), ...options } = 
     );
   });
   return site;
+}
+
+/** Two replicas on different hosts that share this Redis. */
+export async function startReplicas({ url }, options) {
+  const sites = [];
+  for (const host of [FASTIFY, EXPRESS]) {
+    const server = createServer({ backend: redisBackend({ url }) });
+    await server.start();
+    sites.push(await startSite(host, { server, ...options }));
+  }
+  return sites;
 }
 
 /** Hangs up, and waits until the server has seen that. Gives the id to resume with. */

@@ -94,6 +94,11 @@ class GetStream extends SessionStream {
     if (takesIt && eventId) prime(this.#exchange, eventId);
   }
 
+  /** A new stream opens with a bare comment, and needs an event for its id only if no notice brings one soon. */
+  primeIfQuiet(): void {
+    setTimeout(() => this.isOpen && this.#position === 0 && this.prime(), QUIET_MS).unref();
+  }
+
   /** Ends it for good. A client that came back would in turn replace the newer stream, and so on for ever. */
   giveWay(): void {
     if (this.state !== 'opening') this.prime(`g1.${this.id}${ENDED}`);
@@ -110,6 +115,7 @@ class GetStream extends SessionStream {
 }
 
 const RECOVERED_AT_ONCE = 100;
+const QUIET_MS = 1000;
 
 /**
  * The GET streams on this replica. A session has one at a time, since no message may go out twice.
@@ -150,7 +156,8 @@ export class GetStreams {
     if (!stream.isOpen) return;
     const refusal = exchange.openStream();
     if (refusal) throw refusal;
-    stream.prime();
+    if (isResumed || maxResponseMs(exchange, facts) < Infinity) stream.prime();
+    else stream.primeIfQuiet();
     if (isResumed) stream.tellToRefetch();
   }
 

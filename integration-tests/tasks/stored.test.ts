@@ -1,5 +1,7 @@
 import { Queue } from 'bullmq';
+import Fastify from 'fastify';
 import { redisTasks } from 'mcp-mount/redis';
+import { defineRouteTool } from 'mcp-mount/routes';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { z } from 'zod';
 import { inspect } from '../replicas/support/redis-topologies.js';
@@ -45,6 +47,17 @@ const LATER_COMPLETED = {
   state:
     '{"v":1,"taskId":"y7gRlHLM8nEstsf-4Vb1Rd","owner":"mDftt9njLsGKMxLyI8i3TA","tool":{"name":"order","scopes":["books"]},"createdAt":1798276948212,"updatedAt":1798276948456,"ttlMs":3600000,"pollIntervalMs":1000,"status":"completed","result":{"resultType":"complete","content":[{"type":"text","text":"ada pays 12 for 2 of Dune"}]}}',
 };
+
+// The same release, for a tool of a source and a caller with a share of Redis.
+const SOURCED_ID = 'Kq3vN0cXr8dLw2YhT5mB7a';
+const SOURCED = {
+  call: '{"requestId":1,"name":"source:order","arguments":{"title":"Dune"},"sourceId":"shelf","sourceKeys":{"shelf":"north"},"protocolVersion":"2026-07-28","clientInfo":{"name":"wire-client","version":"1.0.0"},"capabilities":{"elicitation":{},"extensions":{"io.modelcontextprotocol/tasks":{}}},"meta":{},"headers":{"host":"shop.example"},"auth":{"subject":"ada","scopes":["books"],"claims":{}},"origin":{"address":"203.0.113.9","host":"shop.example","isSecure":true}}',
+  state:
+    '{"v":1,"taskId":"Kq3vN0cXr8dLw2YhT5mB7a","owner":"mDftt9njLsGKMxLyI8i3TA","tool":{"name":"order","sourceId":"shelf"},"ttlMs":3600000,"pollIntervalMs":1000,"hasShare":true,"createdAt":1798276948212,"updatedAt":1798276948212,"status":"working","journal":{"id":"SshlpQxckdUCHMAH5IzwXg","rounds":0,"steps":[],"answers":[],"asked":[]},"questions":[],"usedKeys":[],"attempts":0,"stepCount":0,"passes":0}',
+};
+const SHARE_KEY = '{share:mDftt9njLsGKMxLyI8i3TA}';
+const SHARE_BYTES = { total: '905143', [SOURCED_ID]: '5143', [LATER_ID]: '900000' };
+const SHARE_EXPIRIES = [1798280548212, SOURCED_ID, 1798276940000, LATER_ID];
 
 function addOrder(mcp) {
   mcp.tool('order', { input: z.object({ title: z.string() }), task: 'required' }, async ({ title }, ctx) => {
@@ -145,6 +158,30 @@ describe.skipIf(!HAS_REDIS)('a stored task', () => {
       await expect(demoted.get(taskId)).rejects.toThrow('insufficient_scope');
     },
   );
+
+  test("of release 0.2 runs with its source's key and its client's origin, and settles its share", async () => {
+    vi.useFakeTimers({ toFake: ['Date'], now: LATER_SAMPLE_TIME, shouldAdvanceTime: true });
+    onTestFinished(() => vi.useRealTimers());
+    const app = Fastify().get('/shelves/:shelf', ({ params, ip, host }) => `${params.shelf} ${ip} ${host}`);
+    const input = z.object({ title: z.string() });
+    const { client, store } = await serveOnRedis((mcp) =>
+      mcp.source('shelf', { key: () => 'south' }, (shelf) => [
+        defineRouteTool('order', { app, route: `GET /shelves/${shelf}`, input, task: 'required' }),
+      ]),
+    );
+    await store.hset(`${NAMESPACE}task:${SOURCED_ID}`, SOURCED);
+    await store.hset(`${NAMESPACE}${SHARE_KEY}:bytes`, SHARE_BYTES);
+    await store.zadd(`${NAMESPACE}${SHARE_KEY}:expiries`, ...SHARE_EXPIRIES);
+    const queue = new Queue('queue', { connection: store, prefix: `${NAMESPACE}{tasks}` });
+    onTestFinished(() => queue.close());
+    await queue.add('task', { v: 1, taskId: SOURCED_ID, round: 0 }, { jobId: `${SOURCED_ID}-0` });
+
+    expect(textOf((await client.ended(SOURCED_ID)).result)).toBe('north 203.0.113.9 shop.example');
+    const bytes = String(512 + (await store.hstrlen(`${NAMESPACE}task:${SOURCED_ID}`, 'state')));
+    await expect
+      .poll(() => store.hgetall(`${NAMESPACE}${SHARE_KEY}:bytes`))
+      .toEqual({ total: bytes, [SOURCED_ID]: bytes });
+  });
 
   test('of release 0.2 gives its result', async () => {
     const connect = await serveSample(LATER_SAMPLE_TIME, LATER_ID, LATER_COMPLETED);

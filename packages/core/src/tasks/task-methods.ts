@@ -58,22 +58,17 @@ export class TaskMethods {
     const { journal } = call;
     // The journal's id is random, and stays the same if the last round is sent twice, so that makes one task.
     const taskId = digest(['task', journal.id]);
-    const basics = { taskId, owner: callerKey(call.auth), tool: taskToolOf(entry), ttlMs, pollIntervalMs };
-    const fresh = newTask(basics, journal);
-
     const owner = ownerOf(call);
+    const basics = { taskId, owner: callerKey(call.auth), tool: taskToolOf(entry), ttlMs, pollIntervalMs };
+    const fresh = newTask({ ...basics, hasShare: owner === undefined ? undefined : true }, journal);
+
     const arrival = { owner };
     const admitted = this.#admit(owner);
     this.#arriving.add(arrival);
     try {
       await admitted;
       if (call.abortReason) throw call.abortReason;
-      const task = await records.create(
-        fresh,
-        storeCall(call, this.#targetOf(round, entry)),
-        journal.steps,
-        owner,
-      );
+      const task = await records.create(fresh, storeCall(call, this.#targetOf(round, entry)), journal.steps);
       if (task.status === 'working') await this.#enqueue(task, owner, task.createdAt === fresh.createdAt);
       return { resultType: 'task', ...summaryOf(task) };
     } finally {
@@ -157,7 +152,7 @@ export class TaskMethods {
       await store.enqueue(jobOf(task), owner);
     } catch (error) {
       if (!isNew) throw error;
-      await store.remove(task.taskId).catch(() => {
+      await store.remove(task.taskId, owner).catch(() => {
         const doubt = 'The task may still run, so check its effects before you call again.';
         throw unavailable(`The task store became unavailable while the task was queued. ${doubt}`, error);
       });

@@ -14,6 +14,11 @@ export type RedisTasksOptions = RedisOptions & {
    * Raise it for handlers that block the event loop for seconds.
    */
   lockMs?: number;
+  /**
+   * How many bytes the tasks of one signed-in caller may hold. By default that depends on Redis's memory:
+   * a caller who holds much is refused only once three quarters of it are in use.
+   */
+  maxBytesPerCaller?: number;
 };
 
 /**
@@ -25,10 +30,11 @@ export function redisTasks(options: RedisTasksOptions): TaskStore {
   const { worker: isWorker = true } = options;
   if (typeof isWorker !== 'boolean') throw new TypeError('The worker of redisTasks must be true or false.');
   const lockMs = wholeNumber('lockMs', options.lockMs, 10_000, 100);
+  const maxBytes = wholeNumber('maxBytesPerCaller', options.maxBytesPerCaller, undefined);
   return {
     async [CONNECT_TASKS](user) {
       const queue = new JobQueue(await loadBullMq(), target.namespace(user.serverName), { isWorker, lockMs });
-      const connection = new RedisTaskConnection(target, user, queue);
+      const connection = new RedisTaskConnection(target, user, queue, maxBytes);
       await connection.open();
       return connection;
     },

@@ -13,26 +13,38 @@ import { RedisConnection } from '../connection.js';
 import type { Target } from '../target.js';
 import type { JobQueue } from './job-queue.js';
 import { checkPermissions, warnOfEviction } from './requirements.js';
+import { Shares, WITH_SHARE } from './shares.js';
 
 const MESSAGE_VERSION = 1;
 
+/** About what Redis spends on a task's key, job and entry in its caller's account, and on a field, beside their text. */
+const RECORD_BYTES = 512;
+const FIELD_BYTES = 64;
+/** The state of an open task counts as at least this, so that its status and its failure need no more room. */
+const WORKING_BYTES = 4096;
+
 /** Takes the expiry, the state, and then fields and their values. */
-const CREATE = `
-if redis.call('HSETNX', KEYS[1], 'state', ARGV[2]) == 1 then
-  redis.call('PEXPIRE', KEYS[1], ARGV[1])
-  for i = 3, #ARGV, 2 do redis.call('HSET', KEYS[1], ARGV[i], ARGV[i + 1]) end
-end
-return redis.call('HGET', KEYS[1], 'state')`;
+const CREATE = `${WITH_SHARE}
+local state = redis.call('HGET', KEYS[1], 'state')
+if state then return { 'unchanged', state } end
+if isOverShare() then return { 'refused' } end
+redis.call('HSET', KEYS[1], 'state', ARGV[2])
+redis.call('PEXPIRE', KEYS[1], ARGV[1])
+for i = 3, #ARGV, 2 do redis.call('HSET', KEYS[1], ARGV[i], ARGV[i + 1]) end
+return { 'written' }`;
 
 /** Takes a field and its value. A task that is over has its state alone, or no key, and stays so. */
-const CLAIM = `
-if redis.call('HLEN', KEYS[1]) < 2 then return ARGV[2] end
-redis.call('HSETNX', KEYS[1], ARGV[1], ARGV[2])
-return redis.call('HGET', KEYS[1], ARGV[1])`;
+const CLAIM = `${WITH_SHARE}
+local earlier = redis.call('HGET', KEYS[1], ARGV[1])
+if earlier or redis.call('HLEN', KEYS[1]) < 2 then return { 'unchanged', earlier or nil } end
+if isOverShare() then return { 'refused' } end
+redis.call('HSET', KEYS[1], ARGV[1], ARGV[2])
+return { 'written' }`;
 
 /** Takes the old state, the new one, whether it is the last, a channel and a message for it. */
-const REPLACE = `
-if redis.call('HGET', KEYS[1], 'state') ~= ARGV[1] then return 0 end
+const REPLACE = `${WITH_SHARE}
+if redis.call('HGET', KEYS[1], 'state') ~= ARGV[1] then return { 'unchanged' } end
+if isOverShare() then return { 'refused' } end
 redis.call('HSET', KEYS[1], 'state', ARGV[2])
 if ARGV[3] == 'last' then
   for _, field in ipairs(redis.call('HKEYS', KEYS[1])) do
@@ -40,7 +52,19 @@ if ARGV[3] == 'last' then
   end
 end
 if ARGV[5] ~= '' then redis.call('PUBLISH', ARGV[4], ARGV[5]) end
-return 1`;
+return { 'written' }`;
+
+/** For bytes that BullMQ is about to write. */
+const MAKE_ROOM = `${WITH_SHARE}
+return { isOverShare() and 'refused' or 'written' }`;
+
+function sizeOfState(state: string): number {
+  return Math.max(Buffer.byteLength(state), WORKING_BYTES);
+}
+
+function sizeOfField(field: string, value: string): number {
+  return FIELD_BYTES + Buffer.byteLength(field) + Buffer.byteLength(value);
+}
 
 function keyOf(taskId: string): string {
   return `task:${taskId}`;
@@ -51,8 +75,9 @@ export class RedisTaskConnection implements TaskConnection {
   readonly isShared = true;
   readonly #redis: RedisConnection;
   readonly #queue: JobQueue;
+  readonly #shares: Shares;
 
-  constructor(target: Target, user: TaskStoreUser, queue: JobQueue) {
+  constructor(target: Target, user: TaskStoreUser, queue: JobQueue, maxBytesPerCaller: number | undefined) {
     const onMessage = (text: string): void => receive(text, user);
     let isChecked = false;
     this.#queue = queue;
@@ -65,14 +90,20 @@ export class RedisTaskConnection implements TaskConnection {
       }
       await queue.join(group);
     });
+    this.#shares = new Shares(this.#redis, target.namespace(user.serverName), maxBytesPerCaller);
   }
 
   open(): Promise<void> {
     return this.#redis.open();
   }
 
-  create(taskId: string, state: string, fields: Fields, ttlMs: number): Promise<string> {
-    return this.#script(CREATE, taskId, [String(ttlMs), state, ...[...fields].flat()]);
+  async create(taskId: string, state: string, fields: Fields, ttlMs: number, owner: Owner): Promise<string> {
+    let bytes = RECORD_BYTES + sizeOfState(state);
+    for (const [field, value] of fields) bytes += sizeOfField(field, value);
+    const args = [String(ttlMs), state, ...[...fields].flat()];
+    const charge = { owner, taskId, bytes, what: 'another task', ttlMs };
+    const [, earlier] = await this.#shares.write(CREATE, keyOf(taskId), args, charge);
+    return earlier ?? state;
   }
 
   readState(taskId: string): Promise<string | undefined> {
@@ -87,26 +118,47 @@ export class RedisTaskConnection implements TaskConnection {
     return this.#redis.get(keyOf(taskId), field);
   }
 
-  claim(taskId: string, field: string, value: string): Promise<string> {
-    return this.#script(CLAIM, taskId, [field, value]);
+  async claim(taskId: string, field: string, value: string, owner: Owner): Promise<string> {
+    const charge = { owner, taskId, bytes: sizeOfField(field, value), what: "the value of this task's step" };
+    const [, earlier] = await this.#shares.write(CLAIM, keyOf(taskId), [field, value], charge);
+    return earlier ?? value;
   }
 
-  async replace(taskId: string, before: string, after: string, change?: TaskChange): Promise<boolean> {
+  async replace(
+    taskId: string,
+    before: string,
+    after: string,
+    change: TaskChange | undefined,
+    owner: Owner,
+  ): Promise<boolean> {
     const message = change ? JSON.stringify({ v: MESSAGE_VERSION, ...change }) : '';
-    const args = [before, after, change?.isFinished ? 'last' : '', this.#redis.channel, message];
-    return Number(await this.#script(REPLACE, taskId, args)) === 1;
+    const isLast = change?.isFinished;
+    const args = [before, after, isLast ? 'last' : '', this.#redis.channel, message];
+    // A write without a `change` only counts a worker's runs, and is never refused.
+    const bytes = change ? sizeOfState(after) - sizeOfState(before) : 0;
+    const what = isLast ? "this task's result" : "this task's questions and answers";
+    const [outcome] = await this.#shares.write(REPLACE, keyOf(taskId), args, { owner, taskId, bytes, what });
+    if (outcome !== 'written') return false;
+    if (isLast) await this.#shares.settle(owner, taskId, RECORD_BYTES + Buffer.byteLength(after));
+    return true;
   }
 
-  remove(taskId: string): Promise<void> {
-    return this.#redis.remove(keyOf(taskId));
+  async remove(taskId: string, owner: Owner): Promise<void> {
+    await this.#redis.remove(keyOf(taskId));
+    await this.#shares.release(owner, taskId);
   }
 
   countQueued(owner: Owner): Promise<Usage> {
     return this.#queue.count(owner);
   }
 
-  enqueue(job: TaskJob, owner: Owner): Promise<void> {
-    return this.#queue.add(job, owner);
+  async enqueue(job: TaskJob, owner: Owner): Promise<void> {
+    const { taskId, answers } = job;
+    if (answers && owner !== undefined) {
+      const bytes = Buffer.byteLength(JSON.stringify(answers));
+      await this.#shares.write(MAKE_ROOM, keyOf(taskId), [], { owner, taskId, bytes, what: 'these answers' });
+    }
+    await this.#queue.add(job, owner);
   }
 
   withdraw(job: TaskJob, owner: Owner): Promise<void> {
@@ -124,10 +176,6 @@ export class RedisTaskConnection implements TaskConnection {
   async close(): Promise<void> {
     await this.#queue.close();
     await this.#redis.close();
-  }
-
-  #script(script: string, taskId: string, args: string[]): Promise<string> {
-    return this.#redis.script(script, keyOf(taskId), args);
   }
 }
 

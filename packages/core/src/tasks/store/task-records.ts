@@ -19,6 +19,10 @@ export function jobOf({ taskId, journal }: OpenTask): TaskJob {
   return { v: 1, taskId, round: journal.rounds };
 }
 
+function shareOf({ owner, hasShare }: OpenTask): Owner {
+  return hasShare && owner;
+}
+
 /** Reads and writes tasks as a store's text. An expired task does not exist, and a finished one never changes. */
 export class TaskRecords {
   readonly store: TaskConnection;
@@ -28,15 +32,12 @@ export class TaskRecords {
   }
 
   /** Gives the task that then has this id, which is an earlier one if there was any. */
-  async create(
-    task: OpenTask,
-    call: string,
-    steps: ReadonlyMap<string, string>,
-    owner: Owner,
-  ): Promise<TaskState> {
+  async create(task: OpenTask, call: string, steps: ReadonlyMap<string, string>): Promise<TaskState> {
     const fields = new Map([[CALL, call]]);
     for (const [key, json] of steps) fields.set(STEP + key, json);
-    return parse(await this.store.create(task.taskId, JSON.stringify(task), fields, task.ttlMs, owner));
+    return parse(
+      await this.store.create(task.taskId, JSON.stringify(task), fields, task.ttlMs, shareOf(task)),
+    );
   }
 
   async read(taskId: string): Promise<TaskState | undefined> {
@@ -60,8 +61,8 @@ export class TaskRecords {
     return this.store.readForClaim(taskId, STEP + key);
   }
 
-  saveStep(taskId: string, key: string, json: string): Promise<string> {
-    return this.store.claim(taskId, STEP + key, json);
+  saveStep(task: OpenTask, key: string, json: string): Promise<string> {
+    return this.store.claim(task.taskId, STEP + key, json, shareOf(task));
   }
 
   /** Applies a transition atomically, and gives the state after it. */
@@ -74,7 +75,9 @@ export class TaskRecords {
       if (after === before) return before;
       const change =
         after.updatedAt === before.updatedAt ? undefined : { taskId, isFinished: !isOpen(after) };
-      if (await this.store.replace(taskId, text, JSON.stringify(after), change)) return after;
+      const wasQueued = before.status === 'input_required' && after.status === 'working';
+      const owner = wasQueued ? undefined : shareOf(before);
+      if (await this.store.replace(taskId, text, JSON.stringify(after), change, owner)) return after;
     }
   }
 }

@@ -33,6 +33,8 @@ interface TaskQuestion {
 
 export interface OpenTask extends Common {
   readonly status: 'working' | 'input_required';
+  /** Whether the task counts towards its owner's share. It does not without auth, or if release 0.1.0 made it. */
+  readonly hasShare?: true | undefined;
   /** Without the steps, which are stored one by one. */
   readonly journal: StoredJournal;
   readonly questions: readonly TaskQuestion[];
@@ -71,7 +73,7 @@ function withoutSteps(journal: Journal): StoredJournal {
 }
 
 export function newTask(
-  basics: Pick<Common, 'taskId' | 'owner' | 'tool' | 'ttlMs' | 'pollIntervalMs'>,
+  basics: Pick<OpenTask, 'taskId' | 'owner' | 'hasShare' | 'tool' | 'ttlMs' | 'pollIntervalMs'>,
   journal: Journal,
 ): OpenTask {
   const createdAt = Date.now();

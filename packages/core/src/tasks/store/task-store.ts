@@ -51,13 +51,20 @@ export interface TaskConnection {
   /** Reads a field that will be claimed if it is missing. Rejects if there is plainly no room for that. */
   readForClaim(taskId: string, field: string): Promise<string | undefined>;
   /** Writes a field unless it exists or the task is over, and gives the value to go on with. */
-  claim(taskId: string, field: string, value: string): Promise<string>;
+  claim(taskId: string, field: string, value: string, owner: Owner): Promise<string>;
   /**
    * Replaces the state if it is still `before`, and says whether it was. With a `change`, also tells every
-   * connection, this one included. A finished task loses its other fields.
+   * connection, this one included. A finished task loses its other fields. There is no `owner` for a change
+   * whose answers `enqueue` has already taken.
    */
-  replace(taskId: string, before: string, after: string, change?: TaskChange): Promise<boolean>;
-  remove(taskId: string): Promise<void>;
+  replace(
+    taskId: string,
+    before: string,
+    after: string,
+    change: TaskChange | undefined,
+    owner: Owner,
+  ): Promise<boolean>;
+  remove(taskId: string, owner: Owner): Promise<void>;
 
   /** How many jobs wait for a worker, and how many of them are this owner's. */
   countQueued(owner: Owner): Promise<Usage>;

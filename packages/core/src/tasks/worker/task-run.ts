@@ -56,7 +56,7 @@ export class TaskRun implements Delivery {
     call.journal = new Journal({ ...task.journal, steps });
     call.stepStore = {
       find: (key) => this.#findStep(key),
-      save: (key, json) => this.#storeStep(() => records.saveStep(task.taskId, key, json)),
+      save: (key, json) => this.#storeStep(() => records.saveStep(task, key, json)),
     };
     this.#call = call;
     this.#round = new TaskRound(call, host.services);

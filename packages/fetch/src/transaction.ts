@@ -38,6 +38,8 @@ export class FetchTransaction implements HttpTransaction {
   readonly #responseHeaders: Record<string, string> = {};
   #stream: BodyStream | undefined;
   #onClose: (() => void) | undefined;
+  /** Settles when a body that was refused has all arrived. */
+  #discarded: Promise<void> | undefined;
 
   constructor(request: Request, params: RouteParams, resolve: (response: Response) => void) {
     this.request = request;
@@ -84,7 +86,7 @@ export class FetchTransaction implements HttpTransaction {
 
   respond(status: number, body: string | undefined, type = JSON_REPLY_TYPE): void {
     if (body !== undefined) this.setHeader('content-type', type);
-    this.#send(status, body ?? null);
+    this.#send(status, body && this.#discarded ? this.#endingLate(body) : (body ?? null));
     this.#close();
   }
 
@@ -125,7 +127,17 @@ export class FetchTransaction implements HttpTransaction {
 
   discardBody(): void {
     const { body } = this.request;
-    if (body && !body.locked) body.pipeTo(new WritableStream()).catch(() => {});
+    if (body && !body.locked) this.#discarded = body.pipeTo(new WritableStream()).catch(() => {});
+  }
+
+  /** Sends the text at once, but ends only after the request's body, since the server may then close the connection. */
+  #endingLate(text: string): ReadableStream<Uint8Array> {
+    const bytes = Buffer.from(text);
+    this.setHeader('content-length', String(bytes.length));
+    return new ReadableStream({
+      start: (controller) => controller.enqueue(bytes),
+      pull: (controller) => this.#discarded?.then(() => controller.close()),
+    });
   }
 
   #open(status: number): BodyStream {

@@ -5,11 +5,12 @@ import { AppBridge, PostMessageTransport } from '@modelcontextprotocol/ext-apps/
 globalThis.show = async ({ sandboxUrl, html, args, result }) => {
   const frame = document.body.appendChild(document.createElement('iframe'));
   frame.sandbox = 'allow-scripts allow-same-origin allow-forms';
+  const theme = matchMedia('(prefers-color-scheme: dark)').matches ? 'dark' : 'light';
   const bridge = new AppBridge(
     null,
     { name: 'test-host', version: '1.0.0' },
     { serverTools: {}, serverResources: {} },
-    { hostContext: { theme: 'light', displayMode: 'inline' } },
+    { hostContext: { theme, displayMode: 'inline' } },
   );
   bridge.oncalltool = (params) => globalThis.callTool(params);
   bridge.onreadresource = (params) => globalThis.readResource(params);

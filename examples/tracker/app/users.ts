@@ -1,0 +1,36 @@
+import { randomBytes, scrypt, timingSafeEqual } from 'node:crypto';
+import { promisify } from 'node:util';
+import { query } from './db.js';
+
+export interface User {
+  email: string;
+  tenant: string;
+}
+
+declare module 'fastify' {
+  interface Session {
+    user?: User;
+  }
+}
+
+const hash = promisify<string, Uint8Array, number, Buffer>(scrypt);
+
+export async function addUser({ email, tenant }: User, password: string): Promise<void> {
+  const salt = randomBytes(16);
+  await query(
+    'INSERT INTO users VALUES ($1, $2, $3, $4)',
+    email,
+    tenant,
+    salt,
+    await hash(password, salt, 32),
+  );
+}
+
+export async function checkPassword(email: string, password: string): Promise<User | undefined> {
+  const [row] = await query<User & { salt: Uint8Array; password_hash: Uint8Array }>(
+    'SELECT * FROM users WHERE email = lower($1)',
+    email,
+  );
+  if (!row || !timingSafeEqual(row.password_hash, await hash(password, row.salt, 32))) return undefined;
+  return { email: row.email, tenant: row.tenant };
+}

@@ -1,0 +1,186 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
+import { TasksClientExtension } from '@modelcontextprotocol/client/ext/tasks';
+import { describe, expect, test } from 'vitest';
+import { ROOT } from '../docs/pages.js';
+import { launchBrowser } from '../login/support/browser.js';
+import { oauthProvider } from '../login/support/oauth-provider.js';
+import { beforeSuite } from '../support/cleanup.js';
+import { LEGACY, textOf } from '../support/messages.js';
+import { connectOfficial } from '../support/official-client.js';
+import { freePort, programPath, startProgram } from '../support/programs.js';
+import { serveOrigin, showView, VIEW_CAPABILITIES } from '../support/view-host.js';
+
+const read = (...path) => readFileSync(join(ROOT, ...path), 'utf8');
+
+const BLOCKS = [...read('docs/tutorial.md').matchAll(/^```(\w+) ?(.*)\n([^]*?)\n```$/gm)].map(
+  ([, language, file, text]) => ({ language, file, text }),
+);
+const blocksIn = (language) => BLOCKS.filter((block) => block.language === language);
+/** The outputs that the tutorial shows, in its order. */
+const [WELCOME, NO_SUCH_CARD, QUESTION, IMPORTED] = blocksIn('text').map(({ text }) => text);
+const [DOING, ACME_FIELDS] = blocksIn('json').map(({ text }) => JSON.parse(text));
+
+test.each(blocksIn('ts'))("the tutorial's code is in $file", ({ file, text }) => {
+  const unindented = (code) => code.replace(/^ +/gm, '');
+  expect(unindented(read('examples/tracker', file))).toContain(unindented(text));
+});
+
+describe.skipIf(!programPath('chromium'))('the tracker', () => {
+  let origin, tracker, browser;
+
+  beforeSuite(async () => {
+    const port = await freePort();
+    origin = `http://127.0.0.1:${port}`;
+    // Without its `pretracker` script, which would build the package while other tests use it.
+    tracker = startProgram('npm', ['run', '--silent', '--ignore-scripts', 'tracker'], {
+      cwd: ROOT,
+      env: { ...process.env, PORT: String(port) },
+      detached: true,
+    });
+    browser = await launchBrowser();
+    await tracker.waitFor(/password ".*"/);
+  });
+
+  async function logIn(page, email, password = 'demo') {
+    await page.getByLabel('Email').fill(email);
+    await page.getByLabel('Password').fill(password);
+    await Promise.all([page.waitForEvent('load'), page.getByRole('button', { name: 'Log in' }).click()]);
+  }
+
+  /** Connects the official client, whose user logs in and allows it in a browser of their own. */
+  async function signIn(email, { clientName, ...options }) {
+    const url = `${origin}/mcp`;
+    const callback = await serveOrigin((_request, response) => response.end('Done.'));
+    const authProvider = oauthProvider(`${callback}/callback`, { client_name: clientName });
+    const transportOptions = { authProvider };
+    await expect(connectOfficial(url, { transportOptions })).rejects.toThrow('Unauthorized');
+
+    const page = await browser.newPage();
+    await page.goto(String(authProvider.visits[0]));
+    await logIn(page, email);
+    await page.getByRole('button', { name: 'Allow', exact: true }).click();
+    await page.waitForURL(/callback\?/);
+    const transport = new StreamableHTTPClientTransport(new URL(url), transportOptions);
+    await transport.finishAuth(new URL(page.url()).searchParams);
+
+    const client = await connectOfficial(url, { transportOptions, ...options });
+    const call = (name, args = {}) => client.callTool({ name, arguments: args });
+    return {
+      page,
+      client,
+      call,
+      ids: async (args) => (await call('list_cards', args)).structuredContent.cards.map(({ id }) => id),
+      async fields() {
+        const { tools } = await client.listTools();
+        return tools.find(({ name }) => name === 'create_card').inputSchema.properties.fields.properties;
+      },
+    };
+  }
+
+  test('does what the tutorial says', { timeout: 240_000 }, async () => {
+    expect(tracker.output.replaceAll(origin, 'http://127.0.0.1:3000')).toContain(WELCOME);
+
+    // 1. Two tenants sign in, with a client of each era.
+    const tasks = new TasksClientExtension();
+    const acme = await signIn('admin@acme.example', {
+      clientName: 'Planner <b>beta</b>',
+      capabilities: VIEW_CAPABILITIES,
+      extensions: [tasks],
+    });
+    const globex = await signIn('admin@globex.example', { clientName: 'Editor', era: LEGACY });
+
+    // 2. A route gives a tool's caller what it gives the browser, and nothing of another tenant.
+    expect(await (await acme.page.goto(`${origin}/api/cards?status=doing`)).json()).toEqual(DOING);
+    expect((await acme.call('list_cards', { status: 'doing' })).structuredContent).toEqual(DOING);
+    expect([await acme.ids(), await globex.ids()]).toEqual([
+      [1, 2, 3, 4, 5],
+      [6, 7],
+    ]);
+    const refused = await globex.call('move_card', { id: 4, status: 'done' });
+    expect([refused.isError, textOf(refused)]).toEqual([true, NO_SUCH_CARD]);
+
+    // 3. Each tenant has its own fields, and is told of a new one.
+    expect(await acme.fields()).toEqual(ACME_FIELDS);
+    const urgent = { title: 'Count the stock', fields: { priority: 'high' } };
+    expect((await globex.call('create_card', urgent)).isError).toBe(true);
+    const told = new Promise((resolve) =>
+      globex.client.setNotificationHandler('notifications/tools/list_changed', resolve),
+    );
+    await globex.call('add_field', { name: 'priority', choices: ['high', 'highest'] });
+    await told;
+    expect(Object.keys(await globex.fields())).toEqual(['priority', 'region']);
+    expect(textOf(await globex.call('create_card', urgent))).toBe('Created card 8.');
+    expect(await acme.fields()).toEqual(ACME_FIELDS);
+
+    // 4. A card is deleted only after a yes.
+    const questions = [];
+    const answers = [{ action: 'decline' }, { action: 'accept', content: { confirm: true } }];
+    acme.client.setRequestHandler('elicitation/create', ({ params }) => {
+      questions.push(params.message);
+      return answers.shift();
+    });
+    expect(textOf(await acme.call('delete_card', { id: 3 }))).toBe('The user did not confirm.');
+    expect(await acme.ids()).toContain(3);
+    await acme.call('delete_card', { id: 3 });
+    expect([await acme.ids(), questions]).toEqual([
+      [1, 2, 4, 5],
+      [QUESTION, QUESTION],
+    ]);
+
+    // 5. An import is a task.
+    const titles = ['Plan the launch', 'Write the release notes', 'Style the <blink> tag'];
+    const { task } = await tasks.callTool({ name: 'import_cards', arguments: { titles } });
+    const { status, result } = await tasks.waitFor(task.taskId, { pollIntervalMs: 20 });
+    expect([status, textOf(result)]).toEqual(['completed', IMPORTED]);
+
+    // 6. The user moves one card by keyboard, twice over, and drags another.
+    const { page, frame } = await showView(browser, acme.client, 'show_board', {}, { colorScheme: 'dark' });
+    const column = (name) => frame.getByRole('region', { name });
+    const titlesIn = (name) => column(name).getByRole('heading', { level: 3 }).allTextContents();
+    await expect.poll(() => titlesIn('To do')).toEqual(expect.arrayContaining(titles));
+    expect(await frame.locator('html').getAttribute('data-theme')).toBe('dark');
+    await frame.getByRole('button', { name: 'Move Plan the launch to Doing' }).press('Enter');
+    await frame.getByText('Moved “Plan the launch” to Doing.').waitFor();
+    await page.keyboard.press('Enter');
+    await expect.poll(() => titlesIn('Done')).toEqual(['Add a dark mode', 'Plan the launch']);
+    await frame.getByRole('heading', { name: 'Export invoices as CSV' }).dragTo(column('Doing'));
+    await expect.poll(() => titlesIn('Doing')).toEqual(['Export invoices as CSV', 'Fix the slow search']);
+    expect([await acme.ids({ status: 'doing' }), await acme.ids({ status: 'done' })]).toEqual([
+      [1, 4],
+      [5, 9],
+    ]);
+    const { contents } = await acme.client.readResource({ uri: 'skill://triage/SKILL.md' });
+    expect(contents[0].text).toBe(read('examples/tracker/skills/triage/SKILL.md'));
+
+    // 7. Acme's user sees the audit log and disconnects the client. Globex notices neither.
+    for (const user of [acme, globex]) await user.page.goto(`${origin}/connected-apps`);
+    expect(await acme.page.getByRole('listitem').allInnerTexts()).toEqual([
+      'Planner <b>beta</b> (cards:read, cards:write) Disconnect',
+      'admin@acme.example confirmed delete_card {"id":3}',
+      'admin@acme.example declined delete_card {"id":3}',
+    ]);
+    expect(await globex.page.getByRole('listitem').allInnerTexts()).toEqual([
+      'Editor (cards:read, cards:write) Disconnect',
+    ]);
+    await acme.page.getByRole('button', { name: 'Disconnect' }).click();
+    await acme.page.getByText('No app is connected.').waitFor();
+    await expect(acme.ids()).rejects.toThrow('Unauthorized');
+    expect(await globex.ids()).toEqual([6, 7, 8]);
+  });
+
+  test('lets no one in without the password, and returns only to its own pages', async () => {
+    const post = (next, password) =>
+      fetch(`${origin}/login?${new URLSearchParams({ next })}`, {
+        method: 'POST',
+        body: new URLSearchParams({ email: 'admin@acme.example', password }),
+        redirect: 'manual',
+      });
+    expect((await fetch(`${origin}/api/cards`)).status).toBe(401);
+    const wrong = await post('/', 'wrong');
+    expect([wrong.status, wrong.headers.get('set-cookie')]).toEqual([401, null]);
+    for (const next of ['https://other.example', '//other.example', '/\\other.example', '/\t/other.example'])
+      expect((await post(next, 'demo')).headers.get('location')).toBe('/');
+  });
+});

@@ -2,7 +2,7 @@ import { hasScopes, InsufficientScopeError, readScopes, type Auth } from '../pro
 import { checkOptionTypes } from '../protocol/option-types.js';
 import type { ClientCapabilities } from '../protocol/types.js';
 import { isObject, quote, type JsonObject } from '../support/json.js';
-import { isPromise } from '../support/maybe-promise.js';
+import { isPromise, markHandled } from '../support/maybe-promise.js';
 import { checkOptionNames } from '../support/options.js';
 import type { ItemOptions, UntypedHandler } from './types.js';
 
@@ -50,7 +50,7 @@ export abstract class Item {
 
   isVisibleTo(auth: Auth | null): boolean {
     if (!this.#visible) return true;
-    const isVisible = this.#visible(auth);
+    const isVisible = markHandled(this.#visible(auth));
     if (isPromise(isVisible)) throw this.mistake('visible must give a boolean at once, not a promise.');
     return Boolean(isVisible);
   }

@@ -3,7 +3,7 @@ import type { Auth } from '../protocol/auth.js';
 import { ErrorCode, McpError, UsageError } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import { isObject, quote } from '../support/json.js';
-import type { MaybePromise } from '../support/maybe-promise.js';
+import { markHandled, type MaybePromise } from '../support/maybe-promise.js';
 import { checkOptionNames, wholeNumber } from '../support/options.js';
 import { Item } from './item.js';
 import type { CatalogServer, Namespace } from './namespace.js';
@@ -90,11 +90,9 @@ export class Source {
   }
 
   keyOf(auth: Auth | null): string | undefined {
-    const key = this.#key(auth);
+    const key = markHandled(this.#key(auth));
     if (typeof key === 'string' || key == null) return key ?? undefined;
     if (typeof key === 'number') return String(key);
-    // An async key may reject, which would end the process if nothing handled it.
-    Promise.resolve(key).catch(() => {});
     throw new UsageError(
       `${this.#label}: key must give a string or nothing at once, not a promise or an object.`,
     );

@@ -1,4 +1,4 @@
-import { inspect } from 'node:util';
+import { describeThrown } from '../support/logger.js';
 import type { RawHeaders } from './headers.js';
 
 const BEARER = /^bearer +/i;
@@ -26,7 +26,7 @@ export function redact(text: string, headers: RawHeaders | null): string {
  */
 export function withoutToken(error: unknown, headers: RawHeaders | null): unknown {
   if (!bearerToken(headers)) return error;
-  const text = inspect(error, { depth: 6, maxStringLength: null, breakLength: Infinity });
+  const text = describeThrown(error, { depth: 6, maxStringLength: null, breakLength: Infinity });
   const stack = redact(text, headers);
   if (stack === text) return error;
   const message = error instanceof Error ? redact(String(error.message), headers) : 'Internal error';

@@ -16,6 +16,7 @@ import type { Origin } from './dependencies.js';
 import { HeadersView, type RequestHeaders } from './headers.js';
 import { createSession } from './session.js';
 import type { CalledTool, Context, RequestContext, Resolver, ResourceBlock, Session } from './types.js';
+import { logIfUnawaited } from './unawaited.js';
 
 /** The server that an item belongs to: the mounted one, or one that it includes. */
 export interface Owner {
@@ -111,15 +112,16 @@ export class HandlerContext implements Context {
   }
 
   get readResource(): Context['readResource'] {
-    return (uri) => this.#round.readResource(String(uri), this.#place) as never;
+    return (uri) =>
+      this.#watched('ctx.readResource', this.#round.readResource(String(uri), this.#place)) as never;
   }
 
   get listTools(): Context['listTools'] {
-    return () => this.#round.listTools();
+    return () => this.#watched('ctx.listTools', this.#round.listTools());
   }
 
   get callTool(): Context['callTool'] {
-    return (name, args) => this.#round.callTool(name, args, this.#place);
+    return (name, args) => this.#watched('ctx.callTool', this.#round.callTool(name, args, this.#place));
   }
 
   get reportProgress(): Context['reportProgress'] {
@@ -136,11 +138,11 @@ export class HandlerContext implements Context {
   }
 
   get step(): Context['step'] {
-    return (key, work) => this.#round.step(key, work, this.#place) as never;
+    return (key, work) => this.#watched('ctx.step', this.#round.step(key, work, this.#place)) as never;
   }
 
   get resolve(): Context['resolve'] {
-    return (resolver) => this.#round.resolve(resolver, this.#place) as never;
+    return (resolver) => this.#watched('ctx.resolve', this.#round.resolve(resolver, this.#place)) as never;
   }
 
   get notifyToolsChanged(): Context['notifyToolsChanged'] {
@@ -161,6 +163,10 @@ export class HandlerContext implements Context {
 
   get notifyElicitComplete(): Context['notifyElicitComplete'] {
     return (elicitationId) => this.#round.completeElicitation(elicitationId);
+  }
+
+  #watched<T>(member: string, work: Promise<T>): Promise<T> {
+    return logIfUnawaited(member, this.#round.call, work);
   }
 }
 

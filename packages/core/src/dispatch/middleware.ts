@@ -7,6 +7,7 @@ import type { Middleware } from '../context/types.js';
 import { Serialized } from '../protocol/encode.js';
 import { ToolError, UsageError } from '../protocol/errors.js';
 import { isObject, type JsonObject } from '../support/json.js';
+import { markHandled } from '../support/maybe-promise.js';
 
 /** Runs a method inside middleware, outermost first. Its cache hints or its stream pass around the middleware. */
 export async function runMiddleware<Client extends Peer>(
@@ -42,7 +43,8 @@ export async function runMiddleware<Client extends Peer>(
   async function runFrom(index: number): Promise<JsonObject> {
     const middleware = chain[index];
     if (!middleware) return runMethod();
-    const result = await middleware(round.context, () => runFrom(index + 1));
+    // Middleware may start `next()` and await something else first, or forget to return it.
+    const result = await middleware(round.context, () => markHandled(runFrom(index + 1)));
     if (isObject(result)) return result;
     throw new UsageError('A middleware gave no result. End it with: return next()');
   }

@@ -7,7 +7,7 @@ import { sanitize } from '../protocol/sanitize.js';
 import { runtimeOf } from '../server/mcp-server.js';
 import { Mount } from '../server/mount.js';
 import type { Runtime } from '../server/runtime.js';
-import { stderrLogger, type Logger } from '../support/logger.js';
+import { GuardedLogger, stderrLogger, type Logger } from '../support/logger.js';
 import { isPromise, type MaybePromise } from '../support/maybe-promise.js';
 import { checkOptionNames, wholeNumber } from '../support/options.js';
 import { askProvider, ATTACH, isAuthProvider, type AttachedAuth } from './auth-provider.js';
@@ -33,6 +33,10 @@ interface Host {
   /** The framework's own options, which come beside the mount's. */
   readonly options?: readonly string[];
   readonly log?: Logger | undefined;
+}
+
+function guarded(log: Logger | undefined): Logger | undefined {
+  return log && new GuardedLogger(log);
 }
 
 function unreadable({ status, limit }: BodyFailure, ownLimit: number): Error {
@@ -76,7 +80,7 @@ export class HttpEndpoint implements HttpRoute {
   constructor(options: MountOptions<never>, host: Host) {
     const runtime = (this.#runtime = runtimeOf(options?.server));
     checkOptionNames(host.name, options, [...MOUNT_OPTIONS, ...(host.options ?? [])]);
-    runtime.hostLog ??= host.log;
+    runtime.hostLog ??= guarded(host.log);
     this.path = readPath(options.path);
     this.bodyLimit = wholeNumber('bodyLimit', options.bodyLimit, DEFAULT_BODY_LIMIT);
     this.#heartbeatMs = wholeNumber('heartbeatMs', options.heartbeatMs, 15_000);
@@ -176,7 +180,7 @@ export class HttpEndpoint implements HttpRoute {
   }
 
   #exchangeFor(http: HttpTransaction): HttpExchange {
-    return new HttpExchange(http, this.#site, this.#runtime.ownLog ?? http.log ?? stderrLogger);
+    return new HttpExchange(http, this.#site, this.#runtime.ownLog ?? guarded(http.log) ?? stderrLogger);
   }
 
   #admit(exchange: HttpExchange, auth: Auth | null): void {

@@ -1,5 +1,6 @@
 import { invalidRequest, UsageError } from '../protocol/errors.js';
 import { quote } from '../support/json.js';
+import { markHandled } from '../support/maybe-promise.js';
 import type { Guard } from './guard.js';
 import type { MountOptions } from './options.js';
 import { PathPattern, pathOf, type RouteParams } from './path-pattern.js';
@@ -60,7 +61,7 @@ export function readPublicUrl(option: MountOptions<never>['publicUrl'], guard: G
 function computedUrl(compute: (request: never) => string, guard: Guard): PublicUrl {
   function urlOf(http: HttpTransaction): URL {
     guard.checkHost(http);
-    const url = parse(compute(http.request as never));
+    const url = parse(markHandled(compute(http.request as never)));
     if (!url) throw new UsageError(`The publicUrl function must give ${RULE}.`);
     guard.checkPublicHost(url.host);
     return url;

@@ -8,7 +8,7 @@ export class Suspension extends Error {
     Reflect.set(Error, 'stackTraceLimit', 0);
     super(
       'This round ended to ask the client a question; the handler will run again with the answer. ' +
-        'If you see this as an unhandled rejection, await every ctx.elicit, ctx.step and ctx.resolve, ' +
+        'If you see this as an unhandled rejection, await every ctx.elicit and other question, ' +
         'and start several together with Promise.all. In a catch block, rethrow when isSuspension(error).',
     );
     Reflect.set(Error, 'stackTraceLimit', stackTraceLimit);

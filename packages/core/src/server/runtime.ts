@@ -16,7 +16,7 @@ import { resourceAccess } from '../subscriptions/access-rule.js';
 import { Announcer } from '../subscriptions/announcer.js';
 import { Hub } from '../subscriptions/hub.js';
 import { SourceReloads } from '../subscriptions/source-reloads.js';
-import { forwardingLogger, stderrLogger, type Logger } from '../support/logger.js';
+import { forwardingLogger, GuardedLogger, stderrLogger, type Logger } from '../support/logger.js';
 import { tasksExtension } from '../tasks/tasks-extension.js';
 import { Lifecycle } from './lifecycle.js';
 import { Lifespan, type LifespanSteps } from './lifespan.js';
@@ -52,7 +52,7 @@ export class Runtime implements CatalogServer {
     const { catalog, log } = this;
     this.name = options.name;
     this.lifespan = new Lifespan(lifespan);
-    this.ownLog = options.logger;
+    this.ownLog = options.logger && new GuardedLogger(options.logger);
     this.hasEphemeralSecret = !options.secrets && !options.backend;
 
     // After an outage these reload in this order, so that subscribers are told to refetch last.

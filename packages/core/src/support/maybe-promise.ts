@@ -10,3 +10,9 @@ export function isPromise<T>(value: MaybePromise<T>): value is Promise<T> {
 export function andThen<T, U>(value: MaybePromise<T>, use: (value: T) => MaybePromise<U>): MaybePromise<U> {
   return isPromise(value) ? Promise.resolve(value).then(use) : use(value);
 }
+
+/** Gives the value back. If it is a promise that may be dropped, its rejection no longer ends the process. */
+export function markHandled<T>(value: T): T {
+  if (value instanceof Promise) value.catch(() => {});
+  return value;
+}

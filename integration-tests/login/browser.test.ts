@@ -58,7 +58,6 @@ const CLIENTS = [
   },
   {
     client: 'the official 1.x client',
-    refreshesOn403: true,
     async connect(url, authProvider) {
       const client = new Client1({ name: 'sdk', version: '1.0.0' });
       whenFinished(() => client.close());
@@ -84,7 +83,7 @@ describe.skipIf(!programPath('chromium'))('in Chromium', () => {
   describe.each(APPS)('on $name', (app) => {
     test.each(CLIENTS)(
       '$client signs in, steps up, refreshes and is cut off',
-      async ({ connect, finish, refreshesOn403 }) => {
+      async ({ connect, finish }) => {
         const { url, login } = await app.start();
         const page = await newPage();
         const authProvider = oauthProvider(await serveElsewhere());
@@ -103,8 +102,6 @@ describe.skipIf(!programPath('chromium'))('in Chromium', () => {
         });
 
         const order = () => client.callTool({ name: 'order_book' });
-        // While it has a refresh token, it answers a 403 by refreshing, which cannot add a scope.
-        if (refreshesOn403) authProvider.tokens().refresh_token = undefined;
         await expect(order()).rejects.toThrow('Unauthorized');
         await page.goto(String(visits[1]));
         expect(await page.getByRole('listitem').allTextContents()).toContain('Order books');

@@ -37,9 +37,14 @@ export class AccessTokens {
     return opened.caller;
   };
 
+  /** The grant of a caller whom `verify` let in. */
+  grantIdOf({ claims }: Auth): string | undefined {
+    return this.#grantIds.get(claims);
+  }
+
   /** Whether a caller whom `verify` let in has lost their grant since. */
-  isRevoked({ claims }: Auth): boolean {
-    const grantId = this.#grantIds.get(claims);
+  isRevoked(auth: Auth): boolean {
+    const grantId = this.grantIdOf(auth);
     return grantId !== undefined && this.#revocations.has(grantId);
   }
 

@@ -83,6 +83,10 @@ function attach(options: AppLoginOptions<never>, host: AuthHost): AttachedAuth {
       routes = new Routes(provider, new Consent(host.serverName, settings, state, provider), scopes);
       await revocations.load();
     },
+    onLegacyStepUp(auth, needed) {
+      const id = tokens.grantIdOf(auth);
+      if (id) state.stepUps.note({ id, subject: auth.subject }, needed);
+    },
     handle: (request, at) => routes.handle(request, at),
   };
 }

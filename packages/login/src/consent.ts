@@ -89,7 +89,10 @@ export class Consent {
     // Another user has logged in since the page was shown, or "Allow" would now grant something else.
     const isStale = answer.user !== digestOf(user) || answer.scopes.join(' ') !== scopes.join(' ');
     if (isStale) return redirect(this.#returnTo(signIn));
-    const grant = answer.isAllowed ? await this.#grant(visit.resource, checked, user, scopes) : undefined;
+    const grantable = caller.scopes && offered.cap(offered.names, caller.scopes);
+    const grant = answer.isAllowed
+      ? await this.#grant(visit.resource, checked, user, { scopes, grantable })
+      : undefined;
     return responseFor(await this.#provider.finish(visit.resource, query, checked, grant));
   }
 
@@ -139,7 +142,7 @@ export class Consent {
     resource: string,
     { client, redirectUri, codeChallenge }: ValidRequest,
     { subject, tenant, claims }: User,
-    scopes: readonly string[],
+    { scopes, grantable }: Pick<Grant, 'scopes' | 'grantable'>,
   ): Promise<Grant> {
     const { grantTtlMs, clients: registered } = this.#settings;
     if (!registered.has(client.id)) await this.#state.clients.keep(client, subject, grantTtlMs);
@@ -151,6 +154,7 @@ export class Consent {
       clientId: client.id,
       clientName: displayName(client),
       scopes,
+      grantable,
       createdAt,
       expiresAt: createdAt + grantTtlMs,
       codeChallenge,

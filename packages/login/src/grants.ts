@@ -13,6 +13,8 @@ export interface Terms {
   readonly clientId: string;
   readonly clientName: string;
   readonly scopes: readonly string[];
+  /** All that the user could have granted. Absent if `identify` set no limit. */
+  readonly grantable?: readonly string[] | undefined;
   readonly createdAt: number;
   readonly expiresAt: number;
   /** What the client has to show with its code: the S256 challenge's verifier, and this URI. */

@@ -7,6 +7,8 @@ export const ACCESS_TOKEN_TTL_MS = 10 * MINUTE_MS;
 export const CODE_TTL_MS = MINUTE_MS;
 /** How long a refresh token still works after its first use, for a client that lost the answer. */
 export const REFRESH_RETRY_MS = 30 * 1000;
+/** A refresh that comes this soon after a 403 counts as the client's answer to it. */
+export const STEP_UP_TTL_MS = 10 * 1000;
 /** How long a user has to log in and to decide. */
 export const SIGN_IN_TTL_MS = 60 * MINUTE_MS;
 /** Added to the life of a record that must outlast a token, for slow requests and clocks that differ. */

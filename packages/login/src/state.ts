@@ -2,12 +2,14 @@ import type { AuthHost, Logger, Replicas } from '#core';
 import { Clients } from './clients.js';
 import { Grants } from './grants.js';
 import { Sealed } from './sealed.js';
+import { StepUps } from './step-ups.js';
 
 /** What all the mounts of one server share. */
 export interface State {
   readonly sealed: Sealed;
   readonly grants: Grants;
   readonly clients: Clients;
+  readonly stepUps: StepUps;
   readonly log: Logger;
 }
 
@@ -27,6 +29,7 @@ export function stateOf({ replicas, sealer, log, isInMemory }: AuthHost): State 
       sealed,
       grants: new Grants(replicas, sealed),
       clients: new Clients(replicas),
+      stepUps: new StepUps(replicas, log),
       log,
     });
   }

@@ -53,6 +53,8 @@ export interface AttachedAuth extends Omit<BearerAuthOptions, 'authorizationServ
   readonly wellKnown: readonly string[];
   /** Runs once the server has started, and before the mount serves. It runs again after a rejection. */
   start(): Promise<void>;
+  /** Told just before a client from before 2026-07-28 gets a 403 for lack of these scopes. */
+  onLegacyStepUp(auth: Auth, scopes: readonly string[]): void;
   /** The response's body must be text. Its headers replace the app's, so it can set no cookie. */
   handle(request: Request, at: ProviderPlace): Promise<Response>;
 }

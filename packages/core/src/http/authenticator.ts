@@ -66,6 +66,7 @@ export class Authenticator {
   /** Only for bearer tokens. */
   readonly metadata: ResourceMetadata | undefined;
   readonly #find: (http: HttpTransaction, resource: string) => Found;
+  readonly #provider: AttachedAuth | undefined;
   readonly #allowsAnonymous: boolean;
   readonly #log: Logger;
   readonly #required: readonly string[];
@@ -76,6 +77,7 @@ export class Authenticator {
     { publicUrl, title, log }: AuthenticatorParts,
   ) {
     this.#log = log;
+    this.#provider = 'onLegacyStepUp' in options ? options : undefined;
     if ('verify' in options) {
       this.metadata = new ResourceMetadata(options, publicUrl, title);
       this.#find = (http, resource) => this.#bearerOf(http, options.verify, resource);
@@ -121,9 +123,9 @@ export class Authenticator {
       return;
     } else if (auth) {
       // A client of 2026-07-28 adds what it already has. An earlier one asks for just what it is told.
-      const held = isModernVersion(http.headers['mcp-protocol-version'])
-        ? []
-        : scopesToKeep(this.#granted(auth), error.scopes);
+      const isModern = isModernVersion(http.headers['mcp-protocol-version']);
+      const held = isModern ? [] : scopesToKeep(this.#granted(auth), error.scopes);
+      if (!isModern) this.#provider?.onLegacyStepUp(auth, error.scopes);
       [reason, scopes] = ['insufficient_scope', [...this.#required, ...held, ...error.scopes]];
     } else {
       scopes = [...firstScopes, ...this.#required, ...error.scopes];

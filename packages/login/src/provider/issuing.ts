@@ -49,11 +49,32 @@ export async function findAccount(
   const turn = parts.turn();
   const grant = turn.grant!;
   turn.scopes = grant.scopes;
-  if (ctx.oidc.params?.grant_type === 'refresh_token' && !(await renew(parts, grant))) {
+  const account = { accountId: grant.subject, claims: () => ({ sub: grant.subject }) };
+  const refreshToken = ctx.oidc.entities.RefreshToken;
+  // The provider goes on to end the grant of a refresh token that is spent.
+  if (!refreshToken || refreshToken.consumed) return account;
+
+  if (!(await renew(parts, grant))) {
     await parts.state.grants.end([grant]);
     return undefined;
   }
-  return { accountId: grant.subject, claims: () => ({ sub: grant.subject }) };
+  if (await isStepUp(parts, grant)) {
+    // After `invalid_grant`, a client would drop tokens that still work if its user says no.
+    throw new parts.library.errors.InteractionRequired(
+      'A refresh adds no scope. Ask the user to authorize again.',
+    );
+  }
+  return account;
+}
+
+/** Whether a refresh is the client's answer to a 403, for scopes that its user could grant and has not. */
+async function isStepUp({ settings, state, turn }: ProviderParts, grant: Grant): Promise<boolean> {
+  // A client that names scopes knows what a refresh can give.
+  if (turn().askedScope) return false;
+  const granted = settings.scopes.withImplied(grant.scopes);
+  const missing = (await state.stepUps.take(grant.id)).filter((scope) => !granted.has(scope));
+  const { grantable = settings.scopes.names } = grant;
+  return missing.length > 0 && missing.every((scope) => grantable.includes(scope));
 }
 
 /** Whether the grant goes on. It ends if the app now names another user, who has not been asked. */

@@ -1,8 +1,12 @@
 import { auth } from '@modelcontextprotocol/client';
 import { auth as auth1 } from '@modelcontextprotocol/sdk/client/auth.js';
-import { describe, expect, test } from 'vitest';
-import { whoami } from '../auth/support/callers.js';
+import Fastify from 'fastify';
+import { mcpPlugin } from 'mcp-mount/fastify';
+import { appLogin } from 'mcp-mount/login';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { createServer, whoami } from '../auth/support/callers.js';
 import { EXPRESS_HOSTS, HTTP_HOSTS } from '../support/hosts.js';
+import { recordingLogger } from '../support/logger.js';
 import { startNginx } from '../support/nginx.js';
 import { freePort, programPath } from '../support/programs.js';
 import {
@@ -20,9 +24,10 @@ import {
   statusOf,
 } from './support/flow.js';
 import { oauthProvider } from './support/oauth-provider.js';
-import { ADA, startShop } from './support/shop.js';
+import { ADA, identify, loginUrl, startShop } from './support/shop.js';
 
 const NAMES = ['oauth-authorization-server', 'openid-configuration'];
+const BARE_ROOT = '/.well-known/oauth-authorization-server';
 const placesOf = (path) =>
   NAMES.flatMap((name) => [`/.well-known/${name}${path}`, `${path}/.well-known/${name}`]);
 
@@ -45,6 +50,15 @@ describe.each(HTTP_HOSTS)('on $name', (host) => {
     const { body } = await send(shop, /resource_metadata="(.+?)"/.exec(challenge)[1]);
     expect(body).toMatchObject({ resource: shop.resource, authorization_servers: [shop.resource] });
     await expectMetadata(shop, placesOf('/mcp'));
+  });
+
+  test('a client of 2025-03-26 finds it at the bare root, unless the path names a tenant', async () => {
+    const shop = await startShop({ host });
+    await expectMetadata(shop, [BARE_ROOT]);
+    for (const other of ['/.well-known/openid-configuration', `${BARE_ROOT}s`])
+      expect((await send(shop, other)).status).toBe(404);
+    const mount = { path: '/t/:tenant/mcp', publicUrl: 'https://shop.example/t/:tenant/mcp' };
+    expect((await send(await startShop({ host, mount }), BARE_ROOT)).status).toBe(404);
   });
 
   test('a page of any origin can call what a client needs, but not read the consent page', async () => {
@@ -93,7 +107,7 @@ describe.each(HTTP_HOSTS)('on $name', (host) => {
     });
     // Express shows a middleware nothing outside its mount point.
     const reachable = (place) => place.startsWith('/api') || !EXPRESS_HOSTS.includes(host);
-    await expectMetadata(shop, placesOf('/api/mcp').filter(reachable));
+    await expectMetadata(shop, [...placesOf('/api/mcp'), BARE_ROOT].filter(reachable));
     expect(await statusOf(shop, await signIn(shop))).toBe(200);
   });
 
@@ -157,9 +171,21 @@ test('with a host for each tenant, a token works only at its own', async () => {
     resource: `https://${name}.shop.example/mcp`,
     headers: { host: `${name}.shop.example` },
   }));
-  await expectMetadata(acme, placesOf('/mcp'));
+  await expectMetadata(acme, [...placesOf('/mcp'), BARE_ROOT]);
   const tokens = await signIn(acme);
   expect([await statusOf(acme, tokens), await statusOf(globex, tokens)]).toEqual([200, 401]);
+});
+
+test('a Fastify app with two mounts can still declare the bare root for itself', async () => {
+  const app = Fastify();
+  onTestFinished(() => app.close());
+  for (const path of ['/mcp', '/admin/mcp']) {
+    const auth = appLogin({ identify, loginUrl });
+    const server = createServer({ logger: recordingLogger() });
+    await app.register(mcpPlugin, { server, path, publicUrl: `https://shop.example${path}`, auth });
+  }
+  app.get(BARE_ROOT, () => 'its own');
+  expect((await app.inject(BARE_ROOT)).body).toBe('its own');
 });
 
 test('the metadata says what clients check before they begin', async () => {

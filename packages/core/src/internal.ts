@@ -26,7 +26,13 @@ export {
 export { HttpEndpoint } from './http/endpoint.js';
 export { JSON_REPLY_TYPE } from './http/media-types.js';
 export { NO_PARAMS, pathOf, type RouteParams } from './http/path-pattern.js';
-export { RouteTable, type HttpRoute, type PublicRoute, type RouteMatch } from './http/routes.js';
+export {
+  isAtBareRoot,
+  RouteTable,
+  type HttpRoute,
+  type PublicRoute,
+  type RouteMatch,
+} from './http/routes.js';
 export { reportFault } from './http/token-faults.js';
 export type { BodyFailure, EventSink, HttpTransaction } from './http/transaction.js';
 export { toAuth } from './protocol/auth.js';

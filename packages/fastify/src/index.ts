@@ -1,9 +1,9 @@
-import { HttpEndpoint, pathOf, type HostRequest, type MountOptions } from '#core';
+import { HttpEndpoint, isAtBareRoot, pathOf, type HostRequest, type MountOptions } from '#core';
 import type { FastifyInstance, FastifyPluginAsync, FastifyRequest, RegisterOptions } from 'fastify';
 import fastifyPlugin from 'fastify-plugin';
 import { drainOnClose } from './drain.js';
 import { readRouteOptions, type McpRouteOptions } from './route-options.js';
-import { addPublicRoute, endpointRoutes, publicRoutes } from './routes.js';
+import { addPublicRoute, asFallback, endpointRoutes, publicRoutes } from './routes.js';
 import { enabledLogger } from './transaction.js';
 
 /** The options of `mcpPlugin`. Fastify's own `prefix` and `logLevel` work beside them. */
@@ -39,6 +39,7 @@ export const mcpPlugin: FastifyPluginAsync<McpPluginOptions> = fastifyPlugin(
     const publicPath = endpoint.publicPath ?? pathOf(prefix ?? '') + endpoint.path;
     for (const route of endpoint.publicRoutes) {
       if (route.isWellKnown) addPublicRoute(app, route.path + publicPath, route, routeOptions);
+      if (isAtBareRoot(route, publicPath)) addPublicRoute(app, asFallback(route.path), route, routeOptions);
     }
   },
   { name: 'mcp-mount', fastify: '5.x' },

@@ -103,3 +103,8 @@ export function addPublicRoute(
     },
   });
 }
+
+/** Writes a path's last segment as a parameter, so that the app can still declare that path, and goes first. */
+export function asFallback(path: string): string {
+  return path.replace(/[^/]+$/, (segment) => `:name(^${segment}$)`);
+}

@@ -17,6 +17,14 @@ export interface PublicRoute extends HttpRoute {
   readonly isWellKnown: boolean;
 }
 
+/**
+ * Whether a route is also served at the root of the host under its own path alone. A client of 2025-03-26 looks
+ * only there for the authorization server. That place cannot tell tenants apart.
+ */
+export function isAtBareRoot({ path }: PublicRoute, publicPath: string): boolean {
+  return path === '/.well-known/oauth-authorization-server' && /^\/[^:]+$/.test(publicPath);
+}
+
 export interface RouteMatch {
   readonly route: HttpRoute;
   readonly params: RouteParams;
@@ -53,6 +61,9 @@ export class RouteTable {
       { route, pattern: new PathPattern(path + route.path), isAtRoot: false },
       ...(route.isWellKnown
         ? [{ route, pattern: new PathPattern(route.path + publicPath), isAtRoot: true }]
+        : []),
+      ...(isAtBareRoot(route, publicPath)
+        ? [{ route, pattern: new PathPattern(route.path), isAtRoot: true }]
         : []),
     ]);
   }

@@ -155,6 +155,25 @@ test.each([
   expect((await call(claims)).caller.tenant).toBe(tenant);
 });
 
+test.each(HTTP_HOSTS)("at a tenant's URL on $name, a token must have the tenantClaim", async (host) => {
+  const verify = jwtVerifier({ ...issuer.options, audience: RESOURCE, tenantClaim: 'org' });
+  const site = await host.start({
+    server: createServer(),
+    ...guarded({ verify }),
+    path: '/t/:tenant/mcp',
+    publicUrl: 'https://shop.example/t/:tenant/mcp',
+  });
+  const call = (token) => whoami(site.url.replace(':tenant', '7'), bearer(token));
+  expect((await call(await issuer.sign({ org: 7 }))).caller.tenant).toBe('7');
+  expect((await call(await issuer.sign({ org: '8' }))).status).toBe(403);
+  for (const org of [undefined, null, '', ['8'], { id: '8' }]) {
+    const token = await issuer.sign({ org });
+    // The second call finds the token among those that were verified.
+    for (const answer of [await call(token), await call(token)])
+      expect(answer).toMatchObject(refusal('no valid "org" claim'));
+  }
+});
+
 describe('a JWT that says what it is', () => {
   const ID_TOKENS = [
     ['JWT', { token_use: 'id' }],

@@ -2,6 +2,7 @@ import {
   isSameUrl,
   reportFault,
   reportWarning,
+  urlTenantOf,
   type AuthInput,
   type Claims,
   type TokenVerifier,
@@ -17,7 +18,7 @@ import {
 } from 'jose';
 import { callerOf, clientIdOf, type JwtCaller } from './claims.js';
 import { IssuerKeys } from './issuer-keys.js';
-import { readSettings, type JwtVerifierOptions, type Settings } from './options.js';
+import { isName, readSettings, type JwtVerifierOptions, type Settings } from './options.js';
 import { ID_TOKEN, otherKindOf } from './token-kind.js';
 import { VerifiedTokens } from './verified-tokens.js';
 
@@ -67,14 +68,24 @@ export function jwtVerifier(
         reportWarning(context, ID_TOKEN_WARNING);
       }
       verified.add(token, resource, caller);
-      return caller;
+      return withNeededTenant(caller, context);
     } catch (error) {
       if (error instanceof BadToken) return reportFault(context, error.message);
       throw error;
     }
   }
 
-  return (token, context) => verified.get(token, context.resource) ?? check(token, context);
+  /** The mount compares only a tenant that is there, so a token without one would pass at every tenant's URL. */
+  function withNeededTenant(caller: JwtCaller, context: object): JwtCaller | null {
+    const { tenantClaim } = settings;
+    if (!tenantClaim || isName(caller.tenant) || urlTenantOf(context) === undefined) return caller;
+    return reportFault(context, `It has no valid "${tenantClaim}" claim, which a tenant's URL needs.`);
+  }
+
+  return (token, context) => {
+    const caller = verified.get(token, context.resource);
+    return caller ? withNeededTenant(caller, context) : check(token, context);
+  };
 }
 
 function checkAudience(claims: JWTPayload, { audiences, clientIds }: Settings, resource: string): void {

@@ -13,7 +13,7 @@ export interface JwtVerifierOptions<Issuer extends string | readonly string[] = 
   clientIds?: readonly string[];
   /** The claims whose values together are the scopes. Default: `scope`, or else `scp`. */
   scopeClaims?: readonly string[];
-  /** The claim that gives `ctx.auth.tenant`. Default: none. */
+  /** The claim that gives `ctx.auth.tenant`. At a URL with `:tenant`, a token must have it. Default: none. */
   tenantClaim?: string;
   /** Refuses a token that says that it is an ID token. Default: `false`, which logs one warning. */
   accessTokensOnly?: boolean;

@@ -33,7 +33,7 @@ export {
   type PublicRoute,
   type RouteMatch,
 } from './http/routes.js';
-export { reportFault } from './http/token-faults.js';
+export { reportFault, reportWarning, urlTenantOf } from './http/token-faults.js';
 export type { BodyFailure, EventSink, HttpTransaction } from './http/transaction.js';
 export { toAuth } from './protocol/auth.js';
 export { ErrorCode, unavailable } from './protocol/errors.js';
@@ -56,7 +56,6 @@ export * from './tasks/store/task-store.js';
 
 // For the packages that check or issue tokens.
 export { isHostRefusal } from './http/authenticator.js';
-export { reportWarning } from './http/token-faults.js';
 export { deepFreeze } from './support/json.js';
 export { isSameUrl } from './support/url.js';
 export type { Entry, Section } from './catalog/section.js';

@@ -19,7 +19,7 @@ import { bearerChallenge, scopesToKeep, Unauthorized } from './challenges.js';
 import type { BearerAuthOptions, IdentifyAuthOptions, TokenVerifier } from './options.js';
 import type { PublicUrl } from './public-url.js';
 import { ResourceMetadata } from './resource-metadata.js';
-import { reportedFault, reportedWarning } from './token-faults.js';
+import { reportedFault, reportedWarning, URL_TENANT } from './token-faults.js';
 import type { HttpTransaction } from './transaction.js';
 
 /** How a host's own check, such as `request.jwtVerify()`, says that a credential is bad or malformed. */
@@ -48,6 +48,10 @@ class VerifyContext {
 
   get request(): HostRequest {
     return this.#http.request as HostRequest;
+  }
+
+  get [URL_TENANT](): string | undefined {
+    return this.#http.params.tenant;
   }
 }
 

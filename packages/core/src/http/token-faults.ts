@@ -21,3 +21,10 @@ export function reportWarning(context: object, warning: string): void {
 export function reportedWarning(context: object): string | undefined {
   return warnings.get(context);
 }
+
+export const URL_TENANT = Symbol('the tenant of the URL');
+
+/** Lets our own verifier see the `:tenant` segment of the request's URL. */
+export function urlTenantOf(context: object): string | undefined {
+  return (context as { [URL_TENANT]?: string })[URL_TENANT];
+}

@@ -54,7 +54,7 @@ describe.each(APPS)('$name', (host) => {
     'the route gets the caller, its address and host, and none of its headers (%s)',
     async (era) => {
       const site = await start(host, WHO);
-      const headers = { cookie: 'sid=1', authorization: 'Bearer secret', 'x-forwarded-for': '203.0.113.9' };
+      const headers = { cookie: 'sid=1', authorization: 'Bearer secret', 'x-forwarded-for': '127.0.0.2' };
       const client = await site.connect({ era, headers });
       expect((await client.call('route0')).structuredContent).toEqual({
         caller: { subject: 'ada', scopes: [], claims: { role: 'admin' } },

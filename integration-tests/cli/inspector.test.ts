@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import { chromium } from 'playwright-core';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import manifest from '../package.json' with { type: 'json' };
+import { launchBrowser } from '../support/browser.js';
 import { programPath } from '../support/programs.js';
 import { callTool, CHECKOUT, Project, serverSource } from './project.js';
 
@@ -31,22 +31,6 @@ const isUp = (url) =>
     (response) => response.ok,
     () => false,
   );
-
-async function launchBrowser() {
-  const browser = await chromium.launch({
-    executablePath: programPath('chromium'),
-    args: [
-      '--disable-gpu',
-      '--disable-quic',
-      '--disable-background-networking',
-      '--disable-component-update',
-      '--disable-sync',
-      '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1',
-    ],
-  });
-  onTestFinished(() => browser.close());
-  return browser;
-}
 
 /** Connects a page of the Inspector as a client of one era, and opens the form of search_books. */
 async function openSearch(browser, url, era) {

@@ -7,12 +7,12 @@ import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js'
 import { StreamableHTTPClientTransport as Transport1 } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { runAuthorizationSuite, problemsOf } from '../conformance/suite.js';
+import { launchBrowser } from '../support/browser.js';
 import { beforeSuite, whenFinished } from '../support/cleanup.js';
 import { jsonOf, textOf } from '../support/messages.js';
 import { connectOfficial } from '../support/official-client.js';
 import { freePort, programPath, tempFolder } from '../support/programs.js';
 import { APPS } from './support/apps.js';
-import { launchBrowser } from './support/browser.js';
 import { oauthProvider } from './support/oauth-provider.js';
 import { MINUTE, pass } from './support/shop.js';
 

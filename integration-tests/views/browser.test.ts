@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { launchBrowser } from '../login/support/browser.js';
+import { launchBrowser } from '../support/browser.js';
 import { beforeSuite } from '../support/cleanup.js';
 import { FASTIFY } from '../support/hosts.js';
 import { ERAS } from '../support/messages.js';

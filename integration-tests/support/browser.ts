@@ -1,6 +1,6 @@
 import { chromium } from 'playwright-core';
-import { whenFinished } from '../../support/cleanup.js';
-import { programPath } from '../../support/programs.js';
+import { whenFinished } from './cleanup.js';
+import { programPath } from './programs.js';
 
 export async function launchBrowser() {
   const browser = await chromium.launch({

@@ -4,7 +4,7 @@ import { StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { TasksClientExtension } from '@modelcontextprotocol/client/ext/tasks';
 import { describe, expect, test } from 'vitest';
 import { ROOT } from '../docs/pages.js';
-import { launchBrowser } from '../login/support/browser.js';
+import { launchBrowser } from '../support/browser.js';
 import { oauthProvider } from '../login/support/oauth-provider.js';
 import { beforeSuite } from '../support/cleanup.js';
 import { LEGACY, textOf } from '../support/messages.js';

@@ -234,6 +234,17 @@ test("the parameters of OpenID Connect do not stop a client's sign-in", async ()
   expect(await statusOf(shop, await signIn(shop, parameters))).toBe(200);
 });
 
+test('loginUrl may be asynchronous, and one that rejects gets an error page', async () => {
+  const loginUrl = vi
+    .fn()
+    .mockResolvedValueOnce('/sso')
+    .mockRejectedValueOnce(new Error('The directory is down.'));
+  const shop = await startShop({ loginUrl });
+  const clientId = await newClient(shop);
+  expect((await authorize(shop, clientId, { user: null })).location).toBe('/sso');
+  expect((await authorize(shop, clientId, { user: null })).status).toBe(503);
+});
+
 test('a failure of identify gets a page that can be reloaded, and is logged', async () => {
   const failing = vi.fn(identify).mockRejectedValueOnce(new Error('The session store is down.'));
   const { shop, clientId, page } = await openPage({ identify: failing });

@@ -75,7 +75,7 @@ export class Consent {
     if (!('client' in checked)) return responseFor(checked);
 
     const caller = await this.#identify(visit);
-    if (!caller) return redirect(this.#settings.loginUrl(this.#returnTo(signIn)));
+    if (!caller) return redirect(await this.#settings.loginUrl(this.#returnTo(signIn)));
     const user = toUser(caller, this.#state.log);
     // The mount would refuse each call of such a user, so they are told now.
     if (user.tenant !== undefined && visit.tenant !== undefined && user.tenant !== visit.tenant) {

@@ -25,7 +25,7 @@ export interface AppLoginOptions<Request = HostRequest> {
    */
   identify(request: Request): MaybeCaller | Promise<MaybeCaller>;
   /** The app's log-in page, which must then redirect to `returnTo`, a path of this app. */
-  loginUrl(returnTo: string): string;
+  loginUrl(returnTo: string): string | Promise<string>;
   /** Each scope that a client can ask for, with the words that the consent page shows for it. Default: none. */
   scopes?: Readonly<Record<string, string>>;
   /** Scopes without which any request gets 403. Default: none. */

@@ -1,6 +1,8 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { redisBackend, redisTasks } from 'mcp-mount/redis';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { CONNECT_TASKS } from '../../packages/core/dist/internal.js';
+import { recordingLogger } from '../support/logger.js';
 import { LEGACY, textOf } from '../support/messages.js';
 import { programPath } from '../support/programs.js';
 import { startRedis } from '../support/redis.js';
@@ -192,6 +194,26 @@ test.skipIf(!HAS_REDIS)('a worker that wakes after its task has ended elsewhere 
   await frozen.program.waitFor(/^left$/m);
   expect(frozen.count('step box 1')).toBe(0);
 });
+
+test.skipIf(!HAS_REDIS)(
+  'a process that freezes while it looks for a step sees that another has finished it',
+  async () => {
+    const redis = await startRedis();
+    const { connection } = await connectBackend(redisBackend({ url: redis.url }));
+    const user = { serverName: 'Shop', log: recordingLogger(), onChange() {}, onRecovered() {} };
+    const tasks = await redisTasks({ url: redis.url })[CONNECT_TASKS](user);
+    onTestFinished(() => tasks.close());
+    const other = inspect(redis);
+    await other.ping();
+    const freeze = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 200);
+
+    const found = [connection.getForWrite('steps:1', 'pay'), tasks.readForClaim('1', 'pay')];
+    freeze();
+    for (const key of ['steps:1', 'task:1']) void other.hset(`mcp-mount:v1:Shop:${key}`, 'pay', 'paid');
+    freeze();
+    expect(await Promise.all(found)).toEqual(['paid', 'paid']);
+  },
+);
 
 describe.skipIf(!HAS_REDIS)('a slow network', () => {
   test('carries a large result both ways, and the connections stay up', async () => {

@@ -1,6 +1,7 @@
 import type { BackendConnection, BackendUser, Fields } from '#core';
 import { backOff } from './backoff.js';
 import { ConnectionGroup } from './connection-group.js';
+import { confirmIfStale } from './deadline.js';
 import { reasonOf, redisUnavailable } from './failures.js';
 import type { Client, Target } from './target.js';
 
@@ -73,8 +74,10 @@ export class RedisConnection implements BackendConnection {
     return (await this.run((store) => store.hget(this.#namespace + key, field))) ?? undefined;
   }
 
-  async getForWrite(key: string, field: string): Promise<string | undefined> {
-    return (await this.script<string | null>(GET_FOR_WRITE, key, [field])) ?? undefined;
+  getForWrite(key: string, field: string): Promise<string | undefined> {
+    return confirmIfStale(
+      async () => (await this.script<string | null>(GET_FOR_WRITE, key, [field])) ?? undefined,
+    );
   }
 
   async write(key: string, field: string, value: string, ttlMs?: number): Promise<void> {

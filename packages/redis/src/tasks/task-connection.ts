@@ -10,6 +10,7 @@ import type {
   Usage,
 } from '#core';
 import { RedisConnection } from '../connection.js';
+import { confirmIfStale } from '../deadline.js';
 import type { Target } from '../target.js';
 import type { JobQueue } from './job-queue.js';
 import { checkPermissions, warnOfEviction } from './requirements.js';
@@ -115,7 +116,7 @@ export class RedisTaskConnection implements TaskConnection {
   }
 
   readForClaim(taskId: string, field: string): Promise<string | undefined> {
-    return this.#redis.get(keyOf(taskId), field);
+    return confirmIfStale(() => this.#redis.get(keyOf(taskId), field));
   }
 
   async claim(taskId: string, field: string, value: string, owner: Owner): Promise<string> {

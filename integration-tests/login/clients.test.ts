@@ -134,6 +134,22 @@ describe('a client that is registered beforehand', () => {
     expect(answerIn(await authorize(shop, 'reports', withoutPkce)).error).toBe('invalid_request');
   });
 
+  test.each([
+    ['reports', 'q+/Zx9=='],
+    ['urn:reports', '100% a:b'],
+  ])('as %s may send its secret %s in a Basic header, encoded or not', async (id, secret) => {
+    const shop = await startShop({
+      clients: [{ id, secret, name: 'Reports', redirectUris: [REDIRECT_URI] }],
+    });
+    async function statusWith(...credentials) {
+      const headers = { authorization: `Basic ${btoa(credentials.join(':'))}` };
+      return (await exchange(shop, undefined, await getCode(shop, id), { headers })).status;
+    }
+    expect(await statusWith(id, secret)).toBe(200);
+    expect(await statusWith(encodeURIComponent(id), encodeURIComponent(secret))).toBe(200);
+    expect(await statusWith(encodeURIComponent(id), 'another')).toBe(401);
+  });
+
   test('that is not valid fails the start', async () => {
     const clients = [{ ...client, redirectUris: ['http://reports.example/callback'] }];
     await expect(startShop({ clients })).rejects.toThrow('the client "reports" is not valid: redirect_uris');

@@ -4,6 +4,7 @@ import type { Grant } from '../grants.js';
 import type { Settings } from '../options.js';
 import { issuerOf, PATHS } from '../paths.js';
 import type { State } from '../state.js';
+import { withEncodedCredentials } from './basic-auth.js';
 import { metadataOf } from './client-metadata.js';
 import { configurationOf } from './configuration.js';
 import { inProcess, type ProviderReply, type ProviderRequest } from './in-process.js';
@@ -32,6 +33,7 @@ let running = 0;
 export class OAuthProvider {
   readonly #turns = new AsyncScope<Turn>();
   readonly #library: Library;
+  readonly #registered: Settings['clients'];
   readonly #send: (request: ProviderRequest) => Promise<ProviderReply>;
 
   static async create(settings: Settings, state: State): Promise<OAuthProvider> {
@@ -46,6 +48,7 @@ export class OAuthProvider {
     sealWhatItIssues(provider, parts);
     provider.on('server_error', (_ctx, error) => void (turn().failure = error));
     this.#library = library;
+    this.#registered = settings.clients;
     this.#send = inProcess(provider);
 
     for (const client of settings.clients.values()) {
@@ -72,9 +75,10 @@ export class OAuthProvider {
 
   /** Answers a client's own request: for a token, to register, or to revoke. */
   async post(resource: string, path: string, request: Request): Promise<Response> {
+    const authorization = request.headers.get('authorization') ?? undefined;
     const headers = {
       'content-type': request.headers.get('content-type') ?? undefined,
-      authorization: request.headers.get('authorization') ?? undefined,
+      authorization: authorization && withEncodedCredentials(authorization, this.#registered.values()),
     };
     let body = await request.text();
     let askedScope: string | null = null;

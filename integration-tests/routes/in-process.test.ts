@@ -259,6 +259,12 @@ test('a client without an address does not look local, and an anonymous one has 
   });
 });
 
+test("a route can read its headers in each of Node's forms, and survives a write after its end", async () => {
+  const app = (req, res) => res.end(`${req.headersDistinct.host} ${req.rawHeaders.at(-1)}`).end('more');
+  const client = await clientOfTools([defineRouteTool('twice', { app, route: 'GET /twice' })]);
+  expect(textOf(await client.callTool('twice'))).toBe('mcp.invalid mcp.invalid');
+});
+
 describe('defineRouteTool', () => {
   const call = async (options, args, clientOptions) =>
     await (

@@ -40,7 +40,10 @@ function incoming(
   message.method = route.method;
   message.url = path.text + query;
   message.headers = headers;
-  for (const name in headers) message.rawHeaders.push(name, headers[name]!);
+  for (const name in headers) {
+    message.rawHeaders.push(name, headers[name]!);
+    message.headersDistinct[name] = [headers[name]!];
+  }
   message.complete = true;
   if (payload) message.push(payload.bytes);
   message.push(null);
@@ -72,6 +75,8 @@ export function dispatch(
     const abort = (): void => void socket.destroy();
     signal.addEventListener('abort', abort);
     socket.on('error', (error) => (failure = error));
+    // A route that writes after its end would otherwise end the process.
+    response.on('error', (error) => (failure = error));
     socket.on('timeout', () => {
       const isHandled = message.emit('timeout', socket);
       if (!response.emit('timeout', socket) && !isHandled) abort();

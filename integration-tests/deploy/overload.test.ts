@@ -1,3 +1,4 @@
+import { defineExtension } from 'mcp-mount';
 import { describe, expect, test } from 'vitest';
 import { as, guarded, SECRETS } from '../auth/support/callers.js';
 import { FASTIFY, WRITERS } from '../support/hosts.js';
@@ -45,6 +46,16 @@ describe.each(WRITERS)('maxCalls on $name', (host) => {
       expect(textOf(await client.call('echo'))).toBe('{}');
     },
   );
+
+  test.each(ERAS)("refuses an extension's method of %s too", async (era) => {
+    const methods = { 'echo/say': { handler: () => ({}) } };
+    const server = createServer({ extensions: [defineExtension({ id: 'com.example/echo', methods })] });
+    const client = await (await host.start({ server, maxCalls: 1 })).connect({ era });
+    client.send('tools/call', hold('a'));
+    await server.gates.passed('a started');
+    for (const params of [{}, { requestState: 'made up' }])
+      expect(await statusOf(client.send('echo/say', params))).toBe(503);
+  });
 
   test('lets the answer to a question pass, in both eras', async () => {
     const { connect } = await host.start({ server: createServer(), maxCalls: 1 });

@@ -49,7 +49,7 @@ export class Dispatcher {
   serve<Client extends Peer>(call: Call<Client>, method: Method<Client> = UNKNOWN_METHOD): void {
     const { exchange } = call;
     exchange.mount.checkOpen();
-    const isAnswer = method.readsAnswers || call.delivery.continues?.(call);
+    const isAnswer = !method.readsAnswers && call.delivery.continues?.(call);
     if (!method.passesOverload && !isAnswer) exchange.mount.checkCapacity?.();
     const round = new Round(call, this.#parts.services);
     logWhenEnded(call, method.targetParam);

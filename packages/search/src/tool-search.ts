@@ -97,7 +97,7 @@ async function requireTarget(
   name: string,
   onlyReads: boolean,
 ): Promise<void> {
-  const entry = await view.find((section) => section.tool(name, ctx.auth));
+  const entry = await view.tool(name, ctx.auth);
   if (!entry || !isFindable(entry))
     throw new ToolError(`Unknown tool: ${name.slice(0, 256)}. Find one with search_tools.`);
   if (onlyReads && !factsOf(entry).isReadOnly) {

@@ -58,10 +58,10 @@ export class Catalog<Server extends CatalogServer = CatalogServer> {
     return this.snapshot.sources.length === 0 ? this.#sharedView : new CatalogView(this, auth, keys);
   }
 
-  /** The view that all parts of a round share. */
-  viewOf({ outermost, call }: Round): CatalogView {
+  /** The view that a round's middleware and its handler share. */
+  viewOf({ root, call }: Round): CatalogView {
     if (this.snapshot.sources.length === 0) return this.#sharedView;
-    return this.#views.get(outermost) ?? this.setView(outermost, this.viewFor(call.auth));
+    return this.#views.get(root) ?? this.setView(root, this.viewFor(call.auth));
   }
 
   setView(round: Round, view: CatalogView): CatalogView {
@@ -78,6 +78,12 @@ export class Catalog<Server extends CatalogServer = CatalogServer> {
         pathSegment(this.server, parent.prefix) + path,
       );
     }
+  }
+
+  /** This server if it has a source of this name, and otherwise the included ones that do. */
+  serversWithSource(name: string): Server[] {
+    if (this.#sources.has(name)) return [this.server];
+    return this.#children.flatMap(({ catalog }) => catalog.serversWithSource(name));
   }
 
   /** Throws if the name is taken. */
@@ -187,8 +193,11 @@ export class Catalog<Server extends CatalogServer = CatalogServer> {
     for (const items of Object.values(this.#items)) {
       for (const item of items.values()) entries.push(new Entry(item, namespace, undefined));
     }
-    for (const source of this.#sources.values())
-      sources.push({ id: namespace.path + source.name, source, namespace });
+    for (const source of this.#sources.values()) {
+      const path = namespace.path + source.name;
+      const earlier = sources.filter((other) => other.path === path).length;
+      sources.push({ path, id: earlier === 0 ? path : `${path}#${earlier + 1}`, source, namespace });
+    }
     for (const { catalog, prefix } of this.#children) {
       catalog.#collect(new Namespace(catalog.server, namespace, prefix), entries, sources);
     }

@@ -50,7 +50,9 @@ export class Loaded {
 
 /** A source as the mounted server reaches it. */
 export interface PlacedSource {
-  /** Its name, after the path of the server that has it. */
+  /** Its name, after the path of the server that has it. A reload names it by this. */
+  readonly path: string;
+  /** Its path, with a number if an earlier source has the same. A task names it by this. */
   readonly id: string;
   readonly source: Source;
   readonly namespace: Namespace;
@@ -123,8 +125,9 @@ export class Source {
         return outcome();
       }
       // The key was dropped meanwhile, so what this load has read may be out of date.
-      if (Date.now() >= deadline) throw this.#tooSlow();
-      return this.#kept.get(key) ?? this.#loading.get(key) ?? this.#start(key, deadline);
+      const newer = this.#kept.get(key);
+      if (!newer && Date.now() >= deadline) throw this.#tooSlow();
+      return newer ?? this.#loading.get(key) ?? this.#start(key, deadline);
     };
     const loading: Promise<Loaded> = outsideRequests
       .runInAsyncScope(() => this.#loadBy(key, deadline))

@@ -1,8 +1,12 @@
 import type { Auth } from '../protocol/auth.js';
+import type { ClientCapabilities } from '../protocol/types.js';
 import { andThen, isPromise, type MaybePromise } from '../support/maybe-promise.js';
 import { waitAtMost } from '../support/timers.js';
-import type { ResourceMatch, Section } from './section.js';
+import type { Namespace } from './namespace.js';
+import type { Prompt } from './prompt.js';
+import type { Entry, ResourceMatch, Section } from './section.js';
 import type { Loaded, PlacedSource } from './source.js';
+import type { Tool } from './tool.js';
 
 /** All that a server offers until its catalog next changes, with what it includes. */
 export interface Snapshot {
@@ -15,6 +19,7 @@ export type SourceKeys = Readonly<Record<string, string>>;
 
 type Lookup<Found> = (section: Section) => Found | undefined;
 
+const ANY = (): boolean => true;
 /** How long a source may keep a lookup from the sources after it. */
 const GRACE_MS = 250;
 /** Reloads that never stop must not hold a list for ever. */
@@ -33,6 +38,11 @@ export class CatalogView {
     this.#catalog = catalog;
     this.#auth = auth;
     this.#keys = keys;
+  }
+
+  /** A view for the same caller that asks the sources again, and so sees a reload or retries a failed load. */
+  renewed(): CatalogView {
+    return new CatalogView(this.#catalog, this.#auth, this.#keys);
   }
 
   get registered(): Section {
@@ -78,16 +88,34 @@ export class CatalogView {
     );
   }
 
-  /** The first thing that `lookup` finds. A source is loaded only if the sections before it have nothing. */
-  find<Found>(lookup: Lookup<Found>): MaybePromise<Found | undefined> {
+  /**
+   * The first thing that `lookup` finds. A source is loaded only if the sections before it have nothing,
+   * and its server `mayHave` the thing.
+   */
+  find<Found>(
+    lookup: Lookup<Found>,
+    mayHave: (server: Namespace) => boolean = ANY,
+  ): MaybePromise<Found | undefined> {
     const { registered, sources } = this.#catalog.snapshot;
     let found = lookup(registered);
     for (let index = 0; !found && index < sources.length; index++) {
-      const section = this.#attempt(sources[index]!);
-      if (isPromise(section)) return this.#findWhileLoading(lookup, section, sources.slice(index + 1));
+      const placed = sources[index]!;
+      const section = mayHave(placed.namespace) ? this.#attempt(placed) : undefined;
+      if (isPromise(section)) {
+        const rest = sources.slice(index + 1).filter(({ namespace }) => mayHave(namespace));
+        return this.#findWhileLoading(lookup, section, rest);
+      }
       found = section && lookup(section);
     }
     return found;
+  }
+
+  tool(name: string, auth: Auth | null, client?: ClientCapabilities): MaybePromise<Entry<Tool> | undefined> {
+    return this.#named(name, (section) => section.tool(name, auth, client));
+  }
+
+  prompt(name: string, auth: Auth | null): MaybePromise<Entry<Prompt> | undefined> {
+    return this.#named(name, (section) => section.prompt(name, auth));
   }
 
   /** The resource under a URI. If it comes with a tool whose scopes the caller lacks, another section's tool may do. */
@@ -103,6 +131,11 @@ export class CatalogView {
         return andThen(allowed, (match) => match ?? first);
       },
     );
+  }
+
+  /** The sources of an included server can give only names that have its prefix. */
+  #named<Found>(name: string, lookup: Lookup<Found>): MaybePromise<Found | undefined> {
+    return this.find(lookup, ({ prefix }) => name.startsWith(prefix));
   }
 
   /** A source that hangs or fails matters only if no other has what is looked for. */

@@ -99,6 +99,11 @@ export class Call<Client extends Peer = Peer> implements Holder, OpenCall {
     return this.#error;
   }
 
+  /** Whether it runs with no client waiting for its reply. */
+  get isInBackground(): boolean {
+    return false;
+  }
+
   get hasLeft(): boolean {
     return this.#hasLeft;
   }

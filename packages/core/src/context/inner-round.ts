@@ -15,8 +15,8 @@ export class InnerRound extends Round {
     this.request = request;
   }
 
-  override get outermost(): Round {
-    return this.outer.outermost;
+  override get root(): Round {
+    return this.outer.root;
   }
 
   override get nestedCalls(): readonly NestedCall[] {
@@ -67,6 +67,10 @@ export class NestedRound extends InnerRound {
     super(outer, { kind: 'request', id, method: 'tools/call', params, meta }, place);
     this.#calls = [...outer.nestedCalls, call];
     this.#callerBranch = from.branch;
+  }
+
+  override get root(): Round {
+    return this;
   }
 
   override get nestedCalls(): readonly NestedCall[] {

@@ -58,8 +58,8 @@ export class Round<Client extends Peer = Peer> implements RoundServices {
     this.context = new HandlerContext(this, place);
   }
 
-  /** The round that the dispatcher runs, of which this one may be a part. */
-  get outermost(): Round {
+  /** The round that the mounted server's middleware runs in. An included server has its own inside that. */
+  get root(): Round {
     return this;
   }
 

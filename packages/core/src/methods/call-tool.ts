@@ -2,6 +2,7 @@ import type { Catalog } from '../catalog/catalog.js';
 import type { Namespace } from '../catalog/namespace.js';
 import type { Entry } from '../catalog/section.js';
 import type { Tool } from '../catalog/tool.js';
+import type { CatalogView } from '../catalog/view.js';
 import type { Place } from '../context/context.js';
 import { NestedRound } from '../context/inner-round.js';
 import type { MethodResult } from '../context/method-result.js';
@@ -45,10 +46,12 @@ export async function callTool(
   const key = outer.replay.keyOfCall(digest([from.owner.prefix, name, args]), from);
 
   async function run(): Promise<MethodResult> {
-    const served = await servedName(parts.catalog, name, outer, from.owner as Namespace);
+    const view = parts.catalog.viewOf(outer).renewed();
+    const served = await servedName(view, name, from.owner as Namespace);
     const call = { name: served, digest: digest([served, args]) };
     checkNesting(outer.nestedCalls, call);
     const round = new NestedRound(outer, from, key, call, args);
+    parts.catalog.setView(round, view);
     try {
       return await runNested(parts, round);
     } catch (error) {
@@ -67,14 +70,18 @@ export async function callTool(
 
 /** A tool of an included server does not know its prefix, so a name is looked for in that server first. */
 async function servedName(
-  catalog: Catalog,
+  view: CatalogView,
   name: string,
-  round: Round,
-  { prefix, parent }: Namespace,
+  { prefix, path, parent }: Namespace,
 ): Promise<string> {
   if (!parent) return name;
-  const own = await catalog.viewOf(round).find((section) => section.tool(prefix + name, round.call.auth));
-  return own?.name ?? servedName(catalog, name, round, parent);
+  if (prefix !== parent.prefix) {
+    const isInside = (server: Namespace): boolean => server.path.startsWith(path);
+    // One that is hidden or disabled counts too, or the parent's namesake would run in its place.
+    const own = await view.find(({ tools }) => tools.get(prefix + name), isInside);
+    if (own && isInside(own.namespace)) return own.name;
+  }
+  return servedName(view, name, parent);
 }
 
 function checkNesting(before: readonly NestedCall[], call: NestedCall): void {
@@ -93,8 +100,10 @@ function checkNesting(before: readonly NestedCall[], call: NestedCall): void {
 async function runNested({ catalog, method }: CallToolParts, round: NestedRound): Promise<MethodResult> {
   await method.prepare?.(round);
   const running = round.run(() => runMiddleware(catalog.server.middleware, method.serve, round));
-  // The server's default already bounds the round that this one is part of.
-  const timeoutMs = (round.tool as Entry<Tool> | undefined)?.item.timeoutMs;
+  // A server's default is meant for clients that wait, so in the background only the tool's own limit applies.
+  const timeoutMs = round.call.isInBackground
+    ? (round.tool as Entry<Tool> | undefined)?.item.timeoutMs
+    : method.timeoutMs?.(round);
   if (timeoutMs === undefined) return running;
   return new Promise((resolve, reject) => {
     const timer = startTimer(timeoutMs, () => {

@@ -49,7 +49,7 @@ export function catalogMethods({ catalog, settings, sealer, hooks }: MethodParts
       callTool: (name, args, round, place) => callTool(nested, name, args, round, place),
       async listTools(round) {
         const entries = entriesFor(
-          await catalog.viewOf(round).sections(),
+          await catalog.viewOf(round).renewed().sections(),
           (each) => each.tools.values(),
           round.call.auth,
           round.call.peer.capabilities,

@@ -11,7 +11,7 @@ import { Listing, type ListSettings } from './listing.js';
 /** Throws unless the prompt exists for the caller, who has its scopes. */
 export async function openPrompt(catalog: Catalog, name: string, round: Round): Promise<Entry<Prompt>> {
   const { auth } = round.call;
-  const entry = await catalog.viewOf(round).find((section) => section.prompt(name, auth));
+  const entry = await catalog.viewOf(round).prompt(name, auth);
   if (!entry) throw invalidParams(`Unknown prompt: ${name.slice(0, 256)}`);
   entry.item.requireScopes(auth);
   return entry;

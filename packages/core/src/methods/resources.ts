@@ -1,6 +1,7 @@
 import type { Catalog } from '../catalog/catalog.js';
 import { toWire, type Block } from '../catalog/resource-contents.js';
 import type { ResourceMatch } from '../catalog/section.js';
+import type { CatalogView } from '../catalog/view.js';
 import { HandlerContext, type Place } from '../context/context.js';
 import { Cacheable, type MethodResult } from '../context/method-result.js';
 import type { Round } from '../context/round.js';
@@ -13,7 +14,7 @@ import { serveEntry } from './included.js';
 /** Serves `resources/read`. */
 export function read(catalog: Catalog, outer: Round): MaybePromise<MethodResult> {
   const uri = uriParam(outer.request.params);
-  return andThen(open(catalog, uri, outer), ({ entry, variables }) =>
+  return andThen(open(catalog.viewOf(outer), uri, outer), ({ entry, variables }) =>
     serveEntry(entry, outer, (round) => {
       const { item, guard, sourceId } = entry;
       const hints =
@@ -34,7 +35,7 @@ export async function readFrom(catalog: Catalog, uri: string, round: Round, from
   if (from.readDepth >= LIMITS.nestedReads) {
     throw new UsageError(`Resources read each other ${LIMITS.nestedReads} levels deep. Break the loop.`);
   }
-  const { entry, variables } = await open(catalog, checkUriLength(uri), round);
+  const { entry, variables } = await open(catalog.viewOf(round).renewed(), checkUriLength(uri), round);
   const { item, namespace: owner } = entry;
   await owner.server.lifespan.starting;
   // Resolvers get a template's variables as their arguments, as they would in a client's read.
@@ -47,9 +48,9 @@ export async function readFrom(catalog: Catalog, uri: string, round: Round, from
   );
 }
 
-function open(catalog: Catalog, uri: string, round: Round): MaybePromise<ResourceMatch> {
+function open(view: CatalogView, uri: string, round: Round): MaybePromise<ResourceMatch> {
   const { auth } = round.call;
-  return andThen(catalog.viewOf(round).resource(uri, auth), (match) => {
+  return andThen(view.resource(uri, auth), (match) => {
     if (!match) throw new ResourceNotFoundError(uri);
     match.entry.guard.requireScopes(auth);
     return match;

@@ -103,9 +103,8 @@ export class ToolMethods {
   }
 
   #call(round: Round): MaybePromise<MethodResult> {
-    // Middleware may have renamed the call, or changed the catalog.
-    if (round.tool && this.#catalog.server.middleware.length === 0)
-      return runTool(round.tool as Entry<Tool>, round, this.#hooks);
+    const prepared = round.tool as Entry<Tool> | undefined;
+    if (prepared && this.#isStillMeant(prepared, round)) return runTool(prepared, round, this.#hooks);
     return andThen(this.#find(round), (entry) => {
       if (entry) return runTool(entry, round, this.#hooks);
       const message = `Unknown tool: ${String(round.request.params.name).slice(0, 256)}`;
@@ -113,10 +112,23 @@ export class ToolMethods {
     });
   }
 
+  /**
+   * Middleware may have renamed the call, or changed what is registered. A source's tool is not looked up again,
+   * since a slower source may have loaded a namesake that the middleware has not seen.
+   */
+  #isStillMeant({ name, sourceId }: Entry<Tool>, { request }: Round): boolean {
+    if (this.#catalog.server.middleware.length === 0) return true;
+    return (
+      sourceId !== undefined &&
+      name === request.params.name &&
+      !this.#catalog.snapshot.registered.tools.has(name)
+    );
+  }
+
   #find(round: Round): MaybePromise<Entry<Tool> | undefined> {
     const name = stringParam(round.request.params, 'name');
     const { auth, peer } = round.call;
     const client = round.isDirect ? peer.capabilities : undefined;
-    return this.#catalog.viewOf(round).find((section) => section.tool(name, auth, client));
+    return this.#catalog.viewOf(round).tool(name, auth, client);
   }
 }

@@ -22,11 +22,11 @@ import {
 } from '../protocol/notice.js';
 import { checkOptionTypes } from '../protocol/option-types.js';
 import type { Schema } from '../schema/types.js';
-import { isObject, quote } from '../support/json.js';
+import { isObject } from '../support/json.js';
 import { checkOptionNames, wholeNumber } from '../support/options.js';
-import { TASK_SERVER_OPTIONS } from '../tasks/tasks-extension.js';
+import { include, reloadSource, switchTool } from './composition.js';
 import type { LifespanSteps } from './lifespan.js';
-import type { BaseOptions } from './options.js';
+import { SERVER_OPTIONS, type BaseOptions } from './options.js';
 import { Runtime } from './runtime.js';
 
 /** The options of `new McpServer`. Only `name` is required. */
@@ -37,31 +37,6 @@ export interface McpServerOptions<Lifespan = unknown> extends BaseOptions {
    */
   lifespan?: (server: McpServer) => LifespanSteps<Lifespan>;
 }
-
-const OPTIONS: readonly (keyof McpServerOptions)[] = [
-  'name',
-  'version',
-  'title',
-  'description',
-  'websiteUrl',
-  'instructions',
-  'icons',
-  'lifespan',
-  'logger',
-  'exposeErrors',
-  'unknownTool',
-  'lenientArguments',
-  'cache',
-  'pageSize',
-  'timeoutMs',
-  'secrets',
-  'sessionTtlMs',
-  'requestStateTtlMs',
-  'maxRounds',
-  'backend',
-  'extensions',
-  ...TASK_SERVER_OPTIONS,
-];
 
 const runtimes = new WeakMap<object, Runtime>();
 
@@ -76,13 +51,6 @@ export function runtimeOf(server: McpServer): Runtime {
 
 function* emptyLifespan(): Generator<object> {
   yield {};
-}
-
-function readPrefix(options: { prefix?: string }): string {
-  checkOptionNames('include', options, ['prefix']);
-  const { prefix = '' } = options;
-  if (typeof prefix === 'string' && /^[\w.-]*$/.test(prefix)) return prefix && `${prefix}_`;
-  throw new TypeError('include: use only letters, digits, "_", "-" and "." in the prefix.');
 }
 
 function unwrap<Item>(
@@ -102,7 +70,7 @@ export class McpServer<Lifespan = unknown> {
 
   constructor(options: McpServerOptions<Lifespan>) {
     if (isObject(options)) {
-      checkOptionNames('McpServer', options, OPTIONS);
+      checkOptionNames('McpServer', options, SERVER_OPTIONS);
       checkOptionTypes('McpServer', options);
     }
     this.#runtime = new Runtime(options, () => (options.lifespan ?? emptyLifespan)(this));
@@ -187,43 +155,24 @@ export class McpServer<Lifespan = unknown> {
   }
 
   /** Drops one key of a source, or all, on every replica. Then tells the subscribers who have it that their lists changed. */
-  async reloadSource(name: string, key?: string | number): Promise<void> {
-    const runtime = this.#runtime;
-    if (!runtime.catalog.snapshot.sources.some(({ id }) => id === name)) {
-      throw new Error(
-        `There is no source ${quote(name)} to reload. Call this on the server that has the source.`,
-      );
-    }
-    const given = key?.toString() ?? null;
-    await runtime.everywhere(({ reloads }, { path }) => reloads.drop([path + name, given]));
-    await runtime.everywhere(({ reloads }, { path }) => reloads.announce([path + name, given]));
+  reloadSource(name: string, key?: string | number): Promise<void> {
+    return reloadSource(this.#runtime, name, key);
   }
 
   /** Serves another server's items, as they change. Its tools and prompts are named `prefix_name`. Throws on a clash. */
   include<ChildLifespan>(child: McpServer<ChildLifespan>, options: { prefix?: string } = {}): this {
-    const { catalog, lifespan, log } = this.#runtime;
-    const included = runtimeOf(child as McpServer);
-    const servers = [...catalog.placements()].map((at) => at.catalog.server);
-    for (const { extensions } of servers) extensions.checkInclusion(included.extensions);
-    catalog.include(included.catalog, readPrefix(options));
-    for (const { extensions } of servers) extensions.include(included.extensions);
-    lifespan.include(included.lifespan).catch((err: unknown) => {
-      log.error(
-        { err },
-        `The lifespan of the included server ${quote(included.name)} failed, so its items do too.`,
-      );
-    });
+    include(this.#runtime, runtimeOf(child as McpServer), options);
     return this;
   }
 
   /** Switches a registered tool on for every replica, durably, and then announces it. */
   enableTool(name: string): Promise<void> {
-    return this.#switchTool(name, true);
+    return switchTool(this.#runtime, name, true);
   }
 
   /** Switches a registered tool off for every replica, durably, and then announces it. */
   disableTool(name: string): Promise<void> {
-    return this.#switchTool(name, false);
+    return switchTool(this.#runtime, name, false);
   }
 
   /** Tells every subscriber, or those of the audience, that the list of tools has changed. Never rejects. */
@@ -268,15 +217,5 @@ export class McpServer<Lifespan = unknown> {
     await this.#runtime.lifecycle.close(
       drainMs === undefined ? undefined : wholeNumber('drainMs', drainMs, 0, 0),
     );
-  }
-
-  async #switchTool(name: string, isEnabled: boolean): Promise<void> {
-    const { registered, sources } = this.#runtime.catalog.snapshot;
-    // The names of a source's tools are not known before a caller needs them.
-    if (!registered.tools.has(name) && sources.length === 0) {
-      throw new Error(`There is no tool ${quote(name)} to switch. Register it first, with enabled: false.`);
-    }
-    await this.#runtime.everywhere(({ switches }, { prefix }) => switches.set(prefix + name, isEnabled));
-    await this.notifyToolsChanged();
   }
 }

@@ -9,7 +9,7 @@ import type { CacheHints, Icon } from '../protocol/types.js';
 import { isStringArray } from '../support/json.js';
 import type { Logger } from '../support/logger.js';
 import { wholeNumber } from '../support/options.js';
-import type { TaskServerOptions } from '../tasks/tasks-extension.js';
+import { TASK_SERVER_OPTIONS, type TaskServerOptions } from '../tasks/tasks-extension.js';
 
 /** The options of a server, but for `lifespan`. Only `name` is required. */
 export interface BaseOptions extends TaskServerOptions {
@@ -53,6 +53,31 @@ export interface BaseOptions extends TaskServerOptions {
   /** From `defineExtension`, `skills` or `toolSearch`. Default: none. */
   extensions?: readonly Extension[];
 }
+
+export const SERVER_OPTIONS: readonly (keyof BaseOptions | 'lifespan')[] = [
+  'name',
+  'version',
+  'title',
+  'description',
+  'websiteUrl',
+  'instructions',
+  'icons',
+  'lifespan',
+  'logger',
+  'exposeErrors',
+  'unknownTool',
+  'lenientArguments',
+  'cache',
+  'pageSize',
+  'timeoutMs',
+  'secrets',
+  'sessionTtlMs',
+  'requestStateTtlMs',
+  'maxRounds',
+  'backend',
+  'extensions',
+  ...TASK_SERVER_OPTIONS,
+];
 
 export interface Settings extends EraSettings, ToolSettings, ItemSettings, DispatchSettings {
   readonly secrets: readonly string[] | undefined;

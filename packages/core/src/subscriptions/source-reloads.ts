@@ -5,8 +5,8 @@ import type { Auth } from '../protocol/auth.js';
 import { LIST_CHANGES } from '../protocol/notice.js';
 import type { Hub } from './hub.js';
 
-/** The id of a source and one of its keys, or `null` for all. */
-export type Reload = readonly [sourceId: string, key: string | null];
+/** The path of a source and one of its keys, or `null` for all. */
+export type Reload = readonly [path: string, key: string | null];
 
 /** Has every replica drop what a source gave, and then tell its subscribers. */
 export class SourceReloads {
@@ -37,18 +37,20 @@ export class SourceReloads {
     return this.#broadcastChange(reload);
   }
 
-  #dropHere([sourceId, key]: Reload): void {
-    for (const source of this.#sources(sourceId)) source.drop(key ?? undefined);
+  #dropHere([path, key]: Reload): void {
+    for (const source of this.#sources(path)) source.drop(key ?? undefined);
   }
 
-  #announceHere([sourceId, key]: Reload): void {
-    const sources = this.#sources(sourceId);
+  #announceHere([path, key]: Reload): void {
+    const sources = this.#sources(path);
     const hasIt = (auth: Auth | null): boolean => sources.some((source) => hasKey(source, auth, key));
     for (const notice of LIST_CHANGES) this.#hub.deliverTo(hasIt, notice);
   }
 
-  #sources(sourceId: string): Source[] {
-    return this.#catalog.snapshot.sources.filter(({ id }) => id === sourceId).map(({ source }) => source);
+  #sources(path: string): Source[] {
+    return this.#catalog.snapshot.sources
+      .filter((placed) => placed.path === path)
+      .map(({ source }) => source);
   }
 }
 

@@ -25,7 +25,7 @@ export async function checkAccess(catalog: Catalog, auth: Auth | null, tool: Tas
     const item = tools.get(name)?.item;
     return item?.isVisibleTo(auth) ? item : undefined;
   };
-  const found = await catalog.viewFor(auth).find(visibleIn);
+  const found = await catalog.viewFor(auth).find(visibleIn, ({ prefix }) => name.startsWith(prefix));
   if (found) {
     found.requireScopes(auth);
     return true;

@@ -17,6 +17,10 @@ export class TaskCall extends Call {
     this.#status = status;
   }
 
+  override get isInBackground(): boolean {
+    return true;
+  }
+
   protected override sendProgress(
     progress: number,
     total: number | undefined,

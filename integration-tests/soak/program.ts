@@ -78,9 +78,10 @@ export class Program {
           new Error(`Could not run ${command}. Install it: sudo apt-get install nginx-light redis-server`),
         ),
       );
-      child.once('close', () => {
+      child.once('close', (code, signal) => {
         children.delete(child);
-        if (child === this.#child && this.#isMeantToRun) this.#onFault(`${this.#name} crashed:\n${output}`);
+        if (child === this.#child && this.#isMeantToRun)
+          this.#onFault(`${this.#name} crashed with ${signal ?? code}:\n${output}`);
         resolve(output);
       });
     });

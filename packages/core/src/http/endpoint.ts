@@ -1,8 +1,7 @@
 import type { Auth } from '../protocol/auth.js';
-import { notJson, parseJson } from '../protocol/envelope.js';
-import { invalidRequest, tooLarge, unavailable, UsageError } from '../protocol/errors.js';
+import { parseJson } from '../protocol/envelope.js';
+import { unavailable } from '../protocol/errors.js';
 import { DEFAULT_BODY_LIMIT, DEFAULT_DRAIN_MS } from '../protocol/limits.js';
-import type { HostRequest } from '../protocol/register.js';
 import { sanitize } from '../protocol/sanitize.js';
 import { runtimeOf } from '../server/mcp-server.js';
 import { Mount } from '../server/mount.js';
@@ -10,21 +9,20 @@ import type { Runtime } from '../server/runtime.js';
 import { GuardedLogger, stderrLogger, type Logger } from '../support/logger.js';
 import { isPromise, type MaybePromise } from '../support/maybe-promise.js';
 import { checkOptionNames, wholeNumber } from '../support/options.js';
-import { askProvider, ATTACH, isAuthProvider, type AttachedAuth } from './auth-provider.js';
+import { ATTACH, isAuthProvider, type AttachedAuth } from './auth-provider.js';
 import { Authenticator } from './authenticator.js';
 import { allowOrigin, answerPreflight } from './cors.js';
 import { Guard } from './guard.js';
 import { Heartbeat } from './heartbeat.js';
 import { HttpExchange, type HttpSite } from './http-exchange.js';
 import { checkAuthOptions, MOUNT_OPTIONS, readPath, readStreams, type MountOptions } from './options.js';
+import { publicRoutes } from './public-routes.js';
 import { readPublicUrl, type PublicUrl } from './public-url.js';
-import { METADATA_PATH, type ResourceMetadata } from './resource-metadata.js';
+import type { ResourceMetadata } from './resource-metadata.js';
 import { route } from './router.js';
 import type { HttpRoute, PublicRoute } from './routes.js';
 import type { BodyFailure, HttpTransaction } from './transaction.js';
-
-const PUBLIC_BODY_LIMIT = 64 * 1024;
-const READING_METHODS = ['GET', 'HEAD', 'OPTIONS'];
+import { unreadable } from './unreadable.js';
 
 /** What an adapter says of itself. */
 interface Host {
@@ -39,27 +37,6 @@ function guarded(log: Logger | undefined): Logger | undefined {
   return log && new GuardedLogger(log);
 }
 
-function unreadable({ status, limit }: BodyFailure, ownLimit: number): Error {
-  if (status === 413 && (limit ?? ownLimit) === ownLimit) return tooLarge(ownLimit);
-  if (status === 413) {
-    return invalidRequest(
-      `The message is larger than the ${limit} bytes that the app's own body parser takes. ` +
-        "Send less, or raise that parser's limit, or mount the MCP endpoint before it.",
-      'too-large',
-    );
-  }
-  if (status === 415) {
-    return invalidRequest(
-      'The body is of an unknown type or encoding. Send application/json.',
-      'unsupported-type',
-    );
-  }
-  if (status === 500) {
-    return new UsageError("The app has already read the request's body. Let it read a clone of the request.");
-  }
-  return notJson();
-}
-
 /** An MCP endpoint for any HTTP host: admits requests, hands them to the router, and drains. */
 export class HttpEndpoint implements HttpRoute {
   /** Without a trailing slash. */
@@ -68,7 +45,7 @@ export class HttpEndpoint implements HttpRoute {
   readonly publicPath: string | undefined;
   readonly bodyLimit: number;
   /** What the host must also serve, when the mount takes bearer tokens. */
-  readonly publicRoutes: PublicRoute[] = [];
+  readonly publicRoutes: readonly PublicRoute[];
   readonly #runtime: Runtime;
   readonly #mount: Mount;
   readonly #guard: Guard;
@@ -105,6 +82,8 @@ export class HttpEndpoint implements HttpRoute {
       authenticator: options.auth && this.#setUpAuth(options.auth, publicUrl),
       mount: this.#mount,
     };
+    const metadata = this.#site.authenticator?.metadata;
+    this.publicRoutes = metadata ? this.#publicRoutesOf(metadata) : [];
 
     if (publicUrl && runtime.hasEphemeralSecret) {
       runtime.log.warn(
@@ -220,45 +199,19 @@ export class HttpEndpoint implements HttpRoute {
           endStreams: (matches) => this.#mount.endStreams((caller) => caller !== null && matches(caller)),
         }))
       : checkAuthOptions(auth);
-    const authenticator = new Authenticator(options, { publicUrl, title: settings.identity.title, log });
-    if (authenticator.metadata) this.#addPublicRoutes(authenticator.metadata);
-    return authenticator;
+    return new Authenticator(options, { publicUrl, title: settings.identity.title, log });
   }
 
-  #addPublicRoutes(metadata: ResourceMetadata): void {
-    this.#addPublicRoute(METADATA_PATH, ({ http }) => metadata.serve(http));
-    const provider = this.#provider;
-    if (!provider) return;
-    for (const path of [...provider.wellKnown.map((name) => `/.well-known/${name}`), ...provider.paths]) {
-      this.#addPublicRoute(path, async ({ http, log }) => {
+  #publicRoutesOf(metadata: ResourceMetadata): PublicRoute[] {
+    return publicRoutes(metadata, this.#provider, {
+      exchangeFor: (http) => this.#exchangeFor(http),
+      refuse: (exchange, error) => this.#runtime.eras.refuse(exchange, undefined, error),
+      requireReady: async (http) => {
         this.#guard.checkHost(http);
         this.#mount.checkOpen();
         if (!this.#mount.hasStarted) await this.#retryStart();
-        const resource = metadata.publicUrl.of(http);
-        const request = http.request as HostRequest;
-        await askProvider(provider, http, { path, resource, tenant: http.params.tenant, request, log });
-      });
-    }
-  }
-
-  #addPublicRoute(path: string, serve: (exchange: HttpExchange) => MaybePromise<void>): void {
-    const isWellKnown = path.startsWith('/.well-known/');
-    const handle = async (http: HttpTransaction, failure?: BodyFailure): Promise<void> => {
-      const exchange = this.#exchangeFor(http);
-      try {
-        if (!failure) return await serve(exchange);
-        http.discardBody();
-        if (failure.status !== 413) throw unreadable(failure, PUBLIC_BODY_LIMIT);
-        throw invalidRequest(
-          `The body is larger than ${failure.limit ?? PUBLIC_BODY_LIMIT} bytes. Send less.`,
-          'too-large',
-        );
-      } catch (error) {
-        this.#runtime.eras.refuse(exchange, undefined, error);
-      }
-    };
-    const methods = isWellKnown ? READING_METHODS : [...READING_METHODS, 'POST'];
-    this.publicRoutes.push({ path, isWellKnown, methods, bodyLimit: PUBLIC_BODY_LIMIT, handle });
+      },
+    });
   }
 
   async #flush(withinMs: number): Promise<void> {

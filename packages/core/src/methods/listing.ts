@@ -15,7 +15,7 @@ export interface ListSettings {
   readonly cache: Required<CacheHints>;
 }
 
-export const DEFAULT_PAGE_SIZE = 200;
+const DEFAULT_PAGE_SIZE = 200;
 
 export function badCursor(): McpError {
   return invalidParams('The cursor is not one that this list gave. List again without a cursor.');

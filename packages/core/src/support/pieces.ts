@@ -1,5 +1,5 @@
 /** The most that is handed to a connection at once. */
-export const PIECE_BYTES = 128 * 1024;
+const PIECE_BYTES = 128 * 1024;
 
 /** Splits bytes without copying them. */
 export function* piecesOf(bytes: Uint8Array, onPiece?: () => void): Generator<Uint8Array, void> {

@@ -131,6 +131,21 @@ describe.each(ERAS)('in %s', (protocolVersion) => {
     );
   });
 
+  test.for([
+    ['a step', (ctx) => ctx.step('fetch', deferred)],
+    ['a resolver', (ctx) => ctx.resolve(() => deferred())],
+    ['a further call', (ctx) => ctx.callTool('stall')],
+  ])('an inner call that timed out in %s does not hold back a later question', async ([, hang]) => {
+    const mcp = serverOf().tool('inner', { timeoutMs: 50 }, (_args, ctx) => hang(ctx));
+    mcp.tool('stall', {}, (_args, ctx) => ctx.step('fetch', deferred));
+    const { text, asked } = await run(mcp, async (ctx) => {
+      const result = await ctx.callTool('inner');
+      await ctx.elicit('Go on?', SURE);
+      return textOf(result);
+    });
+    expect([text, asked]).toEqual([expect.stringContaining('timed out after 50 ms'), ['Go on?']]);
+  });
+
   test('the wait for an answer does not count towards timeoutMs', async () => {
     const mcp = serverOf().tool('stall', { timeoutMs: 1100 }, deferred);
     mcp.tool('ask', { timeoutMs: 1000 }, async (_args, ctx) => (await ctx.elicit('Sure?', SURE)).action);

@@ -57,16 +57,22 @@ export class NestedRound extends InnerRound {
   readonly #calls: readonly NestedCall[];
   readonly #callerBranch: object | undefined;
   readonly #controller = new AbortController();
+  readonly #abandon: () => void;
   #signal: AbortSignal | undefined;
   #hasRefused = false;
 
   constructor(outer: Round, from: Place, key: string, call: NestedCall, args: unknown) {
     const { id, meta } = outer.request;
     const params = { name: call.name, arguments: args };
-    const place = { ...outer.services.place, branch: {}, keyPrefix: `${key}/`, readDepth: from.readDepth };
+    let abandon!: () => void;
+    const abandoned = new Promise<void>((resolve) => (abandon = resolve));
+    const { readDepth } = from;
+    const place = { ...outer.services.place, branch: {}, keyPrefix: `${key}/`, readDepth, abandoned };
     super(outer, { kind: 'request', id, method: 'tools/call', params, meta }, place);
     this.#calls = [...outer.nestedCalls, call];
     this.#callerBranch = from.branch;
+    this.#abandon = abandon;
+    void from.abandoned?.then(abandon);
   }
 
   override get root(): Round {
@@ -88,6 +94,7 @@ export class NestedRound extends InnerRound {
   /** Stops this tool, and not its caller. */
   abort(reason: Error): void {
     this.#controller.abort(reason);
+    this.#abandon();
   }
 
   override run<T>(work: (round: this) => MaybePromise<T>): Promise<T> {

@@ -134,7 +134,7 @@ export class Round<Client extends Peer = Peer> implements RoundServices {
       return this.replay.runBranch(resolution, place.branch, () => resolver(resolution.args, ctx));
     };
     this.#dependencies ??= new Dependencies();
-    return this.replay.track(this.#dependencies.resolve(resolver, this.args, place, run), place.branch);
+    return this.replay.track(this.#dependencies.resolve(resolver, this.args, place, run), place);
   }
 
   readResource(uri: string, place: Place): Promise<ResourceBlock[]> {

@@ -34,6 +34,8 @@ export interface Position {
   readonly branch?: Branch;
   /** Begins its key, so that an inner tool call cannot clash with its caller. */
   readonly keyPrefix: string;
+  /** Resolves if the inner tool call that it belongs to times out. The round then no longer waits for its work. */
+  readonly abandoned?: Promise<void>;
 }
 
 /** One run of a handler over its journal: gives what is recorded, and collects what must be asked. */
@@ -64,12 +66,12 @@ export class Replay {
   }
 
   ask<T>(question: Question<T>, at: Position): Promise<T> {
-    return this.track(this.#ask(question, at), at.branch);
+    return this.track(this.#ask(question, at), at);
   }
 
   /** Only a step that stands for an inner tool call `mayAsk`. */
   step(key: string, work: StepWork<unknown>, at: Position, mayAsk: boolean): Promise<unknown> {
-    return this.track(this.#step(key, work, at, mayAsk), at.branch);
+    return this.track(this.#step(key, work, at, mayAsk), at);
   }
 
   /** The key of the next inner tool call with this digest. Calls within a step count apart, since a later round skips them. */
@@ -81,9 +83,11 @@ export class Replay {
   }
 
   /** Makes the round wait for this work. Whoever awaits the result still has to handle a rejection. */
-  async track<T>(work: Promise<T>, branch?: Branch): Promise<T> {
+  async track<T>(work: Promise<T>, { branch, abandoned }: Position): Promise<T> {
     const wasStopped = this.#stopped.has(branch);
-    this.#underWay.add(work);
+    const awaited = abandoned ? Promise.race([Promise.allSettled([work]), abandoned]) : work;
+    this.#underWay.add(awaited);
+    void abandoned?.then(() => this.#underWay.delete(awaited));
     try {
       const value = await work;
       // After the handler has settled, work that finishes continues a parallel part of it, as in Promise.all.
@@ -97,7 +101,7 @@ export class Replay {
       }
       throw error;
     } finally {
-      this.#underWay.delete(work);
+      this.#underWay.delete(awaited);
     }
   }
 

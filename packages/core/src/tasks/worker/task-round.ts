@@ -57,6 +57,6 @@ export class TaskRound extends Round {
 
   #refuse(place: Place): Promise<never> {
     if (++this.#refusedSteps > MAX_REFUSED_STEPS) return new Promise(() => {});
-    return this.replay.track(Promise.reject(new Suspension()), place.branch);
+    return this.replay.track(Promise.reject(new Suspension()), place);
   }
 }

@@ -47,6 +47,9 @@ async function writeCode() {
       exports: 'named',
       strict: true,
       minify: process.argv.includes('--minify'),
+      // Both shorten start-up. One character beyond ASCII has V8 keep a whole file at two bytes a character.
+      comments: { jsdoc: false },
+      charset: 'ascii',
       chunkFileNames: '[name].js',
       minifyInternalExports: false,
       paths: (id) => (id.startsWith('#') ? pathToWorkspace(id, 'dist') : id),

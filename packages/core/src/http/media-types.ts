@@ -1,4 +1,3 @@
-import Negotiator from 'negotiator';
 import type { RawHeaders } from '../context/headers.js';
 import { invalidRequest } from '../protocol/errors.js';
 import { quote } from '../support/json.js';
@@ -18,6 +17,8 @@ let last: Accepted & { header: RawHeaders[string] } = { header: undefined, json:
 
 export function readAccept({ accept: header }: RawHeaders): Accepted {
   if (header === last.header) return last;
+  // Loaded here, so that a server on stdio starts without it.
+  const Negotiator = require('negotiator') as typeof import('negotiator');
   const negotiator = new Negotiator({ headers: { accept: header || undefined } });
   // A client may name the charset that both types have anyway.
   const accepts = (type: string): boolean => negotiator.mediaType([`${type};charset=utf-8`]) !== undefined;

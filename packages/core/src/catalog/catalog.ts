@@ -38,7 +38,6 @@ export class Catalog<Server extends CatalogServer = CatalogServer> {
   readonly #parents: Inclusion<Server>[] = [];
   /** Serves every caller while there is no source. */
   readonly #sharedView = new CatalogView(this, null);
-  readonly #views = new WeakMap<Round, CatalogView>();
   #snapshot: Snapshot | undefined;
 
   constructor(server: Server) {
@@ -61,12 +60,7 @@ export class Catalog<Server extends CatalogServer = CatalogServer> {
   /** The view that a round's middleware and its handler share. */
   viewOf({ root, call }: Round): CatalogView {
     if (this.snapshot.sources.length === 0) return this.#sharedView;
-    return this.#views.get(root) ?? this.setView(root, this.viewFor(call.auth));
-  }
-
-  setView(round: Round, view: CatalogView): CatalogView {
-    this.#views.set(round, view);
-    return view;
+    return (root.view ??= this.viewFor(call.auth)) as CatalogView;
   }
 
   /** This catalog, and each that includes it at any depth. */

@@ -43,6 +43,8 @@ export class Round<Client extends Peer = Peer> implements RoundServices {
   request: RpcRequest;
   /** The tool that the request calls, once it has been found. */
   tool: RoundServices['tool'];
+  /** The caller's view of the catalog, once it is known. Read it with `catalog.viewOf`. */
+  view: object | undefined;
   /** The validated arguments, once there are any. */
   args: unknown = NOTHING;
   deps: unknown = NOTHING;

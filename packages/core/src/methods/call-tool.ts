@@ -51,7 +51,7 @@ export async function callTool(
     const call = { name: served, digest: digest([served, args]) };
     checkNesting(outer.nestedCalls, call);
     const round = new NestedRound(outer, from, key, call, args);
-    parts.catalog.setView(round, view);
+    round.view = view;
     try {
       return await runNested(parts, round);
     } catch (error) {

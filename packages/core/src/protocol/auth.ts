@@ -48,7 +48,7 @@ export function toAuth(caller: AuthInput, log?: Logger): Auth {
   const seconds = expiresAt != null && expiresAt > MILLISECONDS_FROM ? expiresAt / 1000 : expiresAt;
   const auth = { subject, clientId, scopes, expiresAt: seconds ?? undefined, claims };
   const tenant = readTenant(caller.tenant, log);
-  return tenant === undefined ? auth : { ...auth, tenant };
+  return tenant === undefined ? auth : Object.assign(auth, { tenant });
 }
 
 function readTenant(tenant: unknown, log: Logger | undefined): string | undefined {

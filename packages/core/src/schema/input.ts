@@ -1,7 +1,7 @@
 import type { JsonObject } from '../support/json.js';
 import type { MaybePromise } from '../support/maybe-promise.js';
 import { checkerFor, type Checker } from './checker.js';
-import { compileSchema, type CompiledSchema } from './compile.js';
+import { compileSchema, isStandardSchema, type CompiledSchema } from './compile.js';
 import { findMirrors, hasMirrorInText, type Mirror } from './mirrors.js';
 import { asObjectRoot, describesObject, flattenRoot } from './object-root.js';
 import { makePortable } from './portable.js';
@@ -16,12 +16,21 @@ export interface InputSchema {
   check(args: JsonObject, isLenient: boolean): MaybePromise<Checked>;
 }
 
+/** A source defines its tools anew at each load, mostly with the schemas that it had before. */
+const prepared = new WeakMap<object, InputSchema>();
+
 /** `owner`, such as `Tool "search_books"`, begins the error for a schema that cannot be used. */
 export function prepareInput(schema: Schema | undefined, owner: string): InputSchema {
   if (schema === undefined) {
     return { json: { type: 'object', properties: {} }, mirrors: [], check: () => ({ value: {} }) };
   }
-  const subject = `${owner}: the input schema`;
+  const input = prepared.get(schema) ?? buildInput(schema, `${owner}: the input schema`);
+  // A plain schema may be changed between two uses.
+  if (isStandardSchema(schema)) prepared.set(schema, input);
+  return input;
+}
+
+function buildInput(schema: Schema, subject: string): InputSchema {
   const compiled = compileSchema(schema, 'input', subject);
   const json = publish(compiled, subject);
   const mirrors = findMirrors(json, subject);

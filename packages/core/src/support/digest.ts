@@ -2,12 +2,15 @@ import { hash } from 'node:crypto';
 import { isObject, type JsonObject } from './json.js';
 import { pooledRandomBytes } from './random.js';
 
+/** An object made from this can hold a `__proto__` key, and is quicker than one with no prototype at all. */
+const NO_MEMBERS = Object.create(null) as object;
+
 /** A copy, since `JSON.stringify` takes three times as long with a replacer. */
 function withSortedKeys(given: unknown): unknown {
   const value: unknown = isObject(given) && typeof given.toJSON === 'function' ? given.toJSON() : given;
   if (Array.isArray(value)) return value.map(withSortedKeys);
   if (!isObject(value)) return value;
-  const sorted = Object.create(null) as JsonObject;
+  const sorted = Object.create(NO_MEMBERS) as JsonObject;
   for (const key of Object.keys(value).sort()) sorted[key] = withSortedKeys(value[key]);
   return sorted;
 }

@@ -61,7 +61,7 @@ export class TaskRun implements Delivery {
     this.#call = call;
     this.#round = new TaskRound(call, host.services);
     this.#round.tool = tool;
-    host.catalog.setView(this.#round, view);
+    this.#round.view = view;
   }
 
   /** Rejects if the store cannot be reached. */

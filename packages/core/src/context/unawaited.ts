@@ -24,7 +24,7 @@ class WatchedPromise<T> extends Promise<T> {
 export function logIfUnawaited<T>(member: string, call: Call, work: Promise<T>): Promise<T> {
   const watched = new WatchedPromise<T>((resolve, reject) => void work.then(resolve, reject));
   void Promise.prototype.then.call(watched, undefined, (error: unknown) => {
-    if (isSuspension(error) || (call.abortReason && error === call.abortReason)) return;
+    if (watched.isAwaited || isSuspension(error) || (call.abortReason && error === call.abortReason)) return;
     const report = (): void => {
       if (watched.isAwaited) return;
       const { log, headers } = call.exchange;

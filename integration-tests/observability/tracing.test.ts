@@ -195,6 +195,13 @@ test.each([7, [traceparent], null].map((bad) => ({ bad })))(
   },
 );
 
+test('baggage of more than 8,192 characters is ignored', async () => {
+  const client = await connect(FASTIFY);
+  const isRead = async (length) =>
+    textOf(await search(client, { baggage: 'tenant=north,padding='.padEnd(length, 'x') })).includes('north');
+  expect([await isRead(8192), await isRead(8193)]).toEqual([true, false]);
+});
+
 test("any traceparent is read as the SDK's own W3C propagator reads it", async () => {
   registerSdk({ sampler: new AlwaysOnSampler() });
   const client = await createTestClient(createServer());

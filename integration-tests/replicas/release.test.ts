@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { LEGACY } from '../support/messages.js';
+import { LEGACY, textOf } from '../support/messages.js';
 import { programPath } from '../support/programs.js';
 import { startRedis } from '../support/redis.js';
 import { HAS_RELEASE, onRelease } from '../support/release.js';
@@ -13,12 +13,12 @@ import {
 } from './support/fleet.js';
 import { inspect } from './support/redis-topologies.js';
 
-async function startBoth(tasks) {
+async function startBoth(tasks, byHeader) {
   const redis = await startRedis();
   const [main] = await onRelease(
     ['replica-main.js', 'shop.js'].map((name) => new URL(`support/${name}`, import.meta.url)),
   );
-  const settings = { url: redis.url, tasks, taskConcurrency: 2 };
+  const settings = { url: redis.url, tasks, byHeader, taskConcurrency: 2 };
   const [old, current] = await Promise.all([
     spawnReplica('old', 'fastify', settings, [main]),
     spawnReplica('current', 'express', settings),
@@ -59,6 +59,22 @@ describe.skipIf(!programPath('redis-server') || !HAS_RELEASE)(
       await expect(nextRound(client, 'pack', asked)).rejects.toThrow('its value could not be stored');
       expect((await nextRound(client.on(old), 'pack', asked)).isError).toBe(true);
       expect([old.count('step box 1'), current.count('step box 1')]).toEqual([1, 2]);
+    });
+
+    test("runs a task that counts towards its caller's share, and the other way round", async () => {
+      const { old, current } = await startBoth({}, true);
+      const ada = (replica) => Object.assign(connectForTasks(replica), { headers: { 'x-user': 'ada' } });
+      // Two tasks fill a worker, so each runs two of the four that one replica makes.
+      for (const [maker, reader] of [
+        [current, old],
+        [old, current],
+      ]) {
+        const ids = [];
+        while (ids.length < 4) ids.push(await ada(maker).start('pack_later', { steps: 2, ms: 1000 }));
+        const results = new Set();
+        for (const taskId of ids) results.add(textOf((await ada(reader).ended(taskId)).result));
+        expect(results).toEqual(new Set(['packed on old', 'packed on current']));
+      }
     });
 
     test.each(['old', 'current'])(

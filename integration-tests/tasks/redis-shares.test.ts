@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { redisTasks } from 'mcp-mount/redis';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
@@ -77,6 +78,19 @@ describe.skipIf(!HAS_REDIS)('a caller cannot fill a Redis of 24 MiB', () => {
     expect(error.message).toContain(`this task's step within ${NEARLY_FULL}`);
     expect(runs.steps).toSatisfy((count) => count > 10 && count <= 22);
     await expectServed(client);
+  });
+
+  test('under the ACL in the docs', async () => {
+    const redis = await startRedis(SMALL_REDIS);
+    const admin = inspect(redis);
+    const docs = readFileSync(new URL('../../docs/scaling.md', import.meta.url), 'utf8');
+    for (const [, rules] of docs.matchAll(/^ACL SETUSER mcp (.*)$/gm))
+      await admin.acl('SETUSER', 'mcp', ...rules.split(' '));
+    const { client } = await serveOn({ url: `redis://mcp:password@127.0.0.1:${redis.port}` });
+    const { error } = await client.ended(await client.start('steps', { length: MIB - 1000 }));
+    expect(error.message).toContain(NEARLY_FULL);
+    await expectServed(client);
+    expect((await admin.acl('LOG')).filter((entry) => entry.includes('lua'))).toEqual([]);
   });
 
   test('but is not held back by a cache that keeps an evicting Redis full', async () => {

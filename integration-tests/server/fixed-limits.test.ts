@@ -109,3 +109,17 @@ test('a plain schema names every problem of up to 16,384 characters, and then on
   }
   expect([await countProblems(16_384), await countProblems(16_385)]).toEqual([2, 1]);
 });
+
+test('while a notice goes out to more than 256 streams, its newest 128 repeats wait', async () => {
+  const server = new McpServer({ name: 'Limits' }).tool('any', {}, () => {});
+  const client = await (await FASTIFY.start({ server })).connect();
+  const streams = [];
+  while (streams.length < 257) streams.push(await client.listen({ toolsListChanged: true }));
+  await Promise.all(Array.from({ length: 200 }, () => server.notifyToolsChanged()));
+  const { messages } = streams.at(-1).inbox;
+  const countNotices = () => messages.filter(({ method }) => method?.endsWith('list_changed')).length;
+  await expect.poll(countNotices).toBeGreaterThanOrEqual(129);
+  await server.close();
+  await streams.at(-1).inbox.closed();
+  expect(countNotices()).toBe(129);
+});

@@ -1,8 +1,7 @@
 import type { Auth } from '../protocol/auth.js';
-import { parseJson } from '../protocol/envelope.js';
+import { parseJson, sanitize } from '../protocol/envelope.js';
 import { unavailable } from '../protocol/errors.js';
 import { DEFAULT_BODY_LIMIT, DEFAULT_DRAIN_MS } from '../protocol/limits.js';
-import { sanitize } from '../protocol/sanitize.js';
 import { runtimeOf } from '../server/mcp-server.js';
 import { Mount } from '../server/mount.js';
 import type { Runtime } from '../server/runtime.js';

@@ -1,7 +1,6 @@
 import { isObject, type JsonObject } from '../support/json.js';
 import { ErrorCode, invalidRequest, Refusal } from './errors.js';
 import { LIMITS } from './limits.js';
-import { sanitize } from './sanitize.js';
 import type { RequestId } from './types.js';
 
 export interface RpcRequest {
@@ -48,6 +47,28 @@ export function parseJson(body: unknown = ''): unknown {
   } catch (error) {
     throw notJson(error instanceof SyntaxError ? error.message : 'it is compressed, or in another encoding');
   }
+}
+
+/**
+ * Makes parsed JSON safe to walk and to merge: deletes `__proto__` keys in place,
+ * and gives false if the value is nested too deep.
+ */
+export function sanitize(value: unknown, levelsLeft: number = LIMITS.nestingDepth): boolean {
+  return typeof value !== 'object' || value === null || sanitizeMembers(value as JsonObject, levelsLeft);
+}
+
+/** Apart from `sanitize`, so that V8 can inline that and a string or a number costs no call. */
+function sanitizeMembers(members: JsonObject, levelsLeft: number): boolean {
+  if (levelsLeft === 0) return false;
+  if (Array.isArray(members)) {
+    for (const item of members) if (!sanitize(item, levelsLeft - 1)) return false;
+    return true;
+  }
+  for (const key in members) {
+    if (key === '__proto__') delete members[key];
+    else if (!sanitize(members[key], levelsLeft - 1)) return false;
+  }
+  return true;
 }
 
 /** Larger integers have been rounded by the JSON parser, and could not be echoed. */

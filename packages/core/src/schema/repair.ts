@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
+import { sanitize } from '../protocol/envelope.js';
 import { LIMITS } from '../protocol/limits.js';
-import { sanitize } from '../protocol/sanitize.js';
 import { isObject, type JsonObject } from '../support/json.js';
 import { admits, requiredKeys, schemasOfMember, type Alternative, type Expand } from './alternatives.js';
 import { pathOf } from './problems.js';

@@ -5,15 +5,23 @@ import { Cacheable } from '../../context/method-result.js';
 import type { Method } from '../../context/method.js';
 import type { OpenQuestion } from '../../input/replay.js';
 import { resultJson, Serialized, type Result } from '../../protocol/encode.js';
-import type { RpcMessage } from '../../protocol/envelope.js';
+import type { RpcMessage, RpcRequest } from '../../protocol/envelope.js';
 import { ErrorCode, invalidRequest, type McpError, type RefusalKind } from '../../protocol/errors.js';
-import type { CacheHints } from '../../protocol/types.js';
+import { readClientInfo, readLoggingLevel } from '../../protocol/params.js';
+import type { CacheHints, ClientCapabilities, Implementation, LoggingLevel } from '../../protocol/types.js';
+import type { Mirror } from '../../schema/mirrors.js';
 import { isObject, type JsonObject } from '../../support/json.js';
 import { Era, type EraParts } from '../era.js';
-import { Meta, SUPPORTED_VERSIONS } from '../versions.js';
-import { ModernClient } from './client.js';
+import {
+  Meta,
+  missingMeta,
+  MODERN_VERSION,
+  SUPPORTED_VERSIONS,
+  unsupportedVersion,
+  versionOf,
+} from '../versions.js';
 import { listen } from './listen.js';
-import { checkStandardHeaders } from './mirrored-headers.js';
+import { checkParamHeaders, checkStandardHeaders } from './mirrored-headers.js';
 import { RequestState } from './request-state.js';
 
 const REFUSALS = new Map<number, RefusalKind>([
@@ -25,6 +33,40 @@ const REFUSALS = new Map<number, RefusalKind>([
 
 function isLaterRound({ request: { params } }: Call): boolean {
   return params.requestState !== undefined || params.inputResponses !== undefined;
+}
+
+/** A 2026-07-28 client, of which nothing is known but what this one request says. */
+class ModernClient implements Peer {
+  readonly protocolVersion = MODERN_VERSION;
+  readonly needsObjectOutput = false;
+  readonly hasSession = false;
+  readonly capabilities: ClientCapabilities;
+  readonly logLevel: LoggingLevel | undefined;
+  readonly #meta: JsonObject;
+
+  constructor(request: RpcRequest) {
+    const version = versionOf(request);
+    if (version !== MODERN_VERSION) throw unsupportedVersion(version);
+    const { meta } = request;
+    const capabilities = meta[Meta.clientCapabilities];
+    if (!isObject(capabilities)) throw missingMeta(Meta.clientCapabilities);
+
+    const logLevel = meta[Meta.logLevel];
+    this.logLevel = logLevel == null ? undefined : readLoggingLevel(logLevel);
+    this.capabilities = capabilities;
+    this.#meta = meta;
+  }
+
+  get clientInfo(): Implementation | null {
+    return readClientInfo(this.#meta[Meta.clientInfo]);
+  }
+
+  checkMirrors(mirrors: readonly Mirror[], args: JsonObject, { channel, headers }: Exchange): void {
+    if (headers && !channel) checkParamHeaders(headers, mirrors, args);
+  }
+
+  /** This era sends change notices only to those who listen. */
+  async notify(): Promise<void> {}
 }
 
 /** 2026-07-28: each request stands alone, and a question is a reply that invites another request. */

@@ -131,7 +131,7 @@ function readContent(result: JsonObject): JsonObject {
 
 /** Some editors list a bare path among their roots. Those that are `file://` URIs are still of use. */
 function readRoots(result: JsonObject): Checked<ListRootsResult> {
-  if (!Array.isArray(result.roots)) throw malformed('roots/list', '"roots" must be an array');
+  if (!Array.isArray(result.roots)) throw malformed('roots/list', 'roots must be an array');
   const roots = result.roots.filter(isObject).flatMap(({ uri, name, _meta }) => {
     if (typeof uri !== 'string' || !uri.startsWith('file://')) return [];
     return { uri, ...(typeof name === 'string' && { name }), ...(isObject(_meta) && { _meta }) };

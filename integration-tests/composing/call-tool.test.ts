@@ -104,6 +104,35 @@ describe.each(ERAS)('in %s', (protocolVersion) => {
     ).toMatch(message);
   });
 
+  test.for([
+    [
+      'at once',
+      (call) => Promise.all([call(), call()]),
+      /more than 1000 times at once, most likely in a cycle/,
+    ],
+    ['after a failure', (call) => call().catch(call), /more than 32 levels deep/],
+  ])('a cycle with changing arguments that branches %s is stopped', async ([, branch, message]) => {
+    let runs = 0;
+    const mcp = serverOf().tool('dig', { input: z.object({ level: z.number() }) }, async ({ level }, ctx) => {
+      if (++runs < 2000) await branch(() => ctx.callTool('dig', { level: level + 1 }));
+    });
+    const { text } = await run(mcp, async (ctx) => toolResult(await ctx.callTool('dig', { level: 0 })));
+    expect([text, runs < 2000]).toEqual([expect.stringMatching(message), true]);
+  });
+
+  test.for([
+    [1000, /^done$/],
+    [1001, /more than 1000 times at once/],
+  ])('a tool may call itself 1,000 times at once: %i', async ([length, message]) => {
+    const mcp = serverOf().tool('fan', { input: z.object({ length: z.number() }) }, async (args, ctx) => {
+      await Promise.all(Array.from(args, () => ctx.callTool('fan', { length: 0 })));
+      return 'done';
+    });
+    expect((await run(mcp, async (ctx) => toolResult(await ctx.callTool('fan', { length })))).text).toMatch(
+      message,
+    );
+  });
+
   test('ctx.tool and ctx.listTools show nothing that is hidden', async () => {
     const seen = [];
     const mcp = serverOf().tool('secret', { visible: () => false }, () => '');

@@ -7,16 +7,16 @@ import type { Place } from '../context/context.js';
 import { NestedRound } from '../context/inner-round.js';
 import type { MethodResult } from '../context/method-result.js';
 import type { Method } from '../context/method.js';
-import type { NestedCall, Round } from '../context/round.js';
+import type { Round } from '../context/round.js';
 import { describeFailure, timeoutOf } from '../dispatch/failures.js';
 import { runMiddleware } from '../dispatch/middleware.js';
 import { isSuspension } from '../input/suspension.js';
 import { McpError, UsageError } from '../protocol/errors.js';
-import { LIMITS } from '../protocol/limits.js';
 import type { CallToolResult } from '../protocol/types.js';
 import { digest } from '../support/digest.js';
-import { isObject, quote } from '../support/json.js';
+import { isObject } from '../support/json.js';
 import { startTimer } from '../support/timers.js';
+import { CycleError, enterCall } from './cycles.js';
 
 export interface CallToolParts {
   readonly catalog: Catalog;
@@ -24,9 +24,6 @@ export interface CallToolParts {
   readonly method: Method;
   readonly exposeErrors: boolean;
 }
-
-/** Ends every call of the chain, where any other throw becomes a result that the caller could ignore. */
-class CycleError extends UsageError {}
 
 /** Serves `ctx.callTool`: runs a tool as a step of the caller's round. */
 export async function callTool(
@@ -49,9 +46,9 @@ export async function callTool(
     const view = parts.catalog.viewOf(outer).renewed();
     const served = await servedName(view, name, from.owner as Namespace);
     const call = { name: served, digest: digest([served, args]) };
-    checkNesting(outer.nestedCalls, call);
     const round = new NestedRound(outer, from, key, call, args);
     round.view = view;
+    const leave = enterCall(outer, call);
     try {
       return await runNested(parts, round);
     } catch (error) {
@@ -63,6 +60,8 @@ export async function callTool(
       )
         throw error;
       return describeFailure(error, round.request, outer.call.exchange, parts.exposeErrors) as CallToolResult;
+    } finally {
+      leave?.();
     }
   }
   return (await outer.step(key, run, from, true)) as CallToolResult;
@@ -82,19 +81,6 @@ async function servedName(
     if (own && isInside(own.namespace)) return own.name;
   }
   return servedName(view, name, parent);
-}
-
-function checkNesting(before: readonly NestedCall[], call: NestedCall): void {
-  const repeated = before.findIndex((each) => each.digest === call.digest);
-  if (repeated === -1 && before.length < LIMITS.nestedCalls) return;
-  const names = [...before.slice(repeated === -1 ? -3 : repeated), call]
-    .map(({ name }) => quote(name))
-    .join(' -> ');
-  throw new CycleError(
-    repeated === -1
-      ? `Tools call each other more than ${LIMITS.nestedCalls} levels deep, most likely in a cycle: ${names}. Break it.`
-      : `Tools call each other in a cycle: ${names}. Move what they share into a function.`,
-  );
 }
 
 async function runNested({ catalog, method }: CallToolParts, round: NestedRound): Promise<MethodResult> {

@@ -11,6 +11,8 @@ export const LIMITS = {
   journalLength: 1024 * 1024,
   nestedReads: 32,
   nestedCalls: 32,
+  /** Inner calls under way in one round whose tool is among their own callers. */
+  recursiveCalls: 1000,
   sourceLoadMs: 10_000,
 } as const;
 

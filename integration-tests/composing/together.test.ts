@@ -4,6 +4,7 @@ import { toolSearch } from 'mcp-mount/search';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { guarded, SECRETS } from '../auth/support/callers.js';
+import { breakStream, carried, resume, startSite } from '../resumption/server.js';
 import { FETCH, NODE } from '../support/hosts.js';
 import { recordingLogger } from '../support/logger.js';
 import { ERAS, LEGACY, textOf } from '../support/messages.js';
@@ -103,4 +104,33 @@ test("a legacy stream that is resumed still hears only its own tenant's notices"
   await server.notifyResourceUpdated('issue://1', { tenant: 'acme', subject: 'ann' });
   await server.notifyResourceUpdated('issue://end');
   expect(await heard(stream)).toEqual(['issue://1']);
+});
+
+test("a broken legacy stream brings an inner call's question to its own tenant alone", async () => {
+  const [away, paid] = [deferred(), []];
+  const server = serverOf('Shop').source('custom', byTenant, (tenant) => [
+    defineTool('refund', {}, relayTo('pay')),
+    defineTool('pay', {}, async (_args, ctx) => {
+      await ctx.reportProgress(1);
+      await away;
+      await ctx.elicit('Pay?', z.object({ sure: z.boolean() }));
+      return `paid ${paid.push(tenant)}`;
+    }),
+  ]);
+  const site = await startSite(NODE, { server, ...guarded() });
+  const client = await site.connect({ era: LEGACY, headers: member('acme') });
+  const call = client.send('tools/call', { name: 'refund', _meta: { progressToken: 1 } });
+  await call.inbox.take('notifications/progress');
+  const lastId = await breakStream(call);
+  away.resolve();
+
+  const stranger = await site.connect({ era: LEGACY, headers: member('globex') });
+  expect((await resume(stranger, lastId).response).statusCode).toBe(400);
+  stranger.sessionId = client.sessionId;
+  expect((await resume(stranger, lastId).response).statusCode).toBe(404);
+
+  const rest = resume(client, lastId);
+  const { id } = await rest.inbox.take('elicitation/create');
+  await client.post({ jsonrpc: '2.0', id, result: SURE });
+  expect([await carried(rest), paid]).toEqual([['elicitation/create', 'paid 1'], ['acme']]);
 });

@@ -12,9 +12,10 @@ const USAGE = `Usage: npm run bench -- [CASE...] [--no-peers] [--rounds N] [--pr
 A run of every case with its peers rewrites the figures in docs/performance.md and the README.
 Cases: ${Object.keys(CASES).join(', ')}`;
 
-const ROUNDS = 21;
+/** Two processes of one program can differ by a tenth for as long as they live, so one is too few. */
+const THOROUGH = { rounds: 21, processes: 3 };
 /** A case at ten times the size only has to show that nothing grows out of proportion. */
-const ROUNDS_AT_10X = 9;
+const ROUGH = { rounds: 9, processes: 1 };
 
 const Options = z.object({
   names: z.array(z.enum(Object.keys(CASES))),
@@ -50,8 +51,8 @@ if (needs.length > 0) {
 
 async function runCase(name: string): Promise<void> {
   const began = performance.now();
-  const usualRounds = name.endsWith('-10x') ? ROUNDS_AT_10X : ROUNDS;
-  const rig = new Rig(name, { rounds: rounds ?? usualRounds, withPeers, profile });
+  const effort = name.endsWith('-10x') ? ROUGH : THOROUGH;
+  const rig = new Rig(name, { ...effort, ...(rounds && { rounds }), withPeers, profile });
   rows.push(...(await CASES[name]!(rig).finally(() => rig.stop())));
   console.error(`${name}: ${Math.round((performance.now() - began) / 1000)} s`);
   for (const path of rig.profiles) console.log(`\n${await summarizeProfile(path)}`);

@@ -10,6 +10,8 @@ export type Listeners = Child<ListenerCommands>;
 export interface Settings {
   /** How many slices each server gets. */
   readonly rounds: number;
+  /** Over how many processes the slices of the floor, and those of ours, are spread. */
+  readonly processes: number;
   readonly withPeers: boolean;
   readonly profile: 'cpu' | 'heap' | undefined;
 }

@@ -4,9 +4,6 @@ import type { Library, Setup } from '../servers/types.js';
 import type { Prepare } from './loads.js';
 import { isPeer, metered, SLICE_MS, takeTurns, warmUp, type Entrant, type Figures } from './turns.js';
 
-/** Two processes of one program can differ by a tenth for as long as they live, so one is too few. */
-const PROCESSES = 3;
-
 /** Starts a server and warms it up. Gives the function that samples its CPU time for a call. */
 async function warmServer(
   rig: Rig,
@@ -34,7 +31,7 @@ export async function httpEntrant(
   column = setup.library,
 ): Promise<Entrant> {
   const samplers: Entrant['sample'][] = [];
-  const count = rig.settings.profile || isPeer(column) ? 1 : PROCESSES;
+  const count = rig.settings.profile || isPeer(column) ? 1 : rig.settings.processes;
   while (samplers.length < count) samplers.push(await warmServer(rig, setup, prepare, column));
   let turn = 0;
   return { column, sample: () => samplers[turn++ % count]!() };

@@ -11,6 +11,7 @@ const FEATURES = `
   import { stale } from './stale.js';
   import { fromJs } from './plain.js';
   import { required } from './required.cjs';
+  import { eager } from './eager.mjs';
   import { page } from './page.js';
   import { aliased } from '@/aliased';
   import { mapped } from '#mapped';
@@ -25,7 +26,7 @@ const FEATURES = `
     till: new Shop.Till(5).total(),
     file: basename(import.meta.url),
     lazy: (await import('./lazy.mjs')).lazy,
-    shape, stale, fromJs, required, page, aliased, mapped, deep, disposed,
+    shape, stale, fromJs, required, eager, page, aliased, mapped, deep, disposed,
   });`;
 
 const FILES = {
@@ -53,6 +54,7 @@ const FILES = {
   'required.cts': "import { z } from 'zod'; export const required: string = z.string().parse('required');",
   'page.tsx':
     'const h = (tag: string, _: null, text: string) => `${tag}: ${text}`; export const page = <b>bold</b>;',
+  'eager.mts': "export const eager: string = 'eager';",
   'lazy.mts': "export const lazy: string = await Promise.resolve('lazy');",
   'node_modules/old-library/package.json': '{}',
   'node_modules/old-library/deep.js': "module.exports = 'deep';",
@@ -74,6 +76,7 @@ test.each(['module', 'commonjs'])('runs the TypeScript of a %s project', async (
     stale: 'source',
     fromJs: 'aliased',
     required: 'required',
+    eager: 'eager',
     page: 'b: bold',
     aliased: 'aliased',
     mapped: 'mapped',

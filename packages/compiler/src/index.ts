@@ -26,11 +26,15 @@ export class Compiler {
   /** Gives JavaScript with a source map. A syntax error is thrown as a `CompileError`. */
   compile(source: string, path: string, format: Format): string {
     const isCommonJs = format === 'commonjs';
+    // Node16 is CommonJS that keeps `import()`.
+    const module = isCommonJs ? ts.ModuleKind.Node16 : ts.ModuleKind.ESNext;
     const { outputText, diagnostics } = ts.transpileModule(source, {
       fileName: path,
       reportDiagnostics: true,
-      compilerOptions: { ...this.#emitOptions, module: moduleKind(path, format) },
-      transformers: { before: isCommonJs ? [() => refuseTopLevelAwait, replaceImportMeta(path)] : [] },
+      compilerOptions: { ...this.#emitOptions, module },
+      transformers: {
+        before: isCommonJs ? [() => markAsCommonJs, () => refuseTopLevelAwait, replaceImportMeta(path)] : [],
+      },
     });
     const problem = diagnostics?.find(({ file }) => file);
     if (problem) throw compileError(problem.file!, problem.start!, textOf(problem));
@@ -99,10 +103,10 @@ function resolveOptions({ baseUrl, paths, pathsBasePath }: ts.CompilerOptions): 
   };
 }
 
-function moduleKind(path: string, format: Format): ts.ModuleKind {
-  if (format === 'module') return ts.ModuleKind.ESNext;
-  // Node16 is CommonJS that keeps `import()`, but it never converts an .mts file.
-  return path.endsWith('.mts') ? ts.ModuleKind.CommonJS : ts.ModuleKind.Node16;
+/** TypeScript would keep an .mts file an ES module, even where `require` asks for it. */
+function markAsCommonJs(file: ts.SourceFile): ts.SourceFile {
+  file.impliedNodeFormat = ts.ModuleKind.CommonJS;
+  return file;
 }
 
 function refuseTopLevelAwait(file: ts.SourceFile): ts.SourceFile {

@@ -58,3 +58,14 @@ test("the guide's middleware passes on an app's 4xx errors, and masks the others
   expect(textOf(await client.callTool('fail', { statusCode: 500 }))).toMatch(/^Internal error/);
   await client.close();
 });
+
+test.each([
+  ['a raw shape', [{ query: z4.string() }]],
+  ['a description and a raw shape', ['Search.', { query: z4.string() }]],
+  ['inputSchema', [{ inputSchema: z4.object({ query: z4.string() }) }]],
+])('%s in the place of the options is refused with the line to write', (_name, given) => {
+  const mcp = new McpServer({ name: 'Shop' });
+  const line = '`{ description, input: z.object({ ... }) }`';
+  expect(() => mcp.tool('search', ...given, () => '')).toThrow(line);
+  expect(() => mcp.prompt('search', ...given, () => '')).toThrow(line);
+});

@@ -30,10 +30,11 @@ export abstract class Item {
     this.name = name;
     this.label = `${kind} ${quote(name)}`;
     if (typeof name !== 'string' || name === '') throw this.mistake('give it a name that is not empty.');
+    const hint = known.includes('input') && looksPorted(options) ? INPUT_HINT : '';
     if (!isObject(options as unknown) || typeof handler !== 'function') {
-      throw this.mistake('give an options object and then a handler function.');
+      throw this.mistake(`give an options object and then a handler function.${hint}`);
     }
-    checkOptionNames(this.label, options, [...known, ...SHARED_OPTIONS]);
+    checkOptionNames(this.label, options, [...known, ...SHARED_OPTIONS], hint);
     checkOptionTypes(this.label, options);
     this.handler = handler;
     this.scopes = readScopes(this.label, options.scopes);
@@ -98,4 +99,14 @@ export abstract class Item {
     }
     return new Map(Object.entries(value) as [string, Fn][]);
   }
+}
+
+const INPUT_HINT = ' Write the options as `{ description, input: z.object({ ... }) }`.';
+
+/** In the place of our options, the official SDK takes a description, a raw shape or `{ inputSchema }`. */
+function looksPorted(options: unknown): boolean {
+  if (!isObject(options)) return typeof options === 'string';
+  return Object.entries(options).some(
+    ([name, value]) => name !== 'input' && name !== 'output' && isObject(value) && '~standard' in value,
+  );
 }

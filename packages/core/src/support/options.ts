@@ -14,8 +14,10 @@ export function wholeNumber<Default extends number | undefined>(
 }
 
 /** Throws for an unknown option, since a misspelt one would leave its default in force unnoticed. */
-export function checkOptionNames(owner: string, options: object, known: readonly string[]): void {
+export function checkOptionNames(owner: string, options: object, known: readonly string[], hint = ''): void {
   const unknown = Object.keys(options).find((option) => !known.includes(option));
   if (unknown === undefined) return;
-  throw new TypeError(`${owner}: there is no option "${unknown}". The options are: ${known.join(', ')}.`);
+  throw new TypeError(
+    `${owner}: there is no option "${unknown}". The options are: ${known.join(', ')}.${hint}`,
+  );
 }

@@ -201,7 +201,7 @@ test('Jest 29 loads every entry, and runs the test client and jwtVerifier', asyn
     'shop.test.js': readFileSync(join(import.meta.dirname, 'app/shop.spec.cjs'), 'utf8'),
   });
   const { numPassedTests } = JSON.parse(await run(folder, bin(team, 'jest'), '--json'));
-  expect(numPassedTests).toBe(ENTRIES.length + 3);
+  expect(numPassedTests).toBe(ENTRIES.length + 6);
 });
 
 test('a process that imports and requires the package has one copy of it', async () => {

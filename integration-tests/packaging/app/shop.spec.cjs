@@ -37,3 +37,35 @@ test('jwtVerifier takes a good token, and refuses a forged one', async () => {
   expect(await verify(token, { resource })).toMatchObject({ subject: 'ada' });
   expect(await verify(`${token.slice(0, -8)}AAAAAAAA`, { resource })).toBeNull();
 });
+
+test.each(['2026-07-28', '2025-11-25'])(
+  'the test client works under fake timers in %s',
+  async (protocolVersion) => {
+    jest.useFakeTimers();
+    try {
+      const shop = new McpServer({ name: 'Shop' });
+      shop.tool(
+        'order',
+        {},
+        async (_args, ctx) => (await ctx.elicit('Sure?', z.object({ sure: z.boolean() }))).action,
+      );
+      const client = await createTestClient(shop, {
+        protocolVersion,
+        onElicit: () => ({ action: 'decline' }),
+      });
+      expect((await client.callTool('order')).content).toEqual([{ type: 'text', text: 'decline' }]);
+      await client.close();
+    } finally {
+      jest.useRealTimers();
+    }
+  },
+);
+
+test("exposeErrors gives the message of Node's own errors, which come from another realm", async () => {
+  const logger = { debug() {}, info() {}, warn() {}, error() {} };
+  const shop = new McpServer({ name: 'Shop', exposeErrors: true, logger });
+  shop.tool('read', {}, () => require('node:fs').readFileSync('missing.txt', 'utf8'));
+  const client = await createTestClient(shop);
+  expect((await client.callTool('read')).content[0].text).toContain('ENOENT');
+  await client.close();
+});

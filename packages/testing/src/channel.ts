@@ -40,8 +40,7 @@ export class Channel {
     this.#answer = answer;
     const write = (text: string | Uint8Array): boolean => {
       // The test's callbacks must not run in the middle of the server's code.
-      for (const line of String(text).trimEnd().split('\n'))
-        queueMicrotask(() => this.#receive(JSON.parse(line)));
+      for (const line of String(text).trimEnd().split('\n')) later(() => this.#receive(JSON.parse(line)));
       return true;
     };
     this.#connection = new Connection(
@@ -144,4 +143,9 @@ export class Channel {
       this.#cancel(progressToken, error);
     }
   }
+}
+
+/** As `queueMicrotask`, which Jest's fake timers replace with one that waits for their clock. */
+export function later(action: () => void): void {
+  void Promise.resolve().then(action);
 }

@@ -7,7 +7,7 @@ import {
   type Listener,
   type McpServer,
 } from '#core';
-import { Channel, type Answerer } from './channel.js';
+import { Channel, later, type Answerer } from './channel.js';
 import { clientEra } from './eras.js';
 import type { CallOptions, ElicitQuestion, TestClient, TestClientOptions } from './types.js';
 
@@ -49,7 +49,7 @@ export async function createTestClient(
     auth: auth ? toAuth(auth) : null,
     deliver(notice) {
       // As late as the channel's own notices, so that the two keep their order.
-      if (!era.carries(notice)) queueMicrotask(() => channel.record(notice));
+      if (!era.carries(notice)) later(() => channel.record(notice));
     },
   };
 

@@ -1,3 +1,4 @@
+import { isError } from '../support/is-error.js';
 import { describeThrown } from '../support/logger.js';
 import type { RawHeaders } from './headers.js';
 
@@ -29,6 +30,6 @@ export function withoutToken(error: unknown, headers: RawHeaders | null): unknow
   const text = describeThrown(error, { depth: 6, maxStringLength: null, breakLength: Infinity });
   const stack = redact(text, headers);
   if (stack === text) return error;
-  const message = error instanceof Error ? redact(String(error.message), headers) : 'Internal error';
+  const message = isError(error) ? redact(String(error.message), headers) : 'Internal error';
   return Object.assign(new Error(message), { stack });
 }

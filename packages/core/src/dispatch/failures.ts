@@ -7,6 +7,7 @@ import { encodeError } from '../protocol/encode.js';
 import type { RpcRequest } from '../protocol/envelope.js';
 import { ErrorCode, McpError, Refusal, ToolError, UsageError } from '../protocol/errors.js';
 import type { CallToolResult, RequestId } from '../protocol/types.js';
+import { isError } from '../support/is-error.js';
 import { quote } from '../support/json.js';
 import type { Logger } from '../support/logger.js';
 import { logRefusal } from './request-log.js';
@@ -27,8 +28,7 @@ export function maskError(error: unknown, log: Logger, exposeErrors: boolean, re
   if (!exposeErrors && !(error instanceof UsageError)) {
     return `Internal error (reference ${reference}). The server's log has the details.`;
   }
-  const message =
-    error instanceof Error ? error.message : typeof error === 'string' ? error : 'Internal error';
+  const message = isError(error) ? error.message : typeof error === 'string' ? error : 'Internal error';
   return `${message} (reference ${reference})`;
 }
 
@@ -62,7 +62,7 @@ export function timeoutOf(
 
 /** Whether a throw that came after its call had ended is worth a line in the log. */
 export function isUnexpected(error: unknown): boolean {
-  const isAbort = error instanceof Error && (error.name === 'AbortError' || error.name === 'TimeoutError');
+  const isAbort = isError(error) && (error.name === 'AbortError' || error.name === 'TimeoutError');
   return !isAbort && !isSuspension(error) && !(error instanceof McpError) && !(error instanceof ToolError);
 }
 

@@ -22,7 +22,10 @@ const blocksIn = (language) => BLOCKS.filter((block) => block.language === langu
 const [WELCOME, NO_SUCH_CARD, QUESTION, IMPORTED] = blocksIn('text').map(({ text }) => text);
 const [DOING, ACME_FIELDS] = blocksIn('json').map(({ text }) => JSON.parse(text));
 
-test.each(blocksIn('ts'))("the tutorial's code is in $file", ({ file, text }) => {
+/** A block that names no file is type-checked with the rest of the manual. */
+const EXCERPTS = blocksIn('ts').filter(({ file }) => file);
+
+test.each(EXCERPTS)("the tutorial's code is in $file", ({ file, text }) => {
   const unindented = (code) => code.replace(/^ +/gm, '');
   expect(unindented(read('examples/tracker', file))).toContain(unindented(text));
 });

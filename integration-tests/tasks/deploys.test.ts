@@ -143,6 +143,7 @@ describe.skipIf(!HAS_REDIS)('in a deploy', () => {
     const ids = [];
     while (ids.length < 1000)
       ids.push(...(await Promise.all(Array.from({ length: 20 }, () => client.start('new')))));
+    const startedAt = Date.now();
     const old = await deploy.worker(() => {});
     await expect.poll(async () => (await deploy.stateOf(ids.at(-1))).passes).toBeGreaterThan(0);
 
@@ -150,7 +151,7 @@ describe.skipIf(!HAS_REDIS)('in a deploy', () => {
     const dueSoon = await deploy.store.zcount(
       `${NAMESPACE}{tasks}:queue:delayed`,
       0,
-      (Date.now() + 5000) * 4096,
+      (startedAt + 5000) * 4096,
     );
     expect(dueSoon).toBeLessThan(100);
     expect(warningsOf(old)).toMatchObject([{ message: expect.stringContaining('lacks the tool "new"') }]);

@@ -24,8 +24,13 @@ const IDLE_MS = 60 * 60 * 1000;
 /** A search for expired records visits them all, so writes do not start one more often than this. */
 const SWEEP_MS = 1000;
 
+/** A text counts as its UTF-8, or as what the engine spends on it if that is more. */
+function bytesOf(text: string): number {
+  return Math.max(Buffer.byteLength(text), heapBytes(text));
+}
+
 function sizeOf(field: string, value: string | undefined): number {
-  return value === undefined ? 0 : FIELD_BYTES + heapBytes(field) + heapBytes(value);
+  return value === undefined ? 0 : FIELD_BYTES + bytesOf(field) + bytesOf(value);
 }
 
 /** The store of a single process, bounded in size and shared fairly between owners. */
@@ -57,7 +62,7 @@ export class MemoryStore implements Store {
     const value = this.#fields(key)?.get(field);
     // The size of the value is not known yet, so a large holder is stopped well before its writes would be.
     if (value === undefined)
-      this.#makeRoom(RECORD_BYTES + heapBytes(key) + sizeOf(field, ''), holding?.owner, 2 * RESERVED_PART);
+      this.#makeRoom(RECORD_BYTES + bytesOf(key) + sizeOf(field, ''), holding?.owner, 2 * RESERVED_PART);
     return value;
   }
 
@@ -122,7 +127,7 @@ export class MemoryStore implements Store {
     const now = Date.now();
     this.#sweep(now);
     const existing = this.#use(key);
-    const overhead = existing ? 0 : RECORD_BYTES + heapBytes(key);
+    const overhead = existing ? 0 : RECORD_BYTES + bytesOf(key);
     const growth = overhead + sizeOf(field, value) - sizeOf(field, existing?.fields.get(field));
     const { owner, keep } = holding;
     if (growth > 0) this.#makeRoom(growth, owner, RESERVED_PART);

@@ -81,7 +81,8 @@ export class SessionRecords {
     const store = this.#replicas;
     const [session, watches] = [`session:${facts.key}`, `watches:${facts.key}`];
     const ttlMs = lifeLeft(facts);
-    const holding = { owner: holderOf(facts) };
+    // An anonymous caller can start any number of sessions, so a share for each would protect nobody.
+    const holding = { owner: facts.caller || undefined };
     const maxUris = LIMITS.urisPerSubscription;
     switch (change.type) {
       case 'level':

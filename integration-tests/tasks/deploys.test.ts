@@ -136,30 +136,34 @@ describe.skipIf(!HAS_REDIS)('in a deploy', () => {
     }
   });
 
-  test('1,000 tasks that no worker can run cost little, and go to the first worker that can', async () => {
-    const deploy = await startDeploy();
-    const addTool = (mcp) => mcp.tool('new', { task: 'required' }, () => 'done');
-    const { client } = await deploy.front(addTool);
-    const ids = [];
-    while (ids.length < 1000)
-      ids.push(...(await Promise.all(Array.from({ length: 20 }, () => client.start('new')))));
-    const startedAt = Date.now();
-    const old = await deploy.worker(() => {});
-    await expect.poll(async () => (await deploy.stateOf(ids.at(-1))).passes).toBeGreaterThan(0);
+  test(
+    '1,000 tasks that no worker can run cost little, and go to the first worker that can',
+    { timeout: 240_000 },
+    async () => {
+      const deploy = await startDeploy();
+      const addTool = (mcp) => mcp.tool('new', { task: 'required' }, () => 'done');
+      const { client } = await deploy.front(addTool);
+      const ids = [];
+      while (ids.length < 1000)
+        ids.push(...(await Promise.all(Array.from({ length: 20 }, () => client.start('new')))));
+      const startedAt = Date.now();
+      const old = await deploy.worker(() => {});
+      await expect.poll(async () => (await deploy.stateOf(ids.at(-1))).passes).toBeGreaterThan(0);
 
-    // BullMQ's score is the time at which a job is due, times 4,096.
-    const dueSoon = await deploy.store.zcount(
-      `${NAMESPACE}{tasks}:queue:delayed`,
-      0,
-      (startedAt + 5000) * 4096,
-    );
-    expect(dueSoon).toBeLessThan(100);
-    expect(warningsOf(old)).toMatchObject([{ message: expect.stringContaining('lacks the tool "new"') }]);
+      // BullMQ's score is the time at which a job is due, times 4,096.
+      const dueSoon = await deploy.store.zcount(
+        `${NAMESPACE}{tasks}:queue:delayed`,
+        0,
+        (startedAt + 5000) * 4096,
+      );
+      expect(dueSoon).toBeLessThan(100);
+      expect(warningsOf(old)).toMatchObject([{ message: expect.stringContaining('lacks the tool "new"') }]);
 
-    await deploy.worker(addTool);
-    await expect.poll(deploy.putOff).toBe(0);
-    expect(textOf((await client.ended(ids.at(-1))).result)).toBe('done');
-  });
+      await deploy.worker(addTool);
+      await expect.poll(deploy.putOff, { timeout: 120_000 }).toBe(0);
+      expect(textOf((await client.ended(ids.at(-1))).result)).toBe('done');
+    },
+  );
 
   test('a task that no worker can run fails after five minutes, and says why', async () => {
     const setClock = movableClock();

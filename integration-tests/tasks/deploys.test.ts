@@ -201,6 +201,28 @@ describe.skipIf(!HAS_REDIS)('in a deploy', () => {
     expect(textOf((await client.ended(taskId)).result)).toBe('done');
   });
 
+  test('a run that another has overtaken begins no further step', async () => {
+    const setClock = movableClock();
+    const deploy = await startDeploy();
+    const [began, thaw, runs] = [gate(), gate(), []];
+    async function pack(_args, { step, signal }) {
+      const run = runs.push(signal);
+      await step('first', () => (began.open(), thaw));
+      return step('second', () => `packed by run ${run}`);
+    }
+    const { client } = await deploy.worker((mcp) => mcp.tool('pack', { task: 'required' }, pack));
+    const taskId = await client.start('pack');
+    await began;
+
+    // This is what another worker writes when it begins a run, while this one is frozen.
+    const state = await deploy.stateOf(taskId);
+    await deploy.store.hset(`${NAMESPACE}task:${taskId}`, 'state', JSON.stringify({ ...state, attempts: 2 }));
+    setClock(Date.now() + 1000);
+    thaw.open();
+    expect(textOf((await client.ended(taskId)).result)).toBe('packed by run 2');
+    expect(runs[0].reason.message).toContain('moved to another worker');
+  });
+
   test("a source's task has a name that no registered tool of release 0.1.0 can have", async () => {
     const deploy = await startDeploy();
     const addSource = (mcp) =>

@@ -14,10 +14,13 @@ import { retryDelayMs, StatusWriter } from './status-writer.js';
 import { TaskCall } from './task-call.js';
 import type { TaskRecords, TaskWork, Transition } from '../store/task-records.js';
 import { TaskRound } from './task-round.js';
-import { ended, endingOf, withMessage, withQuestions, type OpenTask } from '../store/task-state.js';
+import { ended, endingOf, isOpen, withMessage, withQuestions, type OpenTask } from '../store/task-state.js';
 import { NoRoomError, type JobOutcome } from '../store/task-store.js';
 
 export const SHUT_DOWN = 'The server shut down.';
+export const SOON: JobOutcome = { retryInMs: 1000 };
+/** A worker loses a task only after a silence, which is far longer than this. */
+const TRUSTED_MS = 500;
 const ASKED: JsonObject = Object.freeze({ resultType: 'input_required' });
 
 /** A task's work, with the tool that this worker has found for it. */
@@ -40,6 +43,8 @@ export class TaskRun implements Delivery {
   /** What the round's outcome does to the task. */
   #transition: Transition | undefined;
   #isUnwanted = false;
+  /** When this was last known to be the task's newest run. */
+  #confirmedAt = Date.now();
   #release: ((outcome: JobOutcome) => void) | undefined;
 
   constructor(
@@ -132,11 +137,26 @@ export class TaskRun implements Delivery {
     return error.code;
   }
 
-  /** A worker that was frozen may have lost the task, so it looks whether another has finished the step since. */
+  /** Another worker has the task now. */
+  giveUp(): void {
+    this.abandon('The task has moved to another worker.', SOON);
+  }
+
+  /** A worker that was frozen may have lost the task, and hears of that only when it next renews its lock. */
   async #findStep(key: string): Promise<string | undefined> {
     const json = await this.#storeStep(() => this.#records.findStep(this.#task.taskId, key));
-    if (json === undefined && this.#call.abortReason) throw this.#call.abortReason;
-    return json;
+    if (json !== undefined) return json;
+    if (Date.now() - this.#confirmedAt > TRUSTED_MS && (await this.#isOvertaken())) this.giveUp();
+    if (this.#call.abortReason) throw this.#call.abortReason;
+    return undefined;
+  }
+
+  /** Each run that begins changes one of these counts. */
+  async #isOvertaken(): Promise<boolean> {
+    const { taskId, attempts, stepCount } = this.#task;
+    this.#confirmedAt = Date.now();
+    const task = await this.#persist(() => this.#records.read(taskId));
+    return task !== undefined && isOpen(task) && (task.attempts !== attempts || task.stepCount !== stepCount);
   }
 
   /** A step that does not fit ends the task, since a handler that caught the error might run the step again. */

@@ -8,7 +8,7 @@ import { argumentsFor } from '../argument-reading.js';
 import { RetrySchedule } from './retry-schedule.js';
 import { taskToolOf } from '../task-access.js';
 import type { TaskRecords, TaskWork } from '../store/task-records.js';
-import { SHUT_DOWN, TaskRun, type Runnable } from './task-run.js';
+import { SHUT_DOWN, SOON, TaskRun, type Runnable } from './task-run.js';
 import {
   ended,
   endingOf,
@@ -27,7 +27,6 @@ const MAX_PASSING_MS = 5 * 60_000;
 const MAX_PASSES = 600;
 /** A warning is not repeated for this long, however many tasks it concerns. */
 const QUIET_MS = 10 * 60_000;
-const SOON: JobOutcome = { retryInMs: 1000 };
 
 /** A job from the moment that it is taken, since a task can be cancelled before its run exists. */
 interface Slot {
@@ -215,7 +214,7 @@ export class TaskWorker {
     const run = (slot.run = new TaskRun(this.#host, this.#records, task, runnable));
     if (slot.stopReason) run.abort(slot.stopReason);
     if (lost?.aborted) return SOON;
-    lost?.addEventListener('abort', () => run.abandon('The task has moved to another worker.', SOON));
+    lost?.addEventListener('abort', () => run.giveUp());
     const expiry = startTimer(expiresIn(task), () => {
       this.#host.log.warn(
         { taskId: task.taskId, tool: runnable.tool.name },

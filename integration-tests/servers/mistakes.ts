@@ -18,6 +18,22 @@ export const FORGOTTEN = {
   resolve: (ctx) => ctx.resolve(reject),
   readResource: (ctx) => ctx.readResource('missing://'),
   listTools: (ctx) => ctx.listTools(),
+  reportProgress: (ctx) => ctx.reportProgress(JSON.parse('{"valueOf":1,"toString":1}')),
+};
+
+export const QUESTIONS = {
+  elicit: (ctx) => ctx.elicit('Go on?', z.object({})),
+  elicitUrl: (ctx) => ctx.elicitUrl('Sign in.', 'https://shop.example/login'),
+  'session.createMessage': (ctx) => ctx.session.createMessage({ messages: [], maxTokens: 1 }),
+  'session.listRoots': (ctx) => ctx.session.listRoots(),
+};
+
+/** Each puts a listener that fails on a signal. */
+export const LISTENERS = {
+  throws: (signal) => signal.addEventListener('abort', fail),
+  rejects: (signal) => signal.addEventListener('abort', reject, { once: true }),
+  object: (signal) => signal.addEventListener('abort', { handleEvent: fail }),
+  onabort: (signal) => (signal.onabort = fail),
 };
 
 /** Each fails its call. */
@@ -51,6 +67,17 @@ export function createServer({ broken, ...options } = {}) {
   for (const [name, handler] of Object.entries(FAILING)) mcp.tool(name, {}, handler);
   for (const [name, start] of Object.entries(FORGOTTEN))
     mcp.tool(`forgets_${name}`, {}, (_args, ctx) => (void start(ctx), 'done'));
+  for (const [name, ask] of Object.entries(QUESTIONS))
+    mcp.tool(`forgets_${name}`, {}, (_args, ctx) => (void ask(ctx), 'done'));
+  for (const [name, listen] of Object.entries(LISTENERS)) {
+    mcp.tool(`listener_${name}`, { timeoutMs: 10 }, (_args, { signal }) => new Promise(() => listen(signal)));
+  }
+  mcp.tool('inner_listener', {}, async (_args, ctx) => toolResult(await ctx.callTool('listener_throws')));
+  mcp.tool('questions_in_turn', {}, async (_args, ctx) => {
+    const [first, second] = [QUESTIONS.elicit(ctx), QUESTIONS.elicit(ctx)];
+    await delay(20);
+    return `${(await first).action} ${(await second).action}`;
+  });
   mcp.tool('awaits_in_turn', {}, async (_args, ctx) => {
     const [slow, quick] = [ctx.step('slow', () => delay(20)), ctx.step('quick', reject)];
     await slow;

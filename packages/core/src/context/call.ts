@@ -9,6 +9,7 @@ import type { ClientCapabilities, Implementation, LoggingLevel } from '../protoc
 import type { Mirror } from '../schema/mirrors.js';
 import type { JsonObject } from '../support/json.js';
 import type { Exchange, Holder, OpenCall } from './exchange.js';
+import { guardListeners } from './guarded-signal.js';
 import type { MethodResult } from './method-result.js';
 
 /** The client behind a call, as its era knows it. */
@@ -125,7 +126,7 @@ export class Call<Client extends Peer = Peer> implements Holder, OpenCall {
   }
 
   get signal(): AbortSignal {
-    this.#controller ??= new AbortController();
+    if (!this.#controller) guardListeners((this.#controller = new AbortController()).signal, this.exchange);
     if (this.#abortReason) this.#controller.abort(this.#abortReason);
     return this.#controller.signal;
   }

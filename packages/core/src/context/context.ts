@@ -93,8 +93,8 @@ export class HandlerContext implements Context {
   }
 
   get session(): Session {
-    return (this.#session ??= createSession(this.#round.call, (question) =>
-      this.#round.ask(question, this.#place),
+    return (this.#session ??= createSession(this.#round.call, (member, question) =>
+      this.#ask(member, question),
     ));
   }
 
@@ -125,16 +125,22 @@ export class HandlerContext implements Context {
   }
 
   get reportProgress(): Context['reportProgress'] {
-    return async (progress, total, message) => this.#round.call.reportProgress(progress, total, message);
+    return (progress, total, message) => {
+      try {
+        return Promise.resolve(this.#round.call.reportProgress(progress, total, message));
+      } catch (error) {
+        return this.#watched('ctx.reportProgress', Promise.reject(error));
+      }
+    };
   }
 
   get elicit(): Context['elicit'] {
     return (message, schema, options) =>
-      this.#round.ask(() => formQuestion(message, schema, options), this.#place) as never;
+      this.#ask('ctx.elicit', () => formQuestion(message, schema, options)) as never;
   }
 
   get elicitUrl(): Context['elicitUrl'] {
-    return (message, url, options) => this.#round.ask(() => urlQuestion(message, url, options), this.#place);
+    return (message, url, options) => this.#ask('ctx.elicitUrl', () => urlQuestion(message, url, options));
   }
 
   get step(): Context['step'] {
@@ -163,6 +169,10 @@ export class HandlerContext implements Context {
 
   get notifyElicitComplete(): Context['notifyElicitComplete'] {
     return (elicitationId) => this.#round.completeElicitation(elicitationId);
+  }
+
+  #ask<T>(member: string, makeQuestion: () => Question<T>): Promise<T> {
+    return logIfUnawaited(member, this.#round.call, this.#round.ask(makeQuestion, this.#place), true);
   }
 
   #watched<T>(member: string, work: Promise<T>): Promise<T> {

@@ -3,6 +3,7 @@ import type { Replay, StepWork } from '../input/replay.js';
 import type { RpcRequest } from '../protocol/envelope.js';
 import type { MaybePromise } from '../support/maybe-promise.js';
 import type { Place } from './context.js';
+import { guardListeners } from './guarded-signal.js';
 import { Round, type NestedCall } from './round.js';
 
 /** A part of a round with a request and a Context of its own, such as an included server sees. */
@@ -88,7 +89,11 @@ export class NestedRound extends InnerRound {
   }
 
   override get signal(): AbortSignal {
-    return (this.#signal ??= AbortSignal.any([this.outer.signal, this.#controller.signal]));
+    this.#signal ??= guardListeners(
+      AbortSignal.any([this.outer.signal, this.#controller.signal]),
+      this.call.exchange,
+    );
+    return this.#signal;
   }
 
   /** Stops this tool, and not its caller. */

@@ -12,7 +12,10 @@ import { LOGGING_LEVELS, type LoggingLevel } from '../protocol/types.js';
 import type { Call } from './call.js';
 import type { Session } from './types.js';
 
-export function createSession(call: Call, ask: <T>(makeQuestion: () => Question<T>) => Promise<T>): Session {
+export function createSession(
+  call: Call,
+  ask: <T>(member: string, makeQuestion: () => Question<T>) => Promise<T>,
+): Session {
   const { peer } = call;
   return {
     clientInfo: peer.clientInfo,
@@ -22,8 +25,9 @@ export function createSession(call: Call, ask: <T>(makeQuestion: () => Question<
     sendResourceListChanged: () => peer.notify(RESOURCES_CHANGED, call),
     sendResourceUpdated: (uri) => peer.notify(resourceUpdated(uri), call),
     sendElicitComplete: (elicitationId) => peer.notify(elicitationComplete(elicitationId), call),
-    createMessage: (params, options) => ask(() => samplingQuestion(params, peer.capabilities, options)),
-    listRoots: (options) => ask(() => rootsQuestion(options)),
+    createMessage: (params, options) =>
+      ask('ctx.session.createMessage', () => samplingQuestion(params, peer.capabilities, options)),
+    listRoots: (options) => ask('ctx.session.listRoots', () => rootsQuestion(options)),
     sendLogMessage: async (level, data) => sendLogMessage(call, level, data),
   };
 }

@@ -17,21 +17,55 @@ class WatchedPromise<T> extends Promise<T> {
   }
 }
 
+/** For each call, the promises that were rejected to end a round. */
+const suspended = new WeakMap<Call, WatchedPromise<unknown>[]>();
+
 /**
  * A promise for a handler, which may await it late or never. A client can make such work fail, by cancelling or
  * by lacking a scope, so a failure that nobody has awaited when the call ends is logged and does not end the process.
  */
-export function logIfUnawaited<T>(member: string, call: Call, work: Promise<T>): Promise<T> {
+export function logIfUnawaited<T>(
+  member: string,
+  call: Call,
+  work: Promise<T>,
+  isQuestion = false,
+): Promise<T> {
   const watched = new WatchedPromise<T>((resolve, reject) => void work.then(resolve, reject));
   void Promise.prototype.then.call(watched, undefined, (error: unknown) => {
-    if (watched.isAwaited || isSuspension(error) || (call.abortReason && error === call.abortReason)) return;
-    const report = (): void => {
-      if (watched.isAwaited) return;
-      const { log, headers } = call.exchange;
-      log.error({ err: withoutToken(error, headers) }, `A ${member} failed, and was not awaited. Await it.`);
-    };
-    if (call.outcome) setImmediate(report);
-    else call.onEnd(report);
+    if (isSuspension(error)) {
+      const all = suspended.get(call) ?? [];
+      all.push(watched);
+      suspended.set(call, all);
+      if (isQuestion && !watched.isAwaited) afterEnd(call, () => checkQuestion(member, call, error));
+      return;
+    }
+    if (watched.isAwaited || (call.abortReason && error === call.abortReason)) return;
+    afterEnd(call, () => {
+      if (!watched.isAwaited) logError(call, error, `A ${member} failed, and was not awaited. Await it.`);
+    });
   });
   return watched;
+}
+
+/** The first suspension that a handler awaits throws, and it never reaches the others. So one awaited is enough. */
+function checkQuestion(member: string, call: Call, suspension: unknown): void {
+  const all = suspended.get(call);
+  suspended.delete(call);
+  if (!all || call.abortReason || all.some(({ isAwaited }) => isAwaited)) return;
+  // On stdio and in the test client there is no host app to protect, and a line on stderr would go unseen.
+  if (call.exchange.channel) return void Promise.reject(suspension);
+  logError(
+    call,
+    suspension,
+    `A ${member} was not awaited, so its handler ran on without the answer. Await it.`,
+  );
+}
+
+function afterEnd(call: Call, check: () => void): void {
+  if (call.outcome) setImmediate(check);
+  else call.onEnd(() => setImmediate(check));
+}
+
+function logError({ exchange }: Call, error: unknown, message: string): void {
+  exchange.log.error({ err: withoutToken(error, exchange.headers) }, message);
 }

@@ -1,6 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { HttpEndpoint, pathOf, RouteTable, type HostRequest, type MountOptions } from '#core';
-import { noteTimeouts, serveRoute } from './serve.js';
+import { serveRoute } from './serve.js';
+import { noteTimeouts } from './timeouts.js';
 
 /** The options of `nodeHandler`. */
 export type NodeHandlerOptions = MountOptions<HostRequest<IncomingMessage>>;

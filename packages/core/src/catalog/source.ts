@@ -27,23 +27,33 @@ const outsideRequests = new AsyncResource('McpSource');
 
 /** What a source gave for one key. */
 export class Loaded {
+  readonly key: string;
   readonly expiresAt: number;
   readonly #items: readonly Item[];
   readonly #sections = new WeakMap<PlacedSource, Section>();
+  /** Most sources have one place, and a `WeakMap` for each key is seldom in the processor's cache. */
+  #lastPlace: PlacedSource | undefined;
+  #lastSection!: Section;
 
-  constructor(items: readonly Item[], expiresAt: number) {
+  constructor(key: string, items: readonly Item[], expiresAt: number) {
+    this.key = key;
     this.#items = items;
     this.expiresAt = expiresAt;
   }
 
   sectionAt(placed: PlacedSource): Section {
-    let section = this.#sections.get(placed);
-    if (!section) {
-      const { server, prefix } = placed.namespace;
-      for (const item of this.#items) warnOfRefusedNames(item, server, prefix);
-      section = new Section(this.#items.map((item) => new Entry(item, placed.namespace, placed.id)));
-      this.#sections.set(placed, section);
+    if (placed !== this.#lastPlace) {
+      this.#lastSection = this.#sections.get(placed) ?? this.#place(placed);
+      this.#lastPlace = placed;
     }
+    return this.#lastSection;
+  }
+
+  #place(placed: PlacedSource): Section {
+    const { id, namespace } = placed;
+    for (const item of this.#items) warnOfRefusedNames(item, namespace.server, namespace.prefix);
+    const section = new Section(this.#items.map((item) => new Entry(item, namespace, id)));
+    this.#sections.set(placed, section);
     return section;
   }
 }
@@ -102,10 +112,11 @@ export class Source {
 
   get(key: string): MaybePromise<Loaded> {
     const kept = this.#kept.get(key);
-    if (kept) this.#kept.delete(key);
+    if (kept) this.#kept.delete(kept.key);
     if (!kept || kept.expiresAt <= Date.now())
       return this.#loading.get(key) ?? this.#start(key, Date.now() + LIMITS.sourceLoadMs);
-    this.#kept.set(key, kept);
+    // The request's own copy of the key would outlive it, and give the garbage collector work for each call.
+    this.#kept.set(kept.key, kept);
     return kept;
   }
 
@@ -168,7 +179,7 @@ export class Source {
   }
 
   #keep(key: string, items: Item[]): Loaded {
-    const loaded = new Loaded(items, Date.now() + this.#ttlMs);
+    const loaded = new Loaded(key, items, Date.now() + this.#ttlMs);
     this.#kept.set(key, loaded);
     for (const oldest of this.#kept.keys()) {
       if (this.#kept.size <= this.#maxKeys) break;

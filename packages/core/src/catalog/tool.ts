@@ -35,7 +35,7 @@ export class Tool extends Item {
   readonly resources: readonly Resource[] = NONE;
   readonly #clientTests: readonly ClientTest[] = NONE;
   #extended: Map<ToolOption<unknown>, unknown> | undefined;
-  readonly #deps: Map<string, Resolver>;
+  readonly #deps: Map<string, Resolver> | undefined;
   readonly #requires: ClientCapabilities | undefined;
 
   constructor(name: string, options: ToolOptions<Schema, Schema>, handler: UntypedHandler) {
@@ -59,7 +59,7 @@ export class Tool extends Item {
     }
     this.input = prepareInput(options.input, this.label);
     this.output = options.output && prepareOutput(options.output, this.label);
-    this.#deps = this.functions('deps', options.deps);
+    this.#deps = options.deps === undefined ? undefined : this.functions('deps', options.deps);
     this.#requires = options.requires;
 
     const entry = { name, inputSchema: this.input.json, annotations: options.annotations };
@@ -96,16 +96,16 @@ export class Tool extends Item {
       if (checked.problem !== undefined)
         throw new ToolError(`Invalid arguments for ${this.name}. ${checked.problem}`);
       round.args = checked.value;
-      return this.#deps.size > 0 ? this.#resolveDeps(round) : undefined;
+      return this.#deps?.size ? resolveDeps(this.#deps, round) : undefined;
     });
   }
 
   run(round: Round): MaybePromise<CallToolResult> {
     return andThen(this.handler(round.args, round.context), (value) => toCallResult(value, this, round));
   }
+}
 
-  async #resolveDeps(round: Round): Promise<void> {
-    const entries = [...this.#deps].map(async ([name, resolver]) => [name, await round.resolve(resolver)]);
-    round.deps = Object.fromEntries(await Promise.all(entries));
-  }
+async function resolveDeps(deps: Map<string, Resolver>, round: Round): Promise<void> {
+  const entries = [...deps].map(async ([name, resolver]) => [name, await round.resolve(resolver)]);
+  round.deps = Object.fromEntries(await Promise.all(entries));
 }

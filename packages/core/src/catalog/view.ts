@@ -5,7 +5,7 @@ import { waitAtMost } from '../support/timers.js';
 import type { Namespace } from './namespace.js';
 import type { Prompt } from './prompt.js';
 import type { Entry, ResourceMatch, Section } from './section.js';
-import type { Loaded, PlacedSource } from './source.js';
+import type { Loaded, PlacedSource, Source } from './source.js';
 import type { Tool } from './tool.js';
 
 /** All that a server offers until its catalog next changes, with what it includes. */
@@ -19,6 +19,13 @@ export type SourceKeys = Readonly<Record<string, string>>;
 
 type Lookup<Found> = (section: Section) => Found | undefined;
 
+/** What a source gave to a view. A request asks one or two, for which a list costs less than a `Map`. */
+interface Asked {
+  readonly source: Source;
+  readonly loaded: MaybePromise<Loaded> | undefined;
+  readonly earlier: Asked | undefined;
+}
+
 const ANY = (): boolean => true;
 /** How long a source may keep a lookup from the sources after it. */
 const GRACE_MS = 250;
@@ -31,7 +38,7 @@ export class CatalogView {
   readonly #auth: Auth | null;
   readonly #keys: SourceKeys | undefined;
   /** A view asks each source once, so that middleware and the handler see the same items, or the same failure. */
-  #asked: Map<PlacedSource['source'], MaybePromise<Loaded> | undefined> | undefined;
+  #asked: Asked | undefined;
 
   /** `keys` stand in for the `key` functions, for a caller who was stored without some claims. */
   constructor(catalog: { readonly snapshot: Snapshot }, auth: Auth | null, keys?: SourceKeys) {
@@ -166,15 +173,19 @@ export class CatalogView {
   }
 
   #sectionOf(placed: PlacedSource): MaybePromise<Section | undefined> {
+    const loaded = this.#ask(placed);
+    return isPromise(loaded) ? loaded.then((each) => each.sectionAt(placed)) : loaded?.sectionAt(placed);
+  }
+
+  #ask(placed: PlacedSource): MaybePromise<Loaded> | undefined {
     const { source } = placed;
-    const asked = (this.#asked ??= new Map());
-    if (!asked.has(source)) {
-      const key = this.#keyOf(placed);
-      asked.set(source, key === undefined ? undefined : source.get(key));
+    for (let asked = this.#asked; asked; asked = asked.earlier) {
+      if (asked.source === source) return asked.loaded;
     }
-    return andThen<Loaded | undefined, Section | undefined>(asked.get(source), (loaded) =>
-      loaded?.sectionAt(placed),
-    );
+    const key = this.#keyOf(placed);
+    const loaded = key === undefined ? undefined : source.get(key);
+    this.#asked = { source, loaded, earlier: this.#asked };
+    return loaded;
   }
 
   #keyOf({ id, source }: PlacedSource): string | undefined {

@@ -46,9 +46,10 @@ export function toAuth(caller: AuthInput, log?: Logger): Auth {
     throw new TypeError("A caller's expiresAt must be a number: seconds since 1970.");
   }
   const seconds = expiresAt != null && expiresAt > MILLISECONDS_FROM ? expiresAt / 1000 : expiresAt;
-  const auth = { subject, clientId, scopes, expiresAt: seconds ?? undefined, claims };
   const tenant = readTenant(caller.tenant, log);
-  return tenant === undefined ? auth : Object.assign(auth, { tenant });
+  return tenant === undefined
+    ? { subject, clientId, scopes, expiresAt: seconds ?? undefined, claims }
+    : { subject, clientId, scopes, expiresAt: seconds ?? undefined, claims, tenant };
 }
 
 function readTenant(tenant: unknown, log: Logger | undefined): string | undefined {
@@ -114,7 +115,10 @@ export function isScope(scope: string): boolean {
   return SCOPE.test(scope);
 }
 
-export function readScopes(owner: string, scopes: unknown = []): readonly string[] {
+const NO_SCOPES: readonly string[] = [];
+
+export function readScopes(owner: string, scopes: unknown): readonly string[] {
+  if (scopes === undefined) return NO_SCOPES;
   if (isStringArray(scopes) && scopes.every(isScope)) return [...scopes];
   throw new TypeError(
     `${owner}: scopes must be an array of ASCII names without spaces, quotes or backslashes.`,

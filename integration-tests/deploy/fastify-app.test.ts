@@ -100,6 +100,16 @@ test("a hook sees a safe, parsed body, and its throw goes to the app's error han
   expect(reply).toMatchObject({ status: 402, body: { keys: 'a' } });
 });
 
+test('a hook sees no __proto__ key, whichever of its characters is written as an escape', async () => {
+  const before = (app) => app.addHook('preHandler', async ({ body }, reply) => reply.send(Object.keys(body)));
+  const { url } = await start({ before });
+  const key = '__proto__';
+  for (let index = 0; index < key.length; index++) {
+    const escaped = `${key.slice(0, index)}\\u00${key.charCodeAt(index).toString(16)}${key.slice(index + 1)}`;
+    expect((await fetchHttp(url, { body: `{"a":1,"${escaped}":{}}` })).body).toEqual(['a']);
+  }
+});
+
 test('an onSend hook that refuses a stream ends its call', async () => {
   const before = (app) =>
     app.addHook('onSend', async (_request, reply) => {

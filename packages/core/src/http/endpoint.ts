@@ -1,5 +1,5 @@
 import type { Auth } from '../protocol/auth.js';
-import { parseJson, sanitize } from '../protocol/envelope.js';
+import { parseForHooks } from '../protocol/envelope.js';
 import { unavailable } from '../protocol/errors.js';
 import { DEFAULT_BODY_LIMIT, DEFAULT_DRAIN_MS } from '../protocol/limits.js';
 import { runtimeOf } from '../server/mcp-server.js';
@@ -127,8 +127,7 @@ export class HttpEndpoint implements HttpRoute {
   /** For a host whose hooks expect a parsed body. What is no JSON object stays bytes, for `handle` to refuse. */
   parseBody(bytes: Uint8Array): unknown {
     try {
-      const value = parseJson(bytes);
-      sanitize(value);
+      const value = parseForHooks(bytes);
       return typeof value === 'object' ? value : bytes;
     } catch {
       return bytes;

@@ -29,6 +29,8 @@ export type RpcMessage = RpcRequest | RpcNotification | RpcResponse;
 const NO_MEMBERS: JsonObject = Object.freeze({});
 /** Strict, since text in another encoding would otherwise reach a tool with its letters replaced. */
 const utf8 = new TextDecoder('utf-8', { fatal: true });
+/** Any of the key's characters can be written as an escape. */
+const MAY_SPELL_PROTO = /__proto__|\\u00[5-7]/;
 
 export function notJson(cause = 'it could not be parsed'): Refusal {
   return new Refusal(
@@ -47,6 +49,14 @@ export function parseJson(body: unknown = ''): unknown {
   } catch (error) {
     throw notJson(error instanceof SyntaxError ? error.message : 'it is compressed, or in another encoding');
   }
+}
+
+/** Parses bytes for the app's own hooks, which see the value before `readMessage` has made it safe to merge. */
+export function parseForHooks(bytes: Uint8Array): unknown {
+  const text = utf8.decode(bytes);
+  const value: unknown = JSON.parse(text);
+  if (MAY_SPELL_PROTO.test(text)) sanitize(value);
+  return value;
 }
 
 /**

@@ -91,6 +91,8 @@ export async function metered<T>(
 
 /** Goes by calls and CPU time, since the clock would leave a slow library, or any on a busy machine, unoptimised. */
 export async function warmUp(server: Server, slice: () => Promise<{ replies: number }>): Promise<void> {
+  await slice();
+  await server.ask('age');
   let [used, calls] = [0, 0];
   while (used < (calls < WARM_UP.calls ? WARM_UP.mostCpuMicros : WARM_UP.leastCpuMicros)) {
     const { result, cpuMicros } = await metered(server, slice);

@@ -27,6 +27,13 @@ function tick(): void {
   lastTick = now;
 }
 
+async function collectGarbage(passes: number): Promise<void> {
+  for (let pass = 0; pass < passes; pass++) {
+    await nextTurn();
+    gc!();
+  }
+}
+
 const commands = {
   port: (): number => (running.http?.address() as AddressInfo | undefined)?.port ?? 0,
 
@@ -37,13 +44,16 @@ const commands = {
 
   /** The bytes that survive a collection, with those of buffers. */
   async heap(): Promise<number> {
-    for (let pass = 0; pass < 2; pass++) {
-      await nextTurn();
-      gc!();
-    }
+    await collectGarbage(2);
     const { heapUsed, external } = process.memoryUsage();
     return heapUsed + external;
   },
+
+  /**
+   * After a few full collections, V8 runs Node's `process.nextTick` about four times slower for good. Any server
+   * gets there in time, but in a short run only the one with the larger heap would.
+   */
+  age: (): Promise<void> => collectGarbage(4),
 
   notifyToolsChanged: (): void => running.notifyToolsChanged(),
 

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createConnection } from 'node:net';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
-import { FETCH, WRITERS } from '../support/hosts.js';
+import { WRITERS } from '../support/hosts.js';
 import { recordingLogger } from '../support/logger.js';
 import { isReply, LEGACY, textOf } from '../support/messages.js';
 import { modern, onTheWire, openSocket, PROGRESS, withProgress } from './calls.js';
@@ -147,8 +147,6 @@ describe.each(WRITERS)('on $name', (host) => {
     await expect.poll(() => survivors(requests)).toBe(0);
   });
 
-  // Hono's server does not tell its handler when such a request's connection ends.
-  if (host === FETCH) return;
   test('nor of requests that waited behind a stream on their connection', async () => {
     const { port, requests } = await start();
     const socket = await openSocket(port);

@@ -10,6 +10,7 @@ import {
 } from '#core';
 import { BodyStream } from './body-stream.js';
 import { rawHeaders } from './headers.js';
+import { queuedResponseOf, type QueuedResponse } from './queued-response.js';
 
 /** The status that nginx logs for a client that left before its answer. */
 const CLIENT_CLOSED = 499;
@@ -32,11 +33,13 @@ export class FetchTransaction implements HttpTransaction {
   readonly params: RouteParams;
   readonly log = undefined;
   body: Uint8Array | undefined;
-  /** The server takes a small body whole, and does not say when it has left. */
+  /** A small body counts as sent once the server has it, unless it is queued behind others. */
   isSent = false;
   readonly #resolve: (response: Response) => void;
   readonly #responseHeaders: Record<string, string> = {};
+  readonly #queued: QueuedResponse | undefined;
   #stream: BodyStream | undefined;
+  #hasResponse = false;
   #onClose: (() => void) | undefined;
   /** Settles when a body that was refused has all arrived. */
   #discarded: Promise<void> | undefined;
@@ -47,9 +50,10 @@ export class FetchTransaction implements HttpTransaction {
     this.headers = rawHeaders(request);
     this.params = params;
     this.#resolve = resolve;
+    this.#queued = queuedResponseOf(request);
   }
 
-  /** Lower than on Node, because what is handed over whole escapes the budget for unsent replies. */
+  /** Lower than on Node, because one such body on each connection escapes the budget for unsent replies. */
   get longestWholeBody(): number {
     return 64 * 1024;
   }
@@ -87,7 +91,7 @@ export class FetchTransaction implements HttpTransaction {
   respond(status: number, body: string | undefined, type = JSON_REPLY_TYPE): void {
     if (body !== undefined) this.setHeader('content-type', type);
     this.#send(status, body && this.#discarded ? this.#endingLate(body) : (body ?? null));
-    this.#close();
+    this.#handedOver();
   }
 
   respondInPieces(status: number, json: string, onProgress: () => void): void {
@@ -104,20 +108,22 @@ export class FetchTransaction implements HttpTransaction {
   onClose(listener: () => void): void {
     if (this.isSent) return listener();
     this.#onClose = listener;
+    if (this.#queued) return this.#queued.onGone(() => this.handleEvent());
     const { signal } = this.request;
     if (signal.aborted) this.handleEvent();
     else signal.addEventListener('abort', this);
   }
 
-  /** Hears that the client has gone. The server still waits for a response, which nobody will read. */
+  /** Hears that the client has gone, or that a queued response has left. The server may still wait for a response. */
   handleEvent(): void {
     if (this.#stream) this.#stream.leave();
-    else this.#send(CLIENT_CLOSED, null);
+    else if (!this.#hasResponse) this.#send(CLIENT_CLOSED, null);
     this.#close();
   }
 
   abort(): void {
-    if (this.#stream) this.#stream.abort();
+    if (this.#queued) this.#queued.cutOff();
+    else if (this.#stream) this.#stream.abort();
     else this.respond(503, undefined);
   }
 
@@ -141,13 +147,18 @@ export class FetchTransaction implements HttpTransaction {
   }
 
   #open(status: number): BodyStream {
-    const stream = (this.#stream = new BodyStream(() => this.#close()));
+    const stream = (this.#stream = new BodyStream(() => this.#handedOver()));
     this.#send(status, stream.readable);
     return stream;
   }
 
   #send(status: number, body: string | ReadableStream<Uint8Array> | null): void {
+    this.#hasResponse = true;
     this.#resolve(new Response(body, { status, headers: this.#responseHeaders }));
+  }
+
+  #handedOver(): void {
+    if (!this.#queued) this.#close();
   }
 
   #close(): void {
@@ -155,7 +166,7 @@ export class FetchTransaction implements HttpTransaction {
     this.isSent = true;
     if (!listener) return;
     this.#onClose = undefined;
-    this.request.signal.removeEventListener('abort', this);
+    if (!this.#queued) this.request.signal.removeEventListener('abort', this);
     listener();
   }
 }

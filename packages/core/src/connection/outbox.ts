@@ -15,7 +15,7 @@ export interface OutboxOwner {
 }
 
 /** A burst up to this size goes straight to the sink, so a client that keeps up sees every message. */
-const SINK_LENGTH = 64 * 1024;
+export const SINK_LENGTH: number = 64 * 1024;
 /** Longer than a notice for the longest URI. */
 const LONG_MESSAGE = 16 * 1024;
 
@@ -37,6 +37,11 @@ export class Outbox {
   constructor(terminator: string, owner?: OutboxOwner) {
     this.#terminator = terminator;
     this.#owner = owner;
+  }
+
+  /** What the long messages in the backlog hold. */
+  get longBytes(): number {
+    return this.#backlog?.longBytes ?? 0;
   }
 
   /** Messages wait until this is called. */

@@ -1,4 +1,4 @@
-import { Outbox, type OutboxOwner } from '../connection/outbox.js';
+import { Outbox, SINK_LENGTH, type OutboxOwner } from '../connection/outbox.js';
 import type { Exchange, Holder, StreamLimits } from '../context/exchange.js';
 import type { RawHeaders } from '../context/headers.js';
 import { InsufficientScopeError, type Auth } from '../protocol/auth.js';
@@ -49,6 +49,8 @@ export class HttpExchange implements Exchange, Beating, OutboxOwner, Unsent {
   #holder: Holder | undefined;
   #outbox: Outbox | undefined;
   #sink: EventSink | undefined;
+  /** What the host may still hold of a stream that has had its reply. */
+  #tailBytes = 0;
   #isWatched = false;
   #hasReplied = false;
   #isClosed = false;
@@ -162,7 +164,8 @@ export class HttpExchange implements Exchange, Beating, OutboxOwner, Unsent {
     if (this.#outbox) {
       this.#outbox.dropIfStalled();
       if (json !== undefined) this.#outbox.push(messageEvent(json, eventId));
-      return this.#outbox.whenCaughtUp(() => this.#isClosed || this.#sink?.end());
+      this.#outbox.whenCaughtUp(() => this.#isClosed || this.#sink?.end());
+      return this.#countTail(this.#outbox, json?.length ?? 0);
     }
     if (status === 503) this.http.setHeader('retry-after', '1');
     if (error) this.#site.authenticator?.challenge(this.http, error, this.auth);
@@ -173,7 +176,7 @@ export class HttpExchange implements Exchange, Beating, OutboxOwner, Unsent {
   holds(bytes: number, hasProgressed: boolean): void {
     if (this.#isClosed) return;
     if (hasProgressed) unsentBudget.progressed(this);
-    unsentBudget.set(this, bytes);
+    unsentBudget.set(this, bytes + this.#tailBytes);
   }
 
   cutOff(): void {
@@ -198,6 +201,13 @@ export class HttpExchange implements Exchange, Beating, OutboxOwner, Unsent {
     // A drain waits for a reply that is still on its way out.
     this.#watch();
     this.holds(isSplit ? Buffer.byteLength(json!) : length * BYTES_PER_UNSENT_CHARACTER, false);
+  }
+
+  /** A reply that the outbox does not split goes to the host whole, where it may wait behind other responses. */
+  #countTail({ longBytes }: Outbox, replyLength: number): void {
+    if (replyLength > SINK_LENGTH || this.http.isSent) return;
+    this.#tailBytes = Math.max(replyLength, this.#sink?.writableLength ?? 0) * BYTES_PER_UNSENT_CHARACTER;
+    this.holds(longBytes, false);
   }
 
   #progressed(): void {

@@ -3,7 +3,7 @@ import { AccessTokens } from './access-tokens.js';
 import { Consent } from './consent.js';
 import type { Grant, GrantFilter } from './grants.js';
 import { readSettings, type AppLoginOptions } from './options.js';
-import { PATHS, WELL_KNOWN } from './paths.js';
+import { BARE_WELL_KNOWN, PATHS, WELL_KNOWN } from './paths.js';
 import { OAuthProvider } from './provider/provider.js';
 import { Routes } from './routes.js';
 import { stateOf, type State } from './state.js';
@@ -78,6 +78,7 @@ function attach(options: AppLoginOptions<never>, host: AuthHost): AttachedAuth {
     allowAnonymous,
     paths: Object.values(PATHS),
     wellKnown: WELL_KNOWN,
+    bareWellKnown: BARE_WELL_KNOWN,
     async start() {
       const provider = await OAuthProvider.create(settings, state);
       routes = new Routes(provider, new Consent(host.serverName, settings, state, provider), scopes);

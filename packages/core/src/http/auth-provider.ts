@@ -51,6 +51,8 @@ export interface AttachedAuth extends Omit<BearerAuthOptions, 'authorizationServ
   readonly paths: readonly string[];
   /** The names of documents to serve in the same two places as the resource metadata. */
   readonly wellKnown: readonly string[];
+  /** The one of those names that is also served at the root of the host, with nothing after it. */
+  readonly bareWellKnown: string;
   /** Runs once the server has started, and before the mount serves. It runs again after a rejection. */
   start(): Promise<void>;
   /** Told just before a client from before 2026-07-28 gets a 403 for lack of these scopes. */

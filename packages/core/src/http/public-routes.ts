@@ -36,7 +36,8 @@ export function publicRoutes(
       await askProvider(provider, http, { path, resource, tenant: http.params.tenant, request, log });
     }),
   );
-  return [document, ...providerRoutes];
+  const barePath = `/.well-known/${provider.bareWellKnown}`;
+  return [document, ...providerRoutes.map((route) => ({ ...route, wantsBareRoot: route.path === barePath }))];
 }
 
 function routeOf(
@@ -60,5 +61,5 @@ function routeOf(
   }
   const isWellKnown = path.startsWith('/.well-known/');
   const methods = isWellKnown ? READING_METHODS : [...READING_METHODS, 'POST'];
-  return { path, isWellKnown, methods, bodyLimit: BODY_LIMIT, handle };
+  return { path, isWellKnown, wantsBareRoot: false, methods, bodyLimit: BODY_LIMIT, handle };
 }

@@ -15,14 +15,13 @@ export interface PublicRoute extends HttpRoute {
   readonly path: string;
   /** Whether it is also served at the root of the host, with the endpoint's public path after its own. */
   readonly isWellKnown: boolean;
+  /** Whether some clients look for it at the root of the host, with nothing after its own path. */
+  readonly wantsBareRoot: boolean;
 }
 
-/**
- * Whether a route is also served at the root of the host under its own path alone. A client of 2025-03-26 looks
- * only there for the authorization server. That place cannot tell tenants apart.
- */
-export function isAtBareRoot({ path }: PublicRoute, publicPath: string): boolean {
-  return path === '/.well-known/oauth-authorization-server' && /^\/[^:]+$/.test(publicPath);
+/** Whether this mount serves the route at the root under its own path alone. That place cannot tell tenants apart. */
+export function isAtBareRoot({ wantsBareRoot }: PublicRoute, publicPath: string): boolean {
+  return wantsBareRoot && /^\/[^:]+$/.test(publicPath);
 }
 
 export interface RouteMatch {

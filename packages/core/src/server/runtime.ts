@@ -14,9 +14,11 @@ import { catalogMethods } from '../methods/methods.js';
 import type { Audience, Notice } from '../protocol/notice.js';
 import { resourceAccess } from '../subscriptions/access-rule.js';
 import { Announcer } from '../subscriptions/announcer.js';
+import { readAudience } from '../subscriptions/audience.js';
 import { Hub } from '../subscriptions/hub.js';
 import { SourceReloads } from '../subscriptions/source-reloads.js';
 import { forwardingLogger, GuardedLogger, stderrLogger, type Logger } from '../support/logger.js';
+import { warnOnce } from '../support/warn-once.js';
 import { tasksExtension } from '../tasks/tasks-extension.js';
 import { Lifecycle } from './lifecycle.js';
 import { Lifespan, type LifespanSteps } from './lifespan.js';
@@ -110,7 +112,9 @@ export class Runtime implements CatalogServer {
     await Promise.all([...this.catalog.placements()].map((at) => work(at.catalog.server, at)));
   }
 
-  announce(notice: Notice, audience?: Audience): Promise<void> {
+  /** Throws for a misspelt audience, and does not reject, since many callers do not await a notice. */
+  announce(notice: Notice, given?: Audience): Promise<void> {
+    const audience = readAudience(given, (message) => warnOnce(this, this.log, message));
     return this.everywhere((server) => server.#announcer.announce(notice, audience));
   }
 

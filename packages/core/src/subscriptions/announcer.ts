@@ -1,30 +1,14 @@
 import type { Broadcast, Replicas } from '../backend/replicas.js';
-import { LIST_CHANGES, Notice, resourceUpdated, uriOfTopic, type Audience } from '../protocol/notice.js';
+import { LIST_CHANGES, Notice, resourceUpdated, uriOfTopic } from '../protocol/notice.js';
 import type { Logger } from '../support/logger.js';
 import { visitPaced } from '../support/paced.js';
-import type { CallerTest, Hub } from './hub.js';
+import { memberTest, type SentAudience } from './audience.js';
+import type { Hub } from './hub.js';
 
 export type SentNotice = Pick<Notice, 'topic' | 'method' | 'params'>;
 
 export function reviveNotice({ topic, method, params }: SentNotice): Notice {
   return new Notice(topic, method, params);
-}
-
-/** An audience as it travels between replicas. */
-interface SentAudience {
-  readonly tenant?: string | undefined;
-  readonly subject?: string | undefined;
-}
-
-/** Gives nothing for an audience that names nobody, which stands for everyone. */
-function readAudience(given: Audience | undefined): SentAudience | undefined {
-  const [tenant, subject] = [given?.tenant?.toString(), given?.subject?.toString()];
-  return tenant === undefined && subject === undefined ? undefined : { tenant, subject };
-}
-
-function memberTest({ tenant, subject }: SentAudience): CallerTest {
-  return (auth) =>
-    (tenant === undefined || auth?.tenant === tenant) && (subject === undefined || auth?.subject === subject);
 }
 
 /** Carries notices to the listeners of every replica. */
@@ -48,8 +32,7 @@ export class Announcer {
   }
 
   /** Local listeners are told at once, whatever becomes of the backend. Never rejects. */
-  async announce(notice: Notice, given?: Audience): Promise<void> {
-    const audience = readAudience(given);
+  async announce(notice: Notice, audience: SentAudience | undefined): Promise<void> {
     if (audience) this.#hub.deliverTo(memberTest(audience), notice);
     else this.#hub.deliver(notice);
     const sending = audience ? this.#broadcastTo([audience, notice]) : this.#broadcast(notice);

@@ -1,6 +1,6 @@
 import { UnsecuredJWT } from 'jose';
 import { jwtVerifier } from 'mcp-mount/auth';
-import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
+import { afterEach, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { FASTIFY } from '../support/hosts.js';
 import { bearer, createServer, guarded, whoami } from './support/callers.js';
 import { makeKey, RESOURCE, secondsFromNow, startIssuer } from './support/issuer.js';
@@ -167,6 +167,16 @@ describe('keys', () => {
     expect(await check(token)).toMatchObject({ subject: 'ada' });
   });
 
+  test('get 5 s to arrive', async () => {
+    // Fake timers do not reach this signal, so the test ends the time itself.
+    const timeUp = new AbortController();
+    const timeout = vi.spyOn(AbortSignal, 'timeout').mockReturnValue(timeUp.signal);
+    onTestFinished(() => timeout.mockRestore());
+    issuer.answer = () => timeUp.abort(new DOMException('The time is up.', 'TimeoutError'));
+    await expect(check(await issuer.sign())).rejects.toThrow("Could not get the issuer's keys");
+    expect(timeout.mock.calls).toEqual([[5000]]);
+  });
+
   test('that are known work through an outage, which makes a new one throw', async () => {
     await check(await issuer.sign());
     await issuer.stop();
@@ -189,6 +199,16 @@ describe('a token that has passed', () => {
     expect(await check(token)).not.toBeNull();
     passSeconds(10);
     expect(await check(token)).toBeNull();
+  });
+
+  test('is checked again after a minute', async () => {
+    const token = await issuer.sign();
+    const caller = await check(token);
+    vi.setSystemTime(Date.now() + 59_999);
+    expect(await check(token)).toBe(caller);
+    vi.setSystemTime(Date.now() + 1);
+    const again = await check(token);
+    expect([again === caller, again]).toEqual([false, caller]);
   });
 
   test('does not pass for another resource', async () => {

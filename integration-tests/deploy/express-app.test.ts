@@ -75,6 +75,14 @@ describe.each(EXPRESS_HOSTS)('on $name', (host) => {
     ]);
   });
 
+  test("an earlier parser's 100 kB replace bodyLimit, to the byte", async () => {
+    const { url } = await start((app, express) => app.use(express.json()), { bodyLimit: 1000 });
+    const { body, headers } = modern('tools/list');
+    const statusFor = async (bytes) =>
+      (await fetchHttp(url, { headers, body: JSON.stringify(body).padEnd(bytes) })).status;
+    expect([await statusFor(102_400), await statusFor(102_401)]).toEqual([200, 413]);
+  });
+
   test("the app's routes keep their bodies, their hosts and their errors", async () => {
     const { app, url } = await start((each, express) => each.use('/parsed', express.json()));
     app.post('/mcp/more', (req, res) => req.pipe(res));

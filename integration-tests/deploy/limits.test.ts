@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { FASTIFY, HTTP_HOSTS } from '../support/hosts.js';
 import { fetchHttp } from '../support/http.js';
 import { recordingLogger } from '../support/logger.js';
-import { jsonOf, LEGACY, textOf } from '../support/messages.js';
+import { jsonOf, LEGACY, modernRequest, textOf } from '../support/messages.js';
 import { describeTargets } from '../support/shared-client.js';
 import { echo, modern, onTheWire, openSocket, SERVER, withProgress } from './calls.js';
 import { createServer } from './server.js';
@@ -30,6 +30,15 @@ describeTargets(SERVER, ({ era, name }) => {
     expect(textOf(await client.call('pollution', { text: 'x'.repeat(4 * MIB - 1000) }))).toBe('null');
     const { body } = await client.sendRaw(`"${'x'.repeat(4 * MIB - 1)}"`);
     expect(body.error).toEqual({ code: -32600, message: expect.stringMatching(/4194304 bytes.*bodyLimit/) });
+  });
+
+  test('a message of exactly 4 MiB is served', async ({ client }) => {
+    const empty = { jsonrpc: '2.0', id: 'full', method: 'tools/list', params: { text: '' } };
+    const { length } = JSON.stringify(
+      client.isModern ? modernRequest('full', 'tools/list', { text: '' }) : empty,
+    );
+    const params = { text: 'x'.repeat(4 * MIB - length) };
+    expect(await client.result('tools/list', params, { id: 'full' })).toHaveProperty('tools');
   });
 
   test('a URI may have 8,192 characters', async ({ client }) => {
@@ -103,6 +112,28 @@ describe.each(HTTP_HOSTS)('on $name', (host) => {
     expect(await messageCount()).toBe(1);
     streams[0].cancel();
     await expect.poll(messageCount).toBe(2);
+  });
+
+  test("a URI that passes Node's 16 KiB of headers in Mcp-Name gets 431", async () => {
+    const { url } = await start();
+    const statusFor = async (length) =>
+      (await fetchHttp(url, modern('resources/read', { uri: 'depot://shelf/'.padEnd(length, '書') }))).status;
+    // Each of these characters takes four in base64.
+    expect([await statusFor(4000), await statusFor(4110)]).toEqual([200, 431]);
+  });
+
+  test('log messages that a client does not read are dropped with one warning', async () => {
+    const logger = recordingLogger();
+    const server = createServer({ logger }).tool('chatter', {}, async (_args, { session }) => {
+      // All in one turn, in which no client can read.
+      for (let count = 0; count < 1000; count++) void session.sendLogMessage('error', 'x'.repeat(10_000));
+    });
+    const call = (await (await start({ server })).connect({ era: LEGACY })).send('tools/call', {
+      name: 'chatter',
+    });
+    expect((await call.reply()).result.isError).toBeUndefined();
+    expect(call.inbox.messages.length).toBeLessThan(1000);
+    expect(logger.lines.filter(({ message }) => message.startsWith('Dropping'))).toHaveLength(1);
   });
 
   test('a throw is logged with its stack, and the client sees only the reference', async () => {

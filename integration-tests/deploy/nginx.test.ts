@@ -3,12 +3,13 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { beforeSuite, whenFinished } from '../support/cleanup.js';
 import { FRAMEWORKS } from '../support/hosts.js';
+import { fetchHttp } from '../support/http.js';
 import { ERAS, MODERN, textOf } from '../support/messages.js';
 import { startNginx } from '../support/nginx.js';
 import { connectOfficial } from '../support/official-client.js';
 import { programPath } from '../support/programs.js';
 import { HttpWireClient } from '../support/wire-client.js';
-import { echo, expectNoticeByNotice, expectStepByStep, TOOLS_CHANGED } from './calls.js';
+import { echo, expectNoticeByNotice, expectStepByStep, modern, TOOLS_CHANGED } from './calls.js';
 import { createServer } from './server.js';
 
 const page = readFileSync(new URL('../../docs/deploy.md', import.meta.url), 'utf8');
@@ -88,6 +89,17 @@ describe.skipIf(!programPath('nginx')).each(FRAMEWORKS)('behind nginx, $name', (
     [{ host: 'shop.example', origin: 'https://other.example' }, 403],
   ])('%j gets %i', async (headers, status) => {
     expect((await echo(url, headers)).status).toBe(status);
+  });
+
+  test("nginx's own limits are 1 MiB for a body and 8 KiB for a header's line", async () => {
+    const { body, headers } = modern('tools/list', {}, SHOP);
+    const withBody = (bytes) => fetchHttp(url, { headers, body: JSON.stringify(body).padEnd(bytes) });
+    const withLine = (bytes) => {
+      const uri = 'depot://shelf/'.padEnd(bytes - 'mcp-name: \r\n'.length, 'x');
+      return fetchHttp(url, modern('resources/read', { uri }, SHOP));
+    };
+    const responses = [withBody(2 ** 20), withBody(2 ** 20 + 1), withLine(8192), withLine(8193)];
+    expect((await Promise.all(responses)).map(({ status }) => status)).toEqual([200, 413, 200, 400]);
   });
 
   test('the config for replicas takes a large call, and routes past one that drains', async () => {

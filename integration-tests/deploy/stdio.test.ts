@@ -172,3 +172,53 @@ test('a client that does not read costs under 1 MiB, and then hears the last not
   await program.waitFor(/prompts\/list_changed/);
   expect(program.output.split(TOOLS_CHANGED).length).toBeLessThan(10_000);
 });
+
+/** Serves the depot, and then runs this code. Its client reads nothing until the test says so. */
+function startUnread(code) {
+  const source = `
+    import { setImmediate as nextTurn } from 'node:timers/promises';
+    import { serveStdio } from 'mcp-mount/stdio';
+    import { createServer } from '${SERVER.href}';
+    const server = createServer();
+    await serveStdio(server);
+    ${code}`;
+  const program = startProgram(process.execPath, ['--import', 'tsx', '--input-type=module', '-e', source]);
+  program.child.stdout.pause();
+  return program;
+}
+
+test('stdin is not read while stdout is full', async () => {
+  const program = startUnread(`
+    process.stdin.once('pause', () => console.error('Paused, and stdout is full:', process.stdout.writableNeedDrain));`);
+  const { stdin, stdout } = program.child;
+  const large = { text: 'x', times: 1_000_000 };
+  stdin.write(`${line(1, 'repeat', large)}\n`);
+  expect((await program.waitFor(/stdout is full: (\w+)/))[1]).toBe('true');
+  stdin.write(`${line(2, 'echo')}\n`);
+  stdout.resume();
+  await program.waitFor(/"id":2/);
+});
+
+test('a legacy session that has stalled keeps its notices', async () => {
+  const uris = Array.from({ length: 100 }, (_, index) => `depot://shelf/${index}`.padEnd(8000, 'x'));
+  const program = startUnread(`
+    await server.gates.passed('k started');
+    for (let count = 0; count < 10_000; count++) {
+      await server.notifyResourceUpdated(\`depot://shelf/\${count % 100}\`.padEnd(8000, 'x'));
+      if (count % 100 === 0) await nextTurn();
+    }
+    await server.notifyPromptsChanged();
+    console.error('Sent.');`);
+  const requests = [
+    ['initialize', { protocolVersion: LEGACY, capabilities: {} }],
+    ...uris.map((uri) => ['resources/subscribe', { uri }]),
+    ['tools/call', { name: 'hold', arguments: { key: 'k' } }],
+  ];
+  for (const [id, [method, params]] of requests.entries())
+    program.child.stdin.write(`${JSON.stringify({ jsonrpc: '2.0', id, method, params })}\n`);
+
+  await program.waitFor(/Sent/);
+  program.child.stdout.resume();
+  await program.waitFor(/prompts\/list_changed/);
+  expect(uris.filter((uri) => !program.output.includes(uri))).toEqual([]);
+});

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { fetchHandler } from 'mcp-mount/fetch';
 import { describe, expect, test } from 'vitest';
 import { modern, withProgress } from '../deploy/calls.js';
@@ -81,6 +82,17 @@ describe('with no HTTP server around it', () => {
     const again = await handler(post(LISTEN));
     expect(again.status).toBe(200);
     await again.body.cancel();
+  });
+
+  test('a stream that has ended counts towards maxStreams until it is read', async () => {
+    const { handler } = start({ maxStreams: 1 });
+    const call = await handler(post(modern('tools/call', withProgress('progress'))));
+    await nextTurn();
+    expect((await handler(post(LISTEN))).status).toBe(503);
+    expect(await call.text()).toContain('done');
+    const listening = await handler(post(LISTEN));
+    expect(listening.status).toBe(200);
+    await listening.body.cancel();
   });
 
   test('close() ends a stream, and waits until its last message is read', async () => {

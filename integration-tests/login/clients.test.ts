@@ -240,6 +240,20 @@ describe('a client with a metadata document', () => {
     expect(fetch.mock.calls.map(([url]) => url)).toEqual([clientId]);
   });
 
+  test.each([
+    [2499, 200],
+    [2500, 400],
+  ])('whose name takes %i ms to resolve gets %i, and the fetch has 2.5 s of its own', async (ms, status) => {
+    publish();
+    const shop = await startShop();
+    const timeout = vi.spyOn(AbortSignal, 'timeout');
+    vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+    lookup.mockImplementation(async () => (await vi.advanceTimersByTimeAsync(ms), []));
+    expect((await authorize(shop, clientId)).status).toBe(status);
+    expect(timeout.mock.calls).toEqual(status === 200 ? [[2500]] : []);
+    expect(fetch.mock.calls[0]?.[1].signal).toBe(timeout.mock.results[0]?.value);
+  });
+
   test('is not fetched from a special-use address, by number or by name', async () => {
     publish();
     const shop = await startShop();

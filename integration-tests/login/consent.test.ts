@@ -96,6 +96,7 @@ describe('the consent page', () => {
   test.each([
     ['<script>alert("x")</script>', '&lt;script&gt;alert(&quot;x&quot;)&lt;/script&gt;'],
     ['Read\u202Eer\n\0app', 'Reader app'],
+    ['😀'.repeat(80), '😀'.repeat(80)],
     ['😀'.repeat(81), `${'😀'.repeat(80)}…`],
     [undefined, 'An unnamed app'],
     ['', 'An unnamed app'],

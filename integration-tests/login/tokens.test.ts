@@ -80,6 +80,18 @@ describe('a code', () => {
     expect((await exchange(shop, clientId, second)).body).toMatchObject(INVALID_GRANT);
   });
 
+  test('that was made on a whole second ends exactly a minute later', async () => {
+    const shop = await startShop();
+    const clientId = await newClient(shop);
+    pass(0);
+    pass(1000 - (Date.now() % 1000));
+    const [first, second] = [await getCode(shop, clientId), await getCode(shop, clientId)];
+    pass(MINUTE - 1);
+    expect((await exchange(shop, clientId, first)).status).toBe(200);
+    pass(1);
+    expect((await exchange(shop, clientId, second)).body).toMatchObject(INVALID_GRANT);
+  });
+
   test('that comes again ends its grant', async () => {
     const shop = await startShop();
     const clientId = await newClient(shop);

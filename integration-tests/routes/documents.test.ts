@@ -53,6 +53,14 @@ describe('choosing and naming', () => {
     await expect(namesOf(document, options)).rejects.toThrow(message);
   });
 
+  test('a name of more than 64 characters ends in a fingerprint', async () => {
+    const entries = [64, 65].map((length) => [`/${length}`, { get: { operationId: 'x'.repeat(length) } }]);
+    expect(await namesOf(documentOf(Object.fromEntries(entries)))).toEqual([
+      'x'.repeat(64),
+      expect.stringMatching(/^x{57}_[\w-]{6}$/),
+    ]);
+  });
+
   test('names are valid and unique, and depend neither on the order nor on what is included', async () => {
     const ids = [
       'a.b',

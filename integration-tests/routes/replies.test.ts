@@ -77,6 +77,20 @@ describe.each(WAYS)('$name', ({ reach }) => {
     expect(textOf(await resultOf(200, png, Buffer.alloc(5 * MIB + 1)))).toContain('more than 5242880 bytes');
   });
 
+  test('a sound of up to 5 MiB is audio', async () => {
+    const contentOf = async (bytes) =>
+      (await resultOf(200, { 'content-type': 'audio/wav' }, Buffer.alloc(bytes))).content[0];
+    expect((await contentOf(5 * MIB)).type).toBe('audio');
+    expect((await contentOf(5 * MIB + 1)).text).toContain('more than 5242880 bytes');
+  });
+
+  test.each(['x', '書'])('by default, text is cut past 100,000 characters such as %s', async (letter) => {
+    const restOf = async (length) =>
+      textOf(await resultOf(200, {}, letter.repeat(length))).replace(letter.repeat(100_000), '');
+    expect(await restOf(100_000)).toBe('');
+    expect(await restOf(100_001)).toMatch(/^\n\n\[The reply was cut here, after 100000 characters/);
+  });
+
   test('text is cut just past maxResultChars, between characters, and then is not structured', async () => {
     const body = JSON.stringify(['日本語😀']);
     expect((await resultOf(200, JSON_TYPE, body, { maxResultChars: 9 })).structuredContent).toEqual([

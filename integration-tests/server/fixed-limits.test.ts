@@ -38,6 +38,25 @@ test('a batch of 100 messages is served', async () => {
   expect((await client.sendRaw(pings)).body.filter(({ result }) => result)).toHaveLength(100);
 });
 
+test('a batch of 101 gets 400', async () => {
+  const client = await connect(() => {}, { era: '2025-03-26' });
+  const pings = Array.from({ length: 101 }, (_, id) => ({ jsonrpc: '2.0', id, method: 'ping' }));
+  expect(await client.sendRaw(pings)).toMatchObject({ status: 400, body: { error: { code: -32600 } } });
+});
+
+test('a completion has more only past 100 values', async () => {
+  const complete = { count: (typed) => Array.from({ length: Number(typed) }, (_, n) => String(n)) };
+  const input = z.object({ count: z.string() });
+  const client = await connect((mcp) => mcp.prompt('pick', { input, complete }, () => ''));
+  async function completionOf(value) {
+    const params = { ref: { type: 'ref/prompt', name: 'pick' }, argument: { name: 'count', value } };
+    const { values, hasMore } = (await client.result('completion/complete', params)).completion;
+    return [values.length, hasMore];
+  }
+  expect(await completionOf('100')).toEqual([100, false]);
+  expect(await completionOf('101')).toEqual([100, true]);
+});
+
 test("a tool's name has up to 128 characters", () => {
   const mcp = new McpServer({ name: 'Limits', logger: recordingLogger() }).tool(
     'x'.repeat(128),
@@ -122,4 +141,16 @@ test('while a notice goes out to more than 256 streams, its newest 128 repeats w
   await server.close();
   await streams.at(-1).inbox.closed();
   expect(countNotices()).toBe(129);
+});
+
+test('256 streams get every repeat of a notice', async () => {
+  const client = await connect((mcp) =>
+    mcp.tool('announce', {}, async () => {
+      await Promise.all(Array.from({ length: 130 }, () => mcp.notifyToolsChanged()));
+    }),
+  );
+  const streams = [];
+  while (streams.length < 256) streams.push(await client.listen({ toolsListChanged: true }));
+  await client.call('announce');
+  await expect.poll(() => streams.at(-1).inbox.messages.length).toBe(1 + 130);
 });

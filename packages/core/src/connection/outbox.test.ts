@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { PassThrough } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { Outbox } from './outbox.js';
 
 const KIB = 1024;
@@ -50,4 +50,19 @@ test('a sender that waits goes on when the client has caught up, or has gone', a
   leaving.outbox.discard();
   await once(reading.sink.resume(), 'drain');
   for (const wait of waits) await expect(wait).resolves.toBeUndefined();
+});
+
+test.each([
+  [0, 60_000, false],
+  [1, 5000, false],
+  [1, 5001, true],
+])('with 384 KiB and %i bytes of notices unread for %i ms, a stall is %s', async (over, ms, hasStalled) => {
+  const now = vi.spyOn(performance, 'now').mockReturnValue(0);
+  onTestFinished(() => now.mockRestore());
+  const { outbox } = behind();
+  const notify = (key: number) => outbox.offer('x'.repeat(KIB - 96 + (key === 0 ? over : 0)), String(key));
+  for (let key = 0; key < 384; key++) notify(key);
+  await nextTurn();
+  now.mockReturnValue(ms);
+  expect(notify(1)).toBe(!hasStalled);
 });

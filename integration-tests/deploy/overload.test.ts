@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { as, guarded, SECRETS } from '../auth/support/callers.js';
 import { FASTIFY, WRITERS } from '../support/hosts.js';
 import { ERAS, LEGACY, MODERN, textOf } from '../support/messages.js';
-import { PROGRESS, TOOLS_CHANGED, withProgress } from './calls.js';
+import { modern, onTheWire, openSocket, PROGRESS, TOOLS_CHANGED, withProgress } from './calls.js';
 import { createServer } from './server.js';
 
 const hold = (key) => ({ name: 'hold', arguments: { key } });
@@ -110,6 +110,35 @@ describe('at maxStreams', () => {
       expect(greedy.map(({ inbox }) => inbox.isClosed)).toEqual([true, true, false, false]);
     },
   );
+
+  async function startWithRoomFor(maxStreams, host) {
+    const site = await host.start({ server: createServer({ secrets: SECRETS }), maxStreams, ...guarded() });
+    const statusFor = async (subject) => statusOf(listen(await site.connect({ headers: as({ subject }) })));
+    return { ...site, statusFor };
+  }
+  const TWELVE = Array.from({ length: 12 }, (_, index) => `user-${index}`);
+
+  test.each(WRITERS)('streams that cannot close make room all the same, on $name', async (host) => {
+    const { port, server, statusFor } = await startWithRoomFor(20, host);
+    let listens = 0;
+    server.use((ctx, next) => ((listens += Number(!ctx.tool)), next()));
+    const max = as({ subject: 'max' });
+    const subscribe = modern('subscriptions/listen', { notifications: {} }, max);
+    // They wait on their connection behind a call that never ends.
+    (await openSocket(port)).write(
+      onTheWire(modern('tools/call', { name: 'until_aborted' }, max)) + onTheWire(subscribe).repeat(20),
+    );
+    await expect.poll(() => listens).toBe(20);
+    expect(await Promise.all(TWELVE.map(statusFor))).toEqual(TWELVE.map(() => 200));
+    expect(await statusFor('max')).toBe(503);
+  });
+
+  test('the caller who holds most makes room on any mount', async () => {
+    const [first, second] = [await startWithRoomFor(20, FASTIFY), await startWithRoomFor(20, FASTIFY)];
+    for (let count = 0; count < 20; count++) await (count < 19 ? first : second).statusFor('max');
+    for (const subject of TWELVE) expect(await second.statusFor(subject)).toBe(200);
+    expect(await first.statusFor('max')).toBe(503);
+  });
 
   test('calls are not ended to make room, and eight more streams are allowed instead', async () => {
     const { connectAs } = await start(FASTIFY);

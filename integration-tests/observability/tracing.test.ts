@@ -6,10 +6,11 @@ import {
   SimpleSpanProcessor,
 } from '@opentelemetry/sdk-trace-node';
 import fc from 'fast-check';
+import { McpError } from 'mcp-mount';
 import { createTestClient } from 'mcp-mount/testing';
 import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { as, guarded, SETUPS } from '../auth/support/callers.js';
-import { EXPRESS, FASTIFY } from '../support/hosts.js';
+import { EXPRESS, FASTIFY, WRITERS } from '../support/hosts.js';
 import { LEGACY, textOf } from '../support/messages.js';
 import { cancelCall, createServer } from './server.js';
 
@@ -230,4 +231,17 @@ test("any traceparent is read as the SDK's own W3C propagator reads it", async (
   });
   await fc.assert(property, { seed: 5, numRuns: 500 });
   expect(taken.size).toBe(2);
+});
+
+test.each(WRITERS)("a caller's mistake that is found late is no cancellation, on $name", async (host) => {
+  let signal;
+  const server = createServer().tool('late', {}, async (_args, ctx) => {
+    ({ signal } = ctx);
+    throw new McpError(-32602, 'No such shelf.');
+  });
+  const client = await connect(host, undefined, { server });
+  await expect(client.call('late')).rejects.toThrow('No such shelf.');
+  const { status, attributes } = spanNamed('tools/call late');
+  expect([status.code, attributes['error.type']]).toEqual([SpanStatusCode.UNSET, undefined]);
+  expect(signal.aborted).toBe(false);
 });

@@ -51,6 +51,7 @@ export class HttpExchange implements Exchange, Beating, OutboxOwner, Unsent {
   #sink: EventSink | undefined;
   /** What the host may still hold of a stream that has had its reply. */
   #tailBytes = 0;
+  #hasSlot = false;
   #isWatched = false;
   #hasReplied = false;
   #isClosed = false;
@@ -124,6 +125,11 @@ export class HttpExchange implements Exchange, Beating, OutboxOwner, Unsent {
   /** The event has a type of its own, since some clients parse the data of every event of the default type. */
   prime(eventId: string, retryMs: number): void {
     this.#stream()?.push(`event: prime\nid: ${eventId}\nretry: ${retryMs}\ndata:`);
+  }
+
+  releaseStream(): void {
+    if (this.#hasSlot) streamSlots.release(this.auth, this.mount);
+    this.#hasSlot = false;
   }
 
   whenWritable(): Promise<void> | undefined {
@@ -222,6 +228,7 @@ export class HttpExchange implements Exchange, Beating, OutboxOwner, Unsent {
     const { mount, maxStreams } = this.#site;
     if (mount.buffersReplies || !readAccept(this.headers).stream) return undefined;
     if (!streamSlots.take(this.auth, mount, maxStreams)) return undefined;
+    this.#hasSlot = true;
 
     const outbox = (this.#outbox = new Outbox(EVENT_END, this));
     this.http.setHeader('content-type', EVENT_STREAM);
@@ -243,9 +250,12 @@ export class HttpExchange implements Exchange, Beating, OutboxOwner, Unsent {
   #closed(): void {
     this.#isClosed = true;
     unsentBudget.delete(this);
-    if (this.#outbox) streamSlots.release(this.auth);
+    this.releaseStream();
     this.#site.open.delete(this);
-    this.#holder?.leave();
+    const holder = this.#holder;
+    // A host may close the response while a call is still sending its error, and that is no cancellation.
+    if (holder && this.#hasReplied) queueMicrotask(() => holder.leave());
+    else holder?.leave();
     this.#outbox?.discard();
   }
 }

@@ -1,7 +1,7 @@
-import type { Workload } from '../context/exchange.js';
+import type { Stream, Workload } from '../context/exchange.js';
 import type { Auth } from '../protocol/auth.js';
 
-/** A stream that is ended to make room takes a moment to close, and one that carries a call is not ended. */
+/** A stream that carries a call is not ended to make room, so this many more are let in instead. */
 function headroomOf(maxStreams: number): number {
   return Math.max(Math.ceil(maxStreams / 8), 8);
 }
@@ -12,15 +12,18 @@ function keyOf(auth: Auth | null): string {
   return auth.tenant === undefined ? auth.subject : `${auth.subject}\n${auth.tenant}`;
 }
 
-interface Holding {
-  count: number;
-  /** Where the newest was opened. */
-  mount: Workload;
+/** Adds to a count, and gives the new one. */
+function add<Key>(counts: Map<Key, number>, key: Key, change: 1 | -1): number {
+  const count = (counts.get(key) ?? 0) + change;
+  if (count === 0) counts.delete(key);
+  else counts.set(key, count);
+  return count;
 }
 
 /** Counts open streams, and shares `maxStreams` so that one caller cannot lock out the others. */
 class StreamSlots {
-  readonly #byCaller = new Map<string, Holding>();
+  readonly #byCaller = new Map<string, number>();
+  readonly #byMount = new Map<Workload, number>();
   #total = 0;
   /** No caller holds more than this, so most refusals need no search. */
   #most = 0;
@@ -28,34 +31,35 @@ class StreamSlots {
   /** Gives whether the caller may open a stream, and if so counts it. */
   take(auth: Auth | null, mount: Workload, maxStreams: number): boolean {
     const key = keyOf(auth);
-    const holding = this.#byCaller.get(key) ?? { count: 0, mount };
-    if (this.#total >= maxStreams && !this.#makeRoom(holding.count, maxStreams)) return false;
+    if (this.#total >= maxStreams && !this.#makeRoom(this.#byCaller.get(key) ?? 0, maxStreams)) return false;
     this.#total++;
-    this.#most = Math.max(this.#most, ++holding.count);
-    holding.mount = mount;
-    this.#byCaller.set(key, holding);
+    this.#most = Math.max(this.#most, add(this.#byCaller, key, 1));
+    add(this.#byMount, mount, 1);
     return true;
   }
 
-  release(auth: Auth | null): void {
-    const key = keyOf(auth);
+  release(auth: Auth | null, mount: Workload): void {
     this.#total--;
-    if (--this.#byCaller.get(key)!.count === 0) this.#byCaller.delete(key);
+    add(this.#byCaller, keyOf(auth), -1);
+    add(this.#byMount, mount, -1);
   }
 
-  /** Ends the oldest subscription of the caller who holds most, unless the two would only swap places. */
+  /** Ends a subscription of the caller who holds most, unless the two would only swap places. */
   #makeRoom(ownCount: number, maxStreams: number): boolean {
     if (this.#most <= ownCount + 1 || maxStreams === 0) return false;
-    if (this.#total >= maxStreams + headroomOf(maxStreams)) return false;
-    const [key, { count, mount }] = [...this.#byCaller].reduce((a, b) => (b[1].count > a[1].count ? b : a));
+    const [key, count] = [...this.#byCaller].reduce((a, b) => (b[1] > a[1] ? b : a));
     this.#most = count;
     if (count <= ownCount + 1) return false;
-    for (const stream of mount.streams) {
-      if (keyOf(stream.auth) !== key) continue;
-      stream.end();
-      break;
+    const stream = this.#oldestOf(key);
+    stream?.evict();
+    return stream !== undefined || this.#total < maxStreams + headroomOf(maxStreams);
+  }
+
+  #oldestOf(key: string): Stream | undefined {
+    for (const { streams } of this.#byMount.keys()) {
+      for (const stream of streams) if (keyOf(stream.auth) === key) return stream;
     }
-    return true;
+    return undefined;
   }
 }
 

@@ -53,6 +53,12 @@ export abstract class Subscription implements Listener, Holder, Stream {
     this.close(this.farewell());
   }
 
+  /** Its place is free at once, since a client that does not read could otherwise keep it. */
+  evict(): void {
+    this.end();
+    this.#exchange.releaseStream?.();
+  }
+
   leave(): void {
     this.close(undefined);
   }

@@ -14,6 +14,7 @@ const Tree = z.object({
     return z.array(Tree).optional();
   },
 });
+const tags = z.array(z.string()).default([]);
 const plain = (lines) => ({ type: 'object', properties: { lines: { type: 'array', ...lines } } });
 
 const INPUTS = {
@@ -21,12 +22,27 @@ const INPUTS = {
   zod_optional: z.object({ lines: z.array(line.partial()) }),
   zod_refined: z.object({ lines: z.array(z.number().refine((n) => n > 0)) }),
   zod_recursive: z.object({ lines: z.array(Tree) }),
+  zod_async: z.object({ lines: z.array(z.number().refine(async (n) => n > 0)) }),
+  zod_defaults: z.object({ lines: z.array(z.object({ tags, notes: tags, links: tags })) }),
+  zod_split: z.object({
+    lines: z
+      .string()
+      .transform((text) => text.split(','))
+      .pipe(z.array(z.email())),
+  }),
   zod_any: z.object({ lines: z.any() }),
   valibot: toStandardJsonSchema(v.object({ lines: v.array(valibotLine) })),
   valibot_optional: toStandardJsonSchema(v.object({ lines: v.array(v.partial(valibotLine)) })),
+  valibot_union: toStandardJsonSchema(
+    v.object({ lines: v.union([v.array(v.string()), v.array(v.number())]) }),
+  ),
   arktype: type({ lines: type({ sku: 'string', name: 'string' }).array() }),
   plain_defaults: plain({ items: { properties: { copies: { default: 1 } } } }),
   plain_contains: plain({ contains: { type: 'string' } }),
+  plain_unique_tree: plain({
+    uniqueItems: true,
+    items: { anyOf: [{ type: 'number' }, { $ref: '#/properties/lines' }] },
+  }),
   plain_unique: plain({ uniqueItems: true }),
 };
 

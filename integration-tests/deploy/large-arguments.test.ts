@@ -27,6 +27,7 @@ describe('on a heap of 256 MB, a body at the limit', { timeout: 120_000 }, () =>
   test.each([
     ['zod', {}, /lines\[0\]\.sku: expected string/],
     ['zod_refined', 0, /lines\[0\]/],
+    ['zod_defaults', {}, /defaults filled in.*Send fewer items/],
     ['valibot', {}, /lines\[\d+\]\.sku/],
     ['arktype', {}, /lines\[\d+\]\.sku/],
     ['plain_contains', 0, /must contain/],
@@ -39,6 +40,8 @@ describe('on a heap of 256 MB, a body at the limit', { timeout: 120_000 }, () =>
     ['zod_recursive', {}],
     ['zod_any', [[[[[[[[]]]]]]]]],
     ['valibot_optional', {}],
+    ['zod_async', 1234],
+    ['valibot_union', 1],
     ['plain_defaults', {}],
   ])('is served by %s', async (name, item) => {
     const lines = filledWith(item);
@@ -49,6 +52,16 @@ describe('on a heap of 256 MB, a body at the limit', { timeout: 120_000 }, () =>
   test('is served by a schema with uniqueItems', async () => {
     const lines = Array.from({ length: 300_000 }, (_, n) => ({ n }));
     expect(textOf(await client.call('plain_unique', { lines }))).toBe('300000 lines');
+  });
+
+  test('is served by a recursive schema with uniqueItems', async () => {
+    let lines = Array.from({ length: 500_000 }, (_, n) => n);
+    for (let depth = 0; depth < 120; depth++) lines = [lines, 0];
+    expect(textOf(await client.call('plain_unique_tree', { lines }))).toBe('2 lines');
+  });
+
+  test('is refused as one text that a transform splits into wrong values', async () => {
+    expect(textOf(await client.call('zod_split', { lines: 'a,'.repeat(ROOM / 2) }))).toMatch(/lines\[0\]/);
   });
 
   test.each([ROOM, 300_000])(

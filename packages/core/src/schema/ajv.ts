@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import type {
   Ajv2020,
   CodeKeywordDefinition,
@@ -5,9 +6,12 @@ import type {
   KeywordDefinition,
   Options,
 } from 'ajv/dist/2020.js';
-import { isObject, quote } from '../support/json.js';
+import { quote } from '../support/json.js';
 import type { Issue } from './types.js';
 import { listOf } from './walk.js';
+
+/** A longer text is replaced by its hash. */
+const MAX_CANONICAL_LENGTH = 128;
 
 /** Ajv is loaded here, so a server that has no use for it never pays for it. */
 export function createAjv(options: Options): Ajv2020 {
@@ -28,28 +32,41 @@ export function createCompiler(options: Options): Ajv2020 {
   (require('ajv-formats') as (ajv: Ajv2020) => void)(ajv);
   const contains = ajv.getKeyword('contains') as CodeKeywordDefinition;
   for (const keyword of ['id', 'uniqueItems', 'contains']) ajv.removeKeyword(keyword);
-  return ajv.addKeyword(UNIQUE_ITEMS).addKeyword(withoutItemErrors(contains));
+  return ajv.addKeyword(uniqueItemsKeyword()).addKeyword(withoutItemErrors(contains));
 }
 
 /** Ajv's own compares every pair of objects, which takes seconds for 100 kB. */
-const UNIQUE_ITEMS: KeywordDefinition = {
-  keyword: 'uniqueItems',
-  type: 'array',
-  schemaType: 'boolean',
-  errors: false,
-  error: { message: 'must NOT have duplicate items' },
-  validate(isRequired: boolean, items: unknown[]) {
-    const seen = new Set<string>();
-    return !isRequired || items.every((item, index) => seen.add(canonicalText(item)).size > index);
-  },
-};
+function uniqueItemsKeyword(): KeywordDefinition {
+  // In a recursive schema, each level would otherwise read all that is below it again.
+  const hashes = new WeakMap<object, string>();
+  return {
+    keyword: 'uniqueItems',
+    type: 'array',
+    schemaType: 'boolean',
+    errors: false,
+    error: { message: 'must NOT have duplicate items' },
+    validate(isRequired: boolean, items: unknown[]) {
+      if (!isRequired || items.length < 2) return true;
+      const seen = new Set<string>();
+      return items.every((item, index) => seen.add(canonicalText(item, hashes)).size > index);
+    },
+  };
+}
 
 /** Equal JSON values have the same text, whatever the order of their keys. */
-function canonicalText(value: unknown): string {
-  if (Array.isArray(value)) return `[${value.map(canonicalText).join()}]`;
-  if (!isObject(value)) return JSON.stringify(value);
-  const keys = Object.keys(value).toSorted();
-  return `{${keys.map((key) => `${JSON.stringify(key)}:${canonicalText(value[key])}`).join()}}`;
+function canonicalText(value: unknown, hashes: WeakMap<object, string>): string {
+  if (typeof value !== 'object' || value === null) return JSON.stringify(value);
+  const known = hashes.get(value);
+  if (known) return known;
+  const memberText = (key: string): string =>
+    `${JSON.stringify(key)}:${canonicalText(Reflect.get(value, key), hashes)}`;
+  const text = Array.isArray(value)
+    ? `[${value.map((item) => canonicalText(item, hashes)).join()}]`
+    : `{${Object.keys(value).toSorted().map(memberText).join()}}`;
+  if (text.length <= MAX_CANONICAL_LENGTH) return text;
+  const short = `#${hash('sha256', text, 'base64')}`;
+  hashes.set(value, short);
+  return short;
 }
 
 /** Ajv's own keeps an error for each item that does not match, and a body can hold millions. */

@@ -1,6 +1,6 @@
 import { isObject, type JsonObject } from '../support/json.js';
 import { resolverFor } from './references.js';
-import { allowedValues, allowsType, listOf, memberSchemas } from './walk.js';
+import { allowedValues, allowsType, itemSchema, listOf, memberSchemas } from './walk.js';
 
 /** One way to satisfy a schema: subschemas that all apply, with references followed and unions decided. */
 export type Alternative = readonly JsonObject[];
@@ -57,6 +57,13 @@ export function admits(alternative: Alternative, value: unknown): boolean {
 /** The subschemas that an alternative gives to one member of an object. */
 export function schemasOfMember(alternative: Alternative, key: string): unknown[] {
   return alternative.flatMap((schema) => memberSchemas(schema, key));
+}
+
+/** Those that it gives to a member of an object, or to an item of an array. */
+export function schemasAt(alternative: Alternative, key: string | number): unknown[] {
+  return typeof key === 'string'
+    ? schemasOfMember(alternative, key)
+    : alternative.map((schema) => itemSchema(schema, key));
 }
 
 export function requiredKeys(alternative: Alternative): string[] {

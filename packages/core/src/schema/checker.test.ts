@@ -11,6 +11,7 @@ import { prepareInput } from './input.js';
 const prepare = (schema) => prepareInput(schema, 'Tool "t"');
 const check = (schema, args) => prepare(schema).check(args, true);
 const plain = (properties, rest = {}) => ({ type: 'object', properties, ...rest });
+const valibot = (entries) => toStandardJsonSchema(v.object(entries));
 const dryRun = z.boolean().default(false);
 
 describe('a key that is nearly a field', () => {
@@ -79,6 +80,13 @@ test.each([
   expect('value' in check(plain({ a: { uniqueItems: true } }), { a })).toBe(isUnique);
 });
 
+test('uniqueItems judges long items by value too', () => {
+  const long = (last) => ({ list: [...Array(100).keys(), last], text: 'x'.repeat(200) });
+  const schema = plain({ a: { uniqueItems: true } });
+  expect(check(schema, { a: [long(1), long('1')] })).toHaveProperty('value');
+  expect(check(schema, { a: [long(1), long(1)] }).problem).toBe('a: must NOT have duplicate items');
+});
+
 test('contains still counts its matches', () => {
   const schema = plain({ a: { contains: { type: 'string' }, minContains: 2, maxContains: 2 } });
   const lists = [
@@ -113,10 +121,74 @@ describe.each([
   });
 });
 
-test('a zod refinement runs once for each item of large arguments', () => {
-  const isKnown = vi.fn(() => true);
-  void check(z.object({ a: z.array(z.int().refine(isKnown)) }), { a: Array(100_000).fill(1) });
-  expect(isKnown).toHaveBeenCalledTimes(100_000);
+test.each([
+  ['a zod refinement', (spy) => z.object({ a: z.array(z.int().refine(spy)) })],
+  ['a Valibot check', (spy) => valibot({ a: v.array(v.pipe(v.number(), v.check(spy))) })],
+  ['a Valibot transform', (spy) => valibot({ a: v.array(v.pipe(v.number(), v.transform(spy))) })],
+  ['an ArkType narrow', (spy) => type({ a: type('number').narrow(spy).array() })],
+])('%s runs once for each item of large arguments', async (_name, schemaOf) => {
+  let calls = 0;
+  await check(
+    schemaOf(() => ++calls > 0),
+    { a: Array(110_000).fill(1) },
+  );
+  expect(calls).toBe(110_000);
+});
+
+test.each([
+  [100_000, 1],
+  [100_001, 2],
+])('in arguments of %i values, an ArkType morph runs %i times for each item', async (size, times) => {
+  let calls = 0;
+  const schema = type({
+    a: type('number')
+      .pipe(() => ++calls)
+      .array(),
+  });
+  await check(schema, { a: Array(size - 2).fill(1) });
+  expect(calls).toBe((size - 2) * times);
+});
+
+test('Valibot stops at the first problem of large arguments only', () => {
+  const schema = toStandardJsonSchema(
+    v.pipe(
+      v.object({ a: v.array(v.string()) }),
+      v.check(() => true),
+    ),
+  );
+  expect(check(schema, { a: Array(70_000).fill(1) }).problem).toMatch(/^a\[0\]: [^;]*$/);
+  expect(check(schema, { a: [1, 1] }).problem).toMatch(/^a\[0\]: .*; a\[1\]: /);
+});
+
+test('every problem is looked for up to 200,000 values times fields', () => {
+  // The four fields are the root, `a`, its items and `b`. The root and `a` are values too.
+  const schema = z.object({ a: z.array(z.string()), b: z.string().optional() });
+  expect(check(schema, { a: Array(49_998).fill(1) }).problem).toMatch(/; and 49990 more$/);
+  expect(check(schema, { a: Array(49_999).fill(1) }).problem).toMatch(
+    /^a\[0\]: [^;]*; a: the rest was not checked$/,
+  );
+});
+
+describe('repair', () => {
+  test('makes 4 passes', () => {
+    // zod looks below a discriminator only once that is right, so each level takes a pass.
+    const schemaOf = (depth) =>
+      z.discriminatedUnion('kind', [
+        z.object({ kind: z.literal(1), ...(depth > 1 && { below: schemaOf(depth - 1) }) }),
+        z.object({ kind: z.literal(2) }),
+      ]);
+    const argsOf = (depth, kind) => ({ kind, ...(depth > 1 && { below: argsOf(depth - 1, kind) }) });
+    expect(check(schemaOf(4), argsOf(4, '1'))).toEqual({ value: argsOf(4, 1) });
+    expect(check(schemaOf(5), argsOf(5, '1')).problem).toMatch(/^(below\.){4}kind: Invalid discriminator/);
+  });
+
+  test('tries 250,000 alternatives', () => {
+    // One for the root, one for `a`, one for each item, and one more for the item that is decoded.
+    const schema = plain({ a: { items: { type: 'number' } } });
+    const argsOf = (length) => ({ a: Array(length).fill(1).with(0, '7') });
+    expect(check(schema, argsOf(249_997)).value.a[0]).toBe(7);
+    expect(check(schema, argsOf(249_998)).problem).toBe('a[0]: must be number');
+  });
 });
 
 describe('TypeBox', () => {
@@ -159,6 +231,11 @@ test.each([
 ])('exclusive bound %# is published as an inclusive one, and still enforced', (a, expected) => {
   expect(prepare(z.object({ a })).json.properties.a).toEqual(expected);
   expect(check(z.object({ a }), { a: 0 }).problem).toMatch(/^a: Too small/);
+});
+
+test('a plain input keeps the exclusive bound that its author wrote', () => {
+  const schema = plain({ a: { type: 'integer', exclusiveMinimum: 0 } });
+  expect(prepare(schema).json).toEqual(schema);
 });
 
 test('a plain input always lists its properties', () => {

@@ -2,6 +2,7 @@ import { copyJson, type JsonObject } from '../support/json.js';
 import { andThen, type MaybePromise } from '../support/maybe-promise.js';
 import { expanderFor } from './alternatives.js';
 import type { CompiledSchema } from './compile.js';
+import { growthCheckFor } from './defaults.js';
 import { findLosses, Survey } from './losses.js';
 import { toChecked } from './problems.js';
 import { repair } from './repair.js';
@@ -14,6 +15,11 @@ const MAX_REPAIR_PASSES = 4;
 /** Each value can break each subschema. Where that makes more issues than this, the arguments are large. */
 const MAX_POSSIBLE_ISSUES = 200_000;
 
+const TOO_LARGE: Checked = {
+  problem:
+    "with their defaults filled in, they would not fit in the server's memory. Send fewer items at a time",
+};
+
 /**
  * Checks what a client sent, and with `mayRepair` undoes its misspellings. Synchronous when the validator is.
  * The value shares nothing with `args`, so a handler that changes it does not change the request that its
@@ -22,13 +28,17 @@ const MAX_POSSIBLE_ISSUES = 200_000;
 export type Checker = (args: JsonObject, mayRepair: boolean) => MaybePromise<Checked>;
 
 export function checkerFor({ json, vendor, validator }: CompiledSchema): Checker {
-  const { validate, sharesNothing } = validator();
+  const { validate, sharesNothing, mayParseText } = validator();
   const expand = expanderFor(json);
   const survey = new Survey(json);
+  const outgrowsHeap = growthCheckFor(json, expand, vendor !== undefined);
   const largeSize = MAX_POSSIBLE_ISSUES / descendants(json).length;
 
   const check = (args: JsonObject, passesLeft: number): MaybePromise<Checked> => {
-    const isLarge = survey.measure(args) > largeSize;
+    const size = survey.measure(args);
+    if (outgrowsHeap?.(args, size)) return TOO_LARGE;
+    // In a list such as `1,2,3`, each two characters are a value.
+    const isLarge = (mayParseText ? size + survey.textLength / 2 : size) > largeSize;
     const { isSuspect } = survey;
     const own = sharesNothing ? args : isLarge ? takeMembers(args) : copyJson(args);
     return andThen(validate(own, isLarge), (verdict) => {

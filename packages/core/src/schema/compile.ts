@@ -2,14 +2,11 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { isObject, type JsonObject } from '../support/json.js';
 import { WeakCache } from '../support/weak-cache.js';
 import { generateJson, USE_ZOD_4 } from './generated.js';
+import { libraryValidator } from './libraries.js';
 import { isOrdinary } from './ordinary.js';
-import { checkingPartsFirst } from './parts.js';
 import { assertValid, compilePlain, inCurrentDialect } from './plain.js';
 import { isRefined, textWithRefinements, withoutRefinements, type Refinement } from './typebox.js';
 import type { Schema, Side, Validate, Validator } from './types.js';
-import { descendants } from './walk.js';
-import { isZodNode } from './zod-nodes.js';
-import { zodValidator } from './zod.js';
 
 /** Any kind of schema, reduced to its JSON Schema and its validator. */
 export interface CompiledSchema {
@@ -41,11 +38,7 @@ function fromLibrary(schema: StandardSchemaV1, side: Side, subject: string): Com
     );
   }
   const json = generateJson(schema, side, subject);
-  const validator = (): Validator =>
-    isZodNode(schema)
-      ? zodValidator(schema)
-      : { validate: checkingPartsFirst((value) => standard.validate(value), descendants(json).length) };
-  return { json, vendor: standard.vendor, validator };
+  return { json, vendor: standard.vendor, validator: () => libraryValidator(schema, json) };
 }
 
 function fromPlain(schema: Schema, subject: string): CompiledSchema {

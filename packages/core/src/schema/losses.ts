@@ -1,7 +1,7 @@
 import { isObject, quote, type JsonObject } from '../support/json.js';
-import { admits, schemasOfMember, type Alternative, type Expand } from './alternatives.js';
+import { admits, schemasAt, type Alternative, type Expand } from './alternatives.js';
 import type { Issue } from './types.js';
-import { allowsType, declaredSchemas, descendants, itemSchema, listOf, objectOf } from './walk.js';
+import { allowsType, declaredSchemas, descendants, listOf, objectOf } from './walk.js';
 
 // A schema can accept arguments and still lose what their sender meant: it drops a misspelt key, or
 // takes an integer that JSON has rounded. The call would then run with other values than were sent.
@@ -25,6 +25,8 @@ function isUnsafe(value: unknown): boolean {
 export class Survey {
   /** Whether the value last measured holds a key or a number that may be a loss. */
   isSuspect = false;
+  /** The length of all its strings together. */
+  textLength = 0;
   readonly #foldedNames = new Set<string>();
   /** The names of fields that are spelt in only one way throughout the schema. */
   readonly #clearNames: Set<string>;
@@ -42,12 +44,14 @@ export class Survey {
   /** Gives the number of values that `args` is made of. */
   measure(args: unknown): number {
     this.isSuspect = false;
+    this.textLength = 0;
     return this.#visit(args);
   }
 
   #visit(value: unknown): number {
     let size = 1;
-    if (typeof value !== 'object' || value === null) this.isSuspect ||= isUnsafe(value);
+    if (typeof value === 'string') this.textLength += value.length;
+    else if (typeof value !== 'object' || value === null) this.isSuspect ||= isUnsafe(value);
     else if (Array.isArray(value)) for (const item of value) size += this.#visit(item);
     else {
       for (const key in value) {
@@ -93,10 +97,6 @@ export function findLosses(args: unknown, parsedArgs: unknown, root: JsonObject,
 
   visit(args, parsedArgs, expand([root]));
   return losses;
-}
-
-function schemasAt(way: Alternative, key: string | number): unknown[] {
-  return typeof key === 'string' ? schemasOfMember(way, key) : way.map((schema) => itemSchema(schema, key));
 }
 
 function asksForInteger(way: Alternative): boolean {

@@ -1,12 +1,19 @@
-import { isObject } from '../support/json.js';
+import { isObject, type JsonObject } from '../support/json.js';
+import { onFirstUse } from '../support/on-first-use.js';
+import { isOrdinary } from './ordinary.js';
+import { compileAjv } from './plain.js';
 import { pathOf } from './problems.js';
+import { batchesOf, isLargerThan } from './sizes.js';
 import type { Issue, Validate } from './types.js';
+import { descendants } from './walk.js';
 
 const PART_SIZE = 500;
 /** A container this short may be a tuple or have a discriminator, so each part keeps its outline. */
 const MAX_OUTLINE_LENGTH = 64;
 /** As many issues as a library can list in some tens of megabytes. */
 const MAX_ISSUES = 50_000;
+/** A value that fits the JSON Schema can only fail refinements, so up to this size its issues fit the heap. */
+const MAX_WHOLE_SIZE = 100_000;
 
 type Container = Record<PropertyKey, unknown>;
 
@@ -20,9 +27,15 @@ interface Part {
 /**
  * Libraries list every issue, and a few megabytes can hold millions. So a large value is first checked
  * in parts, and is refused by their issues if there are too many. Otherwise the whole gives the verdict.
- * Cutting a value causes some issues of its own: `allowance` is how many each part may have for that.
  */
-export function checkingPartsFirst(validate: Validate, allowance: number): Validate {
+export function checkingPartsFirst(validate: Validate, json: JsonObject): Validate {
+  // Cutting a value causes some issues of its own, and each part may have this many for that.
+  const allowance = descendants(json).length;
+  const fitsJsonSchema = onFirstUse((): ((value: unknown) => boolean) =>
+    isOrdinary(json) ? compileAjv(json, 'The schema', { validateFormats: false }) : () => false,
+  );
+  const needsParts = (value: unknown): boolean =>
+    isLargerThan(value, MAX_WHOLE_SIZE) || !fitsJsonSchema(value);
   const checkParts = async (value: unknown): Promise<Awaited<ReturnType<Validate>>> => {
     let total = 0;
     for (const part of partsOf(value as Container)) {
@@ -32,7 +45,7 @@ export function checkingPartsFirst(validate: Validate, allowance: number): Valid
     }
     return validate(value);
   };
-  return (value, isLarge) => (isLarge ? checkParts(value) : validate(value));
+  return (value, isLarge) => (isLarge && needsParts(value) ? checkParts(value) : validate(value));
 }
 
 /** The issue of a union may hold those of its options. */
@@ -48,21 +61,11 @@ function locateAll(issues: readonly Issue[], { locate }: Part): Issue[] {
 function* partsOf(container: Container): Generator<Part> {
   const keys = Array.isArray(container) ? container.keys() : Object.keys(container);
   const length = Array.isArray(keys) ? keys.length : (container.length as number);
-  let batch: PropertyKey[] = [];
-  let room = PART_SIZE;
-  for (const key of keys) {
-    const size = sizeOf(container[key]);
-    if (size > PART_SIZE) {
-      for (const inner of partsOf(container[key] as Container)) yield cut(container, length, [key], inner);
-      continue;
-    }
-    batch.push(key);
-    room -= size;
-    if (room > 0) continue;
-    yield cut(container, length, batch);
-    [batch, room] = [[], PART_SIZE];
+  for (const batch of batchesOf<PropertyKey>(container, keys, PART_SIZE)) {
+    const first = container[batch[0] as PropertyKey];
+    if (!isLargerThan(first, PART_SIZE)) yield cut(container, length, batch);
+    else for (const inner of partsOf(first as Container)) yield cut(container, length, batch, inner);
   }
-  if (batch.length > 0) yield cut(container, length, batch);
 }
 
 /** The container with only the members at `keys`, or with `inner` in place of its one member there. */
@@ -85,15 +88,4 @@ function cut(container: Container, length: number, keys: readonly PropertyKey[],
 
 function isContainer(value: unknown): value is Container {
   return isObject(value) || Array.isArray(value);
-}
-
-/** How many values this one is made of. Counting stops once it is past the size of a part. */
-function sizeOf(value: unknown, room = PART_SIZE): number {
-  let size = 1;
-  if (!isContainer(value)) return size;
-  for (const key of Array.isArray(value) ? value.keys() : Object.keys(value)) {
-    if (size > room) break;
-    size += sizeOf(value[key], room - size);
-  }
-  return size;
 }

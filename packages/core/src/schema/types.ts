@@ -48,4 +48,6 @@ export interface Validator {
   readonly validate: Validate;
   /** Set if the value that it gives never holds an object of the one that it was given. */
   readonly sharesNothing?: boolean;
+  /** Set if a transform could turn one long string into many values, which are then checked. */
+  readonly mayParseText?: boolean;
 }

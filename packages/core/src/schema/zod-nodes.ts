@@ -19,6 +19,11 @@ export interface ZodNode {
     readonly innerType?: ZodNode;
     readonly optout?: 'optional';
     readonly check: (payload: Payload) => unknown;
+    /** The only values that it takes, if there are finitely many. */
+    readonly values?: ReadonlySet<unknown>;
+    /** Checks the type and the members. */
+    parse: Run;
+    /** Calls `parse`, and then the node's checks. */
     run: Run;
   };
 }
@@ -99,4 +104,19 @@ export function copyNode(
       def.checks.map((check) => (isUserCheck(check) ? wrap(check) : check)),
     );
   return new constr(Object.defineProperties({}, fields) as ZodDefinition);
+}
+
+/** A node like this one, with some fields of its definition replaced. */
+export function withFields({ _zod: { def, constr } }: ZodNode, fields: JsonObject): ZodNode {
+  const descriptors = {
+    ...Object.getOwnPropertyDescriptors(def),
+    ...Object.getOwnPropertyDescriptors(fields),
+  };
+  return new constr(Object.defineProperties({}, descriptors) as ZodDefinition);
+}
+
+/** Fails a value in the way that keeps the refinements around it from running on it. */
+export function abort(payload: Payload): Payload {
+  payload.issues.push({ code: 'custom', message: 'the rest was not checked', continue: false });
+  return payload;
 }

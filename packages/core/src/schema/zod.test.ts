@@ -47,13 +47,62 @@ test("the rejection of a union's losing option is handled", async () => {
   await nextTurn();
 });
 
-test('at most 50,000 items of large arguments wait for a check', async () => {
-  const { check } = prepareInput(
-    z.object({ a: z.array(z.int().refine(async () => true)), b: z.any().optional(), c: z.any().optional() }),
-    'Tool "t"',
-  );
-  expect((await check({ a: Array(50_000).fill(1) })).value.a).toHaveLength(50_000);
-  expect((await check({ a: Array(50_001).fill(1) })).problem).toMatch(/more than 50000 items/);
+describe('the asynchronous checks of large arguments', () => {
+  const numbers = Array.from({ length: 60_000 }, (_, n) => n);
+  const byKey = Object.fromEntries(numbers.map((n) => [`k${n}`, n]));
+  const tree = (depth) => (depth === 0 ? { n: 1 } : { left: tree(depth - 1), right: tree(depth - 1) });
+  const treeOf = (n) => {
+    const branch = z.lazy(() => node).optional();
+    const node = z.object({ n: n.optional(), left: branch, right: branch });
+    return node;
+  };
+  const check = (a, value) =>
+    prepareInput(z.object({ a, b: z.any().optional() }), 'Tool "t"').check({ a: value });
+
+  test.each([
+    ['an array', (n) => z.array(n), numbers, 60_000],
+    ['nested arrays', (n) => z.array(z.array(n)), Array(40).fill(numbers.slice(0, 1500)), 60_000],
+    ['a record', (n) => z.record(z.string(), n), byKey, 60_000],
+    ['a catchall', (n) => z.object({ k0: n }).catchall(n), byKey, 60_000],
+    ['a tree', treeOf, tree(14), 2 ** 14],
+  ])('run once each in %s, and few wait at a time', async (_name, schemaOf, value, count) => {
+    let [started, ended, mostWaiting] = [0, 0, 0];
+    const n = z.int().refine(async () => {
+      mostWaiting = Math.max(mostWaiting, ++started - ended);
+      await nextTurn();
+      return ++ended;
+    });
+    expect(JSON.stringify(await check(schemaOf(n), value))).toBe(JSON.stringify({ value: { a: value } }));
+    expect(started).toBe(count);
+    expect(mostWaiting).toBeLessThanOrEqual(1000);
+  });
+
+  test('name the place that is wrong, and no refinement of the whole follows', async () => {
+    const ofWhole = vi.fn(() => true);
+    const n = z.int().refine(async (value) => value !== 59_000, 'is unknown');
+    expect((await check(z.array(n).refine(ofWhole), numbers)).problem).toMatch(/^a\[59000\]: is unknown/);
+    expect((await check(z.record(z.string(), n), byKey)).problem).toMatch(/^a\.k59000: is unknown/);
+    expect(ofWhole).not.toHaveBeenCalled();
+  });
+
+  test('do not start for an array that is too long, and come before the checks of the whole', async () => {
+    const exists = vi.fn(async () => true);
+    const list = z.array(z.int().refine(exists));
+    expect((await check(list.max(10), numbers)).problem).toMatch(/^a: Too big/);
+    expect(exists).not.toHaveBeenCalled();
+    expect((await check(list.min(60_001), numbers)).problem).toMatch(/^a: Too small/);
+  });
+
+  test('leave each item of a tuple in its place', async () => {
+    const tuple = z.tuple([z.int().transform(async () => 'first')], z.int().max(59_999));
+    expect((await check(tuple, numbers)).value.a.join()).toBe(numbers.with(0, 'first').join());
+    expect((await check(tuple, [...numbers, 60_000])).problem).toMatch(/^a\[60000\]: Too big/);
+  });
+
+  test('reject the check if a late one rejects', async () => {
+    const n = z.int().refine((value) => (value === 59_000 ? rejects() : Promise.resolve(true)));
+    await expect(check(z.array(n), numbers)).rejects.toBe(DOWN);
+  });
 });
 
 test('the guarded copy gives the verdict that zod gives', async () => {

@@ -1,11 +1,19 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { andThen } from '../support/maybe-promise.js';
+import { andThen, type MaybePromise } from '../support/maybe-promise.js';
 import { onFirstUse } from '../support/on-first-use.js';
-import type { Validate, Validator, Verdict } from './types.js';
-import { childrenOf, copyNode, runsUserCode, type Payload, type Run, type ZodNode } from './zod-nodes.js';
+import { isLargerThan } from './sizes.js';
+import type { Validate, Validator } from './types.js';
+import {
+  abort,
+  childrenOf,
+  copyNode,
+  runsUserCode,
+  type Payload,
+  type Run,
+  type ZodNode,
+} from './zod-nodes.js';
+import { parseInSlices, SLICE_SIZE } from './zod-slices.js';
 
-/** Each check that is waiting holds about a kilobyte. */
-const MAX_WAITING_CHECKS = 50_000;
 const MEMBERS_PER_CONTEXT = 1000;
 
 /** The types whose result may be, or may hold, a part of the very value that they were given. */
@@ -23,13 +31,20 @@ interface Parse {
   /** Whether a collection stops at its first wrong member. */
   readonly stopsEarly: boolean;
   /** The collection whose members are being checked. */
-  collection?: { readonly payload: Payload; readonly issuesBefore: number; hasStopped: boolean };
+  collection?: Collection;
   members: number;
-  waiting: number;
   /** The context that members get. It is renewed, since zod notes there each object of a recursive schema. */
   context?: ParseContext;
-  /** Set by the first throw or refusal, and gives the outcome in place of zod's. */
-  interruption?: () => Verdict;
+  /** Set by the first throw, which is then the outcome in place of zod's. */
+  failure?: { readonly error: unknown };
+}
+
+interface Collection {
+  readonly payload: Payload;
+  readonly issuesBefore: number;
+  hasStopped: boolean;
+  /** The check of the latest large field, if it is asynchronous. */
+  pending?: Promise<Payload>;
 }
 
 /**
@@ -46,6 +61,7 @@ export function zodValidator(schema: StandardSchemaV1 & ZodNode): Validator {
   return {
     validate: (value, isLarge) =>
       hasUserCode || isLarge ? guarded(value, isLarge) : standard.validate(value),
+    mayParseText: [...nodes].some(({ _zod: { def } }) => 'transform' in def),
     sharesNothing: [...nodes].every(
       ({ _zod: { def } }) => !PASSING_TYPES.has(def.type) && !def.transform && def.mode !== 'loose',
     ),
@@ -53,28 +69,27 @@ export function zodValidator(schema: StandardSchemaV1 & ZodNode): Validator {
 }
 
 function guardedValidator(schema: ZodNode, async: boolean): Validate {
-  const root = guardedCopy(schema);
+  const root = guardedCopy(schema, async);
   // Only zod can word its issues, so the outcome is passed through a schema that merely returns it.
   const reporter = new schema._zod.constr(root._zod.def) as ZodNode & StandardSchemaV1;
   reporter._zod.run = ({ value }) => value as Payload;
 
   return (value, stopsEarly = false) => {
-    const parse: Parse = { stopsEarly, members: 0, waiting: 0 };
-    return andThen(
-      root._zod.run({ value, issues: [] }, { async, parse }),
-      (outcome) =>
-        parse.interruption?.() ??
-        (outcome.issues.length === 0 ? { value: outcome.value } : reporter['~standard'].validate(outcome)),
-    );
+    const parse: Parse = { stopsEarly, members: 0 };
+    return andThen(root._zod.run({ value, issues: [] }, { async, parse }), (outcome) => {
+      if (parse.failure) throw parse.failure.error;
+      return outcome.issues.length === 0 ? { value: outcome.value } : reporter['~standard'].validate(outcome);
+    });
   };
 }
 
-function guardedCopy(root: ZodNode): ZodNode {
+function guardedCopy(root: ZodNode, async: boolean): ZodNode {
   const copies = new Map<ZodNode, ZodNode>();
   const guard = (node: ZodNode, isMember = false): ZodNode => {
     let copy = isMember ? undefined : copies.get(node);
     if (copy) return copy;
     copy = copyNode(node, guard, guardCheck);
+    if (async) parseInSlices<ParseContext>(copy, ({ parse }) => parse.stopsEarly);
     let run = neverRejecting(copy._zod.run as Run<ParseContext>);
     if (COLLECTION_TYPES.has(node._zod.def.type)) run = asCollection(run);
     copy._zod.run = (isMember ? asMember(run) : run) as Run;
@@ -102,14 +117,12 @@ function guardCheck(check: (payload: Payload) => unknown, payload: Payload): unk
 /** zod drops the promises of a node's siblings and of a union's other options, so none may reject. */
 function neverRejecting(run: Run<ParseContext>): Run<ParseContext> {
   const interrupt = (error: unknown, payload: Payload, parse: Parse): Payload => {
-    parse.interruption ??= () => {
-      throw error;
-    };
+    parse.failure ??= { error };
     return abort(payload);
   };
   return (payload, context) => {
     const { parse } = context;
-    if (parse.interruption) return abort(payload);
+    if (parse.failure) return abort(payload);
     try {
       const outcome = run(payload, context);
       return outcome instanceof Promise
@@ -121,14 +134,29 @@ function neverRejecting(run: Run<ParseContext>): Run<ParseContext> {
   };
 }
 
+/** In a large value, the fields of an object stop at the first wrong one too, and large ones wait for each other. */
 function asCollection(run: Run<ParseContext>): Run<ParseContext> {
-  return (payload, context) => {
+  const runWithin = (
+    outer: Collection | undefined,
+    payload: Payload,
+    context: ParseContext,
+  ): MaybePromise<Payload> => {
+    if (outer && hasFailed(outer)) return abort(payload);
     const { parse } = context;
-    if (!parse.stopsEarly) return run(payload, context);
-    const outer = parse.collection;
+    const previous = parse.collection;
     parse.collection = { payload, issuesBefore: payload.issues.length, hasStopped: false };
     const outcome = run(payload, context);
-    parse.collection = outer;
+    parse.collection = previous;
+    return outcome;
+  };
+  return (payload, context) => {
+    const { stopsEarly, collection: outer } = context.parse;
+    if (!stopsEarly) return run(payload, context);
+    if (!outer || !context.async || !isLargerThan(payload.value, SLICE_SIZE))
+      return runWithin(outer, payload, context);
+    const start = (): MaybePromise<Payload> => runWithin(outer, payload, context);
+    const outcome = outer.pending ? outer.pending.then(start) : start();
+    if (outcome instanceof Promise) outer.pending = outcome;
     return outcome;
   };
 }
@@ -137,24 +165,17 @@ function asMember(run: Run<ParseContext>): Run<ParseContext> {
   return (payload, context) => {
     const { parse } = context;
     const { collection } = parse;
-    if (!collection) return run(payload, context);
-    if (collection.payload.issues.length > collection.issuesBefore) {
+    if (!parse.stopsEarly) return run(payload, context);
+    if (collection && hasFailed(collection)) {
       if (!collection.hasStopped) abort(collection.payload);
       collection.hasStopped = true;
       return payload;
     }
     if (parse.members++ % MEMBERS_PER_CONTEXT === 0) parse.context = { async: context.async, parse };
-    const outcome = run(payload, parse.context ?? context);
-    if (outcome instanceof Promise && ++parse.waiting > MAX_WAITING_CHECKS) {
-      const message = `more than ${MAX_WAITING_CHECKS} items need an asynchronous check. Send fewer at a time`;
-      parse.interruption ??= () => ({ issues: [{ message }] });
-    }
-    return outcome;
+    return run(payload, parse.context ?? context);
   };
 }
 
-/** Fails a value in the way that keeps the refinements around it from running on it. */
-function abort(payload: Payload): Payload {
-  payload.issues.push({ code: 'custom', message: 'the rest was not checked', continue: false });
-  return payload;
+function hasFailed({ payload, issuesBefore }: Collection): boolean {
+  return payload.issues.length > issuesBefore;
 }

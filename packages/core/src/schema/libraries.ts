@@ -1,0 +1,86 @@
+import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
+import type { JsonObject } from '../support/json.js';
+import { checkingPartsFirst } from './parts.js';
+import type { Validate, Validator } from './types.js';
+import { isZodNode } from './zod-nodes.js';
+import { zodValidator } from './zod.js';
+
+// Standard Schema cannot ask a library to stop at the first issue, which a large value needs.
+// Each library that has a way of its own is asked in that way, and the others get the value in parts.
+
+export function libraryValidator(schema: StandardSchemaV1, json: JsonObject): Validator {
+  if (isZodNode(schema)) return zodValidator(schema);
+  const standard = schema['~standard'];
+  const inParts = checkingPartsFirst((value) => standard.validate(value), json);
+  if (standard.vendor === 'valibot') return valibotValidator(schema, inParts);
+  return { validate: isArkType(schema) ? arkTypeValidate(schema, inParts) : inParts };
+}
+
+/** A schema or an action. */
+interface ValibotNode {
+  readonly kind: string;
+  readonly type: string;
+  readonly async: boolean;
+  '~run': (dataset: object, config: { abortEarly?: boolean }) => unknown;
+}
+
+/** The asynchronous forms of these check all their members at once, even under `abortEarly`. */
+const VALIBOT_COLLECTIONS = ['array', 'record', 'tuple_with_rest', 'object_with_rest'];
+const VALIBOT_PARSERS = ['transform', 'raw_transform', 'parse_json'];
+
+function valibotValidator(schema: StandardSchemaV1, inParts: Validate): Validator {
+  const standard = schema['~standard'];
+  const nodes = valibotNodes(schema, 'ignore');
+  const root = valibotNodes(schema, 'input').findLast(({ kind }) => kind === 'schema');
+  if (!root || nodes.some(({ type, async }) => async && VALIBOT_COLLECTIONS.includes(type)))
+    return { validate: inParts };
+
+  // `validate` takes no settings, but each schema hands its own down. So the root gets ours, for this call only.
+  const validateToFirstIssue: Validate = (value) => {
+    const run = root['~run'];
+    root['~run'] = (dataset, config) => run.call(root, dataset, { ...config, abortEarly: true });
+    try {
+      return standard.validate(value);
+    } finally {
+      root['~run'] = run;
+    }
+  };
+  return {
+    validate: (value, isLarge) => (isLarge ? validateToFirstIssue(value) : standard.validate(value)),
+    mayParseText: nodes.some(({ type }) => VALIBOT_PARSERS.includes(type)),
+  };
+}
+
+/** `toStandardJsonSchema` hides the schema, but its converter shows each node, children first. */
+function valibotNodes(schema: StandardSchemaV1, typeMode: 'input' | 'ignore'): ValibotNode[] {
+  const nodes: ValibotNode[] = [];
+  (schema as StandardSchemaV1 & StandardJSONSchemaV1)['~standard'].jsonSchema.input({
+    target: 'draft-2020-12',
+    libraryOptions: {
+      typeMode,
+      errorMode: 'ignore',
+      overrideSchema: ({ valibotSchema }: { valibotSchema: ValibotNode }) => void nodes.push(valibotSchema),
+      overrideAction: ({ valibotAction }: { valibotAction: ValibotNode }) => void nodes.push(valibotAction),
+    },
+  });
+  return nodes;
+}
+
+interface ArkType {
+  readonly in: ArkType;
+  equals(other: ArkType): boolean;
+  allows(value: unknown): boolean;
+}
+
+function isArkType(schema: StandardSchemaV1): schema is StandardSchemaV1 & ArkType {
+  return schema['~standard'].vendor === 'arktype' && 'allows' in schema && 'in' in schema;
+}
+
+/** `allows` stops at the first issue, but runs no morph. It is the whole check of a type that changes nothing. */
+function arkTypeValidate(type: ArkType, inParts: Validate): Validate {
+  let changesNothing: boolean | undefined;
+  return (value, isLarge) =>
+    isLarge && (changesNothing ??= type.in.equals(type)) && type.allows(value)
+      ? { value }
+      : inParts(value, isLarge);
+}

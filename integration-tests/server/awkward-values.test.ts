@@ -144,6 +144,8 @@ test.each([
 test.each([
   [image('https://shop.example/cover.png'), /not base64.*resource_link/],
   [image('AQID', { annotations: { priority: 5 } }), /priority is from 0 to 1/],
+  [image('AQID', { annotations: { lastModified: '2021-02-30T00:00:00Z' } }), /ISO timestamp/],
+  [image('AQID', { annotations: { lastModified: '2021-13-01T00:00:00Z' } }), /ISO timestamp/],
   [{ ...link, size: '7' }, /size must be a number/],
   [{ type: 'text', text: 'a', _meta: 'x' }, /_meta must be an object/],
 ])('block %# has none, and is an error that names the tool', async (given, message) => {
@@ -185,6 +187,16 @@ test.each([
     maxTokens: 9,
   });
   expect(question.params).toEqual({ ...expected, maxTokens: 9 });
+});
+
+test.each(ERAS)('binary data for sampling is mended in %s', async (era) => {
+  const client = await connect({ era, capabilities: { sampling: {} } });
+  const messagesOf = (data) => [image(data), [image(data)]].map((content) => ({ role: 'user', content }));
+  const { question } = await asked(client, 'sample', {
+    messages: messagesOf('data:image/png;base64,AQID'),
+    maxTokens: 9,
+  });
+  expect(question.params.messages).toEqual(messagesOf('AQID'));
 });
 
 test('a resource is listed with its size', async () => {

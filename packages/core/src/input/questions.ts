@@ -1,3 +1,4 @@
+import { readBlock } from '../catalog/content.js';
 import { invalidParams, UsageError, type McpError } from '../protocol/errors.js';
 import type {
   CreateMessageParams,
@@ -73,7 +74,7 @@ export function samplingQuestion(
   { sampling }: ClientCapabilities,
   options?: AskOptions,
 ): Question<CreateMessageResult> {
-  const sent: JsonObject = copyJson({ ...params });
+  const sent: JsonObject = copyJson({ ...params, messages: params.messages.map(withBase64) });
   // It is only a wish, and one that a client must have offered to hear.
   if (!sampling?.context && params.includeContext !== 'none') delete sent.includeContext;
   return {
@@ -82,6 +83,14 @@ export function samplingQuestion(
     needs: { sampling: params.tools || params.toolChoice ? { tools: {} } : {} },
     read: readSample,
   };
+}
+
+/** An image or audio block may hold bytes or a `data:` URL, as it may in a tool's result. */
+function withBase64(message: CreateMessageParams['messages'][number]): JsonObject {
+  const mend = (block: unknown): unknown =>
+    isObject(block) && 'data' in block ? (readBlock(block, 'createMessage') ?? block) : block;
+  const { content } = message;
+  return { ...message, content: Array.isArray(content) ? content.map(mend) : mend(content) };
 }
 
 export function rootsQuestion(options?: AskOptions): Question<ListRootsResult> {

@@ -7,8 +7,14 @@ const isString: Test = (value) => typeof value === 'string';
 const isBoolean: Test = (value) => typeof value === 'boolean';
 const isFunction: Test = (value) => typeof value === 'function';
 const isFraction: Test = (value) => typeof value === 'number' && value >= 0 && value <= 1;
-const isTimestamp: Test = (value) =>
-  typeof value === 'string' && /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)$/.test(value);
+const TIMESTAMP =
+  /^(\d{4}-\d\d-\d\d)T(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z|[+-](?:[01]\d|2[0-3]):[0-5]\d)$/;
+
+/** Clients also refuse a day that the calendar lacks, which `Date` moves into the next month. */
+const isTimestamp: Test = (value) => {
+  const day = typeof value === 'string' ? TIMESTAMP.exec(value)?.[1] : undefined;
+  return day !== undefined && new Date(day).toJSON()?.startsWith(day) === true;
+};
 
 function oneOf(...allowed: readonly unknown[]): Test {
   return (value) => allowed.includes(value);

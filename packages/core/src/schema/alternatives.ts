@@ -1,6 +1,7 @@
+import { isDeepStrictEqual } from 'node:util';
 import { isObject, type JsonObject } from '../support/json.js';
 import { resolverFor } from './references.js';
-import { allowedValues, allowsType, itemSchema, listOf, memberSchemas } from './walk.js';
+import { allowedValues, allowsType, itemSchema, listOf, memberSchemas, objectOf } from './walk.js';
 
 /** One way to satisfy a schema: subschemas that all apply, with references followed and unions decided. */
 export type Alternative = readonly JsonObject[];
@@ -68,4 +69,18 @@ export function schemasAt(alternative: Alternative, key: string | number): unkno
 
 export function requiredKeys(alternative: Alternative): string[] {
   return alternative.flatMap((schema) => listOf(schema.required) as string[]);
+}
+
+/** False where a required constant, such as a discriminator, rules this branch of a union out. */
+export function matchesTags(alternative: Alternative, object: JsonObject): boolean {
+  return requiredKeys(alternative).every((key) =>
+    schemasOfMember(alternative, key).every((schema) => {
+      const sent = object[key];
+      const tags = allowedValues(objectOf(schema));
+      return (
+        tags?.some((tag) => tag === sent || JSON.stringify(tag) === sent || isDeepStrictEqual(tag, sent)) ??
+        true
+      );
+    }),
+  );
 }

@@ -1,6 +1,7 @@
 import { Type as Sinclair } from '@sinclair/typebox';
 import { toStandardJsonSchema } from '@valibot/to-json-schema';
 import { type } from 'arktype';
+import { Schema } from 'effect';
 import Type from 'typebox';
 import * as v from 'valibot';
 import { describe, expect, test, vi } from 'vitest';
@@ -12,6 +13,7 @@ const prepare = (schema) => prepareInput(schema, 'Tool "t"');
 const check = (schema, args) => prepare(schema).check(args, true);
 const plain = (properties, rest = {}) => ({ type: 'object', properties, ...rest });
 const valibot = (entries) => toStandardJsonSchema(v.object(entries));
+const effect = (fields) => Schema.toStandardJSONSchemaV1(Schema.toStandardSchemaV1(Schema.Struct(fields)));
 const dryRun = z.boolean().default(false);
 
 describe('a key that is nearly a field', () => {
@@ -28,6 +30,15 @@ describe('a key that is nearly a field', () => {
     [z.object({ a: z.object({ dryRun }) }), { a: '{"dry_run":true}' }, 'a.dry_run'],
     [z.object({ dryRun, a: z.object({ dry_run: dryRun }).optional() }), { dry_run: true }, 'dry_run'],
     [toStandardJsonSchema(v.object({ dryRun: v.optional(v.boolean()) })), { dry_run: true }, 'dry_run'],
+    [
+      z.discriminatedUnion('kind', [
+        z.object({ kind: z.literal('a'), dryRun }),
+        z.object({ kind: z.literal('b'), dry_run: dryRun }),
+      ]),
+      { kind: 'a', dry_run: true },
+      'dry_run',
+    ],
+    [effect({ dryRun: Schema.optionalKey(Schema.Boolean) }), { dry_run: true }, 'dry_run'],
     [type({ '+': 'delete', 'dryRun?': 'boolean' }), { dry_run: true }, 'dry_run'],
     [plain({ dryRun: {} }, { additionalProperties: false }), { dry_run: true }, 'dry_run'],
   ])('is refused in case %#, and the field is named', (schema, args, path) => {
@@ -169,6 +180,22 @@ test('every problem is looked for up to 200,000 values times fields', () => {
   );
 });
 
+test('an Effect filter that throws is a failure of the server, and one that says no is a problem', () => {
+  const isKnown = Schema.makeFilter((text) => JSON.parse(text) > 0);
+  const schema = effect({ a: Schema.String.check(isKnown) });
+  expect(() => check(schema, { a: '{' })).toThrow(/SyntaxError/);
+  expect(check(schema, { a: '0' }).problem).toMatch(/^a: /);
+});
+
+test('a refinement that would throw for a part of large arguments does not fail them', async () => {
+  const schema = type({
+    a: type({ n: 'number = 1' })
+      .array()
+      .narrow((rows) => rows[100_000].n !== 0),
+  });
+  expect(await check(schema, { a: Array.from({ length: 100_001 }, () => ({})) })).toHaveProperty('value');
+});
+
 describe('repair', () => {
   test('makes 4 passes', () => {
     // zod looks below a discriminator only once that is right, so each level takes a pass.
@@ -204,6 +231,11 @@ describe('TypeBox', () => {
     expect(check(schema, { a: '2', b: [4] })).toEqual({ value: { a: 2, b: [4] } });
     expect(check(schema, { b: [2, 3] }).problem).toBe('b[1]: 3 is odd');
     expect(check(schema, { b: ['x'] }).problem).toBe('b[0]: must be integer');
+  });
+
+  test('does not take the promise of a refinement for a pass', () => {
+    const a = Type.Refine(Type.String(), () => Promise.reject(new Error('Down.')));
+    expect(() => check(Type.Object({ a }), { a: 'a' })).toThrow(/returned a promise/);
   });
 
   test('in a form is not taken for a schema with the same JSON', () => {

@@ -97,7 +97,10 @@ const LIBRARY_OPTIONS: Record<string, ((side: Side) => JsonObject) | undefined> 
 /** The JSON Schema that a library gives for one side of its schema, with references only for recursion. */
 export function generateJson(schema: StandardSchemaV1, side: Side, subject: string): JsonObject {
   const json = inlineReferences(convert(schema, side, subject));
+  const isEffectInput = schema['~standard'].vendor === 'effect' && side === 'input';
   for (const { schema: node, steps } of descendants(json)) {
+    // Effect writes this for a struct that takes unknown keys and drops them. Left in, it would say that they are kept.
+    if (isEffectInput && node.additionalProperties === true) delete node.additionalProperties;
     const kind = node[MARK];
     if (typeof kind !== 'string') continue;
     const field = fieldName(steps);

@@ -1,5 +1,6 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import type { JsonObject } from '../support/json.js';
+import { andThen } from '../support/maybe-promise.js';
 import { checkingPartsFirst } from './parts.js';
 import type { Validate, Validator } from './types.js';
 import { isZodNode } from './zod-nodes.js';
@@ -11,9 +12,23 @@ import { zodValidator } from './zod.js';
 export function libraryValidator(schema: StandardSchemaV1, json: JsonObject): Validator {
   if (isZodNode(schema)) return zodValidator(schema);
   const standard = schema['~standard'];
-  const inParts = checkingPartsFirst((value) => standard.validate(value), json);
+  const validate: Validate = (value) => standard.validate(value);
+  const inParts = checkingPartsFirst(
+    standard.vendor === 'effect' ? rethrowingDefects(validate) : validate,
+    json,
+  );
   if (standard.vendor === 'valibot') return valibotValidator(schema, inParts);
   return { validate: isArkType(schema) ? arkTypeValidate(schema, inParts) : inParts };
+}
+
+/** Effect reports a refinement that throws as an issue with no path, whose message is the stack. No client may see that. */
+function rethrowingDefects(validate: Validate): Validate {
+  return (value) =>
+    andThen(validate(value), (verdict) => {
+      const defect = verdict.issues?.find(({ path }) => !path);
+      if (defect) throw new Error(defect.message);
+      return verdict;
+    });
 }
 
 /** A schema or an action. */

@@ -27,6 +27,8 @@ const CONSTRAINTS: Record<string, readonly [type: string, holds: Holds]> = {
 
 /** The formats in which zod takes nothing that clients refuse. */
 const SHARED_FORMATS: readonly unknown[] = ['date', 'date-time', 'uuid', 'ipv4'];
+/** The formats that zod checks with a function, which takes more than their published pattern does. */
+const INEXACT_PATTERNS: readonly unknown[] = ['ipv6', 'cidrv6', 'base64', 'base64url'];
 const NOT_RFC_3339 = ['2020-01-01T00:00Z', '2020-01-01T00:00:00'];
 
 /** Keywords through which a looser subschema can make the whole stricter. */
@@ -66,7 +68,8 @@ function loosenGenerated(schema: JsonObject, vendor: string): JsonObject {
   const isLocal = (source: string): boolean => NOT_RFC_3339.some((text) => new RegExp(source).test(text));
   const isShared = vendor === 'zod' && SHARED_FORMATS.includes(format) && typeof pattern === 'string';
   if (!isShared || (format === 'date-time' && isLocal(pattern))) delete schema.format;
-  if (typeof pattern === 'string' && dependsOnUnicodeMode(pattern)) delete schema.pattern;
+  if (typeof pattern === 'string' && (INEXACT_PATTERNS.includes(format) || dependsOnUnicodeMode(pattern)))
+    delete schema.pattern;
   if (vendor !== 'zod') halveMinLength(schema);
   // Libraries give a default or a fallback without checking it.
   return dropInexactMultiple('default' in schema ? (allowing(schema, schema.default) as JsonObject) : schema);
@@ -100,6 +103,9 @@ function allowing(schema: unknown, value: unknown): unknown {
     schema,
     broken.map(([keyword]) => keyword),
   );
+  // JSON writes a fallback of `NaN` as `null`.
+  if (value === null && typeof copy.type === 'string' && copy.type !== 'null')
+    return { anyOf: [omit(copy, ['default']), { type: 'null' }], default: null };
   if (type === 'number' && copy.type === 'integer' && !Number.isInteger(value)) copy.type = 'number';
   for (const keyword of ['allOf', 'anyOf']) {
     if (keyword in copy) copy[keyword] = listOf(copy[keyword]).map((part) => allowing(part, value));

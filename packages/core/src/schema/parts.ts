@@ -36,10 +36,18 @@ export function checkingPartsFirst(validate: Validate, json: JsonObject): Valida
   );
   const needsParts = (value: unknown): boolean =>
     isLargerThan(value, MAX_WHOLE_SIZE) || !fitsJsonSchema(value);
+  const issuesOf = async (part: Part): Promise<readonly Issue[]> => {
+    try {
+      return (await validate(part.value)).issues ?? [];
+    } catch {
+      // A refinement may throw over what was cut away. If it has another reason, it throws for the whole too.
+      return [];
+    }
+  };
   const checkParts = async (value: unknown): Promise<Awaited<ReturnType<Validate>>> => {
     let total = 0;
     for (const part of partsOf(value as Container)) {
-      const { issues = [] } = await validate(part.value);
+      const issues = await issuesOf(part);
       total += Math.max(0, countIssues(issues) - allowance);
       if (total > MAX_ISSUES) return { issues: locateAll(issues, part) };
     }

@@ -2,10 +2,17 @@ import { isDeepStrictEqual } from 'node:util';
 import { sanitize } from '../protocol/envelope.js';
 import { LIMITS } from '../protocol/limits.js';
 import { isObject, type JsonObject } from '../support/json.js';
-import { admits, requiredKeys, schemasOfMember, type Alternative, type Expand } from './alternatives.js';
+import {
+  admits,
+  matchesTags,
+  requiredKeys,
+  schemasOfMember,
+  type Alternative,
+  type Expand,
+} from './alternatives.js';
 import { pathOf } from './problems.js';
 import type { Issue } from './types.js';
-import { allowedValues, itemSchema, objectOf } from './walk.js';
+import { itemSchema, objectOf } from './walk.js';
 
 /** Recursive unions can take exponential time, so repair gives up after trying this many alternatives. */
 const MAX_ATTEMPTS = 250_000;
@@ -147,20 +154,6 @@ function onlyReading(value: unknown, readings: readonly Reading[]): Reading {
   return first && others.every((other) => isDeepStrictEqual(other.value, first.value))
     ? first
     : { value, fits: false };
-}
-
-/** False where a required constant, such as a discriminator, rules this branch of a union out. */
-function matchesTags(alternative: Alternative, object: JsonObject): boolean {
-  return requiredKeys(alternative).every((key) =>
-    schemasOfMember(alternative, key).every((schema) => {
-      const sent = object[key];
-      const tags = allowedValues(objectOf(schema));
-      return (
-        tags?.some((tag) => tag === sent || JSON.stringify(tag) === sent || isDeepStrictEqual(tag, sent)) ??
-        true
-      );
-    }),
-  );
 }
 
 function lists(alternative: Alternative, key: string): boolean {

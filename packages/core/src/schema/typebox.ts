@@ -1,5 +1,6 @@
 import type { FuncKeywordDefinition, SchemaValidateFunction } from 'ajv';
 import { isObject, type JsonObject } from '../support/json.js';
+import { isPromise, markHandled } from '../support/maybe-promise.js';
 import { rewrite } from './walk.js';
 
 // A TypeBox schema is plain JSON Schema, but for the functions of `Type.Refine`, which it hides from JSON.
@@ -32,9 +33,18 @@ export function withoutRefinements(json: JsonObject): JsonObject {
 /** Runs after a schema's other keywords, so a refinement sees only values of its type. */
 export function refinementKeyword(refinements: readonly Refinement[]): FuncKeywordDefinition {
   const validate: SchemaValidateFunction = (indexes: number[], value: unknown) => {
-    const failed = indexes.map((index) => refinements[index]).find((each) => !each?.check(value));
+    const failed = indexes.map((index) => refinements[index]).find((each) => each && !holds(each, value));
     if (failed) validate.errors = [{ message: failed.error(value), params: {} }];
     return !failed;
   };
   return { keyword: KEYWORD, post: true, validate };
+}
+
+/** A promise would count as a pass, whatever it went on to say. */
+function holds(refinement: Refinement, value: unknown): boolean {
+  const answer = markHandled(refinement.check(value));
+  if (!isPromise(answer)) return answer;
+  throw new Error(
+    'A TypeBox refinement returned a promise, which TypeBox cannot wait for. Make that check in the handler.',
+  );
 }

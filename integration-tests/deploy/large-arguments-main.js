@@ -50,6 +50,10 @@ const server = new McpServer({ name: 'large' });
 for (const [name, input] of Object.entries(INPUTS))
   server.tool(name, { input }, ({ lines }) => `${lines.length} lines`);
 server.prompt('zod', { input: INPUTS.zod }, () => 'served');
+server.tool('echo', { input: INPUTS.zod_any, output: INPUTS.zod }, (args) => args);
+server.tool('confirm', { input: INPUTS.zod_optional }, async (_args, ctx) => {
+  await ctx.elicit('Sure?', z.object({}));
+});
 server.tool('form', {}, async (_args, ctx) => {
   await ctx.elicit('Which?', z.object({ lines: z.array(z.enum(['a', 'b'])) }), { key: 'lines' });
 });

@@ -75,6 +75,14 @@ describe('on a heap of 256 MB, a body at the limit', { timeout: 120_000 }, () =>
     },
   );
 
+  test('is an error of the tool that returns it against its output schema', async () => {
+    expect(textOf(await client.call('echo', { lines: filledWith({}) }))).toMatch(/^Internal error/);
+  });
+
+  test('is served by a tool that asks a question', async () => {
+    expect((await client.call('confirm', { lines: filledWith({}) })).resultType).toBe('input_required');
+  });
+
   test('is refused as the answer to a form', async () => {
     const inputResponses = { lines: { action: 'accept', content: { lines: filledWith(0) } } };
     const { result, error } = await client.request('tools/call', { name: 'form', inputResponses });

@@ -1,6 +1,6 @@
 import { UsageError } from '../protocol/errors.js';
 import { isObject, type JsonObject } from '../support/json.js';
-import { readBlock } from './content.js';
+import { readBlock } from '../protocol/content.js';
 
 /** Turns what a prompt's handler returned into its result. `description` is the one that the prompt is listed with. */
 export function toPromptResult(value: unknown, label: string, description: string | undefined): JsonObject {

@@ -3,8 +3,8 @@ import { wellFormed } from '../protocol/encode.js';
 import { UsageError } from '../protocol/errors.js';
 import type { ResourceContents } from '../protocol/types.js';
 import { isObject, type JsonObject } from '../support/json.js';
-import { bytesOf, readBinary, toBase64 } from './binary.js';
-import { checkMembers } from './content.js';
+import { bytesOf, readBinary, toBase64 } from '../protocol/binary.js';
+import { checkMembers } from '../protocol/content.js';
 
 /** One block for `resourceContents`: `content` as a resource would return it, or the protocol's `text` or `blob`. */
 export type ResourceBlockInput = { uri?: string; mimeType?: string; _meta?: JsonObject } & (

@@ -6,7 +6,7 @@ import type { OutputSchema } from '../schema/output.js';
 import { isObject } from '../support/json.js';
 import { andThen, type MaybePromise } from '../support/maybe-promise.js';
 import { warnOnce } from '../support/warn-once.js';
-import { readContent } from './content.js';
+import { readContent } from '../protocol/content.js';
 
 /** A whole result, marked so that it is never mistaken for a tool's `output` value. Made by `toolResult`. */
 export class ToolResult {

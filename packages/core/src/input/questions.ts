@@ -1,4 +1,4 @@
-import { readBlock } from '../catalog/content.js';
+import { readBlock } from '../protocol/content.js';
 import { invalidParams, UsageError, type McpError } from '../protocol/errors.js';
 import type {
   CreateMessageParams,

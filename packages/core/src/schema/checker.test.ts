@@ -4,7 +4,7 @@ import { type } from 'arktype';
 import { Schema } from 'effect';
 import Type from 'typebox';
 import * as v from 'valibot';
-import { describe, expect, test, vi } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { prepareForm } from './form.js';
 import { prepareInput } from './input.js';

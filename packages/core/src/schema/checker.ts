@@ -6,14 +6,11 @@ import { growthCheckFor } from './defaults.js';
 import { findLosses, Survey } from './losses.js';
 import { toChecked } from './problems.js';
 import { repair } from './repair.js';
+import { largeSizeFor } from './sizes.js';
 import type { Checked } from './types.js';
-import { descendants } from './walk.js';
 
 /** A validator that stops at a wrong discriminator names the fields below it only once that is repaired. */
 const MAX_REPAIR_PASSES = 4;
-
-/** Each value can break each subschema. Where that makes more issues than this, the arguments are large. */
-const MAX_POSSIBLE_ISSUES = 200_000;
 
 const TOO_LARGE: Checked = {
   problem:
@@ -32,7 +29,7 @@ export function checkerFor({ json, vendor, validator }: CompiledSchema): Checker
   const expand = expanderFor(json);
   const survey = new Survey(json);
   const outgrowsHeap = growthCheckFor(json, expand, vendor !== undefined);
-  const largeSize = MAX_POSSIBLE_ISSUES / descendants(json).length;
+  const largeSize = largeSizeFor(json);
 
   const check = (args: JsonObject, passesLeft: number): MaybePromise<Checked> => {
     const size = survey.measure(args);

@@ -62,6 +62,7 @@ function valibotValidator(schema: StandardSchemaV1, inParts: Validate): Validato
   };
   return {
     validate: (value, isLarge) => (isLarge ? validateToFirstIssue(value) : standard.validate(value)),
+    stopsEarly: true,
     mayParseText: nodes.some(({ type }) => VALIBOT_PARSERS.includes(type)),
   };
 }

@@ -9,6 +9,7 @@ import { asObjectRoot, describesObject } from './object-root.js';
 import { isOrdinary } from './ordinary.js';
 import { compileAjv, hasDefaults } from './plain.js';
 import { describeIssues, toChecked } from './problems.js';
+import { holdsLongList, largeSizeFor } from './sizes.js';
 import { stripperFor } from './strip.js';
 import type { Checked, Schema, Verdict } from './types.js';
 import { mapChildren } from './walk.js';
@@ -44,14 +45,16 @@ export function prepareOutput(schema: Schema, owner: string): OutputSchema {
 
 function checker(compiled: CompiledSchema, published: JsonObject, subject: string): OutputSchema['check'] {
   const { json, vendor } = compiled;
-  const { validate } = compiled.validator();
+  const { validate, stopsEarly } = compiled.validator();
   const allowsNull = expanderFor(json)([json]).some((alternative) => admits(alternative, null));
   // A library's optional root lets `undefined` pass, which JSON Schema has no word for.
   const toSendable = (verdict: Verdict): Checked => {
     if (verdict.issues || verdict.value !== undefined) return toChecked(verdict);
     return allowsNull ? { value: null } : NOTHING;
   };
-  const parse = (value: unknown): MaybePromise<Checked> => andThen(validate(value), toSendable);
+  const largeSize = largeSizeFor(json);
+  const parse = (value: unknown): MaybePromise<Checked> =>
+    andThen(validate(value, stopsEarly && holdsLongList(value, largeSize)), toSendable);
   // zod drops undeclared members itself, and its schemas are corrected at registration.
   if (vendor === 'zod') return parse;
 

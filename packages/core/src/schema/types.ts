@@ -48,6 +48,8 @@ export interface Validator {
   readonly validate: Validate;
   /** Set if the value that it gives never holds an object of the one that it was given. */
   readonly sharesNothing?: boolean;
+  /** Set if it lists every issue of an ordinary value, and can stop at the first of a large one at no further cost. */
+  readonly stopsEarly?: boolean;
   /** Set if a transform could turn one long string into many values, which are then checked. */
   readonly mayParseText?: boolean;
 }

@@ -61,6 +61,7 @@ export function zodValidator(schema: StandardSchemaV1 & ZodNode): Validator {
   return {
     validate: (value, isLarge) =>
       hasUserCode || isLarge ? guarded(value, isLarge) : standard.validate(value),
+    stopsEarly: true,
     mayParseText: [...nodes].some(({ _zod: { def } }) => 'transform' in def),
     sharesNothing: [...nodes].every(
       ({ _zod: { def } }) => !PASSING_TYPES.has(def.type) && !def.transform && def.mode !== 'loose',

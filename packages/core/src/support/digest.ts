@@ -5,14 +5,25 @@ import { pooledRandomBytes } from './random.js';
 /** An object made from this can hold a `__proto__` key, and is quicker than one with no prototype at all. */
 const NO_MEMBERS = Object.create(null) as object;
 
-/** A copy, since `JSON.stringify` takes three times as long with a replacer. */
+/**
+ * A copy, since `JSON.stringify` takes three times as long with a replacer. What is in order already is
+ * shared, or a million small objects in a call's arguments would take their room twice.
+ */
 function withSortedKeys(given: unknown): unknown {
   const value: unknown = isObject(given) && typeof given.toJSON === 'function' ? given.toJSON() : given;
-  if (Array.isArray(value)) return value.map(withSortedKeys);
+  if (Array.isArray(value)) {
+    const items = value.map(withSortedKeys);
+    return items.every((item, index) => item === value[index]) ? value : items;
+  }
   if (!isObject(value)) return value;
+  const keys = Object.keys(value);
   const sorted = Object.create(NO_MEMBERS) as JsonObject;
-  for (const key of Object.keys(value).sort()) sorted[key] = withSortedKeys(value[key]);
-  return sorted;
+  let isSame = Object.getPrototypeOf(value) === Object.prototype;
+  keys.toSorted().forEach((key, index) => {
+    sorted[key] = withSortedKeys(value[key]);
+    isSame &&= key === keys[index] && sorted[key] === value[key];
+  });
+  return isSame ? value : sorted;
 }
 
 /**

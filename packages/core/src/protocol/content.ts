@@ -1,6 +1,6 @@
-import { UsageError } from '../protocol/errors.js';
-import { findWrongType } from '../protocol/option-types.js';
-import type { ContentBlock } from '../protocol/types.js';
+import { UsageError } from './errors.js';
+import { findWrongType } from './option-types.js';
+import type { ContentBlock } from './types.js';
 import { isObject, type JsonObject } from '../support/json.js';
 import { readBinary } from './binary.js';
 

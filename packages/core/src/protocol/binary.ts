@@ -1,4 +1,4 @@
-import { UsageError } from '../protocol/errors.js';
+import { UsageError } from './errors.js';
 
 export interface Binary {
   readonly base64: string;

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { McpServer } from 'mcp-mount';
-import { redisTasks } from 'mcp-mount/redis';
+import { redisBackend, redisTasks } from 'mcp-mount/redis';
 import { describe, expect, test } from 'vitest';
 import { recordingLogger } from '../support/logger.js';
 import { LEGACY, textOf } from '../support/messages.js';
@@ -88,6 +88,15 @@ describe.skipIf(!HAS_REDIS)('a Redis user', { timeout: 180_000 }, () => {
       await expect(server.start()).rejects.toThrow(`its user lacks the permissions +${command}.`);
     },
   );
+
+  test.each([
+    ['tasks', '~mcp-mount:v1:Shop:task:*', redisTasks],
+    ['backend', '~other:*', redisBackend],
+  ])('cannot start its %s with only the keys %s, and is told so', async (option, keys, create) => {
+    const { url } = await startWithUser(`on >password ${keys} &* +@all`);
+    const server = new McpServer({ name: 'Shop', logger: recordingLogger(), [option]: create({ url }) });
+    await expect(server.start()).rejects.toThrow(/no permissions to access|lacks a permission/);
+  });
 });
 
 test.skipIf(!HAS_REDIS).each([

@@ -19,8 +19,13 @@ export function reasonOf(error: unknown): string {
 /** What a request that needs Redis fails with. The reason is for the log, and is not sent. */
 export function redisUnavailable(error: unknown): Error {
   const reason = reasonOf(error);
-  const message = /\bOOM\b/.test(reason)
-    ? 'This request needs Redis, but Redis is full. Try again later, or raise its maxmemory.'
-    : 'This request needs Redis, which is unavailable. Try again shortly.';
-  return unavailable(message, new Error(reason));
+  return unavailable(messageFor(reason), new Error(reason));
+}
+
+function messageFor(reason: string): string {
+  if (/\bOOM\b/.test(reason))
+    return 'This request needs Redis, but Redis is full. Try again later, or raise its maxmemory.';
+  if (/\bNOPERM\b/.test(reason))
+    return "This request needs Redis, but the server's Redis user lacks a permission. The server's log names it.";
+  return 'This request needs Redis, which is unavailable. Try again shortly.';
 }

@@ -5,6 +5,8 @@ import type { Client } from '../target.js';
 
 export type BullMq = typeof import('bullmq');
 
+/** The hash tag keeps the queue's keys on one node of a cluster. */
+export const QUEUE_PREFIX = '{tasks}';
 const QUEUE_NAME = 'queue';
 
 /** How long an idle worker waits to be woken. It then looks for itself, since a delayed job wakes nobody. */
@@ -48,8 +50,8 @@ export async function openClients(
   { isWorker, lockMs }: QueueSettings,
 ): Promise<QueueClients | WorkerClients> {
   const client = await group.addClient();
-  // The hash tag keeps the queue's keys on one node of a cluster. The version check needs INFO.
-  const options = { connection: client, prefix: `${namespace}{tasks}`, skipVersionCheck: true };
+  // The version check needs INFO.
+  const options = { connection: client, prefix: namespace + QUEUE_PREFIX, skipVersionCheck: true };
   const queue = new bullMq.Queue<TaskJob>(QUEUE_NAME, {
     ...options,
     defaultJobOptions: { removeOnComplete: true, removeOnFail: true },

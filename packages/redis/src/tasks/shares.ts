@@ -49,17 +49,28 @@ return { total, change }`;
  *
  * The write's own bytes are already in `used_memory`, as the script's arguments. A Redis that evicts is always
  * full, so there only the caller's bytes count, as they do in the gibibyte that is assumed without INFO.
+ *
+ * A worker cannot even take a job from a Redis that is full, so the queue would never shrink. `isNearlyFull` says
+ * when to stop taking new tasks from anyone.
  */
 export const WITH_SHARE = `
 local own, reserved = tonumber(table.remove(ARGV, 1)), tonumber(table.remove(ARGV, 1))
+local info
+local function memory()
+  info = info or redis.pcall('INFO', 'memory')
+  return type(info) == 'string' and info or ''
+end
+local function figure(name) return tonumber(string.match(memory(), '\\n' .. name .. ':([1-9]%d*)')) end
+local function used() return string.find(memory(), 'policy:noeviction') and figure('used_memory') end
 local function isOverShare()
   if reserved == 0 then return false end
-  local info = redis.pcall('INFO', 'memory')
-  if type(info) ~= 'string' then info = '' end
-  local function figure(name) return tonumber(string.match(info, '\\n' .. name .. ':([1-9]%d*)')) end
   local capacity = figure('maxmemory') or figure('total_system_memory') or 2 ^ 30
-  local free = capacity - (string.find(info, 'policy:noeviction') and figure('used_memory') or own)
+  local free = capacity - (used() or own)
   return free < capacity * reserved and own > math.max(free / 8, capacity / 100)
+end
+local function isNearlyFull()
+  local capacity = figure('maxmemory')
+  return capacity and used() and capacity - used() < math.min(capacity / 32, 16 * 2 ^ 20)
 end`;
 
 /** What such a script gives: what it did, and the value that it found in the way. */

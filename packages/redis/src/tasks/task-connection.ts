@@ -12,6 +12,7 @@ import type {
 import { RedisConnection } from '../connection.js';
 import { confirmIfStale } from '../deadline.js';
 import type { Target } from '../target.js';
+import { QUEUE_PREFIX } from './bullmq.js';
 import type { JobQueue } from './job-queue.js';
 import { checkPermissions, warnOfEviction } from './requirements.js';
 import { Shares, WITH_SHARE } from './shares.js';
@@ -29,6 +30,7 @@ const CREATE = `${WITH_SHARE}
 local state = redis.call('HGET', KEYS[1], 'state')
 if state then return { 'unchanged', state } end
 if isOverShare() then return { 'refused' } end
+if isNearlyFull() then return redis.error_reply('OOM the last of maxmemory is kept for accepted tasks') end
 redis.call('HSET', KEYS[1], 'state', ARGV[2])
 redis.call('PEXPIRE', KEYS[1], ARGV[1])
 for i = 3, #ARGV, 2 do redis.call('HSET', KEYS[1], ARGV[i], ARGV[i + 1]) end
@@ -42,10 +44,15 @@ if isOverShare() then return { 'refused' } end
 redis.call('HSET', KEYS[1], ARGV[1], ARGV[2])
 return { 'written' }`;
 
-/** Takes the old state, the new one, whether it is the last, a channel and a message for it. */
+/**
+ * Takes the old state, the new one, whether it is the last, a channel and a message for it.
+ * A full Redis refuses a script only at its first write, and never a deletion. So a small last state, such as a
+ * cancellation, begins with one, and the task can end and free its fields.
+ */
 const REPLACE = `${WITH_SHARE}
 if redis.call('HGET', KEYS[1], 'state') ~= ARGV[1] then return { 'unchanged' } end
 if isOverShare() then return { 'refused' } end
+if ARGV[3] == 'last' and #ARGV[2] <= ${WORKING_BYTES} then redis.call('HDEL', KEYS[1], 'call') end
 redis.call('HSET', KEYS[1], 'state', ARGV[2])
 if ARGV[3] == 'last' then
   for _, field in ipairs(redis.call('HKEYS', KEYS[1])) do
@@ -84,8 +91,10 @@ export class RedisTaskConnection implements TaskConnection {
     this.#queue = queue;
     this.#redis = new RedisConnection(target, { ...user, onMessage }, 'tasks', async (group) => {
       if (!isChecked) {
-        const key = target.namespace(user.serverName) + keyOf('');
-        await group.setUp(checkPermissions(group.store, key, this.#redis.channel));
+        for (const name of [keyOf(''), `${QUEUE_PREFIX}:queue:meta`]) {
+          const key = target.namespace(user.serverName) + name;
+          await group.setUp(checkPermissions(group.store, key, this.#redis.channel));
+        }
         await group.setUp(warnOfEviction(group.store, user.log));
         isChecked = true;
       }

@@ -59,6 +59,12 @@ const SHARE_KEY = '{share:mDftt9njLsGKMxLyI8i3TA}';
 const SHARE_BYTES = { total: '905143', [SOURCED_ID]: '5143', [LATER_ID]: '900000' };
 const SHARE_EXPIRIES = [1798280548212, SOURCED_ID, 1798276940000, LATER_ID];
 
+// What later releases store: the reading also counts the keys that validation kept.
+const COUNTED_WAITING = {
+  ...LATER_WAITING,
+  call: '{"requestId":1,"name":"order","arguments":{"title":"Dune","dryRun":true},"reading":{"schema":"luzjwp1nzib-Qt1rwIzz98","fields":[["title",{"isKept":true}]],"kept":2},"protocolVersion":"2026-07-28","clientInfo":{"name":"wire-client","version":"1.0.0"},"capabilities":{"elicitation":{},"extensions":{"io.modelcontextprotocol/tasks":{}}},"meta":{},"headers":{"host":"shop.example"},"auth":{"subject":"ada","scopes":["books"],"claims":{}}}',
+};
+
 function addOrder(mcp) {
   mcp.tool('order', { input: z.object({ title: z.string() }), task: 'required' }, async ({ title }, ctx) => {
     const price = await ctx.step('hold', () => 'a new price');
@@ -181,6 +187,17 @@ describe.skipIf(!HAS_REDIS)('a stored task', () => {
     await expect
       .poll(() => store.hgetall(`${NAMESPACE}${SHARE_KEY}:bytes`))
       .toEqual({ total: bytes, [SOURCED_ID]: bytes });
+  });
+
+  test('that counts its keys is left by a worker that would drop one', async () => {
+    vi.useFakeTimers({ toFake: ['Date'], now: LATER_SAMPLE_TIME, shouldAdvanceTime: true });
+    onTestFinished(() => vi.useRealTimers());
+    const { client, store, logger } = await serveOnRedis(addOrder);
+    await store.hset(`${NAMESPACE}task:${LATER_ID}`, COUNTED_WAITING);
+    await client.update(LATER_ID, { pay: accept({ pay: true }) });
+    await expect
+      .poll(() => logger.lines.find(({ level }) => level === 'warn')?.message)
+      .toContain('drops or replaces a part of the arguments');
   });
 
   test('of release 0.2 gives its result', async () => {

@@ -14,6 +14,11 @@ export interface Reading {
   /** The digest of the input schema. */
   readonly schema: string;
   readonly fields: readonly (readonly [path: string, use: FieldUse])[];
+  /**
+   * How many of the client's keys came through validation and were not replaced. This also covers the keys that
+   * no field names, as in a record. Release 0.2.0 did not store it.
+   */
+  readonly kept?: number;
 }
 
 interface FieldUse {
@@ -50,7 +55,9 @@ function prepare(input: InputSchema): { digest: string; expand: Expand } {
 export function readingOf(input: InputSchema, args: unknown, value: unknown): Reading {
   const fields = new Map<string, FieldUse>();
   const seen = new Set<JsonObject | undefined>();
+  let kept = countSharedKeys(args, value);
   visitFields(input, args, value, (field) => {
+    if (wasReplaced(field)) kept--;
     const { key, sent, parsed } = field;
     if (!Object.hasOwn(sent, key) && !Object.hasOwn(parsed, key)) return;
     const known = fields.get(field.path);
@@ -59,7 +66,7 @@ export function readingOf(input: InputSchema, args: unknown, value: unknown): Re
     const isKept = Boolean(known?.isKept) || Object.hasOwn(parsed, key);
     fields.set(field.path, { ...known, isKept, ...constantDefault(field) });
   });
-  return { schema: prepare(input).digest, fields: [...fields] };
+  return { schema: prepare(input).digest, fields: [...fields], kept };
 }
 
 /**
@@ -79,6 +86,11 @@ export async function argumentsFor(
   const checked = await check().catch(() => undefined);
   if (!checked || checked.problem !== undefined) return { problem: 'its input schema refuses the arguments' };
 
+  let kept = countSharedKeys(args, checked.value);
+  visitFields(input, args, checked.value, (field) => {
+    if (wasReplaced(field)) kept--;
+  });
+
   const uses = new Map(reading.fields);
   const missing = new Set(uses.keys());
   visitFields(input, args, checked.value, ({ path, key, sent, parsed }) => {
@@ -89,13 +101,36 @@ export async function argumentsFor(
     if (takesEarlierDefault || !use.isKept || Object.hasOwn(parsed, key)) missing.delete(path);
   });
   const [lost] = missing;
-  return lost === undefined ? { args } : { problem: `its input schema lacks the argument ${quote(lost)}` };
+  if (lost !== undefined) return { problem: `its input schema lacks the argument ${quote(lost)}` };
+  if (kept < (reading.kept ?? 0))
+    return { problem: 'its input schema drops or replaces a part of the arguments' };
+  return { args };
+}
+
+/** The keys, at any depth, that both have in the same place. */
+function countSharedKeys(sent: unknown, parsed: unknown): number {
+  if (Array.isArray(sent))
+    return sent.reduce((sum: number, item, index) => sum + countSharedKeys(item, itemOf(parsed, index)), 0);
+  if (!isObject(sent) || !isObject(parsed)) return 0;
+  const shared = Object.keys(sent).filter((key) => Object.hasOwn(parsed, key));
+  return shared.reduce((sum, key) => sum + 1 + countSharedKeys(sent[key], parsed[key]), 0);
+}
+
+/** Whether the default took the place of what the client sent, as zod's `catch` does with a choice that it lacks. */
+function wasReplaced({ key, schemas, sent, parsed }: Field): boolean {
+  const [before, after] = [sent[key], parsed[key]];
+  if (before === after || typeof before !== typeof after || isContainer(before)) return false;
+  return defaultOf(schemas, after) !== undefined;
 }
 
 /** A default that a function makes anew for each call differs from the published one, and is left to the worker. */
 function constantDefault({ key, schemas, sent, parsed }: Field): { default: unknown } | undefined {
-  if (Object.hasOwn(sent, key)) return undefined;
-  const schema = schemas.find((each) => 'default' in each && isDeepStrictEqual(each.default, parsed[key]));
+  return Object.hasOwn(sent, key) ? undefined : defaultOf(schemas, parsed[key]);
+}
+
+/** Gives something if the value is the published default of one of these schemas. */
+function defaultOf(schemas: readonly JsonObject[], value: unknown): { default: unknown } | undefined {
+  const schema = schemas.find((each) => 'default' in each && isDeepStrictEqual(each.default, value));
   return schema && { default: schema.default };
 }
 

@@ -6,7 +6,7 @@ import { z } from 'zod';
 import { inspect } from '../replicas/support/redis-topologies.js';
 import { textOf } from '../support/messages.js';
 import { startRedis } from '../support/redis.js';
-import { gate, HAS_REDIS, serve } from './support/sites.js';
+import { BY_HEADER, gate, HAS_REDIS, serve } from './support/sites.js';
 
 const NAMESPACE = 'mcp-mount:v1:Tasks:';
 const FIVE_MINUTES_MS = 5 * 60_000;
@@ -56,6 +56,17 @@ const LOSSES = {
   ],
   recursive: [tree({}), tree({ dryRun: flag }), { root: { children: [{ children: [{ dryRun: true }] }] } }],
   union: [actions({}), actions({ dryRun: flag }), { action: { kind: 'delete', dryRun: true } }],
+  opened: [z.object({ id }), z.looseObject({ id }), { id: 1, dryRun: true }],
+  freed: [
+    z.object({ rows: z.array(z.object({ id })) }),
+    z.object({ rows: z.unknown() }),
+    { rows: [{ id: 1, dryRun: true }] },
+  ],
+  caught: [
+    z.object({ mode: z.enum(['real']).catch('real') }),
+    z.object({ mode: z.enum(['real', 'dry']).catch('real') }),
+    { mode: 'dry' },
+  ],
   renamed: [
     z.object({ id }),
     z.object({ id, dry_run: flag }).transform((args) => ({ id: args.id, dryRun: args.dry_run })),
@@ -75,6 +86,18 @@ const HARMLESS = {
   unused: [z.object({ id, dryRun: flag }), z.object({ id }), { id: 1 }, { id: 1 }],
   stray: [z.object({ id }), z.object({ id: id.describe('The id') }), { id: 1, other: 2 }, { id: 1 }],
   changed: [z.object({ limit: id.default(10) }), z.object({ limit: id.default(20) }), {}, { limit: 10 }],
+  trimmed: [
+    z.object({ title: z.string() }),
+    z.object({ title: z.string().trim().min(1) }),
+    { title: ' Dune ' },
+    { title: 'Dune' },
+  ],
+  unknown: [
+    z.object({ mode: z.enum(['real']).catch('real') }),
+    z.object({ mode: z.enum(['real', 'dry']).catch('real') }),
+    { mode: 'other' },
+    { mode: 'real' },
+  ],
   random: [
     z.object({ key: z.string().default(() => randomUUID()) }),
     z.object({ key: z.string().default(() => randomUUID()) }),
@@ -94,7 +117,8 @@ async function startDeploy() {
   const store = inspect(redis);
   return {
     store,
-    front: (addTools) => serve(addTools, { tasks: redisTasks({ url: redis.url, worker: false }) }),
+    front: (addTools, options) =>
+      serve(addTools, { tasks: redisTasks({ url: redis.url, worker: false }), ...options }),
     worker: (addTools, options) => serve(addTools, { tasks: redisTasks({ url: redis.url }), ...options }),
     putOff: () => store.zcard(`${NAMESPACE}{tasks}:queue:delayed`),
     stateOf: async (taskId) => JSON.parse(await store.hget(`${NAMESPACE}task:${taskId}`, 'state')),
@@ -199,6 +223,34 @@ describe.skipIf(!HAS_REDIS)('in a deploy', () => {
     await expect.poll(async () => (await deploy.stateOf(taskId)).passes).toBeGreaterThan(passes);
     finish.open('done');
     expect(textOf((await client.ended(taskId)).result)).toBe('done');
+  });
+
+  test("a task that is put off does not keep those that have run since on its caller's count", async () => {
+    const deploy = await startDeploy();
+    const began = gate();
+    const addTools = (mcp) =>
+      mcp
+        .tool('quick', { task: 'required' }, () => 'done')
+        .tool('wait', { task: 'required' }, () => (began.open(), gate()));
+    const addNew = (mcp) => addTools(mcp).tool('new', { task: 'required' }, () => 'done');
+    const front = await deploy.front(addNew, { maxQueuedTasks: 16, mount: BY_HEADER });
+    await deploy.worker(addTools, { taskConcurrency: 1, mount: { drainMs: 0 } });
+    const bob = await front.connect({ headers: { 'x-user': 'bob' } });
+    await bob.start('new');
+    await expect.poll(deploy.putOff).toBe(1);
+    // BullMQ's score is the time at which a job is due, times 4,096.
+    const delayed = `${NAMESPACE}{tasks}:queue:delayed`;
+    await deploy.store.zincrby(
+      delayed,
+      FIVE_MINUTES_MS * 4096,
+      (await deploy.store.zrange(delayed, 0, 0))[0],
+    );
+    for (let n = 0; n < 5; n++) await bob.ended(await bob.start('quick'));
+
+    await front.client.start('wait');
+    await began;
+    for (let n = 0; n < 13; n++) await front.client.start('wait');
+    expect(await bob.call('quick')).toMatchObject({ resultType: 'task' });
   });
 
   test('a run that another has overtaken begins no further step', async () => {

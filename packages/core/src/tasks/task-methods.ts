@@ -9,9 +9,9 @@ import { requireCapabilities } from '../protocol/capabilities.js';
 import { invalidParams, unavailable } from '../protocol/errors.js';
 import { objectParam, stringParam } from '../protocol/params.js';
 import { digest } from '../support/digest.js';
-import { fitsFairly } from '../support/fair-share.js';
 import { isObject, isStringArray, quote, type JsonObject } from '../support/json.js';
 import { readingOf } from './argument-reading.js';
+import { QueueLimit } from './queue-limit.js';
 import { storeCall, type Target } from './store/stored-call.js';
 import { checkAccess, taskToolOf, type TaskTool } from './task-access.js';
 import { TASKS_CAPABILITY, type TaskSettings } from './task-option.js';
@@ -37,14 +37,12 @@ const TASKS_PER_SUBSCRIPTION = 1000;
 export class TaskMethods {
   readonly #service: TaskService;
   readonly #catalog: Catalog;
-  readonly #maxQueued: number;
-  /** The tasks on their way into the queue, which its count does not show yet. */
-  readonly #arriving = new Set<{ readonly owner: Owner }>();
+  readonly #limit: QueueLimit;
 
   constructor(service: TaskService, catalog: Catalog, maxQueued: number) {
     this.#service = service;
     this.#catalog = catalog;
-    this.#maxQueued = maxQueued;
+    this.#limit = new QueueLimit(maxQueued, (owner) => service.records.store.countQueued(owner));
   }
 
   /** Turns a prepared call into a task, and gives its handle once any replica can answer for it. */
@@ -62,18 +60,12 @@ export class TaskMethods {
     const basics = { taskId, owner: callerKey(call.auth), tool: taskToolOf(entry), ttlMs, pollIntervalMs };
     const fresh = newTask({ ...basics, hasShare: owner === undefined ? undefined : true }, journal);
 
-    const arrival = { owner };
-    const admitted = this.#admit(owner);
-    this.#arriving.add(arrival);
-    try {
-      await admitted;
+    return this.#limit.admit(owner, async () => {
       if (call.abortReason) throw call.abortReason;
       const task = await records.create(fresh, storeCall(call, this.#targetOf(round, entry)), journal.steps);
       if (task.status === 'working') await this.#enqueue(task, owner, task.createdAt === fresh.createdAt);
       return { resultType: 'task', ...summaryOf(task) };
-    } finally {
-      this.#arriving.delete(arrival);
-    }
+    });
   }
 
   async get(call: Call): Promise<JsonObject> {
@@ -121,21 +113,6 @@ export class TaskMethods {
       if (task && !(await this.#hiddenTool(task, call))) admitted.push(taskId);
     }
     return admitted;
-  }
-
-  async #admit(owner: Owner): Promise<void> {
-    const ahead = [...this.#arriving];
-    const queued = await this.#service.records.store.countQueued(owner);
-    const total = queued.total + ahead.length;
-    const own =
-      queued.own === undefined ? undefined : queued.own + ahead.filter((each) => each.owner === owner).length;
-    if (fitsFairly(1, { total, own }, this.#maxQueued)) return;
-    throw unavailable(
-      total >= this.#maxQueued
-        ? `${this.#maxQueued} tasks are waiting to run (maxQueuedTasks). Call again later.`
-        : `${own} of this caller's tasks are waiting to run (maxQueuedTasks), and the last places of ` +
-            `${this.#maxQueued} are kept for others. Call again when some have run.`,
-    );
   }
 
   #targetOf(round: Round, { name, sourceId, item }: Entry<Tool>): Target {

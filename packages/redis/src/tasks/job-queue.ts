@@ -13,13 +13,20 @@ import { BUSY_KEY } from './put-off-jobs.js';
 /**
  * Takes the start of the queue's keys. Gives the number of waiting jobs, and how many are in an owner's list.
  * Workers do not keep those lists. Jobs run in order, so those that have been taken are dropped from the front here.
+ * A job that is put off runs out of order, so a few of those go to the back, where they hide no others.
  */
 const COUNT = `
 local total = redis.call('LLEN', KEYS[1]) + redis.call('ZCARD', KEYS[2])
 if not KEYS[3] then return { total } end
+local moves = 4
 while true do
   local id = redis.call('LINDEX', KEYS[3], 0)
-  if not id or redis.call('EXISTS', ARGV[1] .. id) > redis.call('EXISTS', ARGV[1] .. id .. ':lock') then break end
+  if not id then break end
+  if redis.call('EXISTS', ARGV[1] .. id) > redis.call('EXISTS', ARGV[1] .. id .. ':lock') then
+    if moves == 0 or not redis.call('ZSCORE', KEYS[2], id) then break end
+    moves = moves - 1
+    redis.call('RPUSH', KEYS[3], id)
+  end
   redis.call('LREM', KEYS[3], 1, id)
 end
 return { total, math.min(total, redis.call('LLEN', KEYS[3])) }`;

@@ -1,11 +1,13 @@
 import { fileURLToPath } from 'node:url';
+import { redisTasks } from 'mcp-mount/redis';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { textOf } from '../support/messages.js';
 import { startProgram } from '../support/programs.js';
+import { startRedis } from '../support/redis.js';
 import { HttpWireClient } from '../support/wire-client.js';
 import { accept, WITH_TASKS, withTaskMethods } from './support/client.js';
-import { BY_HEADER, gate, serve as serveInProcess, STORES } from './support/sites.js';
+import { BY_HEADER, gate, HAS_REDIS, serve as serveInProcess, STORES } from './support/sites.js';
 
 const MAIN = fileURLToPath(new URL('support/small-heap-main.js', import.meta.url));
 const MIB = 1024 * 1024;
@@ -53,6 +55,20 @@ describe('the tasks of a process with a heap of 256 MB', () => {
     // Its result would not fit either, so it is not run in vain.
     await expect(client.call('result', { length: 1_000_000 })).rejects.toThrow(LIMIT);
   });
+
+  test.each(['in process', ...(HAS_REDIS ? ['on Redis'] : [])])(
+    'survive it when 40 %s give 6 MB at the same moment',
+    async (place) => {
+      const url = place === 'on Redis' ? (await startRedis()).url : undefined;
+      const { client } = await startOnSmallHeap({ url });
+      const ids = [];
+      // A result holds its output twice, as data and as text.
+      while (ids.length < 40) ids.push(await client.start('report', { length: 3_000_000 }));
+      await client.call('release');
+      expect((await client.ended(ids[0])).status).toBe('completed');
+      expect((await client.ended(ids.at(-1))).status).toBe(url ? 'completed' : 'failed');
+    },
+  );
 
   test('stay within it while they run on large arguments', async () => {
     const { client } = await startOnSmallHeap();
@@ -156,6 +172,34 @@ describe.each(STORES)('the queue of tasks $name', ({ serve }) => {
     expect(await bob.call('wait')).toMatchObject({ resultType: 'task' });
   });
 });
+
+test.skipIf(!HAS_REDIS)(
+  'a burst that overflows the queue does not crowd out a caller who holds few',
+  async () => {
+    const redis = await startRedis();
+    let calls = 0;
+    const deps = { counted: () => ++calls };
+    const { client, connect } = await serveInProcess(
+      (mcp) => mcp.tool('wait', { deps, task: 'required' }, () => {}),
+      {
+        tasks: redisTasks({ url: redis.url, worker: false }),
+        maxQueuedTasks: 16,
+        mount: BY_HEADER,
+      },
+    );
+    const bob = await connect({ headers: { 'x-user': 'bob' } });
+    // While Redis is stopped, every call waits for the count of the queue.
+    redis.program.child.kill('SIGSTOP');
+    const burst = Array.from({ length: 20 }, () => client.start('wait').catch(() => {}));
+    await expect.poll(() => calls).toBe(20);
+    const modest = bob.call('wait');
+    await expect.poll(() => calls).toBe(21);
+    redis.program.child.kill('SIGCONT');
+
+    expect(await modest).toMatchObject({ resultType: 'task' });
+    expect((await Promise.all(burst)).filter(Boolean)).toHaveLength(14);
+  },
+);
 
 describe('at its bound', () => {
   test('a result is stored, and one character more fails the task', async () => {

@@ -1,12 +1,18 @@
-// A server with tasks in process, for tests that run it on a small heap. `x-user` names the caller, if `hasAuth`.
+// A server for tests that run it on a small heap. Its tasks are in process, or in the Redis at `url`.
+// `x-user` names the caller, if `hasAuth`.
 import { randomBytes } from 'node:crypto';
 import Fastify from 'fastify';
 import { McpServer } from 'mcp-mount';
 import { mcpPlugin } from 'mcp-mount/fastify';
+import { redisTasks } from 'mcp-mount/redis';
 import { z } from 'zod';
 
-const { hasAuth } = JSON.parse(process.argv[2]);
-const mcp = new McpServer({ name: 'Tasks', logger: { debug() {}, info() {}, warn() {}, error() {} } });
+const { hasAuth, url } = JSON.parse(process.argv[2]);
+const mcp = new McpServer({
+  name: 'Tasks',
+  tasks: url && redisTasks({ url }),
+  logger: { debug() {}, info() {}, warn() {}, error() {} },
+});
 let release;
 const released = new Promise((resolve) => (release = resolve));
 let stepRuns = 0;
@@ -15,6 +21,10 @@ const input = z.object({ length: z.number(), first: z.string().default('') });
 const textOf = ({ length, first }) => first + randomBytes(length / 2).toString('hex');
 
 mcp.tool('result', { input, task: 'required' }, (args) => released.then(() => textOf(args)));
+const output = z.object({ text: z.string() });
+mcp.tool('report', { input, output, task: 'required' }, ({ length }) =>
+  released.then(() => ({ text: 'x'.repeat(length) })),
+);
 mcp.tool('hold', { input: z.object({ text: z.string() }), task: 'required' }, () => released);
 mcp.tool('steps', { input, task: 'required' }, async (args, ctx) => {
   for (let n = 0; ; n++) await ctx.step(`part ${n}`, () => (stepRuns++, textOf(args))).catch(() => n--);

@@ -103,6 +103,11 @@ export class Tool extends Item {
   run(round: Round): MaybePromise<CallToolResult> {
     return andThen(this.handler(round.args, round.context), (value) => toCallResult(value, this, round));
   }
+
+  /** The first half of `run`, for a caller who hands the value to `toCallResult` itself. */
+  callHandler(round: Round): unknown {
+    return this.handler(round.args, round.context);
+  }
 }
 
 async function resolveDeps(deps: Map<string, Resolver>, round: Round): Promise<void> {

@@ -147,6 +147,11 @@ function failure({ code, message, data }: McpError): Ending {
 
 /** How a task ends with this error or result, as a copy. Throws for one that cannot be stored. */
 export function endingOf(outcome: McpError | JsonObject): Ending {
+  return JSON.parse(encodeEnding(outcome)) as Ending;
+}
+
+/** The same as JSON. */
+export function encodeEnding(outcome: McpError | JsonObject): string {
   const ending: Ending =
     outcome instanceof McpError
       ? failure(outcome)
@@ -157,7 +162,7 @@ export function endingOf(outcome: McpError | JsonObject): Ending {
   } catch (cause) {
     throw new TypeError('The result of a task, or the data of its error, is not JSON.', { cause });
   }
-  if (json.length <= RESULT_LENGTH) return JSON.parse(json) as Ending;
+  if (json.length <= RESULT_LENGTH) return json;
   throw new McpError(
     ErrorCode.InternalError,
     `The task's result exceeds the limit of ${RESULT_LENGTH} characters. Return a link to it.`,

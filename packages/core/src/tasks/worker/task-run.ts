@@ -1,20 +1,32 @@
-import { setTimeout as delay } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as delay } from 'node:timers/promises';
 import type { Entry } from '../../catalog/section.js';
+import { toCallResult } from '../../catalog/tool-result.js';
 import type { Tool } from '../../catalog/tool.js';
 import type { CatalogView } from '../../catalog/view.js';
 import type { Call, Delivery, Ending } from '../../context/call.js';
 import type { Method } from '../../context/method.js';
+import type { Round } from '../../context/round.js';
 import type { ExtensionHost } from '../../extensions/extension.js';
 import { Journal } from '../../input/journal.js';
 import type { OpenQuestion } from '../../input/replay.js';
-import { runTool } from '../../methods/tools.js';
+import { runTool, type ToolHooks } from '../../methods/tools.js';
 import type { McpError } from '../../protocol/errors.js';
 import type { JsonObject } from '../../support/json.js';
+import type { ResultWrites } from './result-writes.js';
 import { retryDelayMs, StatusWriter } from './status-writer.js';
 import { TaskCall } from './task-call.js';
 import type { TaskRecords, TaskWork, Transition } from '../store/task-records.js';
 import { TaskRound } from './task-round.js';
-import { ended, endingOf, isOpen, withMessage, withQuestions, type OpenTask } from '../store/task-state.js';
+import {
+  encodeEnding,
+  ended,
+  endingOf,
+  isOpen,
+  withMessage,
+  withQuestions,
+  type Ending as TaskEnding,
+  type OpenTask,
+} from '../store/task-state.js';
 import { NoRoomError, type JobOutcome } from '../store/task-store.js';
 
 export const SHUT_DOWN = 'The server shut down.';
@@ -33,6 +45,7 @@ export interface Runnable extends TaskWork {
 export class TaskRun implements Delivery {
   readonly #host: ExtensionHost;
   readonly #records: TaskRecords;
+  readonly #resultWrites: ResultWrites;
   readonly #task: OpenTask;
   readonly #tool: Entry<Tool>;
   readonly #status = new StatusWriter((message) => this.#change((task) => withMessage(task, message)));
@@ -42,6 +55,8 @@ export class TaskRun implements Delivery {
   #handler: Promise<void> | undefined;
   /** What the round's outcome does to the task. */
   #transition: Transition | undefined;
+  #resultBytes = 0;
+  #hasReturned = false;
   #isUnwanted = false;
   /** When this was last known to be the task's newest run. */
   #confirmedAt = Date.now();
@@ -50,11 +65,13 @@ export class TaskRun implements Delivery {
   constructor(
     host: ExtensionHost,
     records: TaskRecords,
+    resultWrites: ResultWrites,
     task: OpenTask,
     { call: stored, steps, tool, view }: Runnable,
   ) {
     this.#host = host;
     this.#records = records;
+    this.#resultWrites = resultWrites;
     this.#task = task;
     this.#tool = tool;
     const call = new TaskCall(task.taskId, stored, host.log, this, this.#status);
@@ -74,7 +91,8 @@ export class TaskRun implements Delivery {
     const { dispatcher } = this.#host;
     const call = this.#call;
     const tool = this.#tool;
-    const method: Method = { serve: (round) => runTool(tool, round, [], true) };
+    const hooks: ToolHooks = { aroundToolCall: (_tool, round) => () => this.#runHandler(round) };
+    const method: Method = { serve: (round) => runTool(tool, round, [hooks], true) };
     return new Promise((resolve, reject) => {
       this.#release = resolve;
       // The end of the call decides, since a handler that is stuck in a retry loop never returns.
@@ -96,7 +114,7 @@ export class TaskRun implements Delivery {
   async handOver(): Promise<void> {
     const call = this.#call;
     await this.#round.leave();
-    if (call.outcome || this.#round.isUnwinding) return;
+    if (call.outcome || this.#hasReturned || this.#round.isUnwinding) return;
     if (this.#round.wasCutShort) return this.abandon(SHUT_DOWN, 'elsewhere');
     if (call.journal.steps.size === 0) return;
     this.abandon(SHUT_DOWN, 'elsewhere');
@@ -129,8 +147,10 @@ export class TaskRun implements Delivery {
   deliver(_call: Call, ending: Ending): void {
     if (ending === undefined) this.#transition = undefined;
     if (ending === undefined || ending === ASKED) return;
-    const final = endingOf(ending as McpError | JsonObject);
-    this.#transition = (task) => ended(task, final);
+    // It may have to wait for the store, and does so outside the heap.
+    const json = Buffer.from(encodeEnding(ending as McpError | JsonObject));
+    this.#resultBytes = json.length;
+    this.#transition = (task) => ended(task, JSON.parse(json.toString()) as TaskEnding);
   }
 
   errorCode(error: McpError): number {
@@ -140,6 +160,18 @@ export class TaskRun implements Delivery {
   /** Another worker has the task now. */
   giveUp(): void {
     this.abandon('The task has moved to another worker.', SOON);
+  }
+
+  /**
+   * Handlers that wait for the same thing return together. Each makes its result in a turn of its own,
+   * so that the copies which that takes are never on the heap for all of them at once.
+   */
+  async #runHandler(round: Round): Promise<JsonObject> {
+    const { item } = this.#tool;
+    const value = await item.callHandler(round);
+    this.#hasReturned = true;
+    await nextTurn();
+    return toCallResult(value, item, round);
   }
 
   /** A worker that was frozen may have lost the task, and hears of that only when it next renews its lock. */
@@ -172,7 +204,7 @@ export class TaskRun implements Delivery {
   /** Stores the round's outcome, or the failure of a task whose result or questions do not fit. */
   async #finish(transition: Transition): Promise<void> {
     try {
-      await this.#persist(() => this.#change(transition));
+      await this.#persist(() => this.#resultWrites.run(this.#resultBytes, () => this.#change(transition)));
     } catch (error) {
       if (!(error instanceof NoRoomError)) throw error;
       this.#call.exchange.log.error({ tool: this.#tool.name }, error.message);

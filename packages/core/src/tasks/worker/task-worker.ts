@@ -5,6 +5,7 @@ import { InFlight } from '../../support/in-flight.js';
 import { quote } from '../../support/json.js';
 import { startTimer, waitAtMost } from '../../support/timers.js';
 import { argumentsFor } from '../argument-reading.js';
+import { ResultWrites } from './result-writes.js';
 import { RetrySchedule } from './retry-schedule.js';
 import { taskToolOf } from '../task-access.js';
 import type { TaskRecords, TaskWork } from '../store/task-records.js';
@@ -49,6 +50,7 @@ export class TaskWorker {
   readonly #slots = new InFlight<Slot>();
   readonly #consumer: JobConsumer | undefined;
   readonly #retries = new RetrySchedule();
+  readonly #resultWrites = new ResultWrites();
   readonly #recentWarnings = new Set<string>();
   #isDraining = false;
 
@@ -211,7 +213,7 @@ export class TaskWorker {
     slot: Slot,
     lost: AbortSignal | undefined,
   ): Promise<JobOutcome> {
-    const run = (slot.run = new TaskRun(this.#host, this.#records, task, runnable));
+    const run = (slot.run = new TaskRun(this.#host, this.#records, this.#resultWrites, task, runnable));
     if (slot.stopReason) run.abort(slot.stopReason);
     if (lost?.aborted) return SOON;
     lost?.addEventListener('abort', () => run.giveUp());

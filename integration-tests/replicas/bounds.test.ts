@@ -69,6 +69,23 @@ describe('the in-memory backend, on a heap of 256 MB', () => {
     await expect.poll(() => replica.count('step box 1')).toBe(16);
     await expectServed(replica, 'anyone');
   });
+
+  test('refuses anonymous steps at 62 MiB before they run, and still takes subscriptions', async () => {
+    const replica = await start(false);
+    const client = await connectTo(replica);
+    for (const size of [32, 16, 6]) await pack(client, size * MIB);
+    // Ever smaller values fill what the large ones have left.
+    let refusal;
+    for (let bytes = 2 * MIB; !refusal; bytes = Math.max(bytes / 2, 2))
+      for (let n = 0; n < 3 && !refusal; n++) await pack(client, bytes).catch((error) => (refusal = error));
+    expect(refusal.message).toMatch(NO_ROOM);
+
+    const legacy = await connectAs(replica, 'anyone', LEGACY);
+    const watch = (n) => legacy.request('resources/subscribe', { uri: `book://€${n}`.padEnd(8000, 'x') });
+    // Each takes 16 kB, so 130 fit in the 2 MiB that are left.
+    for (let n = 0; n < 130; n++) expect((await watch(n)).result).toEqual({});
+    expect((await watch(130)).error.message).toMatch(NO_ROOM);
+  });
 });
 
 describe.skipIf(!programPath('redis-server'))('what Redis sends grows linearly', () => {

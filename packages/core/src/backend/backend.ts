@@ -7,6 +7,8 @@ export type Fields = ReadonlyMap<string, string>;
 export interface Holding {
   /** Whose share the record counts towards. In a store that is nearly full, only small holders get more. */
   readonly owner?: string | undefined;
+  /** Says that anyone can have any number of such owners, so together they may not fill the store to the end. */
+  readonly isAnonymous?: boolean | undefined;
   /** Keeps the record until it expires. Otherwise a full store may drop it after an hour without use. */
   readonly keep?: boolean | undefined;
 }

@@ -100,3 +100,44 @@ test('an owner gets its share back when its records are removed', async () => {
   await fill(store, { owner: 'greedy' });
   await expect(store.write('again', 'field', 'value', DAY_MS, { owner: 'ada' })).resolves.toBeUndefined();
 });
+
+const MIB = 1024 * 1024;
+/** What the store counts for a record `k` with a field `f`, beside the value. */
+const OVERHEAD = 562;
+
+test.each([
+  ['a step of a large holder', 48, { owner: 'ada' }, 'getForWrite'],
+  ['a write of a large holder', 56, { owner: 'ada' }, 'write'],
+  ['a step of an anonymous call', 62, { owner: 'call', isAnonymous: true }, 'getForWrite'],
+  ['a write without an owner', 64, {}, 'write'],
+] as const)('by default %s may fill %i MiB, and not a byte more', async (_, mebibytes, holding, method) => {
+  async function tryAfter(usedBytes: number): Promise<unknown> {
+    const store = new MemoryStore();
+    await store.write('a', 'f', 'x'.repeat(32 * MIB - OVERHEAD), DAY_MS, { owner: 'ada' });
+    await store.write('b', 'f', 'x'.repeat(usedBytes - 32 * MIB - OVERHEAD), DAY_MS);
+    return method === 'write'
+      ? store.write('k', 'f', '', DAY_MS, holding)
+      : store.getForWrite('k', 'f', holding);
+  }
+  await expect(tryAfter(mebibytes * MIB - OVERHEAD)).resolves.toBeUndefined();
+  await expect(tryAfter(mebibytes * MIB - OVERHEAD + 1)).rejects.toThrow('limit of 67108864 bytes');
+});
+
+test('the last part is for an owner who holds an eighth of what is free, and not a byte more', async () => {
+  async function tryHolding(bytes: number): Promise<void> {
+    const store = new MemoryStore(80_000);
+    await store.write('a', 'f', 'x'.repeat(bytes - OVERHEAD), DAY_MS, { owner: 'ada' });
+    await store.write('b', 'f', 'x'.repeat(72_000 - bytes - OVERHEAD), DAY_MS);
+    return store.write('k', 'f', '', DAY_MS, { owner: 'ada' });
+  }
+  await expect(tryHolding(1000)).resolves.toBeUndefined();
+  await expect(tryHolding(1001)).rejects.toThrow('no more room for this caller');
+});
+
+test('a full store gives up a record after an hour without use, and not a millisecond earlier', async () => {
+  const store = await fullStore(DAY_MS);
+  vi.advanceTimersByTime(HOUR_MS - 1);
+  await expect(store.write('third', 'field', LARGE, DAY_MS)).rejects.toThrow('limit of 10000 bytes');
+  vi.advanceTimersByTime(1);
+  await expect(store.write('third', 'field', LARGE, DAY_MS)).resolves.toBeUndefined();
+});

@@ -17,6 +17,8 @@ const RECORD_BYTES = 480;
 const FIELD_BYTES = 80;
 /** The last part of the store is for small holders. */
 const RESERVED_PART = 1 / 8;
+/** Anonymous owners leave this part to the others, however little each of them holds. */
+const KEPT_FROM_ANONYMOUS = 1 / 32;
 /** An owner of more than this part makes room only by giving up its own idle records. */
 const LARGE_PART = 1 / 64;
 /** Clients rarely end their sessions, so a full store gives up records that were left this long. */
@@ -58,11 +60,11 @@ export class MemoryStore implements Store {
     return this.#fields(key)?.get(field);
   }
 
-  async getForWrite(key: string, field: string, holding?: Holding): Promise<string | undefined> {
+  async getForWrite(key: string, field: string, holding: Holding = {}): Promise<string | undefined> {
     const value = this.#fields(key)?.get(field);
     // The size of the value is not known yet, so a large holder is stopped well before its writes would be.
     if (value === undefined)
-      this.#makeRoom(RECORD_BYTES + bytesOf(key) + sizeOf(field, ''), holding?.owner, 2 * RESERVED_PART);
+      this.#makeRoom(RECORD_BYTES + bytesOf(key) + sizeOf(field, ''), holding, 2 * RESERVED_PART);
     return value;
   }
 
@@ -130,7 +132,7 @@ export class MemoryStore implements Store {
     const overhead = existing ? 0 : RECORD_BYTES + bytesOf(key);
     const growth = overhead + sizeOf(field, value) - sizeOf(field, existing?.fields.get(field));
     const { owner, keep } = holding;
-    if (growth > 0) this.#makeRoom(growth, owner, RESERVED_PART);
+    if (growth > 0) this.#makeRoom(growth, holding, RESERVED_PART);
 
     const record = existing ?? { fields: new Map(), owner, bytes: 0, expiresAt: 0, usedAt: now };
     if (!existing) (keep ? this.#kept : this.#droppable).set(key, record);
@@ -141,16 +143,17 @@ export class MemoryStore implements Store {
   }
 
   /** Throws unless the bytes fit. Only a small holder, or a write without an owner, may use the `reserved` part. */
-  #makeRoom(bytes: number, owner: string | undefined, reserved: number): void {
-    if (this.#fits(bytes, owner, reserved)) return;
+  #makeRoom(bytes: number, holding: Holding, reserved: number): void {
+    if (this.#fits(bytes, holding, reserved)) return;
     const now = Date.now();
     this.#sweep(now);
+    const { owner } = holding;
     const mayDropOthers = this.#heldBy(owner) <= this.#capacity * LARGE_PART;
     for (const [key, record] of this.#droppable) {
-      if (now - record.usedAt < IDLE_MS || this.#fits(bytes, owner, reserved)) break;
+      if (now - record.usedAt < IDLE_MS || this.#fits(bytes, holding, reserved)) break;
       if (mayDropOthers || record.owner === owner) this.#drop(key);
     }
-    if (this.#fits(bytes, owner, reserved)) return;
+    if (this.#fits(bytes, holding, reserved)) return;
     const state =
       this.#bytes + bytes > this.#capacity ? 'has reached' : 'has no more room for this caller within';
     throw unavailable(
@@ -159,7 +162,8 @@ export class MemoryStore implements Store {
     );
   }
 
-  #fits(bytes: number, owner: string | undefined, reserved: number): boolean {
+  #fits(bytes: number, { owner, isAnonymous }: Holding, reserved: number): boolean {
+    if (isAnonymous && this.#bytes + bytes > this.#capacity * (1 - KEPT_FROM_ANONYMOUS)) return false;
     const own = owner === undefined ? undefined : this.#heldBy(owner);
     return fitsFairly(bytes, { total: this.#bytes, own }, this.#capacity, reserved);
   }

@@ -22,7 +22,7 @@ export class SharedSteps implements StepStore {
     this.#key = `steps:${journal.id}`;
     this.#ttlMs = ttlMs;
     // Callers without a credential cannot be told apart, so each of their calls has a share of its own.
-    this.#holding = { owner: callerKey(auth) || journal.id, keep: true };
+    this.#holding = { owner: callerKey(auth) || journal.id, isAnonymous: !auth, keep: true };
     this.#log = exchange.log;
   }
 

@@ -1,7 +1,6 @@
 import { once } from 'node:events';
 import http2 from 'node:http2';
 import { setTimeout as delay } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 import { createAdaptorServer } from '@hono/node-server';
 import { fetchHandler } from 'mcp-mount/fetch';
 import { describe, expect, test, vi } from 'vitest';
@@ -9,22 +8,12 @@ import { whenFinished } from '../support/cleanup.js';
 import { FASTIFY, FETCH } from '../support/hosts.js';
 import { fetchHttp, sendHttp } from '../support/http.js';
 import { recordingLogger } from '../support/logger.js';
-import { jsonOf, textOf } from '../support/messages.js';
-import { startProgram } from '../support/programs.js';
+import { textOf } from '../support/messages.js';
 import { modern, onTheWire, openSocket, withProgress } from './calls.js';
 import { createServer } from './server.js';
+import { startSmall } from './small-heap.js';
 
 const MIB = 1024 * 1024;
-const MAIN = fileURLToPath(new URL('small-heap-main.js', import.meta.url));
-
-async function startSmall(host) {
-  const flags = ['--max-old-space-size=256', '--expose-gc', '--import', 'tsx'];
-  const program = startProgram(process.execPath, [...flags, MAIN, host]);
-  const [url, port] = await program.waitFor(/http:\S+:(\d+)\/mcp/);
-  const memory = async () =>
-    jsonOf((await fetchHttp(url, modern('tools/call', { name: 'memory' }))).body.result);
-  return { program, url, port: Number(port), memory };
-}
 
 const asJson = (length) => modern('tools/call', { name: 'large', arguments: { length } });
 const asStream = (length) => modern('tools/call', withProgress('large', { length }));

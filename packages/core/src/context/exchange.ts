@@ -64,6 +64,8 @@ export interface Exchange {
   readonly headers: RawHeaders | null;
   /** The framework's own request object. */
   readonly request: unknown;
+  /** The request's body as the host has it. It stays in memory until the exchange ends. */
+  readonly body?: unknown;
   /** Set where there is no request to tell it, as in a task. Read it with `originOf`. */
   readonly origin?: ClientOrigin | undefined;
   readonly auth: Auth | null;

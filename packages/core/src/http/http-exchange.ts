@@ -71,6 +71,10 @@ export class HttpExchange implements Exchange, Beating, OutboxOwner, Unsent {
     return this.http.request;
   }
 
+  get body(): unknown {
+    return this.http.body;
+  }
+
   get hasVerifiedToken(): boolean {
     return this.#site.authenticator?.metadata !== undefined;
   }

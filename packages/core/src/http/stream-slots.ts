@@ -1,15 +1,9 @@
 import type { Stream, Workload } from '../context/exchange.js';
-import type { Auth } from '../protocol/auth.js';
+import { holderKey, type Auth } from '../protocol/auth.js';
 
 /** A stream that carries a call is not ended to make room, so this many more are let in instead. */
 function headroomOf(maxStreams: number): number {
   return Math.max(Math.ceil(maxStreams / 8), 8);
-}
-
-/** A user counts once whatever their clients, of which anyone can register more. So do all anonymous callers. */
-function keyOf(auth: Auth | null): string {
-  if (!auth) return '';
-  return auth.tenant === undefined ? auth.subject : `${auth.subject}\n${auth.tenant}`;
 }
 
 /** Adds to a count, and gives the new one. */
@@ -30,7 +24,7 @@ class StreamSlots {
 
   /** Gives whether the caller may open a stream, and if so counts it. */
   take(auth: Auth | null, mount: Workload, maxStreams: number): boolean {
-    const key = keyOf(auth);
+    const key = holderKey(auth);
     if (this.#total >= maxStreams && !this.#makeRoom(this.#byCaller.get(key) ?? 0, maxStreams)) return false;
     this.#total++;
     this.#most = Math.max(this.#most, add(this.#byCaller, key, 1));
@@ -40,7 +34,7 @@ class StreamSlots {
 
   release(auth: Auth | null, mount: Workload): void {
     this.#total--;
-    add(this.#byCaller, keyOf(auth), -1);
+    add(this.#byCaller, holderKey(auth), -1);
     add(this.#byMount, mount, -1);
   }
 
@@ -57,7 +51,7 @@ class StreamSlots {
 
   #oldestOf(key: string): Stream | undefined {
     for (const { streams } of this.#byMount.keys()) {
-      for (const stream of streams) if (keyOf(stream.auth) === key) return stream;
+      for (const stream of streams) if (holderKey(stream.auth) === key) return stream;
     }
     return undefined;
   }

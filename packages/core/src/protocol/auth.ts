@@ -82,6 +82,15 @@ function userKey({ subject, clientId }: Auth): string {
   return digest([subject, clientId ?? null]);
 }
 
+/**
+ * Whose share of the streams a caller uses. A user counts once whatever their clients, of which anyone can
+ * register more. So do all anonymous callers.
+ */
+export function holderKey(auth: Auth | null): string {
+  if (!auth) return '';
+  return auth.tenant === undefined ? auth.subject : `${auth.subject}\n${auth.tenant}`;
+}
+
 /** What was stored without a tenant opens under any, so that an app can begin to name tenants. */
 export function isOwner(auth: Auth | null, key: string): boolean {
   return key === callerKey(auth) || (auth?.tenant !== undefined && key === userKey(auth));

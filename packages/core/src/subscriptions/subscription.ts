@@ -5,6 +5,7 @@ import { LIMITS } from '../protocol/limits.js';
 import type { Notice } from '../protocol/notice.js';
 import { startTimer } from '../support/timers.js';
 import type { Hub, Listener } from './hub.js';
+import { subscriptionBudget } from './subscription-budget.js';
 
 export function checkWatchCount(count: number): void {
   if (count <= LIMITS.urisPerSubscription) return;
@@ -16,6 +17,7 @@ export abstract class Subscription implements Listener, Holder, Stream {
   readonly #exchange: Exchange;
   readonly #hub: Hub;
   #expiry: NodeJS.Timeout | undefined;
+  #bytes = 0;
 
   constructor(exchange: Exchange, hub: Hub) {
     this.#exchange = exchange;
@@ -37,8 +39,10 @@ export abstract class Subscription implements Listener, Holder, Stream {
     return this.#exchange.mount.streams.has(this);
   }
 
-  open(): void {
+  /** `bytes` is what it holds from the start, for which the budget must have room. */
+  open(bytes = 0): void {
     this.#exchange.mount.streams.add(this);
+    this.count(bytes);
     for (const topic of this.topics()) this.#hub.add(topic, this);
     const lifetime = Math.min(timeLeft(this.auth), this.maxDurationMs());
     if (lifetime < Infinity) this.#expiry = startTimer(lifetime, () => this.end()).unref();
@@ -67,6 +71,12 @@ export abstract class Subscription implements Listener, Holder, Stream {
     this.close(undefined);
   }
 
+  /** Notes that it holds more, or less. */
+  protected count(bytes: number): void {
+    this.#bytes += bytes;
+    subscriptionBudget.add(this.#exchange.auth, bytes);
+  }
+
   protected maxDurationMs(): number {
     return this.#exchange.streamLimits?.maxStreamMs ?? Infinity;
   }
@@ -78,6 +88,7 @@ export abstract class Subscription implements Listener, Holder, Stream {
   protected close(lastMessage: string | undefined): void {
     if (!this.#exchange.mount.streams.delete(this)) return;
     clearTimeout(this.#expiry);
+    this.count(-this.#bytes);
     for (const topic of this.topics()) this.#hub.remove(topic, this);
     this.#exchange.reply(lastMessage);
   }

@@ -3,7 +3,7 @@ import type { Exchange, Workload } from '../../context/exchange.js';
 import type { RpcRequest } from '../../protocol/envelope.js';
 import type { McpError } from '../../protocol/errors.js';
 import type { Evictable, FairBudget } from '../../support/fair-budget.js';
-import { heapBytes } from '../../support/json.js';
+import { heapBytes, parsedBytes } from '../../support/json.js';
 import { startTimer } from '../../support/timers.js';
 import { revisionHas } from '../versions.js';
 import {
@@ -249,8 +249,7 @@ export class CallStream implements Evictable {
     for (const { json } of this.#kept.values()) bytes += heapBytes(json);
     if (!this.#call?.isWaitingForClient) return bytes;
     // The request is held both as it came and parsed.
-    return (
-      bytes + CALL_BYTES + 2 * heapBytes(JSON.stringify([this.#call.request.params, this.#call.journal]))
-    );
+    const { request, journal, exchange } = this.#call;
+    return bytes + CALL_BYTES + parsedBytes([exchange.body, request.params, journal.toJSON()]);
   }
 }

@@ -5,7 +5,8 @@ import type { Exchange } from '../../context/exchange.js';
 import { isOwner, type Auth } from '../../protocol/auth.js';
 import { invalidRequest, type McpError } from '../../protocol/errors.js';
 import type { Notice } from '../../protocol/notice.js';
-import type { LoggingLevel } from '../../protocol/types.js';
+import type { ClientCapabilities, LoggingLevel } from '../../protocol/types.js';
+import { parsedBytes } from '../../support/json.js';
 import type { Logger } from '../../support/logger.js';
 import type { MaybePromise } from '../../support/maybe-promise.js';
 import type { EraParts } from '../era.js';
@@ -17,6 +18,8 @@ import { LegacySession } from './session.js';
 
 /** A session that has dropped out costs one decryption and one read when it comes back. */
 const REMEMBERED_SESSIONS = 2000;
+/** For the extensions that those sessions have from the store. */
+const REMEMBERED_BYTES = 16 * 1024 * 1024;
 
 function notFound(): McpError {
   return invalidRequest(
@@ -31,6 +34,8 @@ export class SealedSession extends LegacySession {
   /** Names its GET stream, if one is open on any replica. */
   streamId: string | undefined;
   hasEnded = false;
+  /** What it counts towards `REMEMBERED_BYTES`. */
+  bytes = 0;
   /** Set while its requests wait for its record. */
   loading: Promise<void> | undefined;
   readonly #records: SessionRecords;
@@ -79,6 +84,7 @@ export class SealedSessions {
   readonly #getStreams: GetStreams;
   readonly #byId = new Map<string, SealedSession>();
   readonly #byKey = new Map<string, SealedSession>();
+  #bytes = 0;
 
   constructor(parts: EraParts, router: SessionRouter) {
     this.#sealer = parts.sealer;
@@ -90,6 +96,7 @@ export class SealedSessions {
     parts.replicas.onRecovered(() => {
       this.#byId.clear();
       this.#byKey.clear();
+      this.#bytes = 0;
       return this.#getStreams.recover();
     });
   }
@@ -135,12 +142,26 @@ export class SealedSessions {
 
     this.#byId.set(id, session);
     this.#byKey.set(facts.key, session);
+    this.#forgetOldest();
+    return session;
+  }
+
+  #forgetOldest(): void {
     for (const oldest of this.#byId.values()) {
-      if (this.#byId.size <= REMEMBERED_SESSIONS) break;
+      if (this.#byId.size <= REMEMBERED_SESSIONS && this.#bytes <= REMEMBERED_BYTES) break;
       this.#byId.delete(oldest.id);
       this.#byKey.delete(oldest.facts.key);
+      this.#bytes -= oldest.bytes;
     }
-    return session;
+  }
+
+  #addExtensions(session: SealedSession, extensions: ClientCapabilities['extensions']): void {
+    session.capabilities = { ...session.capabilities, extensions };
+    // The session may have been forgotten while its record was read.
+    if (this.#byId.get(session.id) !== session) return;
+    session.bytes = parsedBytes(extensions);
+    this.#bytes += session.bytes;
+    this.#forgetOldest();
   }
 
   /** The id alone proves the session, so an outage of the store does not stop its calls. */
@@ -148,7 +169,7 @@ export class SealedSessions {
     try {
       const { level, streamId, hasEnded, extensions } = await this.#records.read(session.facts.key);
       if (level) session.logLevel = level;
-      if (extensions) session.capabilities = { ...session.capabilities, extensions };
+      if (extensions) this.#addExtensions(session, extensions);
       session.streamId ??= streamId;
       session.hasEnded ||= hasEnded;
     } catch (err) {

@@ -1,10 +1,13 @@
 import type { Replicas } from '../../backend/replicas.js';
 import type { Exchange } from '../../context/exchange.js';
 import { timeLeft, type Auth } from '../../protocol/auth.js';
+import type { McpError } from '../../protocol/errors.js';
 import { LIST_CHANGES, resourceUpdated, topicOfUri, type Notice } from '../../protocol/notice.js';
 import type { Hub } from '../../subscriptions/hub.js';
+import { bytesOfTopic, subscriptionBudget } from '../../subscriptions/subscription-budget.js';
 import { Subscription } from '../../subscriptions/subscription.js';
 import { randomId } from '../../support/digest.js';
+import { parsedBytes } from '../../support/json.js';
 import type { Logger } from '../../support/logger.js';
 import type { EraParts } from '../era.js';
 import { revisionHas } from '../versions.js';
@@ -36,14 +39,19 @@ export class SessionStream extends Subscription {
   }
 
   setWatched(uri: string, isWatched: boolean): void {
-    if (!this.isOpen) return;
+    if (!this.isOpen || this.watched.has(uri) === isWatched) return;
+    const topic = topicOfUri(uri);
+    const bytes = parsedBytes(uri) + bytesOfTopic(topic);
     if (isWatched) {
+      const refusal = subscriptionBudget.refusalFor(this.auth, bytes);
+      if (refusal) return this.lacksRoom(refusal);
       this.watched.add(uri);
-      this.#hub.add(topicOfUri(uri), this);
+      this.#hub.add(topic, this);
     } else {
       this.watched.delete(uri);
-      this.#hub.remove(topicOfUri(uri), this);
+      this.#hub.remove(topic, this);
     }
+    this.count(isWatched ? bytes : -bytes);
   }
 
   /** Says that everything it watches may have changed, since notices are not kept for a client that is away. */
@@ -51,6 +59,11 @@ export class SessionStream extends Subscription {
     for (const notice of [...LIST_CHANGES, ...[...this.watched].map(resourceUpdated)]) {
       this.#hub.deliverToOne(this, notice);
     }
+  }
+
+  /** The budget has no room for a further URI. */
+  protected lacksRoom(refusal: McpError): void {
+    throw refusal;
   }
 
   protected topics(): Iterable<string> {
@@ -78,6 +91,8 @@ class GetStream extends SessionStream {
   readonly facts: SessionFacts;
   /** A stream that opened during an outage is `unshared`, since the store still names an older one. */
   state: 'opening' | 'shared' | 'unshared' = 'opening';
+  /** Set if the session's URIs did not fit while the stream was opening. */
+  refusal: McpError | undefined;
   readonly #exchange: Exchange;
   #position = 0;
 
@@ -103,6 +118,12 @@ class GetStream extends SessionStream {
   giveWay(): void {
     if (this.state !== 'opening') this.prime(`g1.${this.id}${ENDED}`);
     this.end();
+  }
+
+  /** The URI is already stored, perhaps by another replica. So the stream ends, and its client opens one with all. */
+  protected override lacksRoom(refusal: McpError): void {
+    if (this.state === 'opening') this.refusal = refusal;
+    else this.end();
   }
 
   protected override nextEventId(): string | undefined {
@@ -154,7 +175,7 @@ export class GetStreams {
 
     if (stream.isOpen) await this.#attach(stream).catch((err: unknown) => this.#warn(err));
     if (!stream.isOpen) return;
-    const refusal = exchange.openStream();
+    const refusal = stream.refusal ?? exchange.openStream();
     if (refusal) throw refusal;
     if (isResumed || maxResponseMs(exchange, facts) < Infinity) stream.prime();
     else stream.primeIfQuiet();

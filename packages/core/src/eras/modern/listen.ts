@@ -14,8 +14,9 @@ import {
 } from '../../protocol/notice.js';
 import type { RequestId } from '../../protocol/types.js';
 import type { Hub } from '../../subscriptions/hub.js';
+import { bytesOfTopic, subscriptionBudget } from '../../subscriptions/subscription-budget.js';
 import { checkWatchCount, Subscription } from '../../subscriptions/subscription.js';
-import { isObject, isStringArray } from '../../support/json.js';
+import { isObject, isStringArray, parsedBytes } from '../../support/json.js';
 import type { EraParts } from '../era.js';
 
 const LIST_FILTERS = Object.entries({
@@ -52,15 +53,13 @@ export async function listen({ catalog, hub, extensions }: EraParts, call: Call)
 
   const notifications = Object.fromEntries([...watches].map(([name, { accepted }]) => [name, accepted]));
   return new Streaming({ notifications }, () => {
-    const refusal = call.exchange.openStream();
+    const topics = [...watches.values()].flatMap((watch) => watch.topics);
+    const bytes = topics.reduce((sum, topic) => sum + bytesOfTopic(topic), parsedBytes(call.exchange.body));
+    const refusal = subscriptionBudget.refusalFor(call.auth, bytes) ?? call.exchange.openStream();
     if (refusal) throw refusal;
-    const stream = new ListenStream(
-      call,
-      hub,
-      [...watches.values()].flatMap(({ topics }) => topics),
-    );
+    const stream = new ListenStream(call, hub, topics);
     stream.deliver(new Notice('acknowledged', 'notifications/subscriptions/acknowledged', { notifications }));
-    stream.open();
+    stream.open(bytes);
     for (const watch of watches.values()) watch.onOpen?.();
   });
 }

@@ -1,0 +1,17 @@
+import { fileURLToPath } from 'node:url';
+import { fetchHttp } from '../support/http.js';
+import { jsonOf } from '../support/messages.js';
+import { startProgram } from '../support/programs.js';
+import { modern } from './calls.js';
+
+const MAIN = fileURLToPath(new URL('small-heap-main.js', import.meta.url));
+
+/** Serves the depot in a process with a heap of 256 MB. With `hasAuth`, the header `x-user` names the caller. */
+export async function startSmall(host, { hasAuth = false } = {}) {
+  const flags = ['--max-old-space-size=256', '--expose-gc', '--import', 'tsx'];
+  const program = startProgram(process.execPath, [...flags, MAIN, host, String(hasAuth)]);
+  const [url, port] = await program.waitFor(/http:\S+:(\d+)\/mcp/);
+  const memory = async () =>
+    jsonOf((await fetchHttp(url, modern('tools/call', { name: 'memory' }))).body.result);
+  return { program, url, port: Number(port), memory };
+}

@@ -28,5 +28,6 @@ test('by default a process has 100,000 streams, and an eighth more where none ca
   takeForCalls(99_999);
   expect([await listen('max'), await listen('max')]).toEqual([200, 503]);
   takeForCalls(12_499);
-  expect([await listen('ada'), await listen('bob')]).toEqual([200, 503]);
+  // The first takes the place of max's one subscription, and the second fills the last of 112,500.
+  expect([await listen('ada'), await listen('bob'), await listen('eve')]).toEqual([200, 200, 503]);
 });

@@ -12,7 +12,7 @@ import { describeIssues, toChecked } from './problems.js';
 import { holdsLongList, largeSizeFor } from './sizes.js';
 import { stripperFor } from './strip.js';
 import type { Checked, Schema, Verdict } from './types.js';
-import { mapChildren } from './walk.js';
+import { allowsType, descendants, mapChildren } from './walk.js';
 
 /** The structured result of a tool, prepared once at registration. */
 export interface OutputSchema {
@@ -52,9 +52,10 @@ function checker(compiled: CompiledSchema, published: JsonObject, subject: strin
     if (verdict.issues || verdict.value !== undefined) return toChecked(verdict);
     return allowsNull ? { value: null } : NOTHING;
   };
+  const watchesLists = stopsEarly && descendants(json).some(({ schema }) => allowsType(schema, 'array'));
   const largeSize = largeSizeFor(json);
   const parse = (value: unknown): MaybePromise<Checked> =>
-    andThen(validate(value, stopsEarly && holdsLongList(value, largeSize)), toSendable);
+    andThen(validate(value, watchesLists && holdsLongList(value, largeSize)), toSendable);
   // zod drops undeclared members itself, and its schemas are corrected at registration.
   if (vendor === 'zod') return parse;
 

@@ -20,7 +20,7 @@ export interface ZodNode {
     readonly optout?: 'optional';
     readonly check: (payload: Payload) => unknown;
     /** The only values that it takes, if there are finitely many. */
-    readonly values?: ReadonlySet<unknown>;
+    values?: ReadonlySet<unknown> | undefined;
     /** Checks the type and the members. */
     parse: Run;
     /** Calls `parse`, and then the node's checks. */
@@ -103,7 +103,11 @@ export function copyNode(
       'checks',
       def.checks.map((check) => (isUserCheck(check) ? wrap(check) : check)),
     );
-  return new constr(Object.defineProperties({}, fields) as ZodDefinition);
+  const copy = new constr(Object.defineProperties({}, fields) as ZodDefinition);
+  // In zod 4.2, `partialRecord` makes its keys optional by clearing this, which the definition does not show.
+  const values = Object.getOwnPropertyDescriptor(node._zod, 'values');
+  if (values?.writable && values.value === undefined) copy._zod.values = undefined;
+  return copy;
 }
 
 /** A node like this one, with some fields of its definition replaced. */
@@ -113,6 +117,15 @@ export function withFields({ _zod: { def, constr } }: ZodNode, fields: JsonObjec
     ...Object.getOwnPropertyDescriptors(fields),
   };
   return new constr(Object.defineProperties({}, descriptors) as ZodDefinition);
+}
+
+const MAX_FOREIGN_KEYS = 1000;
+
+/** Whether a collection is sure to fail. An intersection forgives a key of one side that its other side takes. */
+export function hasFailed({ issues }: Payload, issuesBefore: number): boolean {
+  const count = issues.length - issuesBefore;
+  const code = count > 0 ? issues.at(-1)?.code : undefined;
+  return count > (code === 'invalid_key' || code === 'unrecognized_keys' ? MAX_FOREIGN_KEYS : 0);
 }
 
 /** Fails a value in the way that keeps the refinements around it from running on it. */

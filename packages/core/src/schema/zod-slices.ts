@@ -2,7 +2,15 @@ import { isObject, type JsonObject } from '../support/json.js';
 import type { MaybePromise } from '../support/maybe-promise.js';
 import { onFirstUse } from '../support/on-first-use.js';
 import { batchesOf, isLargerThan } from './sizes.js';
-import { abort, withFields, type Payload, type Run, type ZodDefinition, type ZodNode } from './zod-nodes.js';
+import {
+  abort,
+  hasFailed,
+  withFields,
+  type Payload,
+  type Run,
+  type ZodDefinition,
+  type ZodNode,
+} from './zod-nodes.js';
 
 // zod starts the asynchronous checks of all of a collection's members at once, and each holds about a
 // kilobyte while it waits. So a large collection is parsed one slice after another.
@@ -80,7 +88,7 @@ function slicerFor(node: ZodNode): (whole: Members) => Generator<Slice> {
   };
 }
 
-/** Stops at the first slice that has an issue, and is synchronous for as long as the slices are. */
+/** Stops at the first slice that fails, and is synchronous for as long as the slices are. */
 function parseEach(slices: Iterator<Slice>, whole: Payload, context: object): MaybePromise<Payload> {
   for (let next = slices.next(); !next.done; next = slices.next()) {
     const { node, value, offset } = next.value;
@@ -92,13 +100,13 @@ function parseEach(slices: Iterator<Slice>, whole: Payload, context: object): Ma
   return whole;
 }
 
-/** Adds a parsed slice to the whole, and says whether it was valid. */
+/** Adds a parsed slice to the whole, and says whether to go on. */
 function join(whole: Payload, { value, issues }: Payload, offset = 0): boolean {
   for (const issue of issues) {
     const [first, ...below] = (issue.path ?? []) as PropertyKey[];
     whole.issues.push(typeof first === 'number' ? { ...issue, path: [first + offset, ...below] } : issue);
   }
-  if (issues.length > 0) {
+  if (issues.length > 0 && hasFailed(whole, 0)) {
     if (issues.at(-1)?.continue !== false) abort(whole);
     return false;
   }

@@ -99,10 +99,26 @@ describe('the asynchronous checks of large arguments', () => {
     expect((await check(tuple, [...numbers, 60_000])).problem).toMatch(/^a\[60000\]: Too big/);
   });
 
+  test('go past a key of a record that the other side of an intersection takes', async () => {
+    const record = z.record(
+      z.string().startsWith('k'),
+      z.int().refine(async () => true),
+    );
+    const schema = z.object({ name: z.string() }).and(record);
+    expect(Object.keys((await check(schema, { name: 'a', ...byKey })).value.a)).toHaveLength(60_001);
+  });
+
   test('reject the check if a late one rejects', async () => {
     const n = z.int().refine((value) => (value === 59_000 ? rejects() : Promise.resolve(true)));
     await expect(check(z.array(n), numbers)).rejects.toBe(DOWN);
   });
+});
+
+test('a partial record stays partial beside a refinement, also as zod 4.2 builds it', async () => {
+  const keys = z.enum(['a', 'b']);
+  keys._zod.values = undefined;
+  const schema = z.object({ counts: z.record(keys, z.int()) }).refine(() => true);
+  expect(await zodValidator(schema).validate({ counts: { a: 1 } })).toEqual({ value: { counts: { a: 1 } } });
 });
 
 test('the guarded copy gives the verdict that zod gives', async () => {

@@ -7,6 +7,7 @@ import {
   abort,
   childrenOf,
   copyNode,
+  hasFailed,
   runsUserCode,
   type Payload,
   type Run,
@@ -142,7 +143,7 @@ function asCollection(run: Run<ParseContext>): Run<ParseContext> {
     payload: Payload,
     context: ParseContext,
   ): MaybePromise<Payload> => {
-    if (outer && hasFailed(outer)) return abort(payload);
+    if (outer && hasFailed(outer.payload, outer.issuesBefore)) return abort(payload);
     const { parse } = context;
     const previous = parse.collection;
     parse.collection = { payload, issuesBefore: payload.issues.length, hasStopped: false };
@@ -167,7 +168,7 @@ function asMember(run: Run<ParseContext>): Run<ParseContext> {
     const { parse } = context;
     const { collection } = parse;
     if (!parse.stopsEarly) return run(payload, context);
-    if (collection && hasFailed(collection)) {
+    if (collection && hasFailed(collection.payload, collection.issuesBefore)) {
       if (!collection.hasStopped) abort(collection.payload);
       collection.hasStopped = true;
       return payload;
@@ -175,8 +176,4 @@ function asMember(run: Run<ParseContext>): Run<ParseContext> {
     if (parse.members++ % MEMBERS_PER_CONTEXT === 0) parse.context = { async: context.async, parse };
     return run(payload, parse.context ?? context);
   };
-}
-
-function hasFailed({ payload, issuesBefore }: Collection): boolean {
-  return payload.issues.length > issuesBefore;
 }

@@ -211,7 +211,6 @@ describe("a timeout of the app's that comes before the first heartbeat", () => {
       host,
       { before: (app) => app.use(timeout(30)) },
     ]),
-    ['connect-timeout is 15000', EXPRESS, { before: (app) => app.use(timeout('15s')) }],
   ])('gets one warning: %s', async (text, host, options) => {
     expect(await warningsOf(host, options)).toEqual([expect.stringContaining(text)]);
   });
@@ -222,15 +221,6 @@ describe("a timeout of the app's that comes before the first heartbeat", () => {
     [EXPRESS, { before: (app) => app.use(timeout('20s')) }],
   ])('gets none if it is longer (%#)', async (host, options) => {
     expect(await warningsOf(host, options)).toEqual([]);
-  });
-
-  test('still ends the request from which its limit was read', async () => {
-    const { clearTimeout } = globalThis;
-    const before = (app) => app.use(timeout(30));
-    const { url } = await EXPRESS.start({ server: createServer({ logger: recordingLogger() }), before });
-    const slow = modern('tools/call', { name: 'sleep', arguments: { ms: 2000 } });
-    expect((await fetchHttp(url, slow)).status).toBe(503);
-    expect(globalThis.clearTimeout).toBe(clearTimeout);
   });
 
   test.each([

@@ -1,7 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { HttpEndpoint, pathOf, RouteTable, type HostRequest, type MountOptions } from '#core';
-import { serveRoute } from './serve.js';
-import { noteTimeouts } from './timeouts.js';
+import { noteTimeouts, serveRoute } from './serve.js';
 
 /** The options of `nodeHandler`. */
 export type NodeHandlerOptions = MountOptions<HostRequest<IncomingMessage>>;

@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import type { BodyFailure, HttpRoute, RouteParams } from '#core';
+import type { BodyFailure, HttpEndpoint, HttpRoute, RouteParams } from '#core';
 import getRawBody from 'raw-body';
 import { NodeTransaction } from './transaction.js';
 
@@ -14,6 +14,14 @@ const BODY_ERRORS = new Set([
 export function bodyFailure(error: unknown): BodyFailure | undefined {
   const { type = '', status = 400, limit } = (error ?? {}) as Partial<BodyFailure> & { type?: string };
   return BODY_ERRORS.has(type) ? { status, limit } : undefined;
+}
+
+/** These hosts do not know their server, so they learn of its timeouts from its requests. */
+export function noteTimeouts(endpoint: HttpEndpoint, request: IncomingMessage): void {
+  endpoint.noteTimeout("The HTTP server's timeout", request.socket?.timeout);
+  // `connect-timeout` sets this flag, and tells its limit only when that has passed.
+  if ((request as { timedout?: boolean }).timedout === undefined) return;
+  request.once('timeout', (ms: number) => endpoint.noteTimeout('The limit of connect-timeout', ms));
 }
 
 /** Hands a request to its route, with what an earlier parser has read, or else with the bytes of its body. */

@@ -112,7 +112,6 @@ export class Runtime implements CatalogServer {
     await Promise.all([...this.catalog.placements()].map((at) => work(at.catalog.server, at)));
   }
 
-  /** Throws for a misspelt audience, and does not reject, since many callers do not await a notice. */
   announce(notice: Notice, given?: Audience): Promise<void> {
     const audience = readAudience(given, (message) => warnOnce(this, this.log, message));
     return this.everywhere((server) => server.#announcer.announce(notice, audience));

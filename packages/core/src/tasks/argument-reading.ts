@@ -38,6 +38,18 @@ interface Field {
   readonly parsed: JsonObject;
 }
 
+/** What the schema says of the members at one place in the arguments. */
+interface Layout {
+  readonly schemas: readonly JsonObject[];
+  readonly named: ReadonlyMap<string, NamedField>;
+}
+
+interface NamedField {
+  /** As they are declared, and with references and unions followed. */
+  readonly members: unknown[];
+  readonly schemas: readonly JsonObject[];
+}
+
 /** Only a recursive schema has endless paths. Past this many, a path is kept only for a field not yet seen. */
 const MANY_PATHS = 1000;
 
@@ -141,31 +153,58 @@ function visitFields(input: InputSchema, args: unknown, value: unknown, visit: (
     ...new Set(schemas.flatMap((schema) => expand([schema]).flat())),
   ];
 
+  // The items of an array share one schema, and there may be a million of them.
+  const layouts = new Map<unknown, Layout>();
+  function layoutOf(given: unknown[]): Layout {
+    const known = given.length === 1 && layouts.get(given[0]);
+    if (known) return known;
+    const schemas = applying(given).filter(hasMembers);
+    const names = schemas.flatMap(({ properties }) => Object.keys(objectOf(properties)));
+    const fieldOf = (key: string): [string, NamedField] => {
+      const members = membersAt(schemas, key);
+      return [key, { members, schemas: applying(members) }];
+    };
+    const layout = { schemas, named: new Map(names.map(fieldOf)) };
+    if (given.length === 1) layouts.set(given[0], layout);
+    return layout;
+  }
+
   function descend(path: string, given: unknown[], sent: unknown, parsed: unknown): void {
     // Only validation shows what a default holds, or an object that the client sent as text.
-    const container = [sent, parsed].find(isContainer);
-    const schemas = container ? applying(given).filter(hasMembers) : [];
-    if (schemas.length === 0) return;
-    if (!Array.isArray(container)) return descendObject(path, schemas, objectOf(sent), objectOf(parsed));
+    const container = isContainer(sent) ? sent : parsed;
+    if (!isContainer(container)) return;
+    const layout = layoutOf(given);
+    if (layout.schemas.length === 0) return;
+    if (!Array.isArray(container)) return descendObject(path, layout, objectOf(sent), objectOf(parsed));
+    const inner = `${path}[]`;
     for (const index of container.keys()) {
-      const items = schemas.map((schema) => itemSchema(schema, index));
-      descend(`${path}[]`, items, itemOf(sent, index), itemOf(parsed, index));
+      const items = layout.schemas.map((schema) => itemSchema(schema, index));
+      descend(inner, items, itemOf(sent, index), itemOf(parsed, index));
     }
   }
 
-  function descendObject(path: string, schemas: JsonObject[], sent: JsonObject, parsed: JsonObject): void {
-    const named = schemas.flatMap(({ properties }) => Object.keys(objectOf(properties)));
-    for (const key of new Set([...named, ...Object.keys(sent), ...Object.keys(parsed)])) {
-      const declared = schemas.flatMap((schema) => declaredSchemas(schema, key));
-      const isNamed = named.includes(key);
-      const inner = `${path}${path && '.'}${isNamed ? key : '*'}`;
-      const members = declared.length > 0 ? declared : schemas.map((schema) => schema.additionalProperties);
-      if (isNamed) visit({ path: inner, key, schemas: applying(declared), sent, parsed });
-      descend(inner, members, sent[key], parsed[key]);
+  function descendObject(
+    path: string,
+    { schemas, named }: Layout,
+    sent: JsonObject,
+    parsed: JsonObject,
+  ): void {
+    const prefix = path && `${path}.`;
+    for (const [key, field] of named) {
+      visit({ path: prefix + key, key, schemas: field.schemas, sent, parsed });
+      descend(prefix + key, field.members, sent[key], parsed[key]);
+    }
+    for (const key of new Set([...Object.keys(sent), ...Object.keys(parsed)])) {
+      if (!named.has(key)) descend(`${prefix}*`, membersAt(schemas, key), sent[key], parsed[key]);
     }
   }
 
   descend('', [input.json], args, value);
+}
+
+function membersAt(schemas: readonly JsonObject[], key: string): unknown[] {
+  const declared = schemas.flatMap((schema) => declaredSchemas(schema, key));
+  return declared.length > 0 ? declared : schemas.map((schema) => schema.additionalProperties);
 }
 
 function hasMembers(schema: JsonObject): boolean {

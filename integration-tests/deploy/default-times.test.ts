@@ -1,4 +1,5 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
+import { as, guarded, SECRETS } from '../auth/support/callers.js';
 import { catchUp, stopClock } from '../support/clock.js';
 import { WRITERS } from '../support/hosts.js';
 import { textOf } from '../support/messages.js';
@@ -13,6 +14,30 @@ describe.each(WRITERS)('by default on $name', (host) => {
     const sentAfter = (ms) => pass(ms).then(() => catchUp(client).then(() => stream.text.slice(length)));
     expect([await sentAfter(14_999), await sentAfter(1)]).toEqual(['', ':\n\n']);
     expect([await sentAfter(14_999), await sentAfter(1)]).toEqual([':\n\n', ':\n\n:\n\n']);
+  });
+
+  test('a subscription ends at the millisecond that its token does', async () => {
+    const { connect } = await host.start({ server: createServer({ secrets: SECRETS }), ...guarded() });
+    const client = await connect({ headers: as({ subject: 'ada', lastsMs: 60_000 }) });
+    const pass = stopClock();
+    vi.setSystemTime(1_800_000_000_000);
+    const stream = await client.listen();
+    await pass(59_999);
+    await catchUp(client);
+    expect(stream.inbox.messages).toHaveLength(1);
+    await pass(1);
+    expect((await stream.reply()).result.resultType).toBe('complete');
+  });
+
+  test('a call may take hours', async () => {
+    const { server, connect } = await host.start({ server: createServer() });
+    const client = await connect();
+    const pass = stopClock();
+    const call = client.call('hold', { key: 'k' });
+    await server.gates.passed('k started');
+    await pass(3 * 60 * 60 * 1000);
+    server.gates.open('k', 'at last');
+    expect(textOf(await call)).toBe('at last');
   });
 
   test('calls in flight at shutdown get 10 s', async () => {

@@ -74,6 +74,14 @@ describe('with no HTTP server around it', () => {
     expect((await pending).status).toBe(499);
   });
 
+  test('without maxCalls, 2,000 calls may be in flight', async () => {
+    const { server, handler } = start();
+    server.tool('meet', {}, () => server.gates.meet('all', 2000));
+    const request = modern('tools/call', { name: 'meet' });
+    const responses = await Promise.all(Array.from({ length: 2000 }, () => handler(post(request))));
+    expect(new Set(responses.map(({ status }) => status))).toEqual(new Set([200]));
+  });
+
   test('cancelling the body ends its stream', async () => {
     const { handler } = start({ maxStreams: 1 });
     const { body } = await handler(post(LISTEN));

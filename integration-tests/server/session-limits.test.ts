@@ -2,6 +2,7 @@ import { createDecipheriv } from 'node:crypto';
 import fc from 'fast-check';
 import { McpServer } from 'mcp-mount';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { CONNECT, memoryBackend } from '../../packages/core/dist/internal.js';
 import { beforeSuite } from '../support/cleanup.js';
 import { FASTIFY } from '../support/hosts.js';
 import { LEGACY, textOf } from '../support/messages.js';
@@ -88,6 +89,21 @@ test.each([
   expect(await status()).toBe(200);
   vi.setSystemTime(startedAt + lifeMs);
   expect(await status()).toBe(404);
+});
+
+test('a session that only calls tools is not stored', async () => {
+  let writes;
+  async function connect(user) {
+    const connection = await memoryBackend()[CONNECT](user);
+    writes = ['write', 'claim', 'add'].map((name) => vi.spyOn(connection, name));
+    return connection;
+  }
+  const client = await initialize(await start({ backend: { [CONNECT]: connect } }), EDITOR);
+  await client.call('me');
+  const countWrites = () => writes.flatMap(({ mock }) => mock.calls).length;
+  expect(countWrites()).toBe(0);
+  await client.result('logging/setLevel', { level: 'error' });
+  expect(countWrites()).toBe(1);
 });
 
 test('a process keeps 2,000 sessions decoded, and an older one comes back with its state', async () => {

@@ -174,6 +174,16 @@ test('a file that changes after the start still matches its digest', async () =>
   expect((await official.read((await official.list()).skills[0], 'SKILL.md')).text).toBe(skillText('a'));
 });
 
+test('the files of a skill inside another count for both', async () => {
+  const nested = (count) => ({
+    'a/SKILL.md': skillText('a'),
+    'a/b/SKILL.md': skillText('b'),
+    ...Object.fromEntries(Array.from({ length: count - 2 }, (_, index) => [`a/b/${index}`, ''])),
+  });
+  await loading(nested(512));
+  await expect(loading(nested(513))).rejects.toThrow('it has 513 files');
+});
+
 test('a skill may have 512 files and 16 MiB, and no more', async () => {
   const main = { 'a/SKILL.md': skillText('a') };
   const many = (count) => ({

@@ -70,6 +70,15 @@ describe('the tasks of a process with a heap of 256 MB', () => {
     },
   );
 
+  test('survive it when the steps of 40 give 6 MB at the same moment', async () => {
+    const { client } = await startOnSmallHeap();
+    const ids = [];
+    while (ids.length < 40) ids.push(await client.start('step', { length: 6_000_000 }));
+    await client.call('release');
+    expect((await client.ended(ids[0])).status).toBe('completed');
+    expect((await client.ended(ids.at(-1))).error.message).toContain(LIMIT);
+  });
+
   test('stay within it while they run on large arguments', async () => {
     const { client } = await startOnSmallHeap();
     const text = `€${'x'.repeat(4_000_000)}`;

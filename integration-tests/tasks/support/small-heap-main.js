@@ -25,6 +25,9 @@ const output = z.object({ text: z.string() });
 mcp.tool('report', { input, output, task: 'required' }, ({ length }) =>
   released.then(() => ({ text: 'x'.repeat(length) })),
 );
+mcp.tool('step', { input, task: 'required' }, async ({ length }, ctx) => {
+  await ctx.step('only', () => released.then(() => 'x'.repeat(length)));
+});
 mcp.tool('hold', { input: z.object({ text: z.string() }), task: 'required' }, () => released);
 mcp.tool('steps', { input, task: 'required' }, async (args, ctx) => {
   for (let n = 0; ; n++) await ctx.step(`part ${n}`, () => (stepRuns++, textOf(args))).catch(() => n--);

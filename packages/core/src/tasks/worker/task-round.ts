@@ -8,6 +8,16 @@ import { Suspension } from '../../input/suspension.js';
 /** A handler that is refused this many steps is retrying in a loop, and its next step then never settles. */
 const MAX_REFUSED_STEPS = 10_000;
 
+/**
+ * Gives the value in a turn of the event loop of its own. Tasks that wait for the same thing go on together,
+ * and the copies that storing a value takes must not be on the heap for all of them at once.
+ */
+export async function inOwnTurn<T>(value: T): Promise<Awaited<T>> {
+  const settled = await value;
+  await nextTurn();
+  return settled;
+}
+
 /** A round that can stop between two steps, so that another worker can go on without repeating one. */
 export class TaskRound extends Round {
   readonly #stepsUnderWay = new Set<Promise<unknown>>();
@@ -41,7 +51,7 @@ export class TaskRound extends Round {
   ): Promise<unknown> {
     // A step inside a running step is allowed, since the outer one has to finish.
     if (this.#isLeaving && !isInsideStep(this.replay)) return this.#refuse(place);
-    const step = super.step(key, work, place, mayAsk);
+    const step = super.step(key, (info) => inOwnTurn(work(info)), place, mayAsk);
     this.#stepsUnderWay.add(step);
     return step.finally(() => this.#stepsUnderWay.delete(step));
   }

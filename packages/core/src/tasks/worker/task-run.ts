@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn, setTimeout as delay } from 'node:timers/promises';
+import { setTimeout as delay } from 'node:timers/promises';
 import type { Entry } from '../../catalog/section.js';
 import { toCallResult } from '../../catalog/tool-result.js';
 import type { Tool } from '../../catalog/tool.js';
@@ -16,7 +16,7 @@ import type { ResultWrites } from './result-writes.js';
 import { retryDelayMs, StatusWriter } from './status-writer.js';
 import { TaskCall } from './task-call.js';
 import type { TaskRecords, TaskWork, Transition } from '../store/task-records.js';
-import { TaskRound } from './task-round.js';
+import { inOwnTurn, TaskRound } from './task-round.js';
 import {
   encodeEnding,
   ended,
@@ -162,16 +162,11 @@ export class TaskRun implements Delivery {
     this.abandon('The task has moved to another worker.', SOON);
   }
 
-  /**
-   * Handlers that wait for the same thing return together. Each makes its result in a turn of its own,
-   * so that the copies which that takes are never on the heap for all of them at once.
-   */
   async #runHandler(round: Round): Promise<JsonObject> {
     const { item } = this.#tool;
     const value = await item.callHandler(round);
     this.#hasReturned = true;
-    await nextTurn();
-    return toCallResult(value, item, round);
+    return toCallResult(await inOwnTurn(value), item, round);
   }
 
   /** A worker that was frozen may have lost the task, and hears of that only when it next renews its lock. */

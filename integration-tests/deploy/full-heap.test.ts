@@ -85,6 +85,60 @@ describe('subscriptions on a heap of 256 MB', () => {
   });
 });
 
+describe('calls in flight on a heap of 256 MB', () => {
+  /** Starts calls that wait for an answer, until one is refused. */
+  async function askUntilRefused(client, args, name = 'review') {
+    const calls = [];
+    while (calls.length < 500) {
+      const sent = client.send('tools/call', { name, arguments: args });
+      if ((await statusOf(sent)) !== 200) return { calls, refused: sent };
+      calls.push(sent);
+    }
+    throw new Error('Nothing was refused.');
+  }
+
+  test.each([
+    ['fastify', 'text', { text: 'x'.repeat(4_000_000) }, 16],
+    ['node', 'wide text', { text: '書'.padEnd(4_000_000, 'x') }, 8],
+    ['fetch', 'small objects', { list: emptyObjects(1_390_000) }, 1],
+  ])('stay within a quarter of it, and give their room back: %s, %s', async (host, _kind, args, least) => {
+    const site = await startSmall(host);
+    const client = await connect(site, LEGACY);
+    const { calls, refused } = await askUntilRefused(client, args);
+    expect(await refused.response).toMatchObject({ statusCode: 503, headers: { 'retry-after': '1' } });
+    expect((await refused.reply()).error).toEqual(NO_ROOM);
+    expect(calls.length).toBeGreaterThanOrEqual(least);
+    expect(textOf(await client.call('echo'))).toBe('{}');
+
+    await calls[0].cancel();
+    await calls[0].inbox.closed();
+    expect(await statusOf(client.send('tools/call', { name: 'review', arguments: args }))).toBe(200);
+  });
+
+  test('let go of the arguments of a round that has ended', async () => {
+    const client = await connect(await startSmall('fastify'), LEGACY);
+    const call = client.send('tools/call', { name: 'review', arguments: { list: emptyObjects(1_390_000) } });
+    const { id } = await call.inbox.take('elicitation/create');
+    await client.post({ jsonrpc: '2.0', id, result: { action: 'decline' } });
+    expect(textOf((await call.reply()).result)).toBe('decline');
+  });
+
+  test("of one caller leave room for another's, and a call that is not large always has room", async () => {
+    const site = await startSmall('node', { hasAuth: true });
+    const max = await connect(site, LEGACY);
+    for (const length of [4_000_000, 200_000, 20_000])
+      await askUntilRefused(max, { text: 'x'.repeat(length) });
+    const ada = await connect(site, LEGACY, 'ada');
+    const review = (client, length) =>
+      statusOf(client.send('tools/call', { name: 'review', arguments: { text: 'x'.repeat(length) } }));
+    expect(await review(ada, 1_000_000)).toBe(200);
+
+    // Beside its text, the message has eight values, and 57 characters in its keys and other strings.
+    const longest = 16_384 - 8 * 32 - 57;
+    expect([await review(max, longest), await review(max, longest + 1)]).toEqual([200, 503]);
+  });
+});
+
 describe('what a process remembers, on a heap of 256 MB', () => {
   /** Gives what the heap grows by while `fill` runs. */
   async function growthOf(fill) {

@@ -17,6 +17,14 @@ server.tool('large', { input: z.object({ length: z.number() }) }, async ({ lengt
   await ctx.reportProgress(1);
   return 'x'.repeat(length);
 });
+server.tool(
+  'review',
+  {
+    input: z.object({ list: z.array(z.object({})).optional(), text: z.string().optional() }),
+    timeoutMs: 60_000,
+  },
+  async (_args, ctx) => (await ctx.elicit('Sure?', z.object({}))).action,
+);
 let verify;
 server.tool('verify', { input: z.looseObject({}) }, async ({ token, options }) => {
   verify ??= jwtVerifier(options);

@@ -4,10 +4,12 @@ import type { Call, Peer } from '../context/call.js';
 import type { MethodResult } from '../context/method-result.js';
 import type { Method } from '../context/method.js';
 import { Round, type Services } from '../context/round.js';
+import type { OpenQuestion } from '../input/replay.js';
 import { ErrorCode, McpError } from '../protocol/errors.js';
 import { quote } from '../support/json.js';
 import { andThen, isPromise } from '../support/maybe-promise.js';
 import { startTimer } from '../support/timers.js';
+import { reserveMemory } from './call-budget.js';
 import { describeFailure, isUnexpected, maskError, timeoutOf } from './failures.js';
 import { runMiddleware } from './middleware.js';
 import { logWhenEnded } from './request-log.js';
@@ -37,6 +39,11 @@ function timeOut({ call, request }: Round, timeoutMs: number): void {
   call.abort(result, reason);
 }
 
+/** Apart from its caller, whose closures would keep the round for as long as the call lasts. */
+function clearAtEnd(call: Call, timer: NodeJS.Timeout): void {
+  call.onEnd(() => clearTimeout(timer));
+}
+
 /** Takes every call from its first round to its end, whichever era or extension it comes from. */
 export class Dispatcher {
   readonly #parts: DispatcherParts;
@@ -47,10 +54,11 @@ export class Dispatcher {
 
   /** Serves a client's request. If its handler is synchronous, it has been answered when this returns. */
   serve<Client extends Peer>(call: Call<Client>, method: Method<Client> = UNKNOWN_METHOD): void {
-    const { exchange } = call;
+    const { exchange, request } = call;
     exchange.mount.checkOpen();
     const isAnswer = !method.readsAnswers && call.delivery.continues?.(call);
     if (!method.passesOverload && !isAnswer) exchange.mount.checkCapacity?.();
+    if (request.bytes !== undefined) reserveMemory(call, request.bytes);
     const round = new Round(call, this.#parts.services);
     logWhenEnded(call, method.targetParam);
     if (hasTelemetrySdk()) this.#startObserved(round, method);
@@ -98,13 +106,12 @@ export class Dispatcher {
   }
 
   #runRound<Client extends Peer>(round: Round<Client>, method: Method<Client>): Promise<void> | void {
-    const fail = (error: unknown): void => this.#fail(round.call, error);
     try {
       const preparing = method.prepare?.(round);
-      if (isPromise(preparing)) return preparing.then(() => this.#runPrepared(round, method)).catch(fail);
-      return this.#runPrepared(round, method);
+      if (!isPromise(preparing)) return this.#runPrepared(round, method);
+      return preparing.then(() => this.#runPrepared(round, method)).catch(this.#fail.bind(this, round.call));
     } catch (error) {
-      fail(error);
+      this.#fail(round.call, error);
     }
   }
 
@@ -120,7 +127,7 @@ export class Dispatcher {
     const timeoutMs = method.timeoutMs?.(round);
     const timer =
       timeoutMs === undefined ? undefined : startTimer(timeoutMs, () => timeOut(round, timeoutMs));
-    if (timer) call.onEnd(() => clearTimeout(timer));
+    if (timer) clearAtEnd(call, timer);
     return result.then(
       (value) => this.#succeed(call, value),
       (error: unknown) => {
@@ -130,12 +137,26 @@ export class Dispatcher {
     );
   }
 
-  async #ask<Client extends Peer>(round: Round<Client>, method: Method<Client>): Promise<void> {
-    const { call, services } = round;
+  #ask<Client extends Peer>(round: Round<Client>, method: Method<Client>): Promise<void> | void {
+    const { call, services, replay } = round;
     if (call.outcome) return;
     try {
       round.commit(this.#parts.settings.maxRounds);
-      const result = await call.delivery.ask(call, round.replay.questions);
+    } catch (error) {
+      return this.#fail(call, error);
+    }
+    return this.#runWhenAnswered(call, services, replay.questions, method);
+  }
+
+  /** Nothing that waits here may hold the old round, since its arguments and the next one's may not both fit in the heap. */
+  async #runWhenAnswered<Client extends Peer>(
+    call: Call<Client>,
+    services: Services,
+    questions: ReadonlyMap<string, OpenQuestion>,
+    method: Method<Client>,
+  ): Promise<void> {
+    try {
+      const result = await call.delivery.ask(call, questions);
       if (result) this.#succeed(call, result);
       else if (!call.outcome) await this.#runRound(new Round(call, services), method);
     } catch (error) {

@@ -1,4 +1,4 @@
-import { isObject, type JsonObject } from '../support/json.js';
+import { isObject, parsedBytes, type JsonObject } from '../support/json.js';
 import { ErrorCode, invalidRequest, Refusal } from './errors.js';
 import { LIMITS } from './limits.js';
 import type { RequestId } from './types.js';
@@ -9,6 +9,8 @@ export interface RpcRequest {
   readonly method: string;
   readonly params: JsonObject;
   readonly meta: JsonObject;
+  /** What a client's request takes in memory, if it is large. */
+  readonly bytes?: number | undefined;
 }
 
 export interface RpcNotification {
@@ -25,6 +27,10 @@ export interface RpcResponse {
 }
 
 export type RpcMessage = RpcRequest | RpcNotification | RpcResponse;
+
+const VALUE_SIZE = 32;
+/** A request up to this size takes about as much memory as the rest of its call, and is not worth counting. */
+const LARGE_SIZE = 16_384;
 
 const NO_MEMBERS: JsonObject = Object.freeze({});
 /** Strict, since text in another encoding would otherwise reach a tool with its letters replaced. */
@@ -60,25 +66,29 @@ export function parseForHooks(bytes: Uint8Array): unknown {
 }
 
 /**
- * Makes parsed JSON safe to walk and to merge: deletes `__proto__` keys in place,
- * and gives false if the value is nested too deep.
+ * Makes parsed JSON safe to walk and to merge, by deleting `__proto__` keys in place. Gives its size, which is
+ * its characters and `VALUE_SIZE` for each value, or `Infinity` if it is nested too deep.
  */
-export function sanitize(value: unknown, levelsLeft: number = LIMITS.nestingDepth): boolean {
-  return typeof value !== 'object' || value === null || sanitizeMembers(value as JsonObject, levelsLeft);
+export function sanitize(value: unknown, levelsLeft: number = LIMITS.nestingDepth): number {
+  if (typeof value === 'string') return VALUE_SIZE + value.length;
+  return typeof value !== 'object' || value === null
+    ? VALUE_SIZE
+    : sanitizeMembers(value as JsonObject, levelsLeft);
 }
 
 /** Apart from `sanitize`, so that V8 can inline that and a string or a number costs no call. */
-function sanitizeMembers(members: JsonObject, levelsLeft: number): boolean {
-  if (levelsLeft === 0) return false;
+function sanitizeMembers(members: JsonObject, levelsLeft: number): number {
+  if (levelsLeft === 0) return Infinity;
+  let size = VALUE_SIZE;
   if (Array.isArray(members)) {
-    for (const item of members) if (!sanitize(item, levelsLeft - 1)) return false;
-    return true;
+    for (const item of members) size += sanitize(item, levelsLeft - 1);
+    return size;
   }
   for (const key in members) {
     if (key === '__proto__') delete members[key];
-    else if (!sanitize(members[key], levelsLeft - 1)) return false;
+    else size += key.length + sanitize(members[key], levelsLeft - 1);
   }
-  return true;
+  return size;
 }
 
 /** Larger integers have been rounded by the JSON parser, and could not be echoed. */
@@ -101,7 +111,8 @@ export function readMessage(value: unknown): RpcMessage {
   if (!isObject(value) || value.jsonrpc !== '2.0') {
     throw invalidRequest('The message is not JSON-RPC. Send an object with "jsonrpc": "2.0".');
   }
-  if (!sanitize(value)) {
+  const size = sanitize(value);
+  if (size === Infinity) {
     throw invalidRequest(`The message is nested more than ${LIMITS.nestingDepth} levels deep. Flatten it.`);
   }
 
@@ -115,7 +126,9 @@ export function readMessage(value: unknown): RpcMessage {
       `"id" must be an integer below 2^53 or a string of at most ${LIMITS.idLength} characters.`,
     );
   }
-  return { kind: 'request', id, method, params, meta: isObject(params._meta) ? params._meta : NO_MEMBERS };
+  const meta = isObject(params._meta) ? params._meta : NO_MEMBERS;
+  const bytes = size > LARGE_SIZE ? parsedBytes(value) : undefined;
+  return { kind: 'request', id, method, params, meta, bytes };
 }
 
 /** Some clients write `null`, and PHP and Lua write an empty map as `[]`. */

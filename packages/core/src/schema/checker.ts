@@ -37,7 +37,7 @@ export function checkerFor({ json, vendor, validator }: CompiledSchema): Checker
     // In a list such as `1,2,3`, each two characters are a value.
     const isLarge = (mayParseText ? size + survey.textLength / 2 : size) > largeSize;
     const { isSuspect } = survey;
-    const own = sharesNothing ? args : isLarge ? takeMembers(args) : copyJson(args);
+    const own = isLarge ? takeMembers(args) : sharesNothing ? args : copyJson(args);
     return andThen(validate(own, isLarge), (verdict) => {
       if (verdict.issues && passesLeft > 0) {
         // Of a large value, a validator names only the first wrong places.

@@ -169,7 +169,7 @@ function decode(text: string, depth: number): unknown {
     return undefined;
   }
   // The nesting limit counts from the root of the arguments.
-  return sanitize(value, Math.max(0, LIMITS.nestingDepth - depth)) && !mayBeRounded(value)
+  return sanitize(value, Math.max(0, LIMITS.nestingDepth - depth)) < Infinity && !mayBeRounded(value)
     ? value
     : undefined;
 }

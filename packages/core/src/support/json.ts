@@ -35,8 +35,7 @@ export function parsedBytes(value: unknown): number {
   if (value instanceof Uint8Array) return value.length;
   let bytes = 64;
   if (Array.isArray(value)) for (const item of value) bytes += parsedBytes(item);
-  else
-    for (const [key, member] of Object.entries(value)) bytes += 64 + parsedBytes(key) + parsedBytes(member);
+  else for (const key in value) bytes += 64 + parsedBytes(key) + parsedBytes((value as JsonObject)[key]);
   return bytes;
 }
 

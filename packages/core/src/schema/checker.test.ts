@@ -171,6 +171,17 @@ test('Valibot stops at the first problem of large arguments only', () => {
   expect(check(schema, { a: [1, 1] }).problem).toMatch(/^a\[0\]: .*; a\[1\]: /);
 });
 
+test('a Valibot schema may have a lazy part that reads its input, after a transform', () => {
+  const byKind = v.lazy((input) => v.object({ kind: v.literal(input.kind) }));
+  const schema = valibot({ a: v.pipe(v.string(), v.parseJson(), byKind) });
+  expect(check(schema, { a: '{"kind":1}' })).toEqual({ value: { a: { kind: 1 } } });
+});
+
+test('a frozen Valibot schema takes large arguments', async () => {
+  const schema = toStandardJsonSchema(Object.freeze(v.object({ a: v.array(v.number()) })));
+  expect((await check(schema, { a: Array(70_000).fill(1) })).value.a).toHaveLength(70_000);
+});
+
 test('every problem is looked for up to 200,000 values times fields', () => {
   // The four fields are the root, `a`, its items and `b`. The root and `a` are values too.
   const schema = z.object({ a: z.array(z.string()), b: z.string().optional() });

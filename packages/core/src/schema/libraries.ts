@@ -47,8 +47,8 @@ function valibotValidator(schema: StandardSchemaV1, inParts: Validate): Validato
   const standard = schema['~standard'];
   const nodes = valibotNodes(schema, 'ignore');
   const root = valibotNodes(schema, 'input').findLast(({ kind }) => kind === 'schema');
-  if (!root || nodes.some(({ type, async }) => async && VALIBOT_COLLECTIONS.includes(type)))
-    return { validate: inParts };
+  const checksAllAtOnce = nodes.some(({ type, async }) => async && VALIBOT_COLLECTIONS.includes(type));
+  if (nodes.length === 0 || !root || Object.isFrozen(root) || checksAllAtOnce) return { validate: inParts };
 
   // `validate` takes no settings, but each schema hands its own down. So the root gets ours, for this call only.
   const validateToFirstIssue: Validate = (value) => {
@@ -67,18 +67,25 @@ function valibotValidator(schema: StandardSchemaV1, inParts: Validate): Validato
   };
 }
 
-/** `toStandardJsonSchema` hides the schema, but its converter shows each node, children first. */
+/**
+ * `toStandardJsonSchema` hides the schema, but its converter shows each node, children first. Gives none if the
+ * converter throws, as it does for a lazy schema that needs its input.
+ */
 function valibotNodes(schema: StandardSchemaV1, typeMode: 'input' | 'ignore'): ValibotNode[] {
   const nodes: ValibotNode[] = [];
-  (schema as StandardSchemaV1 & StandardJSONSchemaV1)['~standard'].jsonSchema.input({
-    target: 'draft-2020-12',
-    libraryOptions: {
-      typeMode,
-      errorMode: 'ignore',
-      overrideSchema: ({ valibotSchema }: { valibotSchema: ValibotNode }) => void nodes.push(valibotSchema),
-      overrideAction: ({ valibotAction }: { valibotAction: ValibotNode }) => void nodes.push(valibotAction),
-    },
-  });
+  try {
+    (schema as StandardSchemaV1 & StandardJSONSchemaV1)['~standard'].jsonSchema.input({
+      target: 'draft-2020-12',
+      libraryOptions: {
+        typeMode,
+        errorMode: 'ignore',
+        overrideSchema: ({ valibotSchema }: { valibotSchema: ValibotNode }) => void nodes.push(valibotSchema),
+        overrideAction: ({ valibotAction }: { valibotAction: ValibotNode }) => void nodes.push(valibotAction),
+      },
+    });
+  } catch {
+    return [];
+  }
   return nodes;
 }
 

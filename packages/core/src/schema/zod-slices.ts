@@ -39,7 +39,7 @@ export function parseInSlices<Context extends object>(
   if (!isUnbounded(def)) return;
   const hasType = def.type === 'array' || def.type === 'tuple' ? Array.isArray : isObject;
   const slicesOf = onFirstUse(() => slicerFor(node));
-  const lengthChecks = (def.checks ?? []).filter(({ _zod }) => LENGTH_CHECKS.includes(_zod.def.check));
+  const lengthChecks = lengthChecksOf(def);
 
   const sliced: Run<Context> = (payload, context) => {
     const whole = payload.value as Members;
@@ -54,6 +54,13 @@ export function parseInSlices<Context extends object>(
   node._zod.parse = sliced as Run;
   // A node without checks has its `parse` for its `run`.
   if (run === parse) node._zod.run = sliced as Run;
+}
+
+/** The checks that can refuse a list before its members are parsed. An `overwrite` may shorten it for later ones. */
+function lengthChecksOf({ checks = [] }: ZodDefinition): ZodNode[] {
+  const overwrite = checks.findIndex(({ _zod }) => _zod.def.check === 'overwrite');
+  const earlier = overwrite === -1 ? checks : checks.slice(0, overwrite);
+  return earlier.filter(({ _zod }) => LENGTH_CHECKS.includes(_zod.def.check));
 }
 
 function isUnbounded({ type, rest, catchall, keyType }: ZodDefinition): boolean {

@@ -93,6 +93,19 @@ describe('the asynchronous checks of large arguments', () => {
     expect((await check(list.min(60_001), numbers)).problem).toMatch(/^a: Too small/);
   });
 
+  test('leave the length to be judged after an overwrite that comes first', async () => {
+    const list = z.array(z.int().refine(async () => true));
+    const firstThree = list.overwrite((items) => items.slice(0, 3)).max(3);
+    expect(await check(firstThree, numbers)).toEqual({ value: { a: [0, 1, 2] } });
+  });
+
+  test('of an earlier field do not change which option of a union wins', async () => {
+    const first = z.array(z.int().refine(async () => true));
+    const second = z.union([z.array(z.object({ n: z.int().default(1) })), z.unknown()]);
+    const value = { first: numbers, second: Array.from({ length: 2000 }, () => ({})) };
+    expect((await check(z.object({ first, second }), value)).value.a.second[0]).toEqual({ n: 1 });
+  });
+
   test('leave each item of a tuple in its place', async () => {
     const tuple = z.tuple([z.int().transform(async () => 'first')], z.int().max(59_999));
     expect((await check(tuple, numbers)).value.a.join()).toBe(numbers.with(0, 'first').join());

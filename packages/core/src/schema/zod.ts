@@ -93,7 +93,8 @@ function guardedCopy(root: ZodNode, async: boolean): ZodNode {
     copy = copyNode(node, guard, guardCheck);
     if (async) parseInSlices<ParseContext>(copy, ({ parse }) => parse.stopsEarly);
     let run = neverRejecting(copy._zod.run as Run<ParseContext>);
-    if (COLLECTION_TYPES.has(node._zod.def.type)) run = asCollection(run);
+    const { type } = node._zod.def;
+    if (COLLECTION_TYPES.has(type) || type === 'union') run = asCollection(run, type === 'union');
     copy._zod.run = (isMember ? asMember(run) : run) as Run;
     if (!isMember) copies.set(node, copy);
     return copy;
@@ -136,8 +137,11 @@ function neverRejecting(run: Run<ParseContext>): Run<ParseContext> {
   };
 }
 
-/** In a large value, the fields of an object stop at the first wrong one too, and large ones wait for each other. */
-function asCollection(run: Run<ParseContext>): Run<ParseContext> {
+/**
+ * In a large value, the fields of an object stop at the first wrong one too, and large ones wait for each other.
+ * A union waits as a whole, since zod prefers an option that passes at once to an earlier one that waits.
+ */
+function asCollection(run: Run<ParseContext>, isUnion: boolean): Run<ParseContext> {
   const runWithin = (
     outer: Collection | undefined,
     payload: Payload,
@@ -146,7 +150,9 @@ function asCollection(run: Run<ParseContext>): Run<ParseContext> {
     if (outer && hasFailed(outer.payload, outer.issuesBefore)) return abort(payload);
     const { parse } = context;
     const previous = parse.collection;
-    parse.collection = { payload, issuesBefore: payload.issues.length, hasStopped: false };
+    parse.collection = isUnion
+      ? undefined
+      : { payload, issuesBefore: payload.issues.length, hasStopped: false };
     const outcome = run(payload, context);
     parse.collection = previous;
     return outcome;

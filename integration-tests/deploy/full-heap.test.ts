@@ -115,6 +115,15 @@ describe('calls in flight on a heap of 256 MB', () => {
     expect(await statusOf(client.send('tools/call', { name: 'review', arguments: args }))).toBe(200);
   });
 
+  test('still count once their client has left', async () => {
+    const client = await connect(await startSmall('fastify'), LEGACY);
+    const params = { name: 'review', arguments: { list: emptyObjects(1_390_000) } };
+    const call = client.send('tools/call', params);
+    await call.inbox.take('elicitation/create');
+    call.hangUp();
+    expect(await statusOf(client.send('tools/call', params))).toBe(503);
+  });
+
   test('let go of the arguments of a round that has ended', async () => {
     const client = await connect(await startSmall('fastify'), LEGACY);
     const call = client.send('tools/call', { name: 'review', arguments: { list: emptyObjects(1_390_000) } });
@@ -173,8 +182,8 @@ describe('what a process remembers, on a heap of 256 MB', () => {
   test('calls that wait for a client who has left stay within 32 MiB once they are parsed', async () => {
     const client = await connect(site, LEGACY);
     const before = (await site.memory()).heapUsed;
-    for (let made = 0; made < 10; made++) {
-      const call = client.send('tools/call', { name: 'confirm', arguments: { list: emptyObjects(100_000) } });
+    for (let made = 0; made < 1200; made++) {
+      const call = client.send('tools/call', { name: 'confirm', arguments: { list: emptyObjects(490) } });
       await call.inbox.take('elicitation/create');
       call.hangUp();
     }

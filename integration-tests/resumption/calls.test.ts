@@ -40,6 +40,17 @@ describe.each(HTTP_HOSTS)('a broken stream on $name', (host) => {
     expect((await resume(client, ids.at(-1)).response).statusCode).toBe(204);
   });
 
+  test('keeps a call that waits for an answer, though its arguments are 4 MB of rows', async () => {
+    const { client, gates } = await setUp(host);
+    gates.open('ask may go on');
+    const rows = Array.from({ length: 180_000 }, (_, id) => ({ id, qty: 1 }));
+    const call = await begin(client, 'ask', { rows });
+    const { id } = await call.inbox.take('elicitation/create');
+    const rest = resume(client, await breakStream(call));
+    await client.post({ jsonrpc: '2.0', id, result: YES });
+    expect(await carried(rest)).toEqual(['accept']);
+  });
+
   test('gives a question that was asked meanwhile, but not one that the client has', async () => {
     const { client, gates, runs } = await setUp(host);
     const lastId = await breakStream(await begin(client, 'ask'));

@@ -248,8 +248,11 @@ export class CallStream implements Evictable {
     let bytes = STREAM_BYTES;
     for (const { json } of this.#kept.values()) bytes += heapBytes(json);
     if (!this.#call?.isWaitingForClient) return bytes;
-    // The request is held both as it came and parsed.
     const { request, journal, exchange } = this.#call;
-    return bytes + CALL_BYTES + parsedBytes([exchange.body, request.params, journal.toJSON()]);
+    const { body } = exchange;
+    const text = body instanceof Uint8Array ? body.length : heapBytes(JSON.stringify(body) ?? '');
+    // The request is held both as it came and parsed. A large one's objects already count among the large calls.
+    const parsed = request.bytes === undefined ? parsedBytes(request.params) : text;
+    return bytes + CALL_BYTES + text + parsed + parsedBytes(journal.toJSON());
   }
 }

@@ -103,6 +103,8 @@ function allowing(schema: unknown, value: unknown): unknown {
     schema,
     broken.map(([keyword]) => keyword),
   );
+  if (value === null && listOf(copy.anyOf).some((option) => allowsType(objectOf(option), 'null')))
+    return copy;
   // JSON writes a fallback of `NaN` as `null`.
   if (value === null && typeof copy.type === 'string' && copy.type !== 'null')
     return { anyOf: [omit(copy, ['default']), { type: 'null' }], default: null };

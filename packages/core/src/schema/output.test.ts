@@ -103,3 +103,11 @@ test('registration names a field whose result is unknown', () => {
     /^Tool "t": the output schema .* at "a".*\.pipe\(\)/,
   );
 });
+
+test('a nullable field whose default is null is published as it is', () => {
+  const a = z.object({ n: z.number() }).nullable().default(null);
+  expect(prepare(z.object({ a })).json.properties.a).toEqual({
+    anyOf: [expect.objectContaining({ type: 'object' }), { type: 'null' }],
+    default: null,
+  });
+});

@@ -71,16 +71,36 @@ export function requiredKeys(alternative: Alternative): string[] {
   return alternative.flatMap((schema) => listOf(schema.required) as string[]);
 }
 
+/** A required field with the constants that it may hold, and the JSON text of each, which repair would decode. */
+type Tag = readonly [key: string, spellings: ReadonlySet<unknown>];
+
+/** Large arguments ask the same few alternatives about each of their objects. */
+const knownTags = new WeakMap<Alternative, readonly Tag[]>();
+
 /** False where a required constant, such as a discriminator, rules this branch of a union out. */
 export function matchesTags(alternative: Alternative, object: JsonObject): boolean {
-  return requiredKeys(alternative).every((key) =>
-    schemasOfMember(alternative, key).every((schema) => {
-      const sent = object[key];
-      const tags = allowedValues(objectOf(schema));
-      return (
-        tags?.some((tag) => tag === sent || JSON.stringify(tag) === sent || isDeepStrictEqual(tag, sent)) ??
-        true
-      );
+  let tags = knownTags.get(alternative);
+  if (!tags) knownTags.set(alternative, (tags = tagsOf(alternative)));
+  return tags.every(([key, spellings]) => {
+    const sent = object[key];
+    if (typeof sent !== 'object' || sent === null) return spellings.has(sent);
+    return [...spellings].some((each) => isDeepStrictEqual(each, sent));
+  });
+}
+
+function tagsOf(alternative: Alternative): Tag[] {
+  return requiredKeys(alternative).flatMap((key) =>
+    schemasOfMember(alternative, key).flatMap((schema): Tag[] => {
+      const values = allowedValues(objectOf(schema));
+      return values ? [[key, new Set(values.flatMap((value) => [value, JSON.stringify(value)]))]] : [];
     }),
   );
+}
+
+/** The distinct alternatives that a value may take, by its type and, in a union of objects, by its tags. */
+export function waysFor(value: unknown, alternatives: readonly Alternative[]): Alternative[] {
+  const admitting = [...new Set(alternatives)].filter((way) => admits(way, value));
+  return isObject(value) && admitting.length > 1
+    ? admitting.filter((way) => matchesTags(way, value))
+    : admitting;
 }

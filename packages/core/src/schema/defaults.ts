@@ -1,6 +1,6 @@
 import { getHeapStatistics } from 'node:v8';
 import { isObject, type JsonObject } from '../support/json.js';
-import { admits, schemasAt, type Alternative, type Expand } from './alternatives.js';
+import { schemasAt, waysFor, type Alternative, type Expand } from './alternatives.js';
 import { descendants, objectOf } from './walk.js';
 
 // Three bytes of a body, `{},`, become an object with every default of its schema. These are the sizes in V8.
@@ -56,7 +56,7 @@ function measure(
     );
   };
   const visit = (value: object, alternatives: readonly Alternative[]): void => {
-    const admitting = [...new Set(alternatives)].filter((way) => way.length > 0 && admits(way, value));
+    const admitting = waysFor(value, alternatives).filter((way) => way.length > 0);
     if (admitting.length === 0) return;
     total.containers++;
     if (isObject(value)) total.added += Math.max(...admitting.map((way) => growthOf(value, way)));

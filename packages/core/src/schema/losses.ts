@@ -1,5 +1,5 @@
 import { isObject, quote, type JsonObject } from '../support/json.js';
-import { admits, matchesTags, schemasAt, type Alternative, type Expand } from './alternatives.js';
+import { schemasAt, waysFor, type Alternative, type Expand } from './alternatives.js';
 import type { Issue } from './types.js';
 import { allowsType, declaredSchemas, descendants, listOf, objectOf } from './walk.js';
 
@@ -69,10 +69,8 @@ export function findLosses(args: unknown, parsedArgs: unknown, root: JsonObject,
   const path: PropertyKey[] = [];
 
   const visit = (sent: unknown, parsed: unknown, alternatives: readonly Alternative[]): void => {
-    const admitting = [...new Set(alternatives)].filter((way) => admits(way, sent));
     // A field of another branch of a union does not keep this branch from dropping the key.
-    const ways =
-      isObject(sent) && admitting.length > 1 ? admitting.filter((way) => matchesTags(way, sent)) : admitting;
+    const ways = waysFor(sent, alternatives);
     if (ways.length === 0 || ways.some((way) => way.some((schema) => PREPROCESSED in schema))) return;
     if (typeof sent === 'number') {
       if (ways.every(asksForInteger)) losses.push({ path: [...path], message: ROUNDED });

@@ -191,6 +191,32 @@ test('every problem is looked for up to 200,000 values times fields', () => {
   );
 });
 
+describe('a long text', () => {
+  const text = 'a,'.repeat(100_000);
+  const split = (list) => list.split(',');
+
+  test.each([
+    z.object({ text: z.string().transform(split).pipe(z.array(z.int())) }),
+    z.object({ text: z.preprocess(split, z.array(z.int())) }),
+    valibot({ text: v.pipe(v.string(), v.transform(split), v.array(v.number())) }),
+  ])('is large where its pieces are checked, in case %#', (schema) => {
+    expect(check(schema, { text }).problem).toMatch(/^text\[0\]: (?!.*and \d{4,} more)/);
+  });
+
+  test('beside another transform does not widen the repair', () => {
+    const limit = z.preprocess((sent) => sent ?? 0, z.number().optional());
+    const schema = z.object({ text: z.string(), page: z.number(), limit });
+    expect(check(schema, { text, page: '1', limit: null }).value).toEqual({ text, page: 1, limit: 0 });
+  });
+
+  test('beside another transform does not hide a problem', () => {
+    const id = v.pipe(v.string(), v.transform(Number), v.number());
+    expect(check(valibot({ text: v.string(), id, page: v.number() }), { text }).problem).toMatch(
+      /^id: .*; page: /,
+    );
+  });
+});
+
 test('an Effect filter that throws is a failure of the server, and one that says no is a problem', () => {
   const isKnown = Schema.makeFilter((text) => JSON.parse(text) > 0);
   const schema = effect({ a: Schema.String.check(isKnown) });

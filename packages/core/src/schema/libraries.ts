@@ -41,13 +41,13 @@ interface ValibotNode {
 
 /** The asynchronous forms of these check all their members at once, even under `abortEarly`. */
 const VALIBOT_COLLECTIONS = ['array', 'record', 'tuple_with_rest', 'object_with_rest'];
-const VALIBOT_PARSERS = ['transform', 'raw_transform', 'parse_json'];
 
 function valibotValidator(schema: StandardSchemaV1, inParts: Validate): Validator {
   const standard = schema['~standard'];
   const nodes = valibotNodes(schema, 'ignore');
-  const root = valibotNodes(schema, 'input').findLast(({ kind }) => kind === 'schema');
-  const checksAllAtOnce = nodes.some(({ type, async }) => async && VALIBOT_COLLECTIONS.includes(type));
+  const inputNodes = valibotNodes(schema, 'input');
+  const root = inputNodes.findLast(({ kind }) => kind === 'schema');
+  const checksAllAtOnce = nodes.some((node) => node.async && isCollection(node));
   if (nodes.length === 0 || !root || Object.isFrozen(root) || checksAllAtOnce) return { validate: inParts };
 
   // `validate` takes no settings, but each schema hands its own down. So the root gets ours, for this call only.
@@ -63,8 +63,13 @@ function valibotValidator(schema: StandardSchemaV1, inParts: Validate): Validato
   return {
     validate: (value, isLarge) => (isLarge ? validateToFirstIssue(value) : standard.validate(value)),
     stopsEarly: true,
-    mayParseText: nodes.some(({ type }) => VALIBOT_PARSERS.includes(type)),
+    // The input side lacks the nodes that follow a transform.
+    mayParseText: nodes.filter(isCollection).length > inputNodes.filter(isCollection).length,
   };
+}
+
+function isCollection({ type }: ValibotNode): boolean {
+  return VALIBOT_COLLECTIONS.includes(type);
 }
 
 /**

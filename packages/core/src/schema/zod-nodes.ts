@@ -45,9 +45,16 @@ export function isZodNode(value: unknown): value is ZodNode {
   return isObject(value) && '_zod' in value;
 }
 
-export function childrenOf({ _zod: { def, innerType } }: ZodNode): ZodNode[] {
+function childrenOf({ _zod: { def, innerType } }: ZodNode): ZodNode[] {
   const children = [innerType, ...Object.values(def.shape ?? {}), ...CHILD_FIELDS.map((field) => def[field])];
   return children.flat().filter(isZodNode);
+}
+
+/** The node and all that are below it, each once. */
+export function nodesOf(root: ZodNode): ZodNode[] {
+  const nodes = new Set([root]);
+  for (const node of nodes) for (const child of childrenOf(node)) nodes.add(child);
+  return [...nodes];
 }
 
 /** Whether the node itself calls a function of the app's that may return a promise. */

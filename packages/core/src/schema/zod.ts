@@ -5,9 +5,10 @@ import { isLargerThan } from './sizes.js';
 import type { Validate, Validator } from './types.js';
 import {
   abort,
-  childrenOf,
   copyNode,
   hasFailed,
+  isZodNode,
+  nodesOf,
   runsUserCode,
   type Payload,
   type Run,
@@ -54,20 +55,23 @@ interface Collection {
  * value fills the heap. Those two cases go to a guarded copy of the schema.
  */
 export function zodValidator(schema: StandardSchemaV1 & ZodNode): Validator {
-  const nodes = new Set<ZodNode>([schema]);
-  for (const node of nodes) for (const child of childrenOf(node)) nodes.add(child);
-  const hasUserCode = [...nodes].some(runsUserCode);
+  const nodes = nodesOf(schema);
+  const hasUserCode = nodes.some(runsUserCode);
   const standard = schema['~standard'];
   const guarded = onFirstUse(() => guardedValidator(schema, hasUserCode));
   return {
     validate: (value, isLarge) =>
       hasUserCode || isLarge ? guarded(value, isLarge) : standard.validate(value),
     stopsEarly: true,
-    mayParseText: [...nodes].some(({ _zod: { def } }) => 'transform' in def),
-    sharesNothing: [...nodes].every(
+    mayParseText: nodes.some(pipesIntoCollection),
+    sharesNothing: nodes.every(
       ({ _zod: { def } }) => !PASSING_TYPES.has(def.type) && !def.transform && def.mode !== 'loose',
     ),
   };
+}
+
+function pipesIntoCollection({ _zod: { def } }: ZodNode): boolean {
+  return isZodNode(def.out) && nodesOf(def.out).some(({ _zod }) => COLLECTION_TYPES.has(_zod.def.type));
 }
 
 function guardedValidator(schema: ZodNode, async: boolean): Validate {
@@ -99,9 +103,8 @@ function guardedCopy(root: ZodNode, async: boolean): ZodNode {
     if (!isMember) copies.set(node, copy);
     return copy;
   };
-  // zod takes a schema with unread getters for a recursive one, and then remembers every object it parses.
-  const all = new Set([guard(root)]);
-  for (const copy of all) for (const child of childrenOf(copy)) all.add(child);
+  // This reads every getter. With unread ones, zod takes a schema for recursive and remembers each object it parses.
+  nodesOf(guard(root));
   return guard(root);
 }
 

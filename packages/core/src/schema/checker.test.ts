@@ -171,6 +171,22 @@ test('Valibot stops at the first problem of large arguments only', () => {
   expect(check(schema, { a: [1, 1] }).problem).toMatch(/^a\[0\]: .*; a\[1\]: /);
 });
 
+test('Valibot stops at the first problem in the last schema of a pipe at the root', () => {
+  const unchanged = v.transform((args) => args);
+  const schema = toStandardJsonSchema(
+    v.pipe(v.object({ a: v.array(v.any()) }), unchanged, v.object({ a: v.array(v.string()) })),
+  );
+  expect(check(schema, { a: Array(70_000).fill(1) }).problem).toMatch(/^a\[0\]: [^;]*$/);
+});
+
+test('an asynchronous Valibot pipe at the root checks large arguments in parts', async () => {
+  const unchanged = v.transformAsync(async (args) => args);
+  const schema = toStandardJsonSchema(
+    v.pipeAsync(v.object({ a: v.array(v.any()) }), unchanged, v.object({ a: v.array(v.string()) })),
+  );
+  expect((await check(schema, { a: Array(100_000).fill(1) })).problem).toMatch(/^more than 50000 values/);
+});
+
 test('a Valibot schema may have a lazy part that reads its input, after a transform', () => {
   const byKind = v.lazy((input) => v.object({ kind: v.literal(input.kind) }));
   const schema = valibot({ a: v.pipe(v.string(), v.parseJson(), byKind) });

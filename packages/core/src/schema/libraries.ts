@@ -46,18 +46,22 @@ function valibotValidator(schema: StandardSchemaV1, inParts: Validate): Validato
   const standard = schema['~standard'];
   const nodes = valibotNodes(schema, 'ignore');
   const inputNodes = valibotNodes(schema, 'input');
-  const root = inputNodes.findLast(({ kind }) => kind === 'schema');
+  // A pipe at the root may begin with one schema and end with another.
+  const roots = [inputNodes, nodes].map((list) => list.findLast(({ kind }) => kind === 'schema'));
   const checksAllAtOnce = nodes.some((node) => node.async && isCollection(node));
-  if (nodes.length === 0 || !root || Object.isFrozen(root) || checksAllAtOnce) return { validate: inParts };
+  // The last schema of an asynchronous pipe runs only after its setting has been taken back.
+  const endsLater = roots[0] !== roots[1] && nodes.some(({ async }) => async);
+  if (checksAllAtOnce || endsLater || !roots.every(canChange)) return { validate: inParts };
 
-  // `validate` takes no settings, but each schema hands its own down. So the root gets ours, for this call only.
+  // `validate` takes no settings, but each schema hands its own down. So the roots get ours, for this call only.
   const validateToFirstIssue: Validate = (value) => {
-    const run = root['~run'];
-    root['~run'] = (dataset, config) => run.call(root, dataset, { ...config, abortEarly: true });
+    const runs = new Map(roots.map((root) => [root, root['~run']]));
+    for (const [root, run] of runs)
+      root['~run'] = (dataset, config) => run.call(root, dataset, { ...config, abortEarly: true });
     try {
       return standard.validate(value);
     } finally {
-      root['~run'] = run;
+      for (const [root, run] of runs) root['~run'] = run;
     }
   };
   return {
@@ -66,6 +70,10 @@ function valibotValidator(schema: StandardSchemaV1, inParts: Validate): Validato
     // The input side lacks the nodes that follow a transform.
     mayParseText: nodes.filter(isCollection).length > inputNodes.filter(isCollection).length,
   };
+}
+
+function canChange(node: ValibotNode | undefined): node is ValibotNode {
+  return node !== undefined && !Object.isFrozen(node);
 }
 
 function isCollection({ type }: ValibotNode): boolean {

@@ -12,7 +12,7 @@ const PART_SIZE = 500;
 const MAX_OUTLINE_LENGTH = 64;
 /** As many issues as a library can list in some tens of megabytes. */
 const MAX_ISSUES = 50_000;
-/** A value that fits the JSON Schema can only fail refinements, so up to this size its issues fit the heap. */
+/** A value that fits the JSON Schema seldom has more than an issue for each member, and this many fit the heap. */
 const MAX_WHOLE_SIZE = 100_000;
 
 type Container = Record<PropertyKey, unknown>;

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { defineExtension, InsufficientScopeError, McpServer, ToolError, toolResult } from 'mcp-mount';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
@@ -173,6 +174,18 @@ describe.each(ERAS)('in %s', (protocolVersion) => {
       return textOf(result);
     });
     expect([text, asked]).toEqual([expect.stringContaining('timed out after 50 ms'), ['Go on?']]);
+  });
+
+  test('an inner tool that leaves a listener on its signal holds nothing once the call is over', async () => {
+    const signals = [];
+    const mcp = serverOf().tool('inner', {}, (_args, { signal }) => {
+      signal.addEventListener('abort', () => {});
+      signals.push(new WeakRef(signal));
+    });
+    await run(mcp, async (ctx) => toolResult(await ctx.callTool('inner')));
+    await nextTurn();
+    globalThis.gc();
+    expect(signals.map((signal) => signal.deref())).toEqual([undefined]);
   });
 
   test('the wait for an answer does not count towards timeoutMs', async () => {

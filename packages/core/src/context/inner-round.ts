@@ -1,6 +1,7 @@
 import type { Question } from '../input/questions.js';
 import type { Replay, StepWork } from '../input/replay.js';
 import type { RpcRequest } from '../protocol/envelope.js';
+import { followSignals } from '../support/follow-signals.js';
 import type { MaybePromise } from '../support/maybe-promise.js';
 import type { Place } from './context.js';
 import { guardListeners } from './guarded-signal.js';
@@ -90,7 +91,7 @@ export class NestedRound extends InnerRound {
 
   override get signal(): AbortSignal {
     this.#signal ??= guardListeners(
-      AbortSignal.any([this.outer.signal, this.#controller.signal]),
+      followSignals(this.outer.signal, this.#controller.signal),
       this.call.exchange,
     );
     return this.#signal;

@@ -92,6 +92,12 @@ const HARMLESS = {
     { title: ' Dune ' },
     { title: 'Dune' },
   ],
+  normalised: [
+    z.object({ currency: z.string().toUpperCase().default('USD') }),
+    z.object({ currency: z.string().toUpperCase().default('EUR') }),
+    { currency: 'eur' },
+    { currency: 'EUR' },
+  ],
   unknown: [
     z.object({ mode: z.enum(['real']).catch('real') }),
     z.object({ mode: z.enum(['real', 'dry']).catch('real') }),
@@ -158,6 +164,20 @@ describe.skipIf(!HAS_REDIS)('in a deploy', () => {
     for (const [name, [, , sent, args]] of Object.entries(HARMLESS)) {
       expect(await outcomeOf(client, await client.start(name, sent)), name).toEqual({ version: 1, args });
     }
+  });
+
+  test('an argument that middleware has set to undefined is not taken for a lost one', async () => {
+    const deploy = await startDeploy();
+    const before = z.looseObject({ id, note: z.string().optional() });
+    const changes = { unset: [before, before.extend({ dryRun: flag })] };
+    const { client, server } = await deploy.front(addChanges(changes, 0));
+    server.use(({ requestContext: { params } }, next) => {
+      if (params.arguments) Object.assign(params.arguments, { note: undefined, region: undefined });
+      return next();
+    });
+    await deploy.worker(addChanges(changes, 1));
+    const taskId = await client.start('unset', { id: 1 });
+    expect(await outcomeOf(client, taskId)).toEqual({ version: 1, args: { id: 1 } });
   });
 
   test(

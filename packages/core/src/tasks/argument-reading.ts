@@ -71,7 +71,7 @@ export function readingOf(input: InputSchema, args: unknown, value: unknown): Re
   visitFields(input, args, value, (field) => {
     if (wasReplaced(field)) kept--;
     const { key, sent, parsed } = field;
-    if (!Object.hasOwn(sent, key) && !Object.hasOwn(parsed, key)) return;
+    if (!hasValue(sent, key) && !hasValue(parsed, key)) return;
     const known = fields.get(field.path);
     if (!known && fields.size >= MANY_PATHS && seen.has(field.schemas[0])) return;
     seen.add(field.schemas[0]);
@@ -124,7 +124,7 @@ function countSharedKeys(sent: unknown, parsed: unknown): number {
   if (Array.isArray(sent))
     return sent.reduce((sum: number, item, index) => sum + countSharedKeys(item, itemOf(parsed, index)), 0);
   if (!isObject(sent) || !isObject(parsed)) return 0;
-  const shared = Object.keys(sent).filter((key) => Object.hasOwn(parsed, key));
+  const shared = Object.keys(sent).filter((key) => hasValue(sent, key) && Object.hasOwn(parsed, key));
   return shared.reduce((sum, key) => sum + 1 + countSharedKeys(sent[key], parsed[key]), 0);
 }
 
@@ -132,12 +132,23 @@ function countSharedKeys(sent: unknown, parsed: unknown): number {
 function wasReplaced({ key, schemas, sent, parsed }: Field): boolean {
   const [before, after] = [sent[key], parsed[key]];
   if (before === after || typeof before !== typeof after || isContainer(before)) return false;
-  return defaultOf(schemas, after) !== undefined;
+  return defaultOf(schemas, after) !== undefined && !isSameText(before, after);
+}
+
+/** A schema that trims text or changes its case may arrive at its default, and has then lost nothing. */
+function isSameText(before: unknown, after: unknown): boolean {
+  const fold = (text: string): string => text.trim().toLowerCase();
+  return typeof before === 'string' && typeof after === 'string' && fold(before) === fold(after);
+}
+
+/** Middleware may set an argument to `undefined`, which is not stored. */
+function hasValue(object: JsonObject, key: string): boolean {
+  return Object.hasOwn(object, key) && object[key] !== undefined;
 }
 
 /** A default that a function makes anew for each call differs from the published one, and is left to the worker. */
 function constantDefault({ key, schemas, sent, parsed }: Field): { default: unknown } | undefined {
-  return Object.hasOwn(sent, key) ? undefined : defaultOf(schemas, parsed[key]);
+  return hasValue(sent, key) ? undefined : defaultOf(schemas, parsed[key]);
 }
 
 /** Gives something if the value is the published default of one of these schemas. */

@@ -1,8 +1,12 @@
+import { once } from 'node:events';
 import { defineExtension } from 'mcp-mount';
+import { redisBackend } from 'mcp-mount/redis';
 import { describe, expect, test } from 'vitest';
 import { as, guarded, SECRETS } from '../auth/support/callers.js';
 import { FASTIFY, WRITERS } from '../support/hosts.js';
 import { ERAS, LEGACY, MODERN, textOf } from '../support/messages.js';
+import { programPath } from '../support/programs.js';
+import { startRedis } from '../support/redis.js';
 import { modern, onTheWire, openSocket, PROGRESS, TOOLS_CHANGED, withProgress } from './calls.js';
 import { createServer } from './server.js';
 
@@ -150,6 +154,41 @@ describe('at maxStreams', () => {
     for (const subject of 'abcdefghi') statuses.push(await statusOf(listen(await connectAs({ subject }))));
     expect(statuses).toEqual([...Array(8).fill(200), 503]);
     expect(calls.some(({ inbox }) => inbox.isClosed)).toBe(false);
+  });
+
+  test.skipIf(!programPath('redis-server'))(
+    'a stream that is still opening has no place to give',
+    async () => {
+      const redis = await startRedis();
+      const server = createServer({ secrets: SECRETS, backend: redisBackend({ url: redis.url }) });
+      const auth = { identify: ({ headers }) => ({ subject: headers['x-user'] }) };
+      const { connect, httpServer } = await FASTIFY.start({ server, maxStreams: 4, auth });
+      const statusFor = async (user) => statusOf(listen(await connect({ headers: { 'x-user': user } })));
+      const max = await connect({ era: LEGACY, headers: { 'x-user': 'max' } });
+      const calls = [1, 2, 3, 4].map(() => max.send('tools/call', withProgress('until_aborted')));
+      await Promise.all(calls.map(({ inbox }) => inbox.take(PROGRESS)));
+      for (const user of 'abcdefgh') await statusFor(user);
+
+      // A session's stream reads the store before it takes a place.
+      redis.program.child.kill('SIGSTOP');
+      const opening = max.openSessionStream();
+      await once(httpServer, 'request');
+      const status = await statusFor('ida');
+      redis.program.child.kill('SIGCONT');
+      await opening;
+      expect(status).toBe(503);
+      await Promise.all(calls.map((call) => call.cancel()));
+    },
+  );
+
+  test('a call makes room as a subscriber does', async () => {
+    const { connectAs } = await start(FASTIFY);
+    const max = await connectAs({ subject: 'max' });
+    const oldest = await max.listen();
+    for (let count = 1; count < 4; count++) await max.listen();
+    const call = (await connectAs({ subject: 'ada' })).send('tools/call', withProgress('until_aborted'));
+    await call.inbox.take(PROGRESS);
+    expect((await oldest.reply()).result.resultType).toBe('complete');
   });
 });
 

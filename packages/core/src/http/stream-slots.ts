@@ -44,9 +44,10 @@ class StreamSlots {
     const [key, count] = [...this.#byCaller].reduce((a, b) => (b[1] > a[1] ? b : a));
     this.#most = count;
     if (count <= ownCount + 1) return false;
-    const stream = this.#oldestOf(key);
-    stream?.evict();
-    return stream !== undefined || this.#total < maxStreams + headroomOf(maxStreams);
+    // A session's stream that is still opening has no place yet, so ending it may free none.
+    const before = this.#total;
+    this.#oldestOf(key)?.evict();
+    return this.#total < before || this.#total < maxStreams + headroomOf(maxStreams);
   }
 
   #oldestOf(key: string): Stream | undefined {

@@ -83,8 +83,8 @@ function userKey({ subject, clientId }: Auth): string {
 }
 
 /**
- * Whose share of the streams a caller uses. A user counts once whatever their clients, of which anyone can
- * register more. So do all anonymous callers.
+ * Whose share of the streams and of the heap a caller uses. A user counts once, however many clients they
+ * have, since anyone can register more. All anonymous callers share one key.
  */
 export function holderKey(auth: Auth | null): string {
   if (!auth) return '';

@@ -3,6 +3,7 @@ import type { Auth } from '../protocol/auth.js';
 import { ErrorCode, McpError, UsageError } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import { isObject, quote } from '../support/json.js';
+import { LruMap } from '../support/lru-map.js';
 import { markHandled, type MaybePromise } from '../support/maybe-promise.js';
 import { checkOptionNames, wholeNumber } from '../support/options.js';
 import { Item } from './item.js';
@@ -27,7 +28,6 @@ const outsideRequests = new AsyncResource('McpSource');
 
 /** What a source gave for one key. */
 export class Loaded {
-  readonly key: string;
   readonly expiresAt: number;
   readonly #items: readonly Item[];
   readonly #sections = new WeakMap<PlacedSource, Section>();
@@ -35,8 +35,7 @@ export class Loaded {
   #lastPlace: PlacedSource | undefined;
   #lastSection!: Section;
 
-  constructor(key: string, items: readonly Item[], expiresAt: number) {
-    this.key = key;
+  constructor(items: readonly Item[], expiresAt: number) {
     this.#items = items;
     this.expiresAt = expiresAt;
   }
@@ -76,11 +75,9 @@ export class Source {
   readonly #label: string;
   readonly #key: SourceOptions['key'];
   readonly #ttlMs: number;
-  readonly #maxKeys: number;
   readonly #load: Load;
   readonly #lifespan: CatalogServer['lifespan'];
-  /** Least recently used first. */
-  readonly #kept = new Map<string, Loaded>();
+  readonly #kept: LruMap<Loaded>;
   readonly #loading = new Map<string, Promise<Loaded>>();
 
   constructor(name: string, options: SourceOptions, load: Load, { lifespan }: CatalogServer) {
@@ -96,7 +93,7 @@ export class Source {
     this.name = name;
     this.#key = options.key;
     this.#ttlMs = wholeNumber(`${label}: ttlMs`, options.ttlMs, 60_000, 0);
-    this.#maxKeys = wholeNumber(`${label}: maxKeys`, options.maxKeys, 1000);
+    this.#kept = new LruMap(wholeNumber(`${label}: maxKeys`, options.maxKeys, 1000));
     this.#load = load;
     this.#lifespan = lifespan;
   }
@@ -112,12 +109,9 @@ export class Source {
 
   get(key: string): MaybePromise<Loaded> {
     const kept = this.#kept.get(key);
-    if (kept) this.#kept.delete(kept.key);
-    if (!kept || kept.expiresAt <= Date.now())
-      return this.#loading.get(key) ?? this.#start(key, Date.now() + LIMITS.sourceLoadMs);
-    // The request's own copy of the key would outlive it, and give the garbage collector work for each call.
-    this.#kept.set(kept.key, kept);
-    return kept;
+    if (kept && kept.expiresAt > Date.now()) return kept;
+    this.#kept.delete(key);
+    return this.#loading.get(key) ?? this.#start(key, Date.now() + LIMITS.sourceLoadMs);
   }
 
   /** Forgets one key, or all. A load that is under way starts again. */
@@ -179,12 +173,8 @@ export class Source {
   }
 
   #keep(key: string, items: Item[]): Loaded {
-    const loaded = new Loaded(key, items, Date.now() + this.#ttlMs);
+    const loaded = new Loaded(items, Date.now() + this.#ttlMs);
     this.#kept.set(key, loaded);
-    for (const oldest of this.#kept.keys()) {
-      if (this.#kept.size <= this.#maxKeys) break;
-      this.#kept.delete(oldest);
-    }
     return loaded;
   }
 

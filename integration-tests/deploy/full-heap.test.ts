@@ -124,6 +124,20 @@ describe('calls in flight on a heap of 256 MB', () => {
     expect(await statusOf(client.send('tools/call', params))).toBe(503);
   });
 
+  test('still count after a cancellation, until their handler returns', async () => {
+    const client = await connect(await startSmall('node'));
+    const params = withProgress('deaf', { text: '書'.padEnd(4_000_000, 'x') });
+    let status = 200;
+    for (let sent = 0; sent < 20 && status === 200; sent++) {
+      const call = client.send('tools/call', params);
+      status = await statusOf(call);
+      call.hangUp();
+    }
+    expect(status).toBe(503);
+    await client.call('open');
+    expect(await statusOf(client.send('tools/call', params))).toBe(200);
+  });
+
   test('let go of the arguments of a round that has ended', async () => {
     const client = await connect(await startSmall('fastify'), LEGACY);
     const call = client.send('tools/call', { name: 'review', arguments: { list: emptyObjects(1_390_000) } });

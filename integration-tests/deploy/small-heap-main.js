@@ -25,6 +25,13 @@ server.tool(
   },
   async (_args, ctx) => (await ctx.elicit('Sure?', z.object({}))).action,
 );
+const gate = new EventTarget();
+server.tool('deaf', { input: z.object({ text: z.string() }) }, async ({ text }, ctx) => {
+  await ctx.reportProgress(1);
+  await once(gate, 'open');
+  return String(text.length);
+});
+server.tool('open', {}, () => void gate.dispatchEvent(new Event('open')));
 let verify;
 server.tool('verify', { input: z.looseObject({}) }, async ({ token, options }) => {
   verify ??= jwtVerifier(options);

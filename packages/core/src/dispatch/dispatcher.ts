@@ -9,7 +9,7 @@ import { ErrorCode, McpError } from '../protocol/errors.js';
 import { quote } from '../support/json.js';
 import { andThen, isPromise } from '../support/maybe-promise.js';
 import { startTimer } from '../support/timers.js';
-import { reserveMemory } from './call-budget.js';
+import { reserveMemory, reserveUntil } from './call-budget.js';
 import { describeFailure, isUnexpected, maskError, timeoutOf } from './failures.js';
 import { runMiddleware } from './middleware.js';
 import { logWhenEnded } from './request-log.js';
@@ -102,7 +102,9 @@ export class Dispatcher {
     } catch (error) {
       return this.#fail(call, error);
     }
-    return this.#runRound(round, method);
+    const running = this.#runRound(round, method);
+    if (running && call.request.bytes !== undefined) reserveUntil(call, running);
+    return running;
   }
 
   #runRound<Client extends Peer>(round: Round<Client>, method: Method<Client>): Promise<void> | void {

@@ -72,6 +72,8 @@ export class Call<Client extends Peer = Peer> implements Holder, OpenCall {
   stepStore: StepStore | undefined;
   /** Set if the call is traced. */
   span: SpanId | undefined;
+  /** The handler's promises that were rejected to end a round. */
+  suspended: { readonly isAwaited: boolean }[] | undefined;
 
   #outcome: Outcome | undefined;
   #error: McpError | undefined;

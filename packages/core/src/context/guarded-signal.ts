@@ -1,3 +1,4 @@
+import { getEventListeners } from 'node:events';
 import { isPromise } from '../support/maybe-promise.js';
 import { withoutToken } from './bearer-token.js';
 import type { Exchange } from './exchange.js';
@@ -7,13 +8,16 @@ type Listener = Parameters<AbortSignal['addEventListener']>[1];
 /**
  * Node makes an uncaught exception of what a listener throws or rejects with. Any client can abort a handler's
  * signal, so this has such a failure logged. The prototype stays as it is, since some libraries check it.
+ *
+ * Node 20 frees a signal only in a full collection, and with it all that it refers to. So this keeps neither the
+ * exchange nor a listener that was removed.
  */
-export function guardListeners(signal: AbortSignal, exchange: Exchange): AbortSignal {
+export function guardListeners(signal: AbortSignal, { log, headers }: Exchange): AbortSignal {
   const { addEventListener, removeEventListener } = AbortSignal.prototype;
   let guards: WeakMap<Listener, Listener> | undefined;
 
   function report(error: unknown): void {
-    exchange.log.error({ err: withoutToken(error, exchange.headers) }, 'A listener on ctx.signal failed.');
+    log.error({ err: withoutToken(error, headers) }, 'A listener on ctx.signal failed.');
   }
 
   function guardOf(listener: Listener): Listener {
@@ -35,7 +39,9 @@ export function guardListeners(signal: AbortSignal, exchange: Exchange): AbortSi
 
   signal.addEventListener = (type: string, listener: Listener, options?: object | boolean) =>
     addEventListener.call(signal, type, guardOf(listener), options);
-  signal.removeEventListener = (type: string, listener: Listener, options?: object | boolean) =>
+  signal.removeEventListener = (type: string, listener: Listener, options?: object | boolean) => {
     removeEventListener.call(signal, type, guards?.get(listener) ?? listener, options);
+    if (getEventListeners(signal, 'abort').length === 0) guards = undefined;
+  };
   return signal;
 }

@@ -17,9 +17,6 @@ class WatchedPromise<T> extends Promise<T> {
   }
 }
 
-/** For each call, the promises that were rejected to end a round. */
-const suspended = new WeakMap<Call, WatchedPromise<unknown>[]>();
-
 /**
  * A promise for a handler, which may await it late or never. A client can make such work fail, by cancelling or
  * by lacking a scope, so a failure that nobody has awaited when the call ends is logged and does not end the process.
@@ -33,9 +30,7 @@ export function logIfUnawaited<T>(
   const watched = new WatchedPromise<T>((resolve, reject) => void work.then(resolve, reject));
   void Promise.prototype.then.call(watched, undefined, (error: unknown) => {
     if (isSuspension(error)) {
-      const all = suspended.get(call) ?? [];
-      all.push(watched);
-      suspended.set(call, all);
+      (call.suspended ??= []).push(watched);
       if (isQuestion && !watched.isAwaited) afterEnd(call, () => checkQuestion(member, call, error));
       return;
     }
@@ -49,8 +44,8 @@ export function logIfUnawaited<T>(
 
 /** The first suspension that a handler awaits throws, and it never reaches the others. So one awaited is enough. */
 function checkQuestion(member: string, call: Call, suspension: unknown): void {
-  const all = suspended.get(call);
-  suspended.delete(call);
+  const all = call.suspended;
+  call.suspended = undefined;
   if (!all || call.abortReason || all.some(({ isAwaited }) => isAwaited)) return;
   // On stdio and in the test client there is no host app to protect, and a line on stderr would go unseen.
   if (call.exchange.channel) return void Promise.reject(suspension);

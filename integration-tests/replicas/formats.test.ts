@@ -159,6 +159,16 @@ describe.skipIf(!programPath('redis-server'))('version 1', () => {
       );
   });
 
+  test('notes an unsubscription in a field that an older release ignores, until the next subscription', async () => {
+    const { store, client } = await setUp();
+    const key = `mcp-mount:v1:Shop:session:${SESSION}`;
+    await client.result('resources/unsubscribe', { uri: 'book://1' });
+    expect(await store.hgetall(key)).toEqual({ 'unwatched:v1:-lvVDATw5HNt-Kv-5gI7oI': '' });
+    expect(await store.pttl(key)).toBeGreaterThan(0);
+    await client.result('resources/subscribe', { uri: 'book://1' });
+    expect(await store.hgetall(key)).toEqual({});
+  });
+
   describe('messages', () => {
     const END =
       '{"topic":"uri:book://end","method":"notifications/resources/updated","params":{"uri":"book://end"}}';

@@ -1,8 +1,10 @@
+import type { Holding } from '../../backend/backend.js';
 import type { Broadcast, Replicas } from '../../backend/replicas.js';
 import type { Auth } from '../../protocol/auth.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { ClientCapabilities, LoggingLevel } from '../../protocol/types.js';
 import { checkWatchCount } from '../../subscriptions/subscription.js';
+import { digest } from '../../support/digest.js';
 import { holderOf, type SessionFacts } from './session-token.js';
 
 /** What other replicas are told of the token that a session subscribed with. */
@@ -25,6 +27,12 @@ export interface SessionState {
 }
 
 const MAX_EXTENSIONS_BYTES = 8192;
+/** Past this many fields, a session's record notes no further unsubscription. */
+const MAX_SESSION_FIELDS = 1000;
+
+function unwatchedField(uri: string): string {
+  return `unwatched:v1:${digest(uri)}`;
+}
 
 function lifeLeft({ expiresAt }: SessionFacts): number {
   return Math.max(expiresAt - Date.now(), 1);
@@ -69,6 +77,12 @@ export class SessionRecords {
     return new Set((await this.#replicas.read(`watches:${key}`)).keys());
   }
 
+  /** Of URIs that the store lacks, those that the session did not unsubscribe from. */
+  async lost(key: string, missing: readonly string[]): Promise<string[]> {
+    const fields = await this.#replicas.read(`session:${key}`);
+    return missing.filter((uri) => !fields.has(unwatchedField(uri)));
+  }
+
   async change(facts: SessionFacts, change: SessionChange): Promise<void> {
     await this.#store(facts, change);
     this.#apply(facts.key, change);
@@ -92,6 +106,7 @@ export class SessionRecords {
           ? store.write(session, 'stream', change.id, ttlMs, holding)
           : store.remove(session, 'stream');
       case 'watch':
+        if (!store.isInMemory) await this.#noteUnwatched(session, change, ttlMs, holding);
         if (!change.isWatched) return store.remove(watches, change.uri);
         if (!(await store.add(watches, change.uri, maxUris, ttlMs, holding))) checkWatchCount(maxUris + 1);
         return;
@@ -99,5 +114,18 @@ export class SessionRecords {
         await store.remove(watches);
         return store.write(session, 'ended', '', ttlMs, holding);
     }
+  }
+
+  /** One node of a Redis Cluster can lose the URIs alone, so an unsubscription is noted under the other key. */
+  async #noteUnwatched(
+    session: string,
+    { uri, isWatched }: { uri: string; isWatched: boolean },
+    ttlMs: number,
+    holding: Holding,
+  ): Promise<void> {
+    const field = unwatchedField(uri);
+    if (isWatched) return this.#replicas.remove(session, field);
+    // A full store refuses this, and must still let a client unsubscribe.
+    await this.#replicas.add(session, field, MAX_SESSION_FIELDS, ttlMs, holding).catch(() => {});
   }
 }

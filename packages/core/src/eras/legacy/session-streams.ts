@@ -205,14 +205,36 @@ export class GetStreams {
     if (!stream.isOpen) return;
 
     if (streamId === undefined) {
-      for (const uri of stream.watched)
-        await this.#records.change(facts, { type: 'watch', uri, isWatched: true });
+      await this.#writeBack(stream, [...stream.watched]);
       return this.#attach(stream);
     }
     if (stream.state !== 'shared') return this.#attach(stream);
     if (streamId !== stream.id) return this.supersede(facts.key, streamId);
-    const watched = await this.#records.watched(facts.key);
-    for (const uri of [...stream.watched, ...watched]) stream.setWatched(uri, watched.has(uri));
+    return this.#reconcile(stream);
+  }
+
+  /** Writes back the URIs that the store has lost, and then has the stream watch what the store holds. */
+  async #reconcile(stream: GetStream): Promise<void> {
+    const { key } = stream.facts;
+    let stored = await this.#records.watched(key);
+    const missing = [...stream.watched].filter((uri) => !stored.has(uri));
+    if (missing.length > 0) {
+      await this.#writeBack(stream, await this.#records.lost(key, missing));
+      stored = await this.#records.watched(key);
+    }
+    for (const uri of [...stream.watched, ...stored]) stream.setWatched(uri, stored.has(uri));
+  }
+
+  /** Never rejects, since a refusal for one session must not hold up the others. In an outage the next read fails. */
+  async #writeBack({ facts, watched }: GetStream, uris: readonly string[]): Promise<void> {
+    try {
+      for (const uri of uris) {
+        // The client may unsubscribe while this goes on.
+        if (watched.has(uri)) await this.#records.change(facts, { type: 'watch', uri, isWatched: true });
+      }
+    } catch (err) {
+      this.#warn(err);
+    }
   }
 
   async #attach(stream: GetStream): Promise<void> {

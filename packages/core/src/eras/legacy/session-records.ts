@@ -77,7 +77,10 @@ export class SessionRecords {
     return new Set((await this.#replicas.read(`watches:${key}`)).keys());
   }
 
-  /** Of URIs that the store lacks, those that the session did not unsubscribe from. */
+  /**
+   * Of URIs that the store lacks, those that the session did not unsubscribe from. An unsubscription is noted
+   * before its URI is removed, so only a read that follows `watched` is sure to see the note.
+   */
   async lost(key: string, missing: readonly string[]): Promise<string[]> {
     const fields = await this.#replicas.read(`session:${key}`);
     return missing.filter((uri) => !fields.has(unwatchedField(uri)));

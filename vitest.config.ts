@@ -3,8 +3,8 @@ import { defineConfig } from 'vitest/config';
 const UNIT = 'packages/*/src/**/*.test.ts';
 
 const ALL = {
-  include: [UNIT, 'integration-tests/**/*.test.ts'],
-  globalSetup: 'integration-tests/support/global-setup.ts',
+  include: [UNIT, 'packages/*/test/**/*.test.ts', 'integration-tests/**/*.test.ts'],
+  globalSetup: 'test-support/src/global-setup.ts',
 };
 
 /** For `npm run test:quick`: the protocol on every host, in under a minute, with no other program. */
@@ -12,11 +12,13 @@ const QUICK = {
   include: [
     UNIT,
     'integration-tests/bookshop.test.ts',
-    'integration-tests/{context,public-api,testing}/*.test.ts',
-    'integration-tests/asking/{forms,rounds}.test.ts',
-    'integration-tests/auth/{access,bearer,identify}.test.ts',
-    'integration-tests/server/{handshake,lists,middleware,prompts,registration,results,sessions}.test.ts',
-    'integration-tests/tasks/lifecycle.test.ts',
+    'integration-tests/public-api/*.test.ts',
+    'packages/testing/test/*.test.ts',
+    'packages/core/test/context/*.test.ts',
+    'packages/core/test/asking/{forms,rounds}.test.ts',
+    'packages/core/test/auth/{access,bearer,identify}.test.ts',
+    'packages/core/test/server/{handshake,lists,middleware,prompts,registration,results,sessions}.test.ts',
+    'packages/tasks/test/lifecycle.test.ts',
   ],
   provide: { programs: {} },
 };

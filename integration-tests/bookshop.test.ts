@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
-import { textOf } from './support/messages.js';
-import { describeTargets } from './support/shared-client.js';
+import { textOf } from '@mcp-mount/test-support/messages';
+import { describeAllTargets } from '@mcp-mount/test-support/shared-client';
 
-const BOOKSHOP = new URL('servers/bookshop.ts', import.meta.url);
+const BOOKSHOP = new URL('../packages/core/test/servers/bookshop.ts', import.meta.url);
 
-describeTargets(BOOKSHOP, () => {
+describeAllTargets(BOOKSHOP, () => {
   test('answers with the id of the request', async ({ client }) => {
     const result = await client.call('search_books', { query: 'dune' }, { id: 3 });
     expect(textOf(result)).toBe("[request 3] Found 3 books matching 'dune'.");

@@ -1,8 +1,8 @@
 import { fileURLToPath } from 'node:url';
 import { describe, expect, test } from 'vitest';
-import { LEGACY, MODERN } from '../support/messages.js';
-import { startProgram } from '../support/programs.js';
-import { problemsOf, requiredScenarios, runSuite } from './suite.js';
+import { LEGACY, MODERN } from '@mcp-mount/test-support/messages';
+import { startProgram } from '@mcp-mount/test-support/programs';
+import { problemsOf, requiredScenarios, runSuite } from '@mcp-mount/test-support/conformance-suite';
 import { TASK_SCENARIOS } from './tasks-scenarios.js';
 
 const SERVE = fileURLToPath(new URL('serve.ts', import.meta.url));

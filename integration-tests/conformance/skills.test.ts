@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { FASTIFY } from '../support/hosts.js';
+import { FASTIFY } from '@mcp-mount/test-support/hosts';
 import { createServer } from './server.js';
-import { runSuite } from './suite.js';
+import { runSuite } from '@mcp-mount/test-support/conformance-suite';
 
 // These scenarios also exit with 0 when they skip every check, so the test counts those that passed.
 test.each([

@@ -1,11 +1,11 @@
 import { redisBackend, redisTasks } from 'mcp-mount/redis';
 import { describe, expect, test } from 'vitest';
-import { FRAMEWORKS } from '../support/hosts.js';
-import { MODERN } from '../support/messages.js';
-import { programPath } from '../support/programs.js';
-import { startRedis } from '../support/redis.js';
+import { FRAMEWORKS } from '@mcp-mount/test-support/hosts';
+import { MODERN } from '@mcp-mount/test-support/messages';
+import { programPath } from '@mcp-mount/test-support/programs';
+import { startRedis } from '@mcp-mount/test-support/redis';
 import { createServer } from './server.js';
-import { problemsOf, runSuite } from './suite.js';
+import { problemsOf, runSuite } from '@mcp-mount/test-support/conformance-suite';
 import { TASK_SCENARIOS } from './tasks-scenarios.js';
 
 describe.skipIf(!programPath('redis-server'))('the official suite with tasks on Redis', () => {

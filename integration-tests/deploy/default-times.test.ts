@@ -1,9 +1,9 @@
 import { describe, expect, test, vi } from 'vitest';
-import { as, guarded, SECRETS } from '../auth/support/callers.js';
-import { catchUp, stopClock } from '../support/clock.js';
-import { WRITERS } from '../support/hosts.js';
-import { textOf } from '../support/messages.js';
-import { createServer } from './server.js';
+import { as, guarded, SECRETS } from '@mcp-mount/test-support/callers';
+import { catchUp, stopClock } from '@mcp-mount/test-support/clock';
+import { WRITERS } from '@mcp-mount/test-support/hosts';
+import { textOf } from '@mcp-mount/test-support/messages';
+import { createServer } from '@mcp-mount/test-support/deploy-server';
 
 describe.each(WRITERS)('by default on $name', (host) => {
   test('a stream gets a comment line after each 15 s of silence', async () => {

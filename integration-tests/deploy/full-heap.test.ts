@@ -1,10 +1,10 @@
 import { describe, expect, test } from 'vitest';
-import { startIssuer } from '../auth/support/issuer.js';
-import { initialize } from '../servers/client-report.js';
-import { beforeSuite, whenFinished } from '../support/cleanup.js';
-import { LEGACY, MODERN, textOf } from '../support/messages.js';
-import { HttpWireClient } from '../support/wire-client.js';
-import { withProgress } from './calls.js';
+import { startIssuer } from '@mcp-mount/test-support/issuer';
+import { initialize } from '@mcp-mount/test-support/client-report';
+import { beforeSuite, whenFinished } from '@mcp-mount/test-support/cleanup';
+import { LEGACY, MODERN, textOf } from '@mcp-mount/test-support/messages';
+import { HttpWireClient } from '@mcp-mount/test-support/wire-client';
+import { withProgress } from '@mcp-mount/test-support/deploy-calls';
 import { startSmall } from './small-heap.js';
 
 const MIB = 1024 * 1024;

@@ -1,14 +1,14 @@
 import { Agent } from 'node:http';
 import fc from 'fast-check';
 import { afterAll, describe, expect, test } from 'vitest';
-import { beforeSuite } from '../support/cleanup.js';
-import { WRITERS, startStdio } from '../support/hosts.js';
-import { fetchHttp } from '../support/http.js';
-import { recordingLogger } from '../support/logger.js';
-import { jsonOf, LEGACY, mirroredHeaders, MODERN, modernRequest } from '../support/messages.js';
-import { StdioWireClient } from '../support/wire-client.js';
-import { modern, SERVER } from './calls.js';
-import { createServer } from './server.js';
+import { beforeSuite } from '@mcp-mount/test-support/cleanup';
+import { WRITERS, startStdio } from '@mcp-mount/test-support/hosts';
+import { fetchHttp } from '@mcp-mount/test-support/http';
+import { recordingLogger } from '@mcp-mount/test-support/logger';
+import { jsonOf, LEGACY, mirroredHeaders, MODERN, modernRequest } from '@mcp-mount/test-support/messages';
+import { StdioWireClient } from '@mcp-mount/test-support/wire-client';
+import { modern, SERVER } from '@mcp-mount/test-support/deploy-calls';
+import { createServer } from '@mcp-mount/test-support/deploy-server';
 
 const RUNS = { seed: 20260728, numRuns: 400 };
 const URI = 'depot://shelf/a';

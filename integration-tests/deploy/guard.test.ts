@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
-import { beforeSuite } from '../support/cleanup.js';
-import { FETCH, HTTP_HOSTS } from '../support/hosts.js';
-import { fetchHttp } from '../support/http.js';
-import { echo } from './calls.js';
-import { createServer } from './server.js';
+import { beforeSuite } from '@mcp-mount/test-support/cleanup';
+import { FETCH, HTTP_HOSTS } from '@mcp-mount/test-support/hosts';
+import { fetchHttp } from '@mcp-mount/test-support/http';
+import { echo } from '@mcp-mount/test-support/deploy-calls';
+import { createServer } from '@mcp-mount/test-support/deploy-server';
 
 describe.each(HTTP_HOSTS)('on $name', (host) => {
   let url;

@@ -1,12 +1,19 @@
 import { text as readAll } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test, vi } from 'vitest';
-import { beforeSuite } from '../support/cleanup.js';
-import { HTTP_HOSTS } from '../support/hosts.js';
-import { fetchHttp, sendHttp } from '../support/http.js';
-import { CLIENT_INFO, jsonOf, LEGACY, textOf } from '../support/messages.js';
-import { echo, modern, onTheWire, openSocket, PROGRESS, withProgress } from './calls.js';
-import { createServer } from './server.js';
+import { beforeSuite } from '@mcp-mount/test-support/cleanup';
+import { HTTP_HOSTS } from '@mcp-mount/test-support/hosts';
+import { fetchHttp, sendHttp } from '@mcp-mount/test-support/http';
+import { CLIENT_INFO, jsonOf, LEGACY, textOf } from '@mcp-mount/test-support/messages';
+import {
+  echo,
+  modern,
+  onTheWire,
+  openSocket,
+  PROGRESS,
+  withProgress,
+} from '@mcp-mount/test-support/deploy-calls';
+import { createServer } from '@mcp-mount/test-support/deploy-server';
 
 describe.each(HTTP_HOSTS)('on $name', (host) => {
   let site;

@@ -2,9 +2,9 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, test } from 'vitest';
-import { beforeSuite, whenFinished } from '../support/cleanup.js';
-import { textOf } from '../support/messages.js';
-import { HttpWireClient } from '../support/wire-client.js';
+import { beforeSuite, whenFinished } from '@mcp-mount/test-support/cleanup';
+import { textOf } from '@mcp-mount/test-support/messages';
+import { HttpWireClient } from '@mcp-mount/test-support/wire-client';
 
 const MAIN = fileURLToPath(new URL('large-arguments-main.js', import.meta.url));
 const ROOM = 4 * 1024 * 1024 - 1024;

@@ -1,20 +1,27 @@
 import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
 import { describe, expect, test } from 'vitest';
-import { FASTIFY, HTTP_HOSTS } from '../support/hosts.js';
-import { fetchHttp } from '../support/http.js';
-import { recordingLogger } from '../support/logger.js';
-import { jsonOf, LEGACY, modernRequest, textOf } from '../support/messages.js';
-import { describeTargets } from '../support/shared-client.js';
-import { echo, modern, onTheWire, openSocket, SERVER, withProgress } from './calls.js';
-import { createServer } from './server.js';
+import { FASTIFY, HTTP_HOSTS } from '@mcp-mount/test-support/hosts';
+import { fetchHttp } from '@mcp-mount/test-support/http';
+import { recordingLogger } from '@mcp-mount/test-support/logger';
+import { jsonOf, LEGACY, modernRequest, textOf } from '@mcp-mount/test-support/messages';
+import { describeAllTargets } from '@mcp-mount/test-support/shared-client';
+import {
+  echo,
+  modern,
+  onTheWire,
+  openSocket,
+  SERVER,
+  withProgress,
+} from '@mcp-mount/test-support/deploy-calls';
+import { createServer } from '@mcp-mount/test-support/deploy-server';
 
 const MIB = 1024 * 1024;
 const nested = (levels) => JSON.parse('['.repeat(levels) + ']'.repeat(levels));
 const shelves = (count) => Array.from({ length: count }, (_, index) => `depot://shelf/${index}`);
 const uriOfLength = (length) => 'depot://shelf/'.padEnd(length, 'x');
 
-describeTargets(SERVER, ({ era, name }) => {
+describeAllTargets(SERVER, ({ era, name }) => {
   test('a message may nest 128 levels', async ({ client }) => {
     expect(jsonOf(await client.call('echo', { list: nested(125) }))).toEqual({ list: nested(125) });
     await expect(client.call('echo', { list: nested(126) })).rejects.toMatchObject({

@@ -2,8 +2,8 @@ import { expect, test, vi } from 'vitest';
 import { streamSlots } from '../../packages/core/src/http/stream-slots.js';
 import { McpServer } from '../../packages/core/src/index.js';
 import { fetchHandler } from '../../packages/fetch/src/index.js';
-import { whenFinished } from '../support/cleanup.js';
-import { modern } from './calls.js';
+import { whenFinished } from '@mcp-mount/test-support/cleanup';
+import { modern } from '@mcp-mount/test-support/deploy-calls';
 
 // Opening 100,000 streams takes too long. So this runs on the source, where it can take most of their slots directly.
 vi.mock('../../packages/core/dist/internal.js', () => import('../../packages/core/src/internal.js'));

@@ -2,11 +2,11 @@ import { once } from 'node:events';
 import { createConnection } from 'node:net';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
-import { WRITERS } from '../support/hosts.js';
-import { recordingLogger } from '../support/logger.js';
-import { isReply, LEGACY, textOf } from '../support/messages.js';
-import { modern, onTheWire, openSocket, PROGRESS, withProgress } from './calls.js';
-import { createServer } from './server.js';
+import { WRITERS } from '@mcp-mount/test-support/hosts';
+import { recordingLogger } from '@mcp-mount/test-support/logger';
+import { isReply, LEGACY, textOf } from '@mcp-mount/test-support/messages';
+import { modern, onTheWire, openSocket, PROGRESS, withProgress } from '@mcp-mount/test-support/deploy-calls';
+import { createServer } from '@mcp-mount/test-support/deploy-server';
 
 const MIB = 1024 * 1024;
 

@@ -1,16 +1,22 @@
 import { readFileSync } from 'node:fs';
 import { setTimeout as delay } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
-import { beforeSuite, whenFinished } from '../support/cleanup.js';
-import { FRAMEWORKS } from '../support/hosts.js';
-import { fetchHttp } from '../support/http.js';
-import { ERAS, MODERN, textOf } from '../support/messages.js';
-import { startNginx } from '../support/nginx.js';
-import { connectOfficial } from '../support/official-client.js';
-import { programPath } from '../support/programs.js';
-import { HttpWireClient } from '../support/wire-client.js';
-import { echo, expectNoticeByNotice, expectStepByStep, modern, TOOLS_CHANGED } from './calls.js';
-import { createServer } from './server.js';
+import { beforeSuite, whenFinished } from '@mcp-mount/test-support/cleanup';
+import { FRAMEWORKS } from '@mcp-mount/test-support/hosts';
+import { fetchHttp } from '@mcp-mount/test-support/http';
+import { ERAS, MODERN, textOf } from '@mcp-mount/test-support/messages';
+import { startNginx } from '@mcp-mount/test-support/nginx';
+import { connectOfficial } from '@mcp-mount/test-support/official-client';
+import { programPath } from '@mcp-mount/test-support/programs';
+import { HttpWireClient } from '@mcp-mount/test-support/wire-client';
+import {
+  echo,
+  expectNoticeByNotice,
+  expectStepByStep,
+  modern,
+  TOOLS_CHANGED,
+} from '@mcp-mount/test-support/deploy-calls';
+import { createServer } from '@mcp-mount/test-support/deploy-server';
 
 const page = readFileSync(new URL('../../docs/deploy.md', import.meta.url), 'utf8');
 const [MINIMAL, REPLICATED] = [...page.matchAll(/^```nginx\n([^]*?)^```$/gm)].map((match) => match[1]);

@@ -2,13 +2,20 @@ import { once } from 'node:events';
 import { defineExtension } from 'mcp-mount';
 import { redisBackend } from 'mcp-mount/redis';
 import { describe, expect, test } from 'vitest';
-import { as, guarded, SECRETS } from '../auth/support/callers.js';
-import { FASTIFY, WRITERS } from '../support/hosts.js';
-import { ERAS, LEGACY, MODERN, textOf } from '../support/messages.js';
-import { programPath } from '../support/programs.js';
-import { startRedis } from '../support/redis.js';
-import { modern, onTheWire, openSocket, PROGRESS, TOOLS_CHANGED, withProgress } from './calls.js';
-import { createServer } from './server.js';
+import { as, guarded, SECRETS } from '@mcp-mount/test-support/callers';
+import { FASTIFY, WRITERS } from '@mcp-mount/test-support/hosts';
+import { ERAS, LEGACY, MODERN, textOf } from '@mcp-mount/test-support/messages';
+import { programPath } from '@mcp-mount/test-support/programs';
+import { startRedis } from '@mcp-mount/test-support/redis';
+import {
+  modern,
+  onTheWire,
+  openSocket,
+  PROGRESS,
+  TOOLS_CHANGED,
+  withProgress,
+} from '@mcp-mount/test-support/deploy-calls';
+import { createServer } from '@mcp-mount/test-support/deploy-server';
 
 const hold = (key) => ({ name: 'hold', arguments: { key } });
 const statusOf = async (sent) => (await sent.response).statusCode;

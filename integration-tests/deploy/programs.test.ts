@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { afterEach, expect, test, vi } from 'vitest';
-import setup from '../support/global-setup.js';
+import setup from '@mcp-mount/test-support/global-setup';
 
 vi.mock('node:child_process', () => ({ execFileSync: vi.fn() }));
 vi.mock('node:fs', () => ({ existsSync: vi.fn() }));

@@ -1,12 +1,12 @@
 import { describe, expect, test } from 'vitest';
-import { whenFinished } from '../support/cleanup.js';
-import { EXPRESS } from '../support/hosts.js';
-import { ERAS } from '../support/messages.js';
-import { programPath } from '../support/programs.js';
-import { documented, startCaddy, startHaproxy } from '../support/proxies.js';
-import { HttpWireClient } from '../support/wire-client.js';
-import { echo, expectNoticeByNotice, expectStepByStep } from './calls.js';
-import { createServer } from './server.js';
+import { whenFinished } from '@mcp-mount/test-support/cleanup';
+import { EXPRESS } from '@mcp-mount/test-support/hosts';
+import { ERAS } from '@mcp-mount/test-support/messages';
+import { programPath } from '@mcp-mount/test-support/programs';
+import { documented, startCaddy, startHaproxy } from '@mcp-mount/test-support/proxies';
+import { HttpWireClient } from '@mcp-mount/test-support/wire-client';
+import { echo, expectNoticeByNotice, expectStepByStep } from '@mcp-mount/test-support/deploy-calls';
+import { createServer } from '@mcp-mount/test-support/deploy-server';
 
 const before = (app) => app.get('/healthz', (_request, response) => response.end());
 

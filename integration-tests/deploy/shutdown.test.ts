@@ -3,13 +3,20 @@ import { Agent } from 'node:http';
 import { fileURLToPath } from 'node:url';
 import { mcpMiddleware } from 'mcp-mount/express';
 import { describe, expect, test } from 'vitest';
-import { EXPRESS, FASTIFY, FRAMEWORKS, HTTP_HOSTS } from '../support/hosts.js';
-import { fetchHttp, sendHttp } from '../support/http.js';
-import { ERAS, LEGACY, SUBSCRIPTION_ID, textOf } from '../support/messages.js';
-import { startProgram } from '../support/programs.js';
-import { HttpWireClient } from '../support/wire-client.js';
-import { echo, modern, onTheWire, openSocket, PROGRESS, withProgress } from './calls.js';
-import { createServer } from './server.js';
+import { EXPRESS, FASTIFY, FRAMEWORKS, HTTP_HOSTS } from '@mcp-mount/test-support/hosts';
+import { fetchHttp, sendHttp } from '@mcp-mount/test-support/http';
+import { ERAS, LEGACY, SUBSCRIPTION_ID, textOf } from '@mcp-mount/test-support/messages';
+import { startProgram } from '@mcp-mount/test-support/programs';
+import { HttpWireClient } from '@mcp-mount/test-support/wire-client';
+import {
+  echo,
+  modern,
+  onTheWire,
+  openSocket,
+  PROGRESS,
+  withProgress,
+} from '@mcp-mount/test-support/deploy-calls';
+import { createServer } from '@mcp-mount/test-support/deploy-server';
 
 const NEVER_MS = 600_000;
 const hold = (key) => ({ name: 'hold', arguments: { key } });

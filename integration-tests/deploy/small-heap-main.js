@@ -9,7 +9,7 @@ import { mcpPlugin } from 'mcp-mount/fastify';
 import { fetchHandler } from 'mcp-mount/fetch';
 import { nodeHandler } from 'mcp-mount/node';
 import { z } from 'zod';
-import { createServer } from './server.ts';
+import { createServer } from '@mcp-mount/test-support/deploy-server';
 
 const [host, hasAuth] = process.argv.slice(2);
 const server = createServer();

@@ -1,8 +1,8 @@
 import { fileURLToPath } from 'node:url';
-import { fetchHttp } from '../support/http.js';
-import { jsonOf } from '../support/messages.js';
-import { startProgram } from '../support/programs.js';
-import { modern } from './calls.js';
+import { fetchHttp } from '@mcp-mount/test-support/http';
+import { jsonOf } from '@mcp-mount/test-support/messages';
+import { startProgram } from '@mcp-mount/test-support/programs';
+import { modern } from '@mcp-mount/test-support/deploy-calls';
 
 const MAIN = fileURLToPath(new URL('small-heap-main.js', import.meta.url));
 

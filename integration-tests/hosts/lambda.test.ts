@@ -14,13 +14,13 @@ import { fetchHandler } from 'mcp-mount/fetch';
 import { nodeHandler } from 'mcp-mount/node';
 import serverless from 'serverless-http';
 import { describe, expect, test } from 'vitest';
-import { modern, withProgress } from '../deploy/calls.js';
-import { createServer } from '../deploy/server.js';
-import { whenFinished } from '../support/cleanup.js';
-import { fetchHttp } from '../support/http.js';
-import { ERAS, LEGACY, MODERN, textOf } from '../support/messages.js';
-import { connectOfficial } from '../support/official-client.js';
-import { HttpWireClient } from '../support/wire-client.js';
+import { modern, withProgress } from '@mcp-mount/test-support/deploy-calls';
+import { createServer } from '@mcp-mount/test-support/deploy-server';
+import { whenFinished } from '@mcp-mount/test-support/cleanup';
+import { fetchHttp } from '@mcp-mount/test-support/http';
+import { ERAS, LEGACY, MODERN, textOf } from '@mcp-mount/test-support/messages';
+import { connectOfficial } from '@mcp-mount/test-support/official-client';
+import { HttpWireClient } from '@mcp-mount/test-support/wire-client';
 
 const FUNCTIONS = {
   '@fastify/aws-lambda': (options) => awsLambdaFastify(Fastify().register(mcpPlugin, options)),

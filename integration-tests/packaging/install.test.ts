@@ -1,10 +1,10 @@
 import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { beforeSuite } from '../support/cleanup.js';
-import { textOf } from '../support/messages.js';
-import { connectOfficial } from '../support/official-client.js';
-import { programPath, tempFolder } from '../support/programs.js';
+import { beforeSuite } from '@mcp-mount/test-support/cleanup';
+import { textOf } from '@mcp-mount/test-support/messages';
+import { connectOfficial } from '@mcp-mount/test-support/official-client';
+import { programPath, tempFolder } from '@mcp-mount/test-support/programs';
 import { freshClone, ROOT, run, tryWelcome } from './project.js';
 
 const FOUND = "[request 3] Found 3 books matching 'dune'.";

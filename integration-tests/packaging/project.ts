@@ -3,7 +3,7 @@ import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, delimiter, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import { startProgram, tempFolder } from '../support/programs.js';
+import { startProgram, tempFolder } from '@mcp-mount/test-support/programs';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 

@@ -2,13 +2,13 @@ import { cpSync, existsSync, lstatSync, readdirSync, readFileSync, writeFileSync
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import manifest from '../../package.json' with { type: 'json' };
-import { RESOURCE, startIssuer } from '../auth/support/issuer.js';
-import { serverSource } from '../cli/project.js';
-import { beforeSuite } from '../support/cleanup.js';
-import { fetchHttp } from '../support/http.js';
-import { ERAS, textOf } from '../support/messages.js';
-import { freePort, startProgram, tempFolder, waitForPort } from '../support/programs.js';
-import { HttpWireClient } from '../support/wire-client.js';
+import { RESOURCE, startIssuer } from '@mcp-mount/test-support/issuer';
+import { serverSource } from '@mcp-mount/test-support/cli-project';
+import { beforeSuite } from '@mcp-mount/test-support/cleanup';
+import { fetchHttp } from '@mcp-mount/test-support/http';
+import { ERAS, textOf } from '@mcp-mount/test-support/messages';
+import { freePort, startProgram, tempFolder, waitForPort } from '@mcp-mount/test-support/programs';
+import { HttpWireClient } from '@mcp-mount/test-support/wire-client';
 import { ROOT, run } from './project.js';
 
 /** Long enough for installs with an empty npm cache. */

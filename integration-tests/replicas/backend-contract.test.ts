@@ -1,9 +1,9 @@
 import { redisBackend } from 'mcp-mount/redis';
 import { describe, expect, test } from 'vitest';
 import { memoryBackend } from '../../packages/core/dist/internal.js';
-import { programPath } from '../support/programs.js';
-import { startRedis } from '../support/redis.js';
-import { connectBackend } from './support/backend.js';
+import { programPath } from '@mcp-mount/test-support/programs';
+import { startRedis } from '@mcp-mount/test-support/redis';
+import { connectBackend } from '@mcp-mount/test-support/backend';
 
 const BACKENDS = [
   { name: 'in memory', create: async () => memoryBackend() },

@@ -3,10 +3,10 @@ import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, test } from 'vitest';
 import { roundRobin } from '../../examples/cluster/nginx.js';
-import { ERAS, textOf } from '../support/messages.js';
-import { connectOfficial } from '../support/official-client.js';
-import { programPath, startProgram } from '../support/programs.js';
-import { YES } from './support/fleet.js';
+import { ERAS, textOf } from '@mcp-mount/test-support/messages';
+import { connectOfficial } from '@mcp-mount/test-support/official-client';
+import { programPath, startProgram } from '@mcp-mount/test-support/programs';
+import { YES } from '@mcp-mount/test-support/fleet/fleet';
 
 const START = fileURLToPath(new URL('../../examples/cluster/start.ts', import.meta.url));
 

@@ -1,9 +1,9 @@
 import { McpServer } from 'mcp-mount';
 import { redisBackend } from 'mcp-mount/redis';
 import { describe, expect, test } from 'vitest';
-import { ERAS, MODERN } from '../support/messages.js';
-import { programPath } from '../support/programs.js';
-import { startRedis } from '../support/redis.js';
+import { ERAS, MODERN } from '@mcp-mount/test-support/messages';
+import { programPath } from '@mcp-mount/test-support/programs';
+import { startRedis } from '@mcp-mount/test-support/redis';
 import {
   caughtUp,
   connectTo,
@@ -15,8 +15,8 @@ import {
   subscribe,
   subscribeEverywhere,
   switchesOf,
-} from './support/fleet.js';
-import { inspect } from './support/redis-topologies.js';
+} from '@mcp-mount/test-support/fleet/fleet';
+import { inspect } from '@mcp-mount/test-support/redis-topologies';
 
 describe.skipIf(!programPath('redis-server') || !programPath('nginx'))('notices across replicas', () => {
   test('reach each subscriber of both eras once, from either replica behind nginx', async () => {

@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { LEGACY, textOf } from '../support/messages.js';
-import { programPath } from '../support/programs.js';
-import { startRedis } from '../support/redis.js';
-import { HAS_RELEASE, onRelease } from '../support/release.js';
+import { LEGACY, textOf } from '@mcp-mount/test-support/messages';
+import { programPath } from '@mcp-mount/test-support/programs';
+import { startRedis } from '@mcp-mount/test-support/redis';
+import { HAS_RELEASE, onRelease } from '@mcp-mount/test-support/release';
 import {
   connectForTasks,
   connectTo,
@@ -10,13 +10,15 @@ import {
   nextRound,
   spawnReplica,
   switchesOf,
-} from './support/fleet.js';
-import { inspect } from './support/redis-topologies.js';
+} from '@mcp-mount/test-support/fleet/fleet';
+import { inspect } from '@mcp-mount/test-support/redis-topologies';
 
 async function startBoth(tasks, byHeader) {
   const redis = await startRedis();
   const [main] = await onRelease(
-    ['replica-main.js', 'shop.js'].map((name) => new URL(`support/${name}`, import.meta.url)),
+    ['replica-main.js', 'shop.js'].map(
+      (name) => new URL(`../../test-support/src/fleet/${name}`, import.meta.url),
+    ),
   );
   const settings = { url: redis.url, tasks, byHeader, taskConcurrency: 2 };
   const [old, current] = await Promise.all([

@@ -2,12 +2,12 @@ import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
 import { ElicitRequestSchema } from '@modelcontextprotocol/sdk/types.js';
 import { describe, expect, onTestFailed, onTestFinished, test } from 'vitest';
-import { CAPABILITIES, CLIENT_INFO, ERAS, textOf } from '../support/messages.js';
-import { connectOfficial } from '../support/official-client.js';
-import { programPath } from '../support/programs.js';
-import { documented, startCaddy, startHaproxy } from '../support/proxies.js';
-import { startRedis } from '../support/redis.js';
-import { spawnPair, startBalancer, YES } from './support/fleet.js';
+import { CAPABILITIES, CLIENT_INFO, ERAS, textOf } from '@mcp-mount/test-support/messages';
+import { connectOfficial } from '@mcp-mount/test-support/official-client';
+import { programPath } from '@mcp-mount/test-support/programs';
+import { documented, startCaddy, startHaproxy } from '@mcp-mount/test-support/proxies';
+import { startRedis } from '@mcp-mount/test-support/redis';
+import { spawnPair, startBalancer, YES } from '@mcp-mount/test-support/fleet/fleet';
 
 const REPLIES = {
   where: /^[AB]$/,

@@ -1,9 +1,16 @@
 import { describe, expect, test } from 'vitest';
-import { ERAS, MODERN, textOf } from '../support/messages.js';
-import { connectOfficial } from '../support/official-client.js';
-import { programPath } from '../support/programs.js';
-import { startRedis } from '../support/redis.js';
-import { connectTo, mountPair, nextRound, spawnPair, startBalancer, YES } from './support/fleet.js';
+import { ERAS, MODERN, textOf } from '@mcp-mount/test-support/messages';
+import { connectOfficial } from '@mcp-mount/test-support/official-client';
+import { programPath } from '@mcp-mount/test-support/programs';
+import { startRedis } from '@mcp-mount/test-support/redis';
+import {
+  connectTo,
+  mountPair,
+  nextRound,
+  spawnPair,
+  startBalancer,
+  YES,
+} from '@mcp-mount/test-support/fleet/fleet';
 
 const stepsRun = (replicas) =>
   ['hold', 'charge', 'ship'].map((key) => replicas.reduce((sum, each) => sum + each.count(`step ${key}`), 0));

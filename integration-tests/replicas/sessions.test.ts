@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { LEGACY, textOf } from '../support/messages.js';
-import { programPath } from '../support/programs.js';
-import { startRedis } from '../support/redis.js';
+import { LEGACY, textOf } from '@mcp-mount/test-support/messages';
+import { programPath } from '@mcp-mount/test-support/programs';
+import { startRedis } from '@mcp-mount/test-support/redis';
 import {
   caughtUp,
   connectTo,
@@ -13,9 +13,9 @@ import {
   spawnPair,
   subscribe,
   YES,
-} from './support/fleet.js';
-import { startNetwork } from './support/network.js';
-import { inspect } from './support/redis-topologies.js';
+} from '@mcp-mount/test-support/fleet/fleet';
+import { startNetwork } from '@mcp-mount/test-support/network';
+import { inspect } from '@mcp-mount/test-support/redis-topologies';
 
 describe.skipIf(!programPath('redis-server'))('a legacy session across replicas', () => {
   test('outlives every replica that it has met, with its subscriptions and its log level', async () => {

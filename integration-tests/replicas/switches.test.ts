@@ -1,8 +1,8 @@
 import { redisBackend } from 'mcp-mount/redis';
 import { describe, expect, test } from 'vitest';
-import { ERAS, MODERN, textOf } from '../support/messages.js';
-import { programPath } from '../support/programs.js';
-import { startRedis } from '../support/redis.js';
+import { ERAS, MODERN, textOf } from '@mcp-mount/test-support/messages';
+import { programPath } from '@mcp-mount/test-support/programs';
+import { startRedis } from '@mcp-mount/test-support/redis';
 import {
   connectTo,
   mountPair,
@@ -11,10 +11,10 @@ import {
   subscribe,
   switchesOf,
   toolNames,
-} from './support/fleet.js';
-import { startNetwork } from './support/network.js';
-import { inspect } from './support/redis-topologies.js';
-import { createShop } from './support/shop.js';
+} from '@mcp-mount/test-support/fleet/fleet';
+import { startNetwork } from '@mcp-mount/test-support/network';
+import { inspect } from '@mcp-mount/test-support/redis-topologies';
+import { createShop } from '../../test-support/src/fleet/shop.js';
 
 describe.skipIf(!programPath('redis-server'))('tool switches across replicas', () => {
   test('hold on every replica, and on one that starts after all have died', async () => {

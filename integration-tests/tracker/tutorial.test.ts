@@ -4,13 +4,13 @@ import { StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { TasksClientExtension } from '@modelcontextprotocol/client/ext/tasks';
 import { describe, expect, test } from 'vitest';
 import { ROOT } from '../docs/pages.js';
-import { launchBrowser } from '../support/browser.js';
-import { oauthProvider } from '../login/support/oauth-provider.js';
-import { beforeSuite } from '../support/cleanup.js';
-import { LEGACY, textOf } from '../support/messages.js';
-import { connectOfficial } from '../support/official-client.js';
-import { freePort, programPath, startProgram } from '../support/programs.js';
-import { serveOrigin, showView, VIEW_CAPABILITIES } from '../support/view-host.js';
+import { launchBrowser } from '@mcp-mount/test-support/browser';
+import { oauthProvider } from '@mcp-mount/test-support/oauth-provider';
+import { beforeSuite } from '@mcp-mount/test-support/cleanup';
+import { LEGACY, textOf } from '@mcp-mount/test-support/messages';
+import { connectOfficial } from '@mcp-mount/test-support/official-client';
+import { freePort, programPath, startProgram } from '@mcp-mount/test-support/programs';
+import { serveOrigin, showView, VIEW_CAPABILITIES } from '@mcp-mount/test-support/view-host';
 
 const read = (...path) => readFileSync(join(ROOT, ...path), 'utf8');
 

@@ -1,1 +1,0 @@
-export { createBookshop as createServer } from '../../examples/bookshop/server.js';

@@ -1,0 +1,131 @@
+import { describe, expect, test } from 'vitest';
+import { connectTo, spawnReplica } from '@mcp-mount/test-support/fleet/fleet';
+import { inspect } from '@mcp-mount/test-support/redis-topologies';
+import { EDITOR, initialize, UI } from '@mcp-mount/test-support/client-report';
+import { LEGACY, textOf } from '@mcp-mount/test-support/messages';
+import { programPath } from '@mcp-mount/test-support/programs';
+import { startRedis } from '@mcp-mount/test-support/redis';
+import { HAS_RELEASE, onRelease } from '@mcp-mount/test-support/release';
+import { begin, breakStream, carried, eventIds, resume, startReplicas, YES } from './server.js';
+
+const BUS = 'mcp-mount:v1:Works:bus:0';
+
+async function setUp(options) {
+  const redis = await startRedis();
+  const [home, away] = await startReplicas(redis, options);
+  return { redis, home, away, ...home.server, client: await home.connect({ era: LEGACY }) };
+}
+
+describe.skipIf(!programPath('redis-server'))('on another replica', () => {
+  test('a client gets the newest progress, the open question and the result', async () => {
+    const { home, away, client, gates, runs } = await setUp();
+    const lastId = await breakStream(await begin(client, 'work'));
+    gates.open('work may go on');
+    await gates.passed('work has gone on');
+    const rest = resume(client, lastId, away);
+    await rest.inbox.take('notifications/progress');
+    gates.open('work may end');
+    expect(await carried(rest)).toEqual([3, 'done']);
+
+    const second = resume(client, await breakStream(await begin(client, 'ask')), away);
+    gates.open('ask may go on');
+    const { id } = await second.inbox.take('elicitation/create');
+    const third = resume(client, eventIds(second).at(-1), home);
+    expect(await carried(second)).toEqual(['elicitation/create']);
+    const fourth = resume(client, eventIds(second).at(-1), away);
+    expect(await carried(third)).toEqual([]);
+    await Object.assign(client, { url: away.url }).post({ jsonrpc: '2.0', id, result: YES });
+    expect([await carried(fourth), runs, away.server.runs]).toEqual([['accept'], ['work', 'ask'], []]);
+  });
+
+  test('a hang-up starts resumeMs again, and a cancelled call has no content', async () => {
+    const { away, client, gates } = await setUp({ resumeMs: 2000 });
+    const cancelled = await begin(client, 'work');
+    await Promise.all([cancelled.cancel(), cancelled.inbox.closed()]);
+    expect((await resume(client, eventIds(cancelled).at(-1), away).response).statusCode).toBe(204);
+
+    gates.open('ask may go on');
+    const call = await begin(client, 'ask');
+    const rest = resume(client, eventIds(call)[0], away);
+    await rest.inbox.take('elicitation/create');
+    rest.hangUp();
+    await gates.passed('ask was aborted');
+  });
+
+  test('a large result goes through the store, and not to every replica', async () => {
+    const { redis, away, client, gates } = await setUp();
+    const lengths = [];
+    await inspect(redis)
+      .on('message', (_channel, text) => lengths.push(text.length))
+      .subscribe(BUS);
+    const rest = resume(client, await breakStream(await begin(client, 'work', { size: 3_000_000 })), away);
+    await rest.response;
+    for (const gate of ['work may go on', 'work may end']) gates.open(gate);
+    expect((await carried(rest)).at(-1)).toHaveLength(3_000_000);
+    expect(Math.max(...lengths)).toBeLessThan(1000);
+  });
+
+  test('a result outlives the drain of its replica', async () => {
+    const { home, away, client, gates } = await setUp();
+    const lastId = await breakStream(await begin(client, 'work'));
+    const closing = home.close();
+    for (const gate of ['work may go on', 'work may end']) gates.open(gate);
+    await closing;
+    // The closed replica is off the bus, so only the store can have the result.
+    expect(await carried(resume(client, lastId, away))).toEqual([3, 'done']);
+  });
+
+  test('a result arrives although the bus lost it', async () => {
+    const { redis, away, client, gates } = await setUp();
+    const rest = resume(client, await breakStream(await begin(client, 'work')), away);
+    await rest.response;
+    await inspect(redis).client('KILL', 'TYPE', 'pubsub');
+    for (const gate of ['work may go on', 'work may end']) gates.open(gate);
+    expect((await carried(rest)).at(-1)).toBe('done');
+  });
+
+  test('the call of a replica that was killed fails, and does not hang', async () => {
+    const { url } = await startRedis();
+    const [home, away] = await Promise.all(['A', 'B'].map((name) => spawnReplica(name, 'fastify', { url })));
+    const client = await connectTo(home, LEGACY);
+    const call = client.send('tools/call', { name: 'confirm' });
+    await call.inbox.take('elicitation/create');
+    await home.stop();
+    expect(await resume(client, eventIds(call).at(-1), away).inbox.take()).toMatchObject({
+      id: call.id,
+      error: { message: expect.stringContaining('The call may have run') },
+    });
+  });
+
+  test.runIf(HAS_RELEASE)(
+    '0.1.0 opens a new session id, and passes over the messages of a relay',
+    async () => {
+      const { url } = await startRedis();
+      const files = ['replica-main.js', 'shop.js'].map(
+        (name) => new URL(`../../../../test-support/src/fleet/${name}`, import.meta.url),
+      );
+      const [main] = await onRelease(files);
+      const [old, home, away] = await Promise.all([
+        spawnReplica('old', 'fastify', { url }, [main]),
+        ...['A', 'B'].map((name) => spawnReplica(name, 'fastify', { url })),
+      ]);
+      const extensions = { ...UI, 'com.example/large': { text: 'x'.repeat(500) } };
+      const client = await initialize(home, {
+        ...EDITOR,
+        capabilities: { ...EDITOR.capabilities, extensions },
+      });
+      const call = client.send('tools/call', { name: 'confirm' });
+      const { id } = await call.inbox.take('elicitation/create');
+      const rest = resume(client, eventIds(call).at(-1), away);
+      await call.inbox.closed();
+
+      await Object.assign(client, { url: old.url }).post({
+        jsonrpc: '2.0',
+        id,
+        result: { action: 'decline' },
+      });
+      expect(await carried(rest)).toEqual(['decline on A']);
+      expect([textOf(await client.call('where')), old.program.output]).toEqual(['old', 'listening\n']);
+    },
+  );
+});

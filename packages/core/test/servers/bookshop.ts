@@ -1,0 +1,1 @@
+export { createBookshop as createServer } from '../../../../examples/bookshop/server.js';

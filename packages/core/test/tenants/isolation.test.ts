@@ -1,0 +1,114 @@
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { as } from '@mcp-mount/test-support/callers';
+import { FASTIFY } from '@mcp-mount/test-support/hosts';
+import { LEGACY, MODERN } from '@mcp-mount/test-support/messages';
+import { WITH_TASKS } from '@mcp-mount/test-support/task-client';
+import { member, serveTracker, SETUPS, SURE } from '@mcp-mount/test-support/tenants';
+
+const TENANTS = ['acme', 'globex', 'initech'];
+const ARGS = { severity: 1, team: 'a', note: 'b' };
+const callers = fc.record({
+  tenant: fc.constantFrom(...TENANTS),
+  subject: fc.constantFrom('ann', 'bob'),
+  clientId: fc.constantFrom(undefined, 'editor'),
+});
+
+const completion = (ref) => ['completion/complete', { ref, argument: { name: 'name', value: '' } }];
+const READS = [
+  ['tools/list'],
+  ['prompts/list'],
+  ['resources/list'],
+  ['resources/templates/list'],
+  ['tools/call', { name: 'echo', arguments: ARGS }],
+  ['prompts/get', { name: 'triage', arguments: { name: 'a' } }],
+  ['resources/read', { uri: 'issue://1' }],
+  completion({ type: 'ref/prompt', name: 'triage' }),
+  completion({ type: 'ref/resource', uri: 'issue://{name}' }),
+];
+
+/** Each has one caller get something to carry, and gives the request with which a caller presents it. */
+const CARRIED = {
+  async session(site, headers) {
+    const client = await site.connect({ era: LEGACY, headers });
+    return (other) => client.request('tools/list', {}, { headers: other });
+  },
+  async requestState(site, headers) {
+    const client = await site.connect({ headers });
+    const { requestState, inputRequests } = await client.call('create', ARGS);
+    const inputResponses = { [Object.keys(inputRequests)[0]]: SURE };
+    const params = { name: 'create', arguments: ARGS, requestState, inputResponses };
+    return (other) => client.request('tools/call', params, { headers: other });
+  },
+  async task(site, headers) {
+    const client = await site.connect({ headers, capabilities: WITH_TASKS });
+    const { taskId } = await client.call('create', ARGS);
+    return (other) => client.request('tasks/get', { taskId }, { headers: other });
+  },
+  async cursor(site, headers) {
+    const client = await site.connect({ headers });
+    const { nextCursor } = await client.result('resources/list');
+    return (other) => client.request('resources/list', { cursor: nextCursor }, { headers: other });
+  },
+};
+
+const tenantsIn = (reply) => TENANTS.filter((tenant) => JSON.stringify(reply).includes(tenant));
+
+describe.each(SETUPS)('on $name', (setup) => {
+  test('nothing crosses tenants, whoever does what in whichever order', async () => {
+    // With room for two of the three tenants, keys are also dropped and loaded again all the time.
+    const site = await serveTracker(setup, { source: { maxKeys: 2 } });
+    const kinds = setup.era === MODERN ? ['requestState', 'task', 'cursor'] : ['session'];
+
+    async function read([caller, [method, params], reloads]) {
+      const client = await site.connect({ era: setup.era, headers: as(caller) });
+      const [result] = await Promise.all([
+        client.result(method, params),
+        reloads && site.server.reloadSource('custom'),
+      ]);
+      expect(tenantsIn(result)).toEqual([caller.tenant]);
+    }
+    async function carry([owner, change, kind]) {
+      const other = { ...owner, ...change };
+      const present = await CARRIED[kind](site, as(owner));
+      const reply = await present(as(other));
+      const isOwner = Object.keys(change).every((key) => owner[key] === change[key]);
+      expect('result' in reply).toBe(isOwner);
+      expect(tenantsIn(reply).filter((tenant) => tenant !== other.tenant)).toEqual([]);
+    }
+    const change = fc.oneof(
+      callers,
+      callers.map(({ tenant }) => ({ tenant })),
+    );
+    const operation = fc.oneof(
+      fc.tuple(callers, fc.constantFrom(...READS), fc.boolean()).map((given) => [read, given]),
+      fc.tuple(callers, change, fc.constantFrom(...kinds)).map((given) => [carry, given]),
+    );
+    await fc.assert(
+      fc.asyncProperty(fc.array(operation, { minLength: 6, maxLength: 6 }), async (operations) => {
+        await Promise.all(operations.map(([run, given]) => run(given)));
+      }),
+      { seed: 20_260_728, numRuns: 12 },
+    );
+  });
+});
+
+test.each(['session', 'requestState', 'task'])(
+  'a %s that was made without a tenant opens under any, but not the other way round',
+  async (kind) => {
+    const source = { key: () => 'acme' };
+    const site = await serveTracker({ host: FASTIFY }, { source });
+    const withoutTenant = await CARRIED[kind](site, member(undefined));
+    expect(await withoutTenant(member('globex'))).toHaveProperty('result');
+    expect(await withoutTenant(member('globex', 'bob'))).toHaveProperty('error');
+    const withTenant = await CARRIED[kind](site, member('acme'));
+    expect(await withTenant(member(undefined))).toHaveProperty('error');
+  },
+);
+
+test('a tenant that is neither text nor a number is ignored, with one warning', async () => {
+  const { join, logger } = await serveTracker({ host: FASTIFY, era: MODERN });
+  const client = await join({ id: 'acme' });
+  for (let i = 0; i < 2; i++) expect((await client.result('tools/list')).tools).toHaveLength(1);
+  expect(logger.lines.filter(({ message }) => message.includes("caller's tenant"))).toHaveLength(1);
+});

@@ -1,0 +1,179 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { defineTool, McpServer } from 'mcp-mount';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { recordingLogger } from '@mcp-mount/test-support/logger';
+import { textOf } from '@mcp-mount/test-support/messages';
+import { clientOf, deferred } from '@mcp-mount/test-support/tenants';
+import { createServer, itemsOf } from '../../../../test-support/src/tenant-tracker.js';
+
+const byTenant = { key: (auth) => auth?.tenant };
+const toolOf = (name, text = name, options = {}) => defineTool(name, options, () => text);
+const names = async (client) => (await client.listTools()).tools.map(({ name }) => name);
+const said = async (client, name) => textOf(await client.callTool(name));
+
+function useFakeTime() {
+  vi.useFakeTimers({ toFake: ['Date', 'setTimeout', 'clearTimeout'] });
+  onTestFinished(() => vi.useRealTimers());
+}
+
+describe('a source', () => {
+  test('loads a key once however many wait, with the lifespan and nothing of a request', async () => {
+    const [gate, requests, seen] = [deferred(), new AsyncLocalStorage(), []];
+    const mcp = new McpServer({
+      name: 'Tracker',
+      *lifespan() {
+        yield { db: 'open' };
+      },
+    });
+    mcp.source('custom', byTenant, (...args) => seen.push([...args, requests.getStore()]) && gate);
+    const client = await clientOf(mcp, 'acme');
+    const calls = Array.from({ length: 20 }, () => requests.run('a request', () => said(client, 'a')));
+    gate.resolve([toolOf('a')]);
+    expect(new Set(await Promise.all(calls))).toEqual(new Set(['a']));
+    expect(seen).toEqual([['acme', { db: 'open' }, undefined]]);
+  });
+
+  test('yields to a registered namesake, whose use loads nothing', async () => {
+    const mcp = createServer({ load: () => [toolOf('ping', 'from the source'), toolOf('other')] });
+    const client = await clientOf(
+      mcp.use((_ctx, next) => next()),
+      'acme',
+    );
+    expect([await said(client, 'ping'), mcp.loads]).toEqual(['pong', []]);
+    expect(await names(client)).toEqual(['ping', 'other']);
+  });
+
+  test('keeps a key for a minute, and a thousand keys', async () => {
+    useFakeTime();
+    let key = 'first';
+    const mcp = createServer({ source: { key: () => key }, load: () => [] });
+    const client = await clientOf(mcp);
+    async function loadsOfFirst(others) {
+      for (key of [...Array.from({ length: others }, (_, index) => `${others}-${index}`), 'first'])
+        await names(client);
+      return mcp.loads.filter((each) => each === 'first').length;
+    }
+    expect([await loadsOfFirst(0), await loadsOfFirst(999), await loadsOfFirst(1000)]).toEqual([1, 1, 2]);
+    vi.advanceTimersByTime(59_999);
+    expect(await loadsOfFirst(0)).toBe(2);
+    vi.advanceTimersByTime(1);
+    expect(await loadsOfFirst(0)).toBe(3);
+  });
+
+  test('gives items that are guarded, paged and switched like any other', async () => {
+    const load = () => [
+      toolOf('hidden', '', { visible: () => false }),
+      toolOf('scoped', '', { scopes: ['admin'] }),
+      toolOf('off', 'on', { enabled: false }),
+    ];
+    const mcp = createServer({ load, pageSize: 1 });
+    const client = await clientOf(mcp, 'acme');
+    expect(await names(client)).toEqual(['ping', 'scoped']);
+    expect(await said(client, 'hidden')).toBe('Unknown tool: hidden');
+    await expect(client.callTool('scoped')).rejects.toThrow('insufficient_scope');
+    await mcp.enableTool('off');
+    expect([await said(client, 'off'), mcp.loads]).toEqual(['on', ['acme']]);
+  });
+
+  test.for([
+    ['throws', () => Promise.reject(new Error('The password is hunter2.')), 'Internal error (reference'],
+    ['gives no definitions', () => [{ name: 'a' }], 'must give an array of what defineTool'],
+    ['gives a name twice', () => [toolOf('a'), toolOf('a')], 'Internal error (reference'],
+  ])('that %s fails the request once, and is asked again by the next', async ([, load, message]) => {
+    const logger = recordingLogger();
+    const mcp = createServer({
+      logger,
+      load: (tenant) => (mcp.loads.length <= 2 ? load() : itemsOf(tenant)),
+    });
+    const client = await clientOf(
+      mcp.use((_ctx, next) => next()),
+      'acme',
+    );
+    expect(await said(client, 'echo')).toContain(message);
+    await expect(client.listTools()).rejects.toThrow(message);
+    expect(await names(client)).toContain('echo');
+    expect(logger.lines.filter(({ level }) => level === 'error')).toHaveLength(2);
+  });
+
+  test('has ten seconds to load, and holds up only the requests that need it', async () => {
+    useFakeTime();
+    const mcp = createServer({ load: (tenant) => (tenant === 'acme' ? deferred() : itemsOf(tenant)) });
+    const [acme, globex] = [await clientOf(mcp, 'acme'), await clientOf(mcp, 'globex')];
+    let failure;
+    const listing = acme.listTools().catch((error) => (failure = error));
+    await vi.advanceTimersByTimeAsync(9999);
+    expect([await said(acme, 'ping'), await names(globex), failure]).toEqual([
+      'pong',
+      ['ping', 'echo', 'create'],
+      undefined,
+    ]);
+    await vi.advanceTimersByTimeAsync(1);
+    expect((await listing).message).toBe('Source "custom" did not load within 10000 ms. Try again later.');
+  });
+
+  test.for([
+    ['hangs', byTenant, deferred],
+    ['throws', byTenant, () => Promise.reject(new Error('Down.'))],
+    ['has a key that rejects', { key: () => Promise.reject(new Error('Down.')) }, () => []],
+  ])('that %s does not keep a call from a later one', async ([, options, load]) => {
+    const mcp = new McpServer({ name: 'Tracker', logger: recordingLogger() });
+    mcp.source('broken', options, load).source('sound', byTenant, () => [toolOf('a')]);
+    expect(await said(await clientOf(mcp, 'acme'), 'a')).toBe('a');
+  });
+
+  test('goes before a later one that has a namesake', async () => {
+    const mcp = new McpServer({ name: 'Tracker' });
+    for (const name of ['first', 'second']) mcp.source(name, byTenant, async () => [toolOf('a', name)]);
+    const client = await clientOf(mcp, 'acme');
+    expect([await said(client, 'a'), await names(client)]).toEqual(['first', ['a']]);
+  });
+
+  test('is refused at once if it has a mistake', async () => {
+    const mcp = createServer();
+    expect(() => mcp.source('a', {}, () => [])).toThrow('give a name, { key:');
+    expect(() => mcp.source('a', { ...byTenant, ttl: 1 }, () => [])).toThrow('there is no option "ttl"');
+    expect(() => mcp.source('custom', byTenant, () => [])).toThrow('already registered');
+    await expect(mcp.reloadSource('costum')).rejects.toThrow('There is no source "costum"');
+  });
+});
+
+describe('a reload', () => {
+  test('drops one key, or all', async () => {
+    const mcp = createServer();
+    const clients = [await clientOf(mcp, 'acme'), await clientOf(mcp, 'globex')];
+    for (const key of ['nobody', 'globex', undefined]) {
+      await mcp.reloadSource('custom', key);
+      for (const client of clients) await names(client);
+    }
+    expect(mcp.loads).toEqual(['acme', 'globex', 'globex', 'acme', 'globex']);
+  });
+
+  test('discards a load that is under way, even for the request that began it', async () => {
+    const old = deferred();
+    const mcp = createServer({ load: () => (mcp.loads.length === 1 ? old : [toolOf('new')]) });
+    const client = await clientOf(mcp, 'acme');
+    const early = names(client);
+    await expect.poll(() => mcp.loads).toHaveLength(1);
+    await mcp.reloadSource('custom', 'acme');
+    expect(await names(client)).toEqual(['ping', 'new']);
+    old.resolve([toolOf('old')]);
+    expect([await early, await names(client)]).toEqual([
+      ['ping', 'new'],
+      ['ping', 'new'],
+    ]);
+  });
+
+  test('reaches a list that is waiting for another source', async () => {
+    const slow = deferred();
+    const mcp = createServer({ load: () => [toolOf(`edition_${mcp.loads.length}`)] }).source(
+      'slow',
+      byTenant,
+      () => slow,
+    );
+    const listing = names(await clientOf(mcp, 'acme'));
+    await expect.poll(() => mcp.loads).toHaveLength(1);
+    await mcp.reloadSource('custom');
+    slow.resolve([]);
+    expect(await listing).toEqual(['ping', 'edition_2']);
+  });
+});

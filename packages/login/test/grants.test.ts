@@ -1,0 +1,185 @@
+import { appLogin } from 'mcp-mount/login';
+import { afterEach, describe, expect, test, vi } from 'vitest';
+import { bearer, SETUPS } from '@mcp-mount/test-support/callers';
+import { startProgram } from '@mcp-mount/test-support/programs';
+import { exchange, getCode, newClient, refresh, signIn, statusOf } from './support/flow.js';
+import { ADA, BOB, DAY, identify, loginUrl, pass, startShop } from './support/shop.js';
+
+afterEach(() => vi.useRealTimers());
+
+const AT_ACME = { ...ADA, tenant: 'acme' };
+const AT_7 = { ...ADA, tenant: 7 };
+
+describe('grants()', () => {
+  test('names each client once, with all that it was granted', async () => {
+    const shop = await startShop();
+    pass(0);
+    const createdAt = new Date();
+    const { client_id: clientId } = await signIn(shop, { scope: 'books:read' });
+    pass(DAY);
+    await signIn(shop, { clientId, scope: 'books:write' });
+    const other = await newClient(shop, { client_name: '<Notes>' });
+    await signIn(shop, { clientId: other, scope: 'books:read' });
+    await signIn(shop, { user: BOB });
+    await getCode(shop, await newClient(shop, { client_name: 'Never came for its token' }));
+
+    expect(await shop.login.grants({ subject: 'ada' })).toEqual([
+      { clientId, clientName: 'Reader', scopes: ['books:read', 'books:write'], createdAt },
+      { clientId: other, clientName: '<Notes>', scopes: ['books:read'], createdAt: new Date() },
+    ]);
+    pass(30 * DAY);
+    expect(await shop.login.grants({ subject: 'ada' })).toEqual([]);
+  });
+
+  test('keeps to a tenant where one is given', async () => {
+    const shop = await startShop();
+    pass(0);
+    const acme = await signIn(shop, { user: AT_ACME });
+    pass(1);
+    const seven = await signIn(shop, { user: AT_7 });
+    const idsOf = async (who) => (await shop.login.grants(who)).map(({ clientId }) => clientId);
+    expect([await idsOf(AT_ACME), await idsOf(AT_7)]).toEqual([[acme.client_id], [seven.client_id]]);
+    expect(await idsOf(ADA)).toEqual([acme.client_id, seven.client_id]);
+  });
+});
+
+describe('revoke()', () => {
+  test('ends only the grants that it names', async () => {
+    const shop = await startShop();
+    const first = await signIn(shop, { user: AT_ACME });
+    const clientId = first.client_id;
+    const all = [
+      first,
+      await signIn(shop, { user: AT_ACME }),
+      await signIn(shop, { user: AT_7, clientId }),
+      await signIn(shop, { user: BOB, clientId }),
+    ];
+    const statuses = () => Promise.all(all.map((tokens) => statusOf(shop, tokens)));
+    expect(await statuses()).toEqual([200, 200, 200, 200]);
+    await shop.login.revoke({ subject: 'ada', tenant: 'acme', clientId });
+    expect(await statuses()).toEqual([401, 200, 200, 200]);
+    await shop.login.revoke({ subject: 'ada', tenant: 'acme' });
+    expect(await statuses()).toEqual([401, 401, 200, 200]);
+    await shop.login.revoke({ subject: 'ada' });
+    expect(await statuses()).toEqual([401, 401, 401, 200]);
+    expect((await refresh(shop, first)).error).toBe('invalid_grant');
+    expect(await statusOf(shop, await signIn(shop, { user: AT_ACME, clientId }))).toBe(200);
+  });
+
+  test('also ends a code that was not yet exchanged', async () => {
+    const shop = await startShop();
+    const clientId = await newClient(shop);
+    const code = await getCode(shop, clientId);
+    await shop.login.revoke(ADA);
+    expect((await exchange(shop, clientId, code)).body.error).toBe('invalid_grant');
+  });
+
+  test('wins over a refresh that is under way', async () => {
+    const shop = await startShop({ recheck: (auth) => shop.login.revoke(auth).then(() => auth) });
+    const tokens = await refresh(shop, await signIn(shop));
+    expect([await statusOf(shop, tokens), await shop.login.grants(ADA)]).toEqual([401, []]);
+    pass(DAY);
+    // A later revocation makes the replica forget the first.
+    await refresh(shop, await signIn(shop, { user: BOB }));
+    expect((await refresh(shop, tokens)).error).toBe('invalid_grant');
+  });
+
+  test.each(SETUPS)("ends that user's streams on $name", async ({ host, era }) => {
+    const shop = await startShop({ host });
+    async function listen(user) {
+      const { access_token } = await signIn(shop, { user });
+      return (await shop.connect({ era, headers: bearer(access_token) })).listen({ toolsListChanged: true });
+    }
+    const [ada, bob] = [await listen(ADA), await listen(BOB)];
+    await shop.login.revoke(ADA);
+    await ada.inbox.closed();
+    await shop.server.notifyToolsChanged();
+    expect(await bob.inbox.take('notifications/tools/list_changed')).toBeDefined();
+  });
+});
+
+test('a user has 100 grants, and a further one ends the one that was left unused longest', async () => {
+  const shop = await startShop();
+  pass(0);
+  const first = await signIn(shop);
+  const clientId = first.client_id;
+  const elsewhere = await signIn(shop, { clientId, user: AT_ACME });
+  pass(1);
+  const second = await signIn(shop, { clientId });
+  pass(1);
+  await refresh(shop, first);
+  for (let count = 2; count < 100; count++) await getCode(shop, clientId);
+  expect(await statusOf(shop, second)).toBe(200);
+  await getCode(shop, clientId);
+  const statuses = await Promise.all([first, second, elsewhere].map((tokens) => statusOf(shop, tokens)));
+  expect(statuses).toEqual([200, 401, 200]);
+});
+
+test('without a backend, a warning says that a restart signs everyone out', async () => {
+  const { logger } = await startShop();
+  expect(logger.lines.filter(({ level }) => level === 'warn')).toMatchObject([
+    { message: expect.stringContaining('a restart signs everyone out') },
+  ]);
+});
+
+describe('a mistake is named:', () => {
+  const client = { id: 'a', name: 'A', redirectUris: ['https://a.example/'] };
+
+  test.each([
+    [{ identify: undefined }, 'needs identify'],
+    [{ loginUrl: '/login' }, 'needs loginUrl'],
+    [{ scopes: ['books:read'] }, 'the words for each'],
+    [{ requiredScopes: ['books:read'] }, 'required scope "books:read"'],
+    [{ requiredScope: [] }, 'no option "requiredScope"'],
+    [{ recheck: true }, 'recheck must be a function'],
+    [{ grantTtlMs: 0 }, 'grantTtlMs is 0'],
+    [{ clients: [{ ...client, secret: '' }] }, 'no secret that is empty'],
+    [{ clients: [{ ...client, clientSecret: 'hush' }] }, 'no option "clientSecret"'],
+    [{ clients: [client, client] }, 'two clients'],
+  ])('the options %o', (options, message) => {
+    expect(() => appLogin({ identify, loginUrl, ...options })).toThrow(message);
+  });
+
+  test('a scope with a space', async () => {
+    await expect(startShop({ scopes: { 'read books': 'Read' } })).rejects.toThrow('without spaces');
+  });
+
+  test('a mount without publicUrl', async () => {
+    await expect(startShop({ mount: { publicUrl: undefined } })).rejects.toThrow('publicUrl');
+  });
+
+  test('an option beside the log-in, which counts as its own', async () => {
+    const auth = { ...appLogin({ identify, loginUrl }), requiredScopes: ['books:read'] };
+    await expect(startShop({ mount: { auth } })).rejects.toThrow('required scope "books:read"');
+  });
+
+  test.each([
+    ['is missing', 'throw new Error("Cannot find module")'],
+    ['has another version', 'return { version: "9.160.0" }'],
+  ])('oidc-provider %s, with the command that installs it', async (_name, manifest) => {
+    const script = `
+      const { prototype } = require('node:module');
+      const load = prototype.require;
+      prototype.require = function (name) {
+        if (name === 'oidc-provider/package.json') ${manifest};
+        return load.call(this, name);
+      };
+      const auth = require('mcp-mount/login').appLogin({ identify: () => null, loginUrl: () => '/login' });
+      const server = new (require('mcp-mount').McpServer)({ name: 'Shop' });
+      const options = { server, auth, publicUrl: 'https://shop.example/mcp' };
+      require('fastify')().register(require('mcp-mount/fastify').mcpPlugin, options).ready();`;
+    const program = startProgram(process.execPath, ['-e', script], { cwd: import.meta.dirname });
+    expect([(await program.exited)[0], program.output]).toEqual([
+      1,
+      expect.stringContaining('Run: npm install oidc-provider@~9.16.1'),
+    ]);
+  });
+
+  test('grants() before the mount, or for no proper user', async () => {
+    await expect(appLogin({ identify, loginUrl }).grants(ADA)).rejects.toThrow('not mounted');
+    await expect((await startShop()).login.revoke({ clientId: 'a' })).rejects.toThrow('needs a subject');
+    await expect((await startShop()).login.grants({ ...ADA, tenant: { id: 1 } })).rejects.toThrow(
+      'tenant must be',
+    );
+  });
+});

@@ -1,0 +1,261 @@
+import { describe, expect, test } from 'vitest';
+import { LEGACY, MODERN, textOf } from '@mcp-mount/test-support/messages';
+import { programPath } from '@mcp-mount/test-support/programs';
+import { startRedis } from '@mcp-mount/test-support/redis';
+import {
+  caughtUp,
+  connectTo,
+  heardBeforeEnd,
+  levelsLogged,
+  LIST_CHANGES,
+  mountReplica,
+  nextRound,
+  subscribe,
+  switchesOf,
+  toldToRefetch,
+} from '@mcp-mount/test-support/fleet/fleet';
+import { inspect } from '@mcp-mount/test-support/redis-topologies';
+
+// Released replicas have stored and sent these very texts. Add samples for a new version; never edit one.
+
+const SECRET = 'q0Vd3m1Zb8kq7Yw2nXo5TtR4uLc9HhJ6aSsEeGgPpIi';
+const SESSION_ID =
+  'v1.XOyJLo4w7aUW3u0rGLtqeJjZ_TF2AnicvaC3AzlnH_ZG_v18D5pH_FjNYJ_hcxCDPcn2P1_jrDdMGB7SL9GHU7DhX4EI_GG-Ez2Mv_8GzC6oIVfr4tKG3K1Fi415CqmWpU_53kquADn6A6Ssp9h_9wYOgoX9BBafmPRhdo41BG5Js4w9VARAm73gd_tcNFEZuXO7ALfiOFP5TGsQNw';
+const SESSION = 'Zr4tK0m9QbW2xYc7Ln5VdA';
+const SECRETS = { 'mcp-mount:v1:Shop:secrets': { current: SECRET } };
+
+async function setUp(records = {}) {
+  const redis = await startRedis();
+  const store = inspect(redis);
+  for (const [key, fields] of Object.entries({ ...SECRETS, ...records })) await store.hset(key, fields);
+  const replica = await mountReplica('A', { url: redis.url });
+  const client = await connectTo(replica, LEGACY);
+  client.sessionId = SESSION_ID;
+  async function publish(message) {
+    await store.publish('mcp-mount:v1:Shop:bus:0', message);
+    await caughtUp(replica);
+  }
+  const send = (topic, payload) => publish(`{"v":1,"from":"other","topic":"${topic}","payload":${payload}}`);
+  const toSession = (topic, json) => send(topic, `["${SESSION}",${json}]`);
+  return { redis, store, replica, client, publish, send, toSession };
+}
+
+/** Gives what replicas have sent since, with `ID` and `TIME` for what differs from run to run. */
+async function overhear(redis) {
+  const sent = [];
+  const listener = inspect(redis).on('message', (_channel, text) => sent.push(text));
+  await listener.subscribe('mcp-mount:v1:Shop:bus:0');
+  return () => sent.filter((text) => !text.includes('"from":"other"')).map(generalize);
+}
+
+const generalize = (text) =>
+  text
+    .replaceAll(/"(from|receipt|id|stream)":"[\w-]+"/g, '"$1":"ID"')
+    .replaceAll(/"at":\d{13}/g, '"at":TIME');
+
+describe.skipIf(!programPath('redis-server'))('version 1', () => {
+  describe('keys', () => {
+    test.each([
+      ['seals', { current: SECRET }],
+      ['only opens', { current: 'a'.repeat(43), gt8bSAI_vg4_FD6DMk9KVK: SECRET }],
+    ])('secrets, and a session id under the one that %s', async (_role, secrets) => {
+      const { replica, client } = await setUp({ 'mcp-mount:v1:Shop:secrets': secrets });
+      replica.server.tool('me', {}, (_args, { session, requestContext }) =>
+        JSON.stringify([requestContext.protocolVersion, session.clientInfo, session.clientCapabilities]),
+      );
+      expect(textOf(await client.call('me'))).toBe(
+        '["2025-11-25",{"name":"frozen","version":"1.0.0"},{"elicitation":{"form":{},"url":{}}}]',
+      );
+    });
+
+    test('switches', async () => {
+      const switches = {
+        sale: '{"enabled":true,"at":1798231000000}',
+        browse: '{"enabled":false,"at":1798231000001}',
+      };
+      const { replica } = await setUp({ 'mcp-mount:v1:Shop:switches': switches });
+      expect(await switchesOf(replica)).toEqual({ sale: true, browse: false });
+    });
+
+    test('session: level and stream', async () => {
+      const { client } = await setUp({
+        [`mcp-mount:v1:Shop:session:${SESSION}`]: { level: 'error', stream: 'elsewhere' },
+      });
+      expect(await levelsLogged(client)).toEqual(['error']);
+      const call = client.send('tools/call', { name: 'send_to_me', arguments: { uri: 'book://1' } });
+      expect((await call.inbox.take()).id).toBe(call.id);
+    });
+
+    test('session: ended', async () => {
+      const { client } = await setUp({ [`mcp-mount:v1:Shop:session:${SESSION}`]: { ended: '' } });
+      expect((await client.send('ping').response).statusCode).toBe(404);
+    });
+
+    test('watches and elicitation', async () => {
+      const { client } = await setUp({
+        [`mcp-mount:v1:Shop:watches:${SESSION}`]: { 'book://end': '' },
+        'mcp-mount:v1:Shop:elicitation:IxUhbYI3qWeJmy0BB_tRHb': { [SESSION]: '' },
+      });
+      const stream = await client.openSessionStream();
+      await client.call('paid');
+      await client.call('touch', { uri: 'book://end' });
+      expect(await heardBeforeEnd(stream)).toEqual(['notifications/elicitation/complete']);
+    });
+
+    test('steps', async () => {
+      const { replica, store } = await setUp();
+      const client = await connectTo(replica);
+      const second = await nextRound(client, 'order', await client.call('order'));
+      const [key] = await store.keys('mcp-mount:v1:Shop:steps:*');
+      await store.hset(key, { ship: '"ship on another"' });
+      expect(textOf(await nextRound(client, 'order', second))).toBe(
+        'hold on A, charge on A, ship on another',
+      );
+    });
+  });
+
+  test('is what this release writes and sends, so that an older one can read it', async () => {
+    const { redis, store, replica, client } = await setUp();
+    const sent = await overhear(redis);
+    const stored = async (key) => generalize(JSON.stringify(await store.hgetall(`mcp-mount:v1:Shop:${key}`)));
+
+    await replica.server.enableTool('sale');
+    expect(generalize(await store.hget('mcp-mount:v1:Shop:switches', 'sale'))).toBe(
+      '{"enabled":true,"at":TIME}',
+    );
+    await client.call('touch', { uri: 'book://1' });
+    await client.post({ jsonrpc: '2.0', id: 'q', result: { action: 'decline' } });
+    await client.post({ jsonrpc: '2.0', id: 'q', error: { code: -1, message: 'No user.' } });
+    await client.post({ jsonrpc: '2.0', method: 'notifications/cancelled', params: { requestId: 70 } });
+    await client.result('logging/setLevel', { level: 'error' });
+    await client.result('resources/subscribe', { uri: 'book://1' });
+    expect(await stored(`watches:${SESSION}`)).toBe('{"book://1":""}');
+    await client.openSessionStream();
+    expect(await stored(`session:${SESSION}`)).toBe('{"level":"error","stream":"ID"}');
+    await client.endSession();
+    await expect.poll(() => stored(`session:${SESSION}`)).toBe('{"level":"error","ended":""}');
+
+    const message = (topic, rest) => `{"v":1,"from":"ID","topic":"${topic}","payload":${rest}}`;
+    const ofSession = (topic, json) => message(topic, `["${SESSION}",${json}]`);
+    await expect
+      .poll(() => new Set(sent()))
+      .toEqual(
+        new Set([
+          message('switch', '["sale",{"enabled":true,"at":TIME},false],"receipt":"ID"'),
+          message('notice', '{"topic":"tools","method":"notifications/tools/list_changed"}'),
+          message(
+            'notice',
+            '{"topic":"uri:book://1","method":"notifications/resources/updated","params":{"uri":"book://1"}}',
+          ),
+          ofSession('session-event', '{"type":"answer","id":"ID","reply":{"result":{"action":"decline"}}}'),
+          ofSession('session-event', '{"type":"answer","id":"ID","reply":{"failure":"No user."}}'),
+          ofSession('session-event', '{"type":"cancel","id":70}'),
+          ofSession('session-change', '{"type":"level","level":"error"}'),
+          ofSession('session-change', '{"type":"watch","uri":"book://1","isWatched":true}'),
+          ofSession('session-change', '{"type":"stream","id":"ID","isOpen":true}'),
+          ofSession('session-change', '{"type":"stream","id":"ID","isOpen":false}'),
+          ofSession('session-change', '{"type":"ended"}'),
+        ]),
+      );
+  });
+
+  test('notes an unsubscription in a field that an older release ignores, until the next subscription', async () => {
+    const { store, client } = await setUp();
+    const key = `mcp-mount:v1:Shop:session:${SESSION}`;
+    await client.result('resources/unsubscribe', { uri: 'book://1' });
+    expect(await store.hgetall(key)).toEqual({ 'unwatched:v1:-lvVDATw5HNt-Kv-5gI7oI': '' });
+    expect(await store.pttl(key)).toBeGreaterThan(0);
+    await client.result('resources/subscribe', { uri: 'book://1' });
+    expect(await store.hgetall(key)).toEqual({});
+  });
+
+  describe('messages', () => {
+    const END =
+      '{"topic":"uri:book://end","method":"notifications/resources/updated","params":{"uri":"book://end"}}';
+
+    test('notice and reload', async () => {
+      const { replica, send } = await setUp();
+      const stream = await subscribe(replica, MODERN);
+      await send('notice', '{"topic":"tools","method":"notifications/tools/list_changed"}');
+      await send('notice', END);
+      expect(await heardBeforeEnd(stream)).toEqual([LIST_CHANGES[0]]);
+      await send('reload', 'null');
+      await toldToRefetch(stream);
+    });
+
+    test('switch and switches-wanted', async () => {
+      const { replica, store, send } = await setUp();
+      await send('switch', '["sale",{"enabled":true,"at":1798231000000},false]');
+      expect((await switchesOf(replica)).sale).toBe(true);
+      await send('switches-wanted', 'null');
+      await expect
+        .poll(() => store.hgetall('mcp-mount:v1:Shop:switches'))
+        .toEqual({ sale: '{"enabled":true,"at":1798231000000}' });
+    });
+
+    test('receipt', async () => {
+      const { redis, publish } = await setUp();
+      const sent = await overhear(redis);
+      await publish('{"v":1,"from":"other","topic":"unknown","payload":null,"receipt":"r1"}');
+      await expect.poll(sent).toContain('{"v":1,"from":"ID","topic":"receipt","payload":"r1"}');
+    });
+
+    test('secrets', async () => {
+      const { client, store, send } = await setUp({
+        'mcp-mount:v1:Shop:secrets': { current: 'a'.repeat(43) },
+      });
+      await expect(client.result('ping')).rejects.toThrow('The session is unknown');
+      await store.hset('mcp-mount:v1:Shop:secrets', { gt8bSAI_vg4_FD6DMk9KVK: SECRET });
+      await send('secrets', 'null');
+      await expect.poll(() => client.result('ping')).toEqual({});
+    });
+
+    test('session-change', async () => {
+      const { client, send, toSession } = await setUp();
+      const stream = await client.openSessionStream();
+      await toSession('session-change', '{"type":"level","level":"error"}');
+      expect(await levelsLogged(client)).toEqual(['error']);
+      await toSession('session-change', '{"type":"watch","uri":"book://end","isWatched":true}');
+      await send('notice', END);
+      expect(await heardBeforeEnd(stream)).toEqual([]);
+      await toSession('session-change', '{"type":"stream","id":"newer","isOpen":true}');
+      await stream.inbox.closed();
+      await toSession('session-change', '{"type":"ended"}');
+      await expect(client.result('ping')).rejects.toThrow('The session is unknown');
+    });
+
+    test('session-event', async () => {
+      const { replica, client, toSession } = await setUp();
+      const stream = await client.openSessionStream();
+      await toSession('session-event', `{"type":"notice","notice":${END}}`);
+      expect(await heardBeforeEnd(stream)).toEqual([]);
+
+      for (const [reply, outcome] of [
+        ['{"result":{"action":"decline"}}', 'decline on A'],
+        ['{"failure":"No user."}', 'No user.'],
+      ]) {
+        const asking = client.send('tools/call', { name: 'confirm' });
+        const { id } = await asking.inbox.take('elicitation/create');
+        await toSession('session-event', `{"type":"answer","id":"${id}","reply":${reply}}`);
+        expect(JSON.stringify(await asking.reply())).toContain(outcome);
+      }
+
+      client.send('tools/call', { name: 'wait' }, { id: 70 });
+      await expect.poll(() => replica.count('waiting')).toBe(1);
+      await toSession('session-event', '{"type":"cancel","id":70}');
+      expect(replica.count('aborted')).toBe(1);
+    });
+
+    test('of another version, of an unknown topic or of no sense are passed over', async () => {
+      const { replica, publish, send } = await setUp();
+      const stream = await subscribe(replica, MODERN);
+      await publish('{"v":2,"from":"other","topic":"notice","payload":{"topic":"tools","method":"other"}}');
+      await send('unknown', 'null');
+      expect(replica.logger.lines.filter(({ level }) => level === 'warn')).toEqual([]);
+      for (const text of ['', 'null', '{']) await publish(text);
+      await send('switch', 'null');
+      await send('notice', END);
+      expect(await heardBeforeEnd(stream)).toEqual([]);
+    });
+  });
+});

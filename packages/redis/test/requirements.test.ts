@@ -1,0 +1,146 @@
+import { readFileSync } from 'node:fs';
+import { McpServer } from 'mcp-mount';
+import { redisBackend, redisTasks } from 'mcp-mount/redis';
+import { describe, expect, test } from 'vitest';
+import { recordingLogger } from '@mcp-mount/test-support/logger';
+import { LEGACY, textOf } from '@mcp-mount/test-support/messages';
+import { programPath } from '@mcp-mount/test-support/programs';
+import { startRedis } from '@mcp-mount/test-support/redis';
+import {
+  connectForTasks,
+  connectTo,
+  MAIN,
+  mountReplica,
+  nextRound,
+  spawnReplica,
+} from '@mcp-mount/test-support/fleet/fleet';
+import { inspect } from '@mcp-mount/test-support/redis-topologies';
+
+const HAS_REDIS = Boolean(programPath('redis-server'));
+const DOCS = readFileSync(new URL('../../../docs/scaling.md', import.meta.url), 'utf8');
+const [BACKEND_RULES, TASK_RULES] = [...DOCS.matchAll(/^ACL SETUSER mcp (.*)$/gm)].map(([, rules]) => rules);
+const EVERYWHERE = 'on >password ~mcp-mount:* &mcp-mount:*';
+
+async function startWithUser(...rules) {
+  const redis = await startRedis();
+  const admin = inspect(redis);
+  for (const each of rules) await admin.acl('SETUSER', 'mcp', ...each.split(' '));
+  return { admin, url: `redis://mcp:password@127.0.0.1:${redis.port}` };
+}
+
+/** Node's arguments for a replica whose `bullmq` is this module. */
+function withBullMq(specifier) {
+  const asModule = (code) => `data:text/javascript,${encodeURIComponent(code)}`;
+  const hook = `export const resolve = (name, context, next) =>
+    next(name === 'bullmq' ? ${JSON.stringify(specifier)} : name, context);`;
+  const register = `import { register } from 'node:module'; register(${JSON.stringify(asModule(hook))});`;
+  return ['--import', asModule(register), MAIN];
+}
+
+/** Queues, cancels, hands over in a drain, and takes over from a worker that is killed. */
+async function expectTasksToWork(url, nodeArgs) {
+  const start = (name) =>
+    spawnReplica(name, 'fastify', { url, tasks: { lockMs: 1000 }, taskConcurrency: 1 }, nodeArgs);
+  const a = await start('A');
+  const taskId = await connectForTasks(a).start('pack_later', { steps: 6, ms: 500 });
+  await connectForTasks(a).cancel(await connectForTasks(a).start('pack_later'));
+  await a.program.waitFor(/step box 2/);
+  await a.stop('SIGTERM');
+  const b = await start('B');
+  await b.program.waitFor(/step box/);
+  await b.stop('SIGKILL');
+  const c = await start('C');
+  expect(textOf((await connectForTasks(c).ended(taskId)).result)).toBe('packed on C');
+  const lines = [a, b, c].flatMap(({ program }) => program.output.trim().split('\n'));
+  expect(lines.filter((line) => !/^(listening|step box \d|aborted)$/.test(line))).toEqual([]);
+}
+
+async function expectBackendToWork(url) {
+  const a = await mountReplica('A', { url });
+  await a.server.enableTool('sale');
+  const client = await connectTo(a);
+  expect(textOf(await nextRound(client, 'pack', await client.call('pack')))).toBe('1 characters');
+  const legacy = await connectTo(a, LEGACY);
+  await legacy.listen({ resourceSubscriptions: ['book://1', 'book://2'] });
+  await legacy.result('resources/unsubscribe', { uri: 'book://1' });
+  expect((await legacy.endSession()).status).toBeLessThan(300);
+  expect(a.logger.lines.filter(({ level }) => level === 'warn')).toEqual([]);
+}
+
+describe.skipIf(!HAS_REDIS)('a Redis user', { timeout: 180_000 }, () => {
+  test('with the rules in the docs is refused nothing, on BullMQ 5', async () => {
+    const { admin, url } = await startWithUser(BACKEND_RULES);
+    await expectBackendToWork(url);
+    await admin.acl('SETUSER', 'mcp', ...TASK_RULES.split(' '));
+    await expectTasksToWork(url, withBullMq('bullmq5'));
+    // The client only introduces itself with CLIENT, and CLUSTER INFO only improves an error.
+    const refused = (await admin.acl('LOG')).map((entry) => entry[entry.indexOf('object') + 1]);
+    expect(refused.filter((command) => !/^(client|cluster)\|/.test(command))).toEqual([]);
+  });
+
+  test('without the dangerous commands can run tasks, on BullMQ 6', async () => {
+    await expectTasksToWork((await startWithUser(`${EVERYWHERE} +@all -@dangerous`)).url);
+  });
+
+  test('with the rules that 0.1.0 asked for still has a backend', async () => {
+    const rules = '+hgetall +hset +hsetnx +hget +hdel +del +pexpire +eval +publish +subscribe +ping +info';
+    await expectBackendToWork((await startWithUser(`${EVERYWHERE} ${rules}`)).url);
+  });
+
+  test.each(['bzpopmin', 'evalsha', 'xadd', 'publish'])(
+    'without %s cannot start tasks, and is told so',
+    async (command) => {
+      const { url } = await startWithUser(`${EVERYWHERE} +@all -${command}`);
+      const server = new McpServer({ name: 'Shop', tasks: redisTasks({ url }) });
+      await expect(server.start()).rejects.toThrow(`its user lacks the permissions +${command}.`);
+    },
+  );
+
+  test.each([
+    ['tasks', '~mcp-mount:v1:Shop:task:*', redisTasks],
+    ['backend', '~other:*', redisBackend],
+  ])('cannot start its %s with only the keys %s, and is told so', async (option, keys, create) => {
+    const { url } = await startWithUser(`on >password ${keys} &* +@all`);
+    const server = new McpServer({ name: 'Shop', logger: recordingLogger(), [option]: create({ url }) });
+    await expect(server.start()).rejects.toThrow(/no permissions to access|lacks a permission/);
+  });
+});
+
+test.skipIf(!HAS_REDIS).each([
+  ['volatile-lru', 1],
+  ['allkeys-lfu', 1],
+  ['noeviction', 0],
+])('maxmemory-policy %s gives %i warning at the start of tasks', async (policy, count) => {
+  const { url } = await startRedis(['--maxmemory', '100mb', '--maxmemory-policy', policy]);
+  const logger = recordingLogger();
+  const server = new McpServer({ name: 'Shop', logger, tasks: redisTasks({ url }) });
+  await server.start();
+  await server.close();
+  const warnings = logger.lines.filter(({ level }) => level === 'warn').map(({ message }) => message);
+  expect(warnings).toEqual(Array(count).fill(expect.stringMatching(`${policy}, so it may evict tasks`)));
+});
+
+test.skipIf(!HAS_REDIS)(
+  'a BullMQ that is too old fails the start, which names the version needed',
+  async () => {
+    const { url } = await startRedis();
+    const older = withBullMq('data:text/javascript,export class Job {}');
+    await expect(spawnReplica('A', 'fastify', { url, tasks: {} }, older)).rejects.toThrow(
+      'needs BullMQ 5.56 or later',
+    );
+  },
+);
+
+test.skipIf(!HAS_REDIS)('a Redis that is still loading its data is waited for', async () => {
+  const slowly = ['--key-load-delay', '1000', '--loading-process-events-interval-bytes', '1024'];
+  const redis = await startRedis([...slowly, '--rdbcompression', 'no']);
+  const store = inspect(redis);
+  await store.mset(Array.from({ length: 700 }, (_, n) => [`key ${n}`, 'x'.repeat(200)]).flat());
+  await store.save();
+  await redis.stop();
+  const restarted = redis.start();
+  await redis.program.waitFor(/Loading RDB/);
+  const a = await mountReplica('A', { url: redis.url });
+  await restarted;
+  expect(await (await connectTo(a, LEGACY)).result('ping')).toEqual({});
+});

@@ -1,0 +1,197 @@
+import { once } from 'node:events';
+import { isSuspension, McpServer } from 'mcp-mount';
+import { redisTasks } from 'mcp-mount/redis';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { z } from 'zod';
+import { inspect, startRedisCluster, startSentinel } from '@mcp-mount/test-support/redis-topologies';
+import { recordingLogger } from '@mcp-mount/test-support/logger';
+import { textOf } from '@mcp-mount/test-support/messages';
+import { startRedis } from '@mcp-mount/test-support/redis';
+import { accept } from '@mcp-mount/test-support/task-client';
+import { gate, HAS_REDIS, serve } from '@mcp-mount/test-support/task-sites';
+
+/** A replica that only works: it is started, and has no mount. */
+async function startWorker(addTools, redis) {
+  const server = new McpServer({ name: 'Tasks', logger: recordingLogger(), tasks: redisTasks(redis) });
+  addTools(server);
+  onTestFinished(() => server.close({ drainMs: 0 }));
+  await server.start();
+  return server;
+}
+
+function serveOnly(names, redis, options) {
+  const addTools = (mcp) =>
+    names.forEach((name) => mcp.tool(name, { task: 'required' }, () => 'Ran on the wrong replica.'));
+  return serve(addTools, { tasks: redisTasks({ ...redis, worker: false }), ...options });
+}
+
+const TOPOLOGIES = [
+  { name: 'one Redis', start: async () => ({ url: (await startRedis()).url }) },
+  { name: 'a Redis Cluster', start: async () => ({ client: (await startRedisCluster()).connect() }) },
+  { name: 'Sentinel', start: async () => ({ client: (await startSentinel()).connect() }) },
+];
+
+describe.skipIf(!HAS_REDIS)('replicas with redisTasks and no backend', () => {
+  test.each(TOPOLOGIES)('answer, notify and cancel for each other on $name', async ({ start }) => {
+    const redis = await start();
+    const [resumed, aborted] = [gate(), gate()];
+    const [one, two] = [await serveOnly(['ask'], redis), await serveOnly(['ask'], redis)];
+    const taskId = await one.client.start('ask');
+    const stream = await two.client.listen({ taskIds: [taskId] });
+    const told = (status) => stream.inbox.take(({ params }) => params.status === status);
+
+    await startWorker(
+      (mcp) =>
+        mcp.tool('ask', { task: 'required' }, async (_args, ctx) => {
+          const { data } = await ctx.elicit('Name?', z.object({ name: z.string() }), { key: 'name' });
+          resumed.open(data.name);
+          await once(ctx.signal, 'abort');
+          aborted.open(ctx.signal.reason.message);
+        }),
+      redis,
+    );
+    await told('input_required');
+    await two.client.update(taskId, { name: accept({ name: 'Ada' }) });
+    expect(await resumed).toBe('Ada');
+    await one.client.cancel(taskId);
+    expect(await aborted).toBe('The task was cancelled.');
+    await told('cancelled');
+  });
+
+  test('hand a task over at its next step, with no abort and no step repeated', async () => {
+    const redis = { url: (await startRedis()).url, lockMs: 3_600_000 };
+    const events = [];
+    const [began, finish] = [gate(), gate()];
+    const addTool = (replica) => (mcp) =>
+      mcp.tool('print', { task: 'required' }, async (_args, ctx) => {
+        const step = (key) => ctx.step(key, () => events.push(`${replica}: ${key}`));
+        try {
+          await ctx.step('typeset', async () => {
+            began.open();
+            await finish;
+            await step('proofread');
+          });
+          await step('bind');
+        } catch (error) {
+          events.push(`${replica}: suspension ${isSuspension(error)}, aborted ${ctx.signal.aborted}`);
+        }
+        return replica;
+      });
+    const { client } = await serveOnly(['print'], redis);
+    const old = await startWorker(addTool('old'), redis);
+    const taskId = await client.start('print');
+    await began;
+    await startWorker(addTool('new'), redis);
+
+    const closed = old.close({ drainMs: 3_600_000 });
+    finish.open();
+    await closed;
+    expect(textOf((await client.ended(taskId)).result)).toBe('new');
+    expect(events).toEqual(['old: proofread', 'old: suspension true, aborted false', 'new: bind']);
+  });
+
+  test('hand a task over at once between steps, and let its handler clean up', async () => {
+    const redis = { url: (await startRedis()).url, lockMs: 3_600_000 };
+    const events = [];
+    const [stepped, cleaned] = [gate(), gate()];
+    const addTool = (replica) => (mcp) =>
+      mcp.tool('watch', { task: 'required' }, async (_args, ctx) => {
+        await ctx.step('order', () => events.push(`${replica}: order`));
+        if (replica === 'new') return replica;
+        stepped.open();
+        await once(ctx.signal, 'abort');
+        events.push(await cleaned);
+        return 'half done';
+      });
+    const { client } = await serveOnly(['watch'], redis);
+    const old = await startWorker(addTool('old'), redis);
+    const taskId = await client.start('watch');
+    await stepped;
+    await startWorker(addTool('new'), redis);
+
+    const closed = old.close({ drainMs: 3_600_000 }).then(() => events.push('old: closed'));
+    expect(textOf((await client.ended(taskId)).result)).toBe('new');
+    cleaned.open('old: cleaned');
+    await closed;
+    expect(events).toEqual(['old: order', 'old: cleaned', 'old: closed']);
+  });
+
+  test('hand over a task that retries its step on every throw', async () => {
+    const redis = { url: (await startRedis()).url };
+    const [began, draining] = [gate(), gate()];
+    const addTool = (replica) => (mcp) =>
+      mcp.tool('insist', { task: 'required' }, async (_args, ctx) => {
+        began.open();
+        await draining;
+        let value;
+        while (!value) value = await ctx.step('once', () => replica).catch(() => undefined);
+        return value;
+      });
+    const { client } = await serveOnly(['insist'], redis);
+    const old = await startWorker(addTool('old'), redis);
+    const taskId = await client.start('insist');
+    await began;
+    const closed = old.close({ drainMs: 3_600_000 });
+    draining.open();
+    await closed;
+    await startWorker(addTool('new'), redis);
+    expect(textOf((await client.ended(taskId)).result)).toBe('new');
+  });
+
+  test('hand a task over any number of times', async () => {
+    const redis = { url: (await startRedis()).url };
+    const { client } = await serveOnly(['wait'], redis);
+    const taskId = await client.start('wait');
+    for (let deploy = 0; deploy < 5; deploy++) {
+      const began = gate();
+      const worker = await startWorker(
+        (mcp) => mcp.tool('wait', { task: 'required' }, () => (began.open(), gate())),
+        redis,
+      );
+      await began;
+      await worker.close({ drainMs: 0 });
+    }
+    await startWorker((mcp) => mcp.tool('wait', { task: 'required' }, () => 'done'), redis);
+    expect((await client.ended(taskId)).status).toBe('completed');
+  });
+
+  test('leave a task to a worker that has its tool, and fail it if none has', async () => {
+    const { url, port } = await startRedis();
+    const store = inspect({ port });
+    const { client } = await serveOnly(['new', 'gone'], { url });
+    await startWorker(() => {}, { url });
+    const [newId, goneId] = [await client.start('new'), await client.start('gone')];
+    const stateOf = async (taskId) =>
+      JSON.parse(await store.hget(`mcp-mount:v1:Tasks:task:${taskId}`, 'state'));
+    await expect.poll(async () => (await stateOf(newId)).passes).toBeGreaterThan(0);
+
+    await startWorker((mcp) => mcp.tool('new', { task: 'required' }, () => 'done'), { url });
+    // Skips the wait for five minutes of passes.
+    await expect
+      .poll(
+        async () => {
+          const state = await stateOf(goneId);
+          if (state.passes < 600)
+            await store.hset(
+              `mcp-mount:v1:Tasks:task:${goneId}`,
+              'state',
+              JSON.stringify({ ...state, passes: 600 }),
+            );
+          return state.error?.message;
+        },
+        { interval: 300 },
+      )
+      .toContain('No worker has the tool "gone"');
+    expect(textOf((await client.ended(newId)).result)).toBe('done');
+  });
+
+  test('share nothing with a server of another name', async () => {
+    const { url } = await startRedis();
+    const other = await serve((mcp) => mcp.tool('quick', { task: 'required' }, () => 'other'), {
+      name: 'Other',
+      tasks: redisTasks({ url }),
+    });
+    const taskId = await (await serveOnly(['quick'], { url })).client.start('quick');
+    await expect(other.client.get(taskId)).rejects.toThrow('Task not found');
+  });
+});

@@ -1,0 +1,20 @@
+// Serves a module's `createServer` on stdio. Tests start many of these, and a bundle loads in under half of tsx's time.
+import { isAbsolute } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { serveStdio } from 'mcp-mount/stdio';
+import { build } from 'rolldown';
+
+const [moduleUrl, settings] = process.argv.slice(2);
+const { serverOptions, mountOptions } = JSON.parse(settings);
+
+// Test support is TypeScript, so it goes into the bundle.
+const isPackage = (id) => !id.startsWith('.') && !isAbsolute(id) && !id.startsWith('@mcp-mount/test-support');
+const { output } = await build({
+  input: fileURLToPath(moduleUrl),
+  external: isPackage,
+  transform: { define: { 'import.meta.url': JSON.stringify(moduleUrl) } },
+  output: { paths: (id) => import.meta.resolve(id), footer: `//# sourceURL=${moduleUrl}` },
+  write: false,
+});
+const { createServer } = await import(`data:text/javascript,${encodeURIComponent(output[0].code)}`);
+await serveStdio(createServer(serverOptions), mountOptions);

@@ -1,0 +1,33 @@
+import { expect } from 'vitest';
+import { CAPABILITIES } from './messages.js';
+
+export const EXTENSION = 'io.modelcontextprotocol/tasks';
+export const WITH_TASKS = { ...CAPABILITIES, extensions: { [EXTENSION]: {} } };
+export const ENDINGS = ['completed', 'failed', 'cancelled'];
+
+export const accept = (content) => ({ action: 'accept', content });
+
+/** Adds the extension's methods to a wire client. */
+export function withTaskMethods(client) {
+  const get = (taskId) => client.result('tasks/get', { taskId });
+  async function until(taskId, test) {
+    let task;
+    await expect
+      .poll(async () => test((task = await get(taskId))) || ENDINGS.includes(task.status), {
+        timeout: 50_000,
+        interval: 20,
+      })
+      .toBe(true);
+    return task;
+  }
+  return Object.assign(client, {
+    get,
+    start: async (name, args) => (await client.call(name, args)).taskId,
+    update: (taskId, inputResponses) => client.result('tasks/update', { taskId, inputResponses }),
+    cancel: (taskId) => client.result('tasks/cancel', { taskId }),
+    /** Polls until the task passes the test, or is over. */
+    until,
+    asking: (taskId) => until(taskId, ({ status }) => status === 'input_required'),
+    ended: (taskId) => until(taskId, () => false),
+  });
+}

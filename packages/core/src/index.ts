@@ -10,7 +10,7 @@ export {
 export { resourceContents } from './catalog/resource-contents.js';
 export { toolResult } from './catalog/tool-result.js';
 export { defineExtension } from './extensions/define-extension.js';
-export { isSuspension } from './input/suspension.js';
+export { isSuspension } from './call/asking/suspension.js';
 export { InsufficientScopeError } from './protocol/auth.js';
 export { McpError, ResourceNotFoundError, ToolError } from './protocol/errors.js';
 export { McpServer, type McpServerOptions } from './server/mcp-server.js';
@@ -19,7 +19,7 @@ export type { Backend } from './backend/backend.js';
 export type { ResourceBlocks } from './catalog/resource-contents.js';
 export type { ToolResult } from './catalog/tool-result.js';
 export type { Completer, PromptOptions, ResourceOptions, ToolOptions } from './catalog/types.js';
-export type { RequestHeaders } from './context/headers.js';
+export type { RequestHeaders } from './call/headers.js';
 export type {
   Context,
   Jsonified,
@@ -28,7 +28,7 @@ export type {
   Resolver,
   ResourceBlock,
   Session,
-} from './context/types.js';
+} from './call/types.js';
 export type { Extension } from './extensions/extension.js';
 export type { BearerAuthOptions, IdentifyAuthOptions, MountOptions, TokenVerifier } from './http/options.js';
 export type { Auth, AuthInput } from './protocol/auth.js';

@@ -1,4 +1,4 @@
-import type { Round } from '../context/round.js';
+import type { Round } from '../call/round.js';
 import type { Auth } from '../protocol/auth.js';
 import { normalUri } from '../protocol/uri.js';
 import { quote } from '../support/json.js';

@@ -1,5 +1,5 @@
-import type { Owner } from '../context/context.js';
-import type { Middleware } from '../context/types.js';
+import type { Owner } from '../call/context.js';
+import type { Middleware } from '../call/types.js';
 import type { Audience, Notice } from '../protocol/notice.js';
 import type { Logger } from '../support/logger.js';
 import type { Switches } from './switches.js';

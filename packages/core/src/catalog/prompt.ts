@@ -1,4 +1,4 @@
-import type { Round } from '../context/round.js';
+import type { Round } from '../call/round.js';
 import { invalidParams } from '../protocol/errors.js';
 import { objectParam } from '../protocol/params.js';
 import { prepareInput, type InputSchema } from '../schema/input.js';

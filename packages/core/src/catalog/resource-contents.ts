@@ -1,4 +1,4 @@
-import type { ResourceBlock } from '../context/types.js';
+import type { ResourceBlock } from '../call/types.js';
 import { wellFormed } from '../protocol/encode.js';
 import { UsageError } from '../protocol/errors.js';
 import type { ResourceContents } from '../protocol/types.js';

@@ -1,5 +1,5 @@
-import type { Round } from '../context/round.js';
-import type { Context } from '../context/types.js';
+import type { Round } from '../call/round.js';
+import type { Context } from '../call/types.js';
 import { ResourceNotFoundError, UsageError } from '../protocol/errors.js';
 import { checkOptionTypes } from '../protocol/option-types.js';
 import type { CacheHints, ListedResource } from '../protocol/types.js';

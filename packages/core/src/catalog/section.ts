@@ -1,5 +1,5 @@
-import type { Owner } from '../context/context.js';
-import type { CalledTool } from '../context/types.js';
+import type { Owner } from '../call/context.js';
+import type { CalledTool } from '../call/types.js';
 import type { Auth } from '../protocol/auth.js';
 import type { ClientCapabilities, ListedTool } from '../protocol/types.js';
 import { normalUri } from '../protocol/uri.js';

@@ -1,4 +1,4 @@
-import type { Round } from '../context/round.js';
+import type { Round } from '../call/round.js';
 import { encodeJson } from '../protocol/encode.js';
 import { UsageError } from '../protocol/errors.js';
 import type { CallToolResult } from '../protocol/types.js';
@@ -33,10 +33,6 @@ export function toolResult(result: Partial<CallToolResult>): ToolResult {
     throw new UsageError('toolResult takes true or false as isError, and an object as _meta.');
   }
   return new ToolResult(result);
-}
-
-export function errorResult(text: string): CallToolResult {
-  return { content: [{ type: 'text', text }], isError: true };
 }
 
 /** What the result of a tool depends on. */

@@ -1,5 +1,5 @@
-import type { Round } from '../context/round.js';
-import type { Resolver } from '../context/types.js';
+import type { Round } from '../call/round.js';
+import type { Resolver } from '../call/types.js';
 import { requireCapabilities } from '../protocol/capabilities.js';
 import { ToolError } from '../protocol/errors.js';
 import { objectParam } from '../protocol/params.js';

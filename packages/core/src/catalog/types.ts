@@ -1,4 +1,4 @@
-import type { Context, Resolver } from '../context/types.js';
+import type { Context, Resolver } from '../call/types.js';
 import type { Auth } from '../protocol/auth.js';
 import type {
   Annotations,

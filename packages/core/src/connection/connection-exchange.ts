@@ -1,5 +1,5 @@
-import type { Channel, Exchange, Holder, Workload } from '../context/exchange.js';
-import type { RawHeaders } from '../context/headers.js';
+import type { Channel, Exchange, Holder, Workload } from '../call/exchange.js';
+import type { RawHeaders } from '../call/headers.js';
 import type { Auth } from '../protocol/auth.js';
 import { ErrorCode, McpError } from '../protocol/errors.js';
 import type { RequestId } from '../protocol/types.js';

@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { RawHeaders } from '../context/headers.js';
+import type { RawHeaders } from '../call/headers.js';
 import type { Eras } from '../eras/eras.js';
 import { toAuth, type AuthInput } from '../protocol/auth.js';
 import { idOf, isRequest, parseJson } from '../protocol/envelope.js';

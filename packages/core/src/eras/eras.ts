@@ -1,5 +1,5 @@
-import type { Exchange } from '../context/exchange.js';
-import { refuse } from '../dispatch/failures.js';
+import type { Exchange } from '../call/exchange.js';
+import { refuse } from '../call/failures.js';
 import { idOf, readMessage, type RpcMessage } from '../protocol/envelope.js';
 import type { RequestId } from '../protocol/types.js';
 import { isPromise, type MaybePromise } from '../support/maybe-promise.js';

@@ -1,4 +1,4 @@
-import type { Exchange } from '../context/exchange.js';
+import type { Exchange } from '../call/exchange.js';
 import type { RpcMessage, RpcRequest } from '../protocol/envelope.js';
 import { ErrorCode, McpError, Refusal } from '../protocol/errors.js';
 import { isObject, quote } from '../support/json.js';

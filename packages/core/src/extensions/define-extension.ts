@@ -1,5 +1,5 @@
-import type { Method } from '../context/method.js';
-import type { Context } from '../context/types.js';
+import type { Method } from '../call/method.js';
+import type { Context } from '../call/types.js';
 import { invalidParams, UsageError } from '../protocol/errors.js';
 import { prepareInput } from '../schema/input.js';
 import type { Parsed, Schema } from '../schema/types.js';

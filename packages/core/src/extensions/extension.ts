@@ -1,8 +1,8 @@
 import type { Catalog } from '../catalog/catalog.js';
-import type { Call } from '../context/call.js';
-import type { Method } from '../context/method.js';
-import type { Services } from '../context/round.js';
-import type { Dispatcher } from '../dispatch/dispatcher.js';
+import type { Call } from '../call/call.js';
+import type { Method } from '../call/method.js';
+import type { Services } from '../call/round.js';
+import type { Dispatcher } from '../call/dispatcher.js';
 import type { ToolHooks } from '../methods/tools.js';
 import type { Hub } from '../subscriptions/hub.js';
 import type { JsonObject } from '../support/json.js';

@@ -1,6 +1,6 @@
 import { TOOL_OPTIONS } from '../catalog/tool-option.js';
-import type { Peer } from '../context/call.js';
-import type { Method } from '../context/method.js';
+import type { Peer } from '../call/call.js';
+import type { Method } from '../call/method.js';
 import { isObject, quote, type JsonObject } from '../support/json.js';
 import {
   ATTACH,

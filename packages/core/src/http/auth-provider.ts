@@ -1,7 +1,7 @@
 import { stringify, type ParsedUrlQueryInput } from 'node:querystring';
 import type { Replicas } from '../backend/replicas.js';
 import type { Sealer } from '../backend/sealer.js';
-import { HeadersView } from '../context/headers.js';
+import { HeadersView } from '../call/headers.js';
 import type { Auth } from '../protocol/auth.js';
 import type { HostRequest } from '../protocol/register.js';
 import { isObject } from '../support/json.js';

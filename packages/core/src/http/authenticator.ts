@@ -1,4 +1,4 @@
-import { bearerToken, withoutToken } from '../context/bearer-token.js';
+import { bearerToken, withoutToken } from '../call/bearer-token.js';
 import { isModernVersion } from '../eras/versions.js';
 import {
   hasScopes,

@@ -1,6 +1,6 @@
 import { Outbox, SINK_LENGTH, type OutboxOwner } from '../connection/outbox.js';
-import type { Exchange, Holder, StreamLimits } from '../context/exchange.js';
-import type { RawHeaders } from '../context/headers.js';
+import type { Exchange, Holder, StreamLimits } from '../call/exchange.js';
+import type { RawHeaders } from '../call/headers.js';
 import { InsufficientScopeError, type Auth } from '../protocol/auth.js';
 import {
   invalidRequest,

@@ -1,4 +1,4 @@
-import type { RawHeaders } from '../context/headers.js';
+import type { RawHeaders } from '../call/headers.js';
 import { invalidRequest } from '../protocol/errors.js';
 import { quote } from '../support/json.js';
 

@@ -1,4 +1,4 @@
-import type { Stream, Workload } from '../context/exchange.js';
+import type { Stream, Workload } from '../call/exchange.js';
 import { holderKey, type Auth } from '../protocol/auth.js';
 
 /** A stream that carries a call is not ended to make room, so this many more are let in instead. */

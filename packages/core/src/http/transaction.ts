@@ -1,5 +1,5 @@
 import type { Sink } from '../connection/outbox.js';
-import type { RawHeaders } from '../context/headers.js';
+import type { RawHeaders } from '../call/headers.js';
 import type { Logger } from '../support/logger.js';
 import type { RouteParams } from './path-pattern.js';
 

@@ -1,4 +1,4 @@
-import type { NestedCall, Round } from '../context/round.js';
+import type { NestedCall, Round } from '../call/round.js';
 import { UsageError } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import { quote } from '../support/json.js';

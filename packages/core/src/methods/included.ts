@@ -1,10 +1,10 @@
 import type { Item } from '../catalog/item.js';
 import type { Namespace } from '../catalog/namespace.js';
 import type { Entry } from '../catalog/section.js';
-import { InnerRound } from '../context/inner-round.js';
-import type { MethodResult } from '../context/method-result.js';
-import type { Round } from '../context/round.js';
-import { runMiddleware } from '../dispatch/middleware.js';
+import { InnerRound } from '../call/inner-round.js';
+import type { MethodResult } from '../call/method-result.js';
+import type { Round } from '../call/round.js';
+import { runMiddleware } from '../call/middleware.js';
 import type { RpcRequest } from '../protocol/envelope.js';
 import { isObject } from '../support/json.js';
 import { andThen, type MaybePromise } from '../support/maybe-promise.js';

@@ -1,8 +1,8 @@
 import type { Item } from '../catalog/item.js';
 import type { Entry, Section } from '../catalog/section.js';
 import type { CatalogView } from '../catalog/view.js';
-import { Cacheable } from '../context/method-result.js';
-import type { Round } from '../context/round.js';
+import { Cacheable } from '../call/method-result.js';
+import type { Round } from '../call/round.js';
 import type { Auth } from '../protocol/auth.js';
 import { Serialized } from '../protocol/encode.js';
 import { invalidParams, type McpError } from '../protocol/errors.js';

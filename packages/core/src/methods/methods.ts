@@ -1,7 +1,7 @@
 import type { Sealer } from '../backend/sealer.js';
 import type { Catalog } from '../catalog/catalog.js';
-import type { Method } from '../context/method.js';
-import type { Services } from '../context/round.js';
+import type { Method } from '../call/method.js';
+import type { Services } from '../call/round.js';
 import type { ListedTool } from '../protocol/types.js';
 import { callTool } from './call-tool.js';
 import { complete } from './completion.js';

@@ -1,8 +1,8 @@
 import type { Catalog } from '../catalog/catalog.js';
 import type { Prompt } from '../catalog/prompt.js';
 import type { Entry } from '../catalog/section.js';
-import type { Method } from '../context/method.js';
-import type { Round } from '../context/round.js';
+import type { Method } from '../call/method.js';
+import type { Round } from '../call/round.js';
 import { invalidParams } from '../protocol/errors.js';
 import { stringParam } from '../protocol/params.js';
 import { serveEntry } from './included.js';

@@ -1,9 +1,9 @@
 import type { Catalog } from '../catalog/catalog.js';
 import type { Entry, Section } from '../catalog/section.js';
 import type { Tool } from '../catalog/tool.js';
-import type { MethodResult } from '../context/method-result.js';
-import type { Method } from '../context/method.js';
-import type { Round } from '../context/round.js';
+import type { MethodResult } from '../call/method-result.js';
+import type { Method } from '../call/method.js';
+import type { Round } from '../call/round.js';
 import { invalidParams, ToolError } from '../protocol/errors.js';
 import { stringParam } from '../protocol/params.js';
 import type { JsonObject } from '../support/json.js';

@@ -1,6 +1,6 @@
 import { UsageError } from './errors.js';
 import { findWrongType } from './option-types.js';
-import type { ContentBlock } from './types.js';
+import type { CallToolResult, ContentBlock } from './types.js';
 import { isObject, type JsonObject } from '../support/json.js';
 import { readBinary } from './binary.js';
 
@@ -74,4 +74,8 @@ function withoutNulls(object: JsonObject): JsonObject {
   return Object.fromEntries(
     members.map(([name, value]) => [name, value instanceof Date ? value.toJSON() : value]),
   );
+}
+
+export function errorResult(text: string): CallToolResult {
+  return { content: [{ type: 'text', text }], isError: true };
 }

@@ -12,7 +12,7 @@ import type {
   ToolHandler,
   ToolOptions,
 } from '../catalog/types.js';
-import type { Middleware } from '../context/types.js';
+import type { Middleware } from '../call/types.js';
 import {
   PROMPTS_CHANGED,
   RESOURCES_CHANGED,

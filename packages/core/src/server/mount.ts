@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { OpenCall, Stream, Workload } from '../context/exchange.js';
+import type { OpenCall, Stream, Workload } from '../call/exchange.js';
 import type { Auth } from '../protocol/auth.js';
 import { unavailable } from '../protocol/errors.js';
 import { InFlight } from '../support/in-flight.js';

@@ -1,7 +1,7 @@
 import type { Backend } from '../backend/backend.js';
 import { readCacheHints } from '../catalog/cache-hints.js';
 import type { ItemSettings } from '../catalog/namespace.js';
-import type { DispatchSettings } from '../dispatch/dispatcher.js';
+import type { DispatchSettings } from '../call/dispatcher.js';
 import type { EraSettings } from '../eras/era.js';
 import type { Extension } from '../extensions/extension.js';
 import type { ToolSettings } from '../methods/tools.js';

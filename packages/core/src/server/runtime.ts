@@ -5,9 +5,9 @@ import { SharedSecret } from '../backend/shared-secret.js';
 import { Catalog, type Placement } from '../catalog/catalog.js';
 import type { CatalogServer } from '../catalog/namespace.js';
 import { Switches } from '../catalog/switches.js';
-import type { Services } from '../context/round.js';
-import type { Middleware } from '../context/types.js';
-import { Dispatcher } from '../dispatch/dispatcher.js';
+import type { Services } from '../call/round.js';
+import type { Middleware } from '../call/types.js';
+import { Dispatcher } from '../call/dispatcher.js';
 import { Eras } from '../eras/eras.js';
 import { Extensions, readExtensions } from '../extensions/extensions.js';
 import { catalogMethods } from '../methods/methods.js';
@@ -85,7 +85,12 @@ export class Runtime implements CatalogServer {
       ...served.services,
       completeElicitation: (id) => this.completeElicitation(id),
     };
-    const dispatcher: Dispatcher = new Dispatcher({ settings, catalog, services });
+    const dispatcher: Dispatcher = new Dispatcher({
+      settings,
+      services,
+      middleware: this.middleware,
+      isRegistered: (kind, name) => catalog.snapshot.registered[kind].has(name),
+    });
     this.eras = new Eras({
       settings,
       catalog,

@@ -1,4 +1,4 @@
-import { HeapBudget } from '../context/heap-budget.js';
+import { HeapBudget } from '../call/heap-budget.js';
 import { normalUri } from '../protocol/uri.js';
 import { heapBytes } from '../support/json.js';
 

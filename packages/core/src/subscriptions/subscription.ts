@@ -1,4 +1,4 @@
-import type { Exchange, Holder, Stream } from '../context/exchange.js';
+import type { Exchange, Holder, Stream } from '../call/exchange.js';
 import { timeLeft, type Auth } from '../protocol/auth.js';
 import { invalidParams } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';

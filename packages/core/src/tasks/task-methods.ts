@@ -1,9 +1,9 @@
 import type { Catalog } from '../catalog/catalog.js';
 import type { Entry } from '../catalog/section.js';
 import type { Tool } from '../catalog/tool.js';
-import type { Call } from '../context/call.js';
-import type { Round } from '../context/round.js';
-import { checkAnswer } from '../input/questions.js';
+import type { Call } from '../call/call.js';
+import type { Round } from '../call/round.js';
+import { checkAnswer } from '../call/asking/questions.js';
 import { callerKey, isOwner } from '../protocol/auth.js';
 import { requireCapabilities } from '../protocol/capabilities.js';
 import { invalidParams, unavailable } from '../protocol/errors.js';

@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { Exchange } from '../context/exchange.js';
+import type { Exchange } from '../call/exchange.js';
 import type { ExtensionHost, Watch } from '../extensions/extension.js';
 import { Notice } from '../protocol/notice.js';
 import { TaskRecords } from './store/task-records.js';

@@ -1,8 +1,8 @@
 import type { Entry } from '../catalog/section.js';
 import type { Tool } from '../catalog/tool.js';
-import type { Call } from '../context/call.js';
-import type { Method } from '../context/method.js';
-import type { Round } from '../context/round.js';
+import type { Call } from '../call/call.js';
+import type { Method } from '../call/method.js';
+import type { Round } from '../call/round.js';
 import { createExtension, type Extension } from '../extensions/extension.js';
 import { requireCapabilities } from '../protocol/capabilities.js';
 import { ToolError } from '../protocol/errors.js';

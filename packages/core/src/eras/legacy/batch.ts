@@ -1,4 +1,4 @@
-import type { Exchange, Holder } from '../../context/exchange.js';
+import type { Exchange, Holder } from '../../call/exchange.js';
 import { invalidRequest } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { LegacySession } from './session.js';

@@ -1,5 +1,5 @@
-import type { Exchange, Holder } from '../../context/exchange.js';
-import { refuse } from '../../dispatch/failures.js';
+import type { Exchange, Holder } from '../../call/exchange.js';
+import { refuse } from '../../call/failures.js';
 import type { McpError } from '../../protocol/errors.js';
 import type { RequestId } from '../../protocol/types.js';
 import { randomId } from '../../support/digest.js';

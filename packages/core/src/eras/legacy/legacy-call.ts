@@ -1,5 +1,5 @@
-import { Call, type Delivery } from '../../context/call.js';
-import type { Exchange, Workload } from '../../context/exchange.js';
+import { Call, type Delivery } from '../../call/call.js';
+import type { Exchange, Workload } from '../../call/exchange.js';
 import type { RpcRequest } from '../../protocol/envelope.js';
 import type { McpError } from '../../protocol/errors.js';
 import type { Evictable, FairBudget } from '../../support/fair-budget.js';

@@ -1,9 +1,9 @@
 import { admitWatcher } from '../../catalog/watching.js';
-import type { Call } from '../../context/call.js';
-import type { Channel, Exchange } from '../../context/exchange.js';
-import type { Method } from '../../context/method.js';
-import { refuse } from '../../dispatch/failures.js';
-import type { OpenQuestion } from '../../input/replay.js';
+import type { Call } from '../../call/call.js';
+import type { Channel, Exchange } from '../../call/exchange.js';
+import type { Method } from '../../call/method.js';
+import { refuse } from '../../call/failures.js';
+import type { OpenQuestion } from '../../call/asking/replay.js';
 import { callerKey, type Auth } from '../../protocol/auth.js';
 import { encodeResult, resultJson, Serialized, type Result } from '../../protocol/encode.js';
 import {

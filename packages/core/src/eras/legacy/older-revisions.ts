@@ -1,4 +1,4 @@
-import type { Reply } from '../../input/journal.js';
+import type { Reply } from '../../call/asking/journal.js';
 import type { InputRequest } from '../../protocol/input-types.js';
 import { listOf, objectOf, omit } from '../../schema/walk.js';
 import { isObject, type JsonObject } from '../../support/json.js';

@@ -1,4 +1,4 @@
-import type { OpenQuestion } from '../../input/replay.js';
+import type { OpenQuestion } from '../../call/asking/replay.js';
 import { encodeJson, encodeNotification } from '../../protocol/encode.js';
 import { ErrorCode, McpError, unavailable } from '../../protocol/errors.js';
 import type { InputRequest } from '../../protocol/input-types.js';

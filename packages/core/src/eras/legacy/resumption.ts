@@ -1,5 +1,5 @@
 import type { Broadcast, Replicas } from '../../backend/replicas.js';
-import type { Exchange } from '../../context/exchange.js';
+import type { Exchange } from '../../call/exchange.js';
 import { encodeError } from '../../protocol/encode.js';
 import { ErrorCode, invalidRequest, McpError } from '../../protocol/errors.js';
 import { randomId } from '../../support/digest.js';

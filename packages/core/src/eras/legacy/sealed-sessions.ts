@@ -1,7 +1,7 @@
 import type { Replicas } from '../../backend/replicas.js';
 import type { Sealer } from '../../backend/sealer.js';
-import type { Call } from '../../context/call.js';
-import type { Exchange } from '../../context/exchange.js';
+import type { Call } from '../../call/call.js';
+import type { Exchange } from '../../call/exchange.js';
 import { isOwner, type Auth } from '../../protocol/auth.js';
 import { invalidRequest, type McpError } from '../../protocol/errors.js';
 import type { Notice } from '../../protocol/notice.js';

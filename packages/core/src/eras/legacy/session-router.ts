@@ -1,6 +1,6 @@
 import type { Broadcast, Replicas } from '../../backend/replicas.js';
-import type { Call } from '../../context/call.js';
-import type { Reply } from '../../input/journal.js';
+import type { Call } from '../../call/call.js';
+import type { Reply } from '../../call/asking/journal.js';
 import type { RequestId } from '../../protocol/types.js';
 import { reviveNotice, type SentNotice } from '../../subscriptions/announcer.js';
 import type { SessionStream } from './session-streams.js';

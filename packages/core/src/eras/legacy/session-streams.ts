@@ -1,5 +1,5 @@
 import type { Replicas } from '../../backend/replicas.js';
-import type { Exchange } from '../../context/exchange.js';
+import type { Exchange } from '../../call/exchange.js';
 import { timeLeft, type Auth } from '../../protocol/auth.js';
 import type { McpError } from '../../protocol/errors.js';
 import { LIST_CHANGES, resourceUpdated, topicOfUri, type Notice } from '../../protocol/notice.js';

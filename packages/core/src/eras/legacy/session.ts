@@ -1,5 +1,5 @@
-import type { Call, Peer } from '../../context/call.js';
-import type { Exchange } from '../../context/exchange.js';
+import type { Call, Peer } from '../../call/call.js';
+import type { Exchange } from '../../call/exchange.js';
 import type { Auth } from '../../protocol/auth.js';
 import type { Notice } from '../../protocol/notice.js';
 import type { ClientCapabilities, Implementation, LoggingLevel } from '../../protocol/types.js';

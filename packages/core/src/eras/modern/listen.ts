@@ -1,6 +1,6 @@
 import { admitWatcher } from '../../catalog/watching.js';
-import type { Call } from '../../context/call.js';
-import { Streaming } from '../../context/method-result.js';
+import type { Call } from '../../call/call.js';
+import { Streaming } from '../../call/method-result.js';
 import type { Watch } from '../../extensions/extension.js';
 import { encodeResult } from '../../protocol/encode.js';
 import { invalidParams } from '../../protocol/errors.js';

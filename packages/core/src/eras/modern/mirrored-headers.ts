@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import type { RawHeaders } from '../../context/headers.js';
+import type { RawHeaders } from '../../call/headers.js';
 import type { RpcRequest } from '../../protocol/envelope.js';
 import { ErrorCode, Refusal } from '../../protocol/errors.js';
 import type { Mirror } from '../../schema/mirrors.js';

@@ -1,9 +1,9 @@
 import { UNCACHED } from '../../catalog/cache-hints.js';
-import { Call, type Peer } from '../../context/call.js';
-import type { Exchange } from '../../context/exchange.js';
-import { Cacheable } from '../../context/method-result.js';
-import type { Method } from '../../context/method.js';
-import type { OpenQuestion } from '../../input/replay.js';
+import { Call, type Peer } from '../../call/call.js';
+import type { Exchange } from '../../call/exchange.js';
+import { Cacheable } from '../../call/method-result.js';
+import type { Method } from '../../call/method.js';
+import type { OpenQuestion } from '../../call/asking/replay.js';
 import { resultJson, Serialized, type Result } from '../../protocol/encode.js';
 import type { RpcMessage, RpcRequest } from '../../protocol/envelope.js';
 import { ErrorCode, invalidRequest, type McpError, type RefusalKind } from '../../protocol/errors.js';

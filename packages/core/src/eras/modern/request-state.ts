@@ -1,7 +1,7 @@
 import type { Replicas } from '../../backend/replicas.js';
 import type { Sealer } from '../../backend/sealer.js';
-import type { Call } from '../../context/call.js';
-import { Journal, type StoredJournal } from '../../input/journal.js';
+import type { Call } from '../../call/call.js';
+import { Journal, type StoredJournal } from '../../call/asking/journal.js';
 import { callerKey, isOwner } from '../../protocol/auth.js';
 import { invalidParams, type McpError } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';

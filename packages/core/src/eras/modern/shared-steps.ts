@@ -1,6 +1,6 @@
 import type { Holding, Store } from '../../backend/backend.js';
-import type { Call } from '../../context/call.js';
-import type { StepStore } from '../../input/replay.js';
+import type { Call } from '../../call/call.js';
+import type { StepStore } from '../../call/asking/replay.js';
 import { callerKey } from '../../protocol/auth.js';
 import { ErrorCode, McpError } from '../../protocol/errors.js';
 import { quote } from '../../support/json.js';

@@ -1,8 +1,8 @@
 import type { SourceKeys } from '../../catalog/view.js';
-import { redact } from '../../context/bearer-token.js';
-import type { Call, SpanId } from '../../context/call.js';
-import type { RawHeaders } from '../../context/headers.js';
-import { originOf, type ClientOrigin } from '../../context/origin.js';
+import { redact } from '../../call/bearer-token.js';
+import type { Call, SpanId } from '../../call/call.js';
+import type { RawHeaders } from '../../call/headers.js';
+import { originOf, type ClientOrigin } from '../../call/origin.js';
 import type { Auth } from '../../protocol/auth.js';
 import { UsageError } from '../../protocol/errors.js';
 import type { ClientCapabilities, Implementation, RequestId } from '../../protocol/types.js';

@@ -1,5 +1,5 @@
-import { Journal, type StoredJournal } from '../../input/journal.js';
-import type { OpenQuestion } from '../../input/replay.js';
+import { Journal, type StoredJournal } from '../../call/asking/journal.js';
+import type { OpenQuestion } from '../../call/asking/replay.js';
 import { ErrorCode, invalidParams, McpError } from '../../protocol/errors.js';
 import type { InputRequest } from '../../protocol/input-types.js';
 import { LIMITS } from '../../protocol/limits.js';

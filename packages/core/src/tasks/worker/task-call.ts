@@ -1,5 +1,5 @@
-import { Call, type Delivery, type Peer } from '../../context/call.js';
-import type { Exchange } from '../../context/exchange.js';
+import { Call, type Delivery, type Peer } from '../../call/call.js';
+import type { Exchange } from '../../call/exchange.js';
 import type { RpcRequest } from '../../protocol/envelope.js';
 import type { Logger } from '../../support/logger.js';
 import type { StatusWriter } from './status-writer.js';

@@ -1,9 +1,9 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { Place } from '../../context/context.js';
-import { Round } from '../../context/round.js';
-import type { StepWork } from '../../input/replay.js';
-import { isInsideStep } from '../../input/step-scope.js';
-import { Suspension } from '../../input/suspension.js';
+import type { Place } from '../../call/context.js';
+import { Round } from '../../call/round.js';
+import type { StepWork } from '../../call/asking/replay.js';
+import { isInsideStep } from '../../call/asking/step-scope.js';
+import { Suspension } from '../../call/asking/suspension.js';
 
 /** A handler that is refused this many steps is retrying in a loop, and its next step then never settles. */
 const MAX_REFUSED_STEPS = 10_000;

@@ -1,4 +1,4 @@
-import type { AskOptions, ElicitUrlOptions } from '../input/questions.js';
+import type { AskOptions, ElicitUrlOptions } from './asking/questions.js';
 import type { Auth } from '../protocol/auth.js';
 import type {
   CreateMessageParams,

@@ -1,5 +1,5 @@
-import { Journal } from '../input/journal.js';
-import type { OpenQuestion, StepStore } from '../input/replay.js';
+import { Journal } from './asking/journal.js';
+import type { OpenQuestion, StepStore } from './asking/replay.js';
 import { timeLeft, type Auth } from '../protocol/auth.js';
 import { isRequestId, type RpcRequest } from '../protocol/envelope.js';
 import { ErrorCode, McpError } from '../protocol/errors.js';

@@ -1,5 +1,5 @@
-import { AsyncScope } from '../support/async-scope.js';
-import type { MaybePromise } from '../support/maybe-promise.js';
+import { AsyncScope } from '../../support/async-scope.js';
+import type { MaybePromise } from '../../support/maybe-promise.js';
 
 const running = new AsyncScope<{ owner: object; key: string }>();
 

@@ -1,4 +1,4 @@
-import { isSuspension } from '../input/suspension.js';
+import { isSuspension } from './asking/suspension.js';
 import { withoutToken } from './bearer-token.js';
 import type { Call } from './call.js';
 

@@ -10,8 +10,7 @@ import {
   type MeterProvider,
   type Span,
 } from '@opentelemetry/api';
-import type { Catalog } from '../catalog/catalog.js';
-import type { Call } from '../context/call.js';
+import type { Call } from '../call.js';
 import { clip, errorText } from './request-log.js';
 import { placeInTrace } from './trace-context.js';
 
@@ -45,6 +44,9 @@ function durationHistogram(): Histogram {
   return histogram;
 }
 
+/** Only a registered name may label a metric, since the names of a source's items have no bound. */
+export type IsRegistered = (kind: 'tools' | 'prompts', name: string) => boolean;
+
 interface Operation {
   spanName: string;
   /** Values that the server chose, so that no client can make a new time series. */
@@ -53,7 +55,11 @@ interface Operation {
   readonly unbounded: Attributes;
 }
 
-function operationOf({ request, peer, exchange }: Call, isServed: boolean, catalog: Catalog): Operation {
+function operationOf(
+  { request, peer, exchange }: Call,
+  isServed: boolean,
+  isRegistered: IsRegistered,
+): Operation {
   const { id, params } = request;
   const method = isServed ? request.method : '_OTHER';
   const operation: Operation = {
@@ -73,9 +79,9 @@ function operationOf({ request, peer, exchange }: Call, isServed: boolean, catal
   }
   const item = NAMED_ITEMS.get(method);
   if (item && typeof params.name === 'string') {
-    const isRegistered = catalog.snapshot.registered[item.registry].has(params.name);
-    (isRegistered ? bounded : unbounded)[item.attribute] = clip(params.name);
-    if (isRegistered) operation.spanName = `${method} ${params.name}`;
+    const isKnown = isRegistered(item.registry, params.name);
+    (isKnown ? bounded : unbounded)[item.attribute] = clip(params.name);
+    if (isKnown) operation.spanName = `${method} ${params.name}`;
   }
   return operation;
 }
@@ -99,9 +105,9 @@ function endSpan(span: Span, call: Call): Attributes | undefined {
 }
 
 /** Runs `start` inside a span that ends with the call, and records the call's duration then. */
-export function observe(call: Call, isServed: boolean, catalog: Catalog, start: () => void): void {
+export function observe(call: Call, isServed: boolean, isRegistered: IsRegistered, start: () => void): void {
   const startedAt = performance.now();
-  const { spanName, bounded, unbounded } = operationOf(call, isServed, catalog);
+  const { spanName, bounded, unbounded } = operationOf(call, isServed, isRegistered);
   const { parent, links } = placeInTrace(call.request.meta, context.active());
   const attributes = { ...bounded, ...unbounded };
   const span = trace

@@ -1,5 +1,5 @@
-import type { Question } from '../input/questions.js';
-import { Replay, type StepWork } from '../input/replay.js';
+import type { Question } from './asking/questions.js';
+import { Replay, type StepWork } from './asking/replay.js';
 import { requireCapabilities } from '../protocol/capabilities.js';
 import type { RpcRequest } from '../protocol/envelope.js';
 import { ErrorCode, McpError, UsageError } from '../protocol/errors.js';

@@ -1,4 +1,4 @@
-import type { MaybePromise } from '../support/maybe-promise.js';
+import type { MaybePromise } from '../../support/maybe-promise.js';
 
 type Telemetry = typeof import('./telemetry.js');
 

@@ -1,7 +1,7 @@
-import { McpError, ErrorCode } from '../protocol/errors.js';
-import { LIMITS } from '../protocol/limits.js';
-import { randomId } from '../support/digest.js';
-import type { JsonObject } from '../support/json.js';
+import { McpError, ErrorCode } from '../../protocol/errors.js';
+import { LIMITS } from '../../protocol/limits.js';
+import { randomId } from '../../support/digest.js';
+import type { JsonObject } from '../../support/json.js';
 
 /** What the client said to a question: its result, or the message of its error. */
 export type Reply = { readonly result: JsonObject } | { readonly failure: string };

@@ -1,4 +1,4 @@
-import { rootsQuestion, samplingQuestion, type Question } from '../input/questions.js';
+import { rootsQuestion, samplingQuestion, type Question } from './asking/questions.js';
 import { encodeNotification } from '../protocol/encode.js';
 import {
   elicitationComplete,

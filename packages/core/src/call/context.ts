@@ -1,5 +1,5 @@
-import { formQuestion, urlQuestion, type Question } from '../input/questions.js';
-import type { Position, StepWork } from '../input/replay.js';
+import { formQuestion, urlQuestion, type Question } from './asking/questions.js';
+import type { Position, StepWork } from './asking/replay.js';
 import type { Auth } from '../protocol/auth.js';
 import type { RpcRequest } from '../protocol/envelope.js';
 import {

@@ -1,9 +1,9 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { ErrorCode, McpError, UsageError } from '../protocol/errors.js';
-import type { InputRequest } from '../protocol/input-types.js';
-import { digest } from '../support/digest.js';
-import { copyJson, quote } from '../support/json.js';
-import type { MaybePromise } from '../support/maybe-promise.js';
+import { ErrorCode, McpError, UsageError } from '../../protocol/errors.js';
+import type { InputRequest } from '../../protocol/input-types.js';
+import { digest } from '../../support/digest.js';
+import { copyJson, quote } from '../../support/json.js';
+import type { MaybePromise } from '../../support/maybe-promise.js';
 import type { Journal } from './journal.js';
 import type { Question } from './questions.js';
 import { currentStep, isInsideStep, runAsStep } from './step-scope.js';

@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
-import { errorResult } from '../catalog/tool-result.js';
-import { withoutToken } from '../context/bearer-token.js';
-import type { Exchange } from '../context/exchange.js';
-import { isSuspension } from '../input/suspension.js';
+import { errorResult } from '../protocol/content.js';
+import { withoutToken } from './bearer-token.js';
+import type { Exchange } from './exchange.js';
+import { isSuspension } from './asking/suspension.js';
 import { encodeError } from '../protocol/encode.js';
 import type { RpcRequest } from '../protocol/envelope.js';
 import { ErrorCode, McpError, Refusal, ToolError, UsageError } from '../protocol/errors.js';
@@ -10,7 +10,7 @@ import type { CallToolResult, RequestId } from '../protocol/types.js';
 import { isError } from '../support/is-error.js';
 import { quote } from '../support/json.js';
 import type { Logger } from '../support/logger.js';
-import { logRefusal } from './request-log.js';
+import { logRefusal } from './observing/request-log.js';
 
 /** Logs an unexpected throw under a fresh reference, and gives what the client may be told of it. */
 export function maskError(error: unknown, log: Logger, exposeErrors: boolean, request?: RpcRequest): string {

@@ -1,9 +1,9 @@
-import { errorResult } from '../catalog/tool-result.js';
-import type { Peer } from '../context/call.js';
-import { Cacheable, Streaming, type MethodResult } from '../context/method-result.js';
-import type { Method } from '../context/method.js';
-import type { Round } from '../context/round.js';
-import type { Middleware } from '../context/types.js';
+import { errorResult } from '../protocol/content.js';
+import type { Peer } from './call.js';
+import { Cacheable, Streaming, type MethodResult } from './method-result.js';
+import type { Method } from './method.js';
+import type { Round } from './round.js';
+import type { Middleware } from './types.js';
 import { Serialized } from '../protocol/encode.js';
 import { ToolError, UsageError } from '../protocol/errors.js';
 import { isObject, type JsonObject } from '../support/json.js';

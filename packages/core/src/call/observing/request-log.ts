@@ -1,10 +1,10 @@
-import { redact } from '../context/bearer-token.js';
-import type { Call, Outcome } from '../context/call.js';
-import type { Exchange } from '../context/exchange.js';
-import type { RpcRequest } from '../protocol/envelope.js';
-import type { McpError } from '../protocol/errors.js';
-import type { RequestId } from '../protocol/types.js';
-import { logsDebug } from '../support/logger.js';
+import { redact } from '../bearer-token.js';
+import type { Call, Outcome } from '../call.js';
+import type { Exchange } from '../exchange.js';
+import type { RpcRequest } from '../../protocol/envelope.js';
+import type { McpError } from '../../protocol/errors.js';
+import type { RequestId } from '../../protocol/types.js';
+import { logsDebug } from '../../support/logger.js';
 
 /** The message of the debug line that each request gets. */
 export const REQUEST_LINE = 'MCP request';

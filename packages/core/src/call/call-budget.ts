@@ -1,5 +1,5 @@
-import type { Call } from '../context/call.js';
-import { HeapBudget } from '../context/heap-budget.js';
+import type { Call } from './call.js';
+import { HeapBudget } from './heap-budget.js';
 
 /** One for the process, whose memory all mounts share. */
 const callBudget = new HeapBudget('large calls in flight', 'Send smaller arguments');

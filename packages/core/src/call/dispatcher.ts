@@ -1,10 +1,9 @@
-import type { Catalog } from '../catalog/catalog.js';
-import { withoutToken } from '../context/bearer-token.js';
-import type { Call, Peer } from '../context/call.js';
-import type { MethodResult } from '../context/method-result.js';
-import type { Method } from '../context/method.js';
-import { Round, type Services } from '../context/round.js';
-import type { OpenQuestion } from '../input/replay.js';
+import { withoutToken } from './bearer-token.js';
+import type { Call, Peer } from './call.js';
+import type { MethodResult } from './method-result.js';
+import type { Method } from './method.js';
+import { Round, type Services } from './round.js';
+import type { OpenQuestion } from './asking/replay.js';
 import { ErrorCode, McpError } from '../protocol/errors.js';
 import { quote } from '../support/json.js';
 import { andThen, isPromise } from '../support/maybe-promise.js';
@@ -12,8 +11,10 @@ import { startTimer } from '../support/timers.js';
 import { reserveMemory, reserveUntil } from './call-budget.js';
 import { describeFailure, isUnexpected, maskError, timeoutOf } from './failures.js';
 import { runMiddleware } from './middleware.js';
-import { logWhenEnded } from './request-log.js';
-import { hasTelemetrySdk, loadTelemetry } from './telemetry-loader.js';
+import { logWhenEnded } from './observing/request-log.js';
+import { hasTelemetrySdk, loadTelemetry } from './observing/telemetry-loader.js';
+import type { IsRegistered } from './observing/telemetry.js';
+import type { Middleware } from './types.js';
 
 export interface DispatchSettings {
   readonly exposeErrors: boolean;
@@ -23,7 +24,8 @@ export interface DispatchSettings {
 export interface DispatcherParts {
   readonly settings: DispatchSettings;
   readonly services: Services;
-  readonly catalog: Catalog;
+  readonly middleware: readonly Middleware[];
+  readonly isRegistered: IsRegistered;
 }
 
 const UNKNOWN_METHOD: Method = {
@@ -90,7 +92,7 @@ export class Dispatcher {
     const { call } = round;
     const started = andThen(loadTelemetry(), ({ observe }) => {
       if (call.outcome) return;
-      observe(call, method !== UNKNOWN_METHOD, this.#parts.catalog, () => this.#start(round, method));
+      observe(call, method !== UNKNOWN_METHOD, this.#parts.isRegistered, () => this.#start(round, method));
     });
     if (isPromise(started)) started.catch((error: unknown) => this.#fail(call, error));
   }
@@ -120,7 +122,7 @@ export class Dispatcher {
   #runPrepared<Client extends Peer>(round: Round<Client>, method: Method<Client>): Promise<void> | void {
     const { call } = round;
     if (call.outcome) return;
-    const { middleware } = this.#parts.catalog.server;
+    const { middleware } = this.#parts;
     const result = round.run(
       middleware.length === 0 ? method.serve : () => runMiddleware(middleware, method.serve, round),
     );

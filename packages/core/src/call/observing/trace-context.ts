@@ -7,7 +7,7 @@ import {
   type Link,
   type SpanContext,
 } from '@opentelemetry/api';
-import type { JsonObject } from '../support/json.js';
+import type { JsonObject } from '../../support/json.js';
 
 /** W3C Trace Context. Versions after 00 may add fields, and ff is none. */
 const TRACEPARENT = /^(?!ff|00.{54})[\da-f]{2}-([\da-f]{32})-([\da-f]{16})-([\da-f]{2})(?:-|$)/;

@@ -1,5 +1,5 @@
-import type { Question } from '../input/questions.js';
-import type { Replay, StepWork } from '../input/replay.js';
+import type { Question } from './asking/questions.js';
+import type { Replay, StepWork } from './asking/replay.js';
 import type { RpcRequest } from '../protocol/envelope.js';
 import { followSignals } from '../support/follow-signals.js';
 import type { MaybePromise } from '../support/maybe-promise.js';

@@ -1,5 +1,5 @@
-import { readBlock } from '../protocol/content.js';
-import { invalidParams, UsageError, type McpError } from '../protocol/errors.js';
+import { readBlock } from '../../protocol/content.js';
+import { invalidParams, UsageError, type McpError } from '../../protocol/errors.js';
 import type {
   CreateMessageParams,
   CreateMessageResult,
@@ -7,12 +7,12 @@ import type {
   ElicitUrlResult,
   InputRequest,
   ListRootsResult,
-} from '../protocol/input-types.js';
-import type { ClientCapabilities } from '../protocol/types.js';
-import { prepareForm, type FormSchema } from '../schema/form.js';
-import type { Checked, Schema } from '../schema/types.js';
-import { copyJson, isObject, quote, type JsonObject } from '../support/json.js';
-import type { MaybePromise } from '../support/maybe-promise.js';
+} from '../../protocol/input-types.js';
+import type { ClientCapabilities } from '../../protocol/types.js';
+import { prepareForm, type FormSchema } from '../../schema/form.js';
+import type { Checked, Schema } from '../../schema/types.js';
+import { copyJson, isObject, quote, type JsonObject } from '../../support/json.js';
+import type { MaybePromise } from '../../support/maybe-promise.js';
 
 /** Options that every question takes. */
 export interface AskOptions {

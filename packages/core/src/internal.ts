@@ -56,7 +56,7 @@ export type { CatalogView } from './catalog/view.js';
 export { callOf } from './call/context.js';
 export { Cacheable, type MethodResult } from './call/method-result.js';
 export { originOf, type ClientOrigin } from './call/origin.js';
-export type { Round } from './call/round.js';
+export type { Frame } from './call/frame.js';
 export { createExtension, type ExtensionHooks, type ExtensionHost } from './extensions/extension.js';
 export { serveEntry } from './methods/included.js';
 export { entriesFor, Listing } from './methods/listing.js';

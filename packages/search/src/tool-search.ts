@@ -16,7 +16,7 @@ import {
   type ExtensionHooks,
   type ExtensionHost,
   type JsonObject,
-  type Round,
+  type Frame,
   type Tool,
   type ToolResult,
 } from '#core';
@@ -134,9 +134,9 @@ function attach({ catalog }: ExtensionHost, always: ReadonlySet<string>): Extens
   const callInput = prepareInput(CALL_INPUT, 'call_tool');
 
   /** Makes the request a call of the target itself, so that its middleware, questions and task apply. */
-  async function redirect(round: Round, name: string, args: JsonObject): Promise<void> {
-    const { request, context } = round;
-    const view = catalog.viewOf(round);
+  async function redirect(frame: Frame, name: string, args: JsonObject): Promise<void> {
+    const { request, context } = frame;
+    const view = catalog.viewOf(frame);
     if (!own.includes(view.registered.tool(name, context.auth)?.item as Tool)) return;
     const checked = await callInput.check(args, catalog.server.settings.lenientArguments);
     if (checked.problem !== undefined) return;
@@ -147,7 +147,7 @@ function attach({ catalog }: ExtensionHost, always: ReadonlySet<string>): Extens
       // The handler meets the same refusal, where the middleware can see it.
       return;
     }
-    round.request = {
+    frame.request = {
       ...request,
       params: { ...request.params, name: target.name, arguments: target.arguments ?? {} },
     };
@@ -159,10 +159,10 @@ function attach({ catalog }: ExtensionHost, always: ReadonlySet<string>): Extens
       const { hasView, isAppOnly } = factsOf(entry);
       return hasView || isAppOnly;
     },
-    redirectToolCall(round) {
-      const { name, arguments: args } = round.request.params;
+    redirectToolCall(frame) {
+      const { name, arguments: args } = frame.request.params;
       const isCall = name === 'call_tool' || name === 'call_read_tool';
-      return isCall && isObject(args) ? redirect(round, name, args) : undefined;
+      return isCall && isObject(args) ? redirect(frame, name, args) : undefined;
     },
   };
 }

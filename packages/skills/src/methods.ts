@@ -14,7 +14,7 @@ import {
   type ExtensionHost,
   type MethodResult,
   type Resource,
-  type Round,
+  type Frame,
 } from '#core';
 import { childrenOf } from './directories.js';
 import type { Skill } from './load.js';
@@ -51,20 +51,20 @@ function attach({ catalog, pageSize }: ExtensionHost): ExtensionHooks {
 
   const all = (): Entry<Resource>[] =>
     [...catalog.snapshot.registered.resources.values()].filter(({ item }) => published.has(item));
-  const visibleTo = ({ call }: Round): Entry<Resource>[] =>
+  const visibleTo = ({ call }: Frame): Entry<Resource>[] =>
     all().filter((entry) => entry.existsFor(call.auth));
 
-  function list(round: Round): Cacheable {
-    const offset = skillPages.readOffset(round.request.params.cursor);
-    const page = skillPages.slice(visibleTo(round), offset, (entry) =>
+  function list(frame: Frame): Cacheable {
+    const offset = skillPages.readOffset(frame.request.params.cursor);
+    const page = skillPages.slice(visibleTo(frame), offset, (entry) =>
       JSON.stringify(describe(skillOf(entry))),
     );
     return new Cacheable(page, strictest(all()));
   }
 
-  function get(round: Round): MethodResult | Promise<MethodResult> {
-    const uri = uriParam(round.request.params);
-    const { auth } = round.call;
+  function get(frame: Frame): MethodResult | Promise<MethodResult> {
+    const uri = uriParam(frame.request.params);
+    const { auth } = frame.call;
     const entry = catalog.snapshot.registered.resource(uri, auth)?.entry;
     if (!entry || !published.has(entry.item)) {
       throw invalidParams(`Unknown skill: ${uri}. Give the URI of a SKILL.md that skills/list shows.`);
@@ -72,28 +72,28 @@ function attach({ catalog, pageSize }: ExtensionHost): ExtensionHooks {
     entry.item.requireScopes(auth);
     return serveEntry(
       entry,
-      round,
+      frame,
       () => new Cacheable({ skill: describe(skillOf(entry)) }, entry.item.cache),
     );
   }
 
-  function readDirectory(round: Round): MethodResult | Promise<MethodResult> {
-    const { params } = round.request;
+  function readDirectory(frame: Frame): MethodResult | Promise<MethodResult> {
+    const { params } = frame.request;
     const uri = normalUri(uriParam(params));
     const offset = directoryPages.readOffset(params.cursor);
-    const entries = visibleTo(round);
+    const entries = visibleTo(frame);
     const children = childrenOf(uri, entries.map(skillOf));
     if (!children)
       throw invalidParams(`Unknown directory: ${uri}. Give a skill's directory, with no "/" at its end.`);
 
     // A directory above the skills shows only what `skills/list` does.
     const owner = entries.find((entry) => `${uri}/`.startsWith(`${skillOf(entry).root}/`));
-    owner?.item.requireScopes(round.call.auth);
+    owner?.item.requireScopes(frame.call.auth);
     const page = new Cacheable(
       directoryPages.slice(children, offset, (child) => JSON.stringify(child)),
       owner?.item.cache ?? strictest(all()),
     );
-    return owner ? serveEntry(owner, round, () => page) : page;
+    return owner ? serveEntry(owner, frame, () => page) : page;
   }
 
   return {

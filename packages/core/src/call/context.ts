@@ -34,7 +34,7 @@ export interface Place extends Origin, Position {
 }
 
 /** What a Context needs from its round. */
-export interface RoundServices {
+export interface FrameServices {
   readonly call: Call;
   readonly request: RpcRequest;
   readonly signal: AbortSignal;
@@ -51,55 +51,55 @@ export interface RoundServices {
 
 /** Every member is a getter: a handler pays only for what it uses, and can destructure functions. */
 export class HandlerContext implements Context {
-  readonly #round: RoundServices;
+  readonly #frame: FrameServices;
   readonly #place: Place;
   #headers: RequestHeaders | undefined;
   #session: Session | undefined;
   #requestContext: RequestContext | undefined;
 
-  constructor(round: RoundServices, place: Place) {
-    this.#round = round;
+  constructor(frame: FrameServices, place: Place) {
+    this.#frame = frame;
     this.#place = place;
   }
 
   /** The call behind a Context, for the packages that need its log, its span or its origin. */
   static callOf(ctx: Context): Call {
-    return (ctx as HandlerContext).#round.call;
+    return (ctx as HandlerContext).#frame.call;
   }
 
   get requestId(): RequestId {
-    return this.#round.call.request.id;
+    return this.#frame.call.request.id;
   }
 
   get headers(): RequestHeaders | null {
-    const { headers } = this.#round.call.exchange;
+    const { headers } = this.#frame.call.exchange;
     return headers && (this.#headers ??= new HeadersView(headers));
   }
 
   get auth(): Auth | null {
-    return this.#round.call.auth;
+    return this.#frame.call.auth;
   }
 
   get signal(): AbortSignal {
-    return this.#round.signal;
+    return this.#frame.signal;
   }
 
   get deps(): unknown {
-    return this.#round.deps;
+    return this.#frame.deps;
   }
 
   get tool(): CalledTool | null {
-    return this.#round.tool?.describeTo(this.#place.owner) ?? null;
+    return this.#frame.tool?.describeTo(this.#place.owner) ?? null;
   }
 
   get session(): Session {
-    return (this.#session ??= createSession(this.#round.call, (member, question) =>
+    return (this.#session ??= createSession(this.#frame.call, (member, question) =>
       this.#ask(member, question),
     ));
   }
 
   get requestContext(): RequestContext {
-    const { request, call } = this.#round;
+    const { request, call } = this.#frame;
     const { peer, exchange } = call;
     return (this.#requestContext ??= {
       lifespanContext: this.#place.owner.lifespanContext,
@@ -113,21 +113,21 @@ export class HandlerContext implements Context {
 
   get readResource(): Context['readResource'] {
     return (uri) =>
-      this.#watched('ctx.readResource', this.#round.readResource(String(uri), this.#place)) as never;
+      this.#watched('ctx.readResource', this.#frame.readResource(String(uri), this.#place)) as never;
   }
 
   get listTools(): Context['listTools'] {
-    return () => this.#watched('ctx.listTools', this.#round.listTools());
+    return () => this.#watched('ctx.listTools', this.#frame.listTools());
   }
 
   get callTool(): Context['callTool'] {
-    return (name, args) => this.#watched('ctx.callTool', this.#round.callTool(name, args, this.#place));
+    return (name, args) => this.#watched('ctx.callTool', this.#frame.callTool(name, args, this.#place));
   }
 
   get reportProgress(): Context['reportProgress'] {
     return (progress, total, message) => {
       try {
-        return Promise.resolve(this.#round.call.reportProgress(progress, total, message));
+        return Promise.resolve(this.#frame.call.reportProgress(progress, total, message));
       } catch (error) {
         return this.#watched('ctx.reportProgress', Promise.reject(error));
       }
@@ -144,11 +144,11 @@ export class HandlerContext implements Context {
   }
 
   get step(): Context['step'] {
-    return (key, work) => this.#watched('ctx.step', this.#round.step(key, work, this.#place)) as never;
+    return (key, work) => this.#watched('ctx.step', this.#frame.step(key, work, this.#place)) as never;
   }
 
   get resolve(): Context['resolve'] {
-    return (resolver) => this.#watched('ctx.resolve', this.#round.resolve(resolver, this.#place)) as never;
+    return (resolver) => this.#watched('ctx.resolve', this.#frame.resolve(resolver, this.#place)) as never;
   }
 
   get notifyToolsChanged(): Context['notifyToolsChanged'] {
@@ -168,15 +168,15 @@ export class HandlerContext implements Context {
   }
 
   get notifyElicitComplete(): Context['notifyElicitComplete'] {
-    return (elicitationId) => this.#round.completeElicitation(elicitationId);
+    return (elicitationId) => this.#frame.completeElicitation(elicitationId);
   }
 
   #ask<T>(member: string, makeQuestion: () => Question<T>): Promise<T> {
-    return logIfUnawaited(member, this.#round.call, this.#round.ask(makeQuestion, this.#place), true);
+    return logIfUnawaited(member, this.#frame.call, this.#frame.ask(makeQuestion, this.#place), true);
   }
 
   #watched<T>(member: string, work: Promise<T>): Promise<T> {
-    return logIfUnawaited(member, this.#round.call, work);
+    return logIfUnawaited(member, this.#frame.call, work);
   }
 }
 

@@ -2,7 +2,7 @@ import { withoutToken } from './bearer-token.js';
 import type { Call, Peer } from './call.js';
 import type { MethodResult } from './method-result.js';
 import type { Method } from './method.js';
-import { Round, type Services } from './round.js';
+import { Frame, type Services } from './frame.js';
 import type { OpenQuestion } from './asking/replay.js';
 import { ErrorCode, McpError } from '../protocol/errors.js';
 import { quote } from '../support/json.js';
@@ -35,7 +35,7 @@ const UNKNOWN_METHOD: Method = {
   },
 };
 
-function timeOut({ call, request }: Round, timeoutMs: number): void {
+function timeOut({ call, request }: Frame, timeoutMs: number): void {
   const { result, reason } = timeoutOf(request, timeoutMs);
   call.exchange.log.warn({ tool: request.params.name, timeoutMs }, 'A tool timed out.');
   call.abort(result, reason);
@@ -61,10 +61,10 @@ export class Dispatcher {
     const isAnswer = !method.readsAnswers && call.delivery.continues?.(call);
     if (!method.passesOverload && !isAnswer) exchange.mount.checkCapacity?.();
     if (request.bytes !== undefined) reserveMemory(call, request.bytes);
-    const round = new Round(call, this.#parts.services);
+    const frame = new Frame(call, this.#parts.services);
     logWhenEnded(call, method.targetParam);
-    if (hasTelemetrySdk()) this.#startObserved(round, method);
-    else void this.#start(round, method);
+    if (hasTelemetrySdk()) this.#startObserved(frame, method);
+    else void this.#start(frame, method);
     if (call.outcome) return;
 
     exchange.mount.add(call);
@@ -75,77 +75,77 @@ export class Dispatcher {
    * Runs a round that no client waits for, in a span of this name below `call.span`.
    * Resolves when its handler has returned, which may be after the call has ended. Never rejects.
    */
-  async runInBackground(round: Round, method: Method, spanName: string): Promise<void> {
-    const { call } = round;
+  async runInBackground(frame: Frame, method: Method, spanName: string): Promise<void> {
+    const { call } = frame;
     try {
       const telemetry = hasTelemetrySdk() ? await loadTelemetry() : undefined;
       if (call.outcome) return;
       logWhenEnded(call, method.targetParam);
-      const start = (): Promise<void> | void => this.#start(round, method);
+      const start = (): Promise<void> | void => this.#start(frame, method);
       await (telemetry ? telemetry.observeInBackground(call, spanName, start) : start());
     } catch (error) {
       this.#fail(call, error);
     }
   }
 
-  #startObserved<Client extends Peer>(round: Round<Client>, method: Method<Client>): void {
-    const { call } = round;
+  #startObserved<Client extends Peer>(frame: Frame<Client>, method: Method<Client>): void {
+    const { call } = frame;
     const started = andThen(loadTelemetry(), ({ observe }) => {
       if (call.outcome) return;
-      observe(call, method !== UNKNOWN_METHOD, this.#parts.isRegistered, () => this.#start(round, method));
+      observe(call, method !== UNKNOWN_METHOD, this.#parts.isRegistered, () => this.#start(frame, method));
     });
     if (isPromise(started)) started.catch((error: unknown) => this.#fail(call, error));
   }
 
-  #start<Client extends Peer>(round: Round<Client>, method: Method<Client>): Promise<void> | void {
-    const { call } = round;
+  #start<Client extends Peer>(frame: Frame<Client>, method: Method<Client>): Promise<void> | void {
+    const { call } = frame;
     try {
       if (!method.readsAnswers) call.delivery.resume?.(call);
     } catch (error) {
       return this.#fail(call, error);
     }
-    const running = this.#runRound(round, method);
+    const running = this.#runRound(frame, method);
     if (running && call.request.bytes !== undefined) reserveUntil(call, running);
     return running;
   }
 
-  #runRound<Client extends Peer>(round: Round<Client>, method: Method<Client>): Promise<void> | void {
+  #runRound<Client extends Peer>(frame: Frame<Client>, method: Method<Client>): Promise<void> | void {
     try {
-      const preparing = method.prepare?.(round);
-      if (!isPromise(preparing)) return this.#runPrepared(round, method);
-      return preparing.then(() => this.#runPrepared(round, method)).catch(this.#fail.bind(this, round.call));
+      const preparing = method.prepare?.(frame);
+      if (!isPromise(preparing)) return this.#runPrepared(frame, method);
+      return preparing.then(() => this.#runPrepared(frame, method)).catch(this.#fail.bind(this, frame.call));
     } catch (error) {
-      this.#fail(round.call, error);
+      this.#fail(frame.call, error);
     }
   }
 
-  #runPrepared<Client extends Peer>(round: Round<Client>, method: Method<Client>): Promise<void> | void {
-    const { call } = round;
+  #runPrepared<Client extends Peer>(frame: Frame<Client>, method: Method<Client>): Promise<void> | void {
+    const { call } = frame;
     if (call.outcome) return;
     const { middleware } = this.#parts;
-    const result = round.run(
-      middleware.length === 0 ? method.serve : () => runMiddleware(middleware, method.serve, round),
+    const result = frame.run(
+      middleware.length === 0 ? method.serve : () => runMiddleware(middleware, method.serve, frame),
     );
     if (!isPromise(result)) return this.#succeed(call, result);
 
-    const timeoutMs = method.timeoutMs?.(round);
+    const timeoutMs = method.timeoutMs?.(frame);
     const timer =
-      timeoutMs === undefined ? undefined : startTimer(timeoutMs, () => timeOut(round, timeoutMs));
+      timeoutMs === undefined ? undefined : startTimer(timeoutMs, () => timeOut(frame, timeoutMs));
     if (timer) clearAtEnd(call, timer);
     return result.then(
       (value) => this.#succeed(call, value),
       (error: unknown) => {
         clearTimeout(timer);
-        return round.isSuspended ? this.#ask(round, method) : this.#fail(call, error);
+        return frame.isSuspended ? this.#ask(frame, method) : this.#fail(call, error);
       },
     );
   }
 
-  #ask<Client extends Peer>(round: Round<Client>, method: Method<Client>): Promise<void> | void {
-    const { call, services, replay } = round;
+  #ask<Client extends Peer>(frame: Frame<Client>, method: Method<Client>): Promise<void> | void {
+    const { call, services, replay } = frame;
     if (call.outcome) return;
     try {
-      round.commit(this.#parts.settings.maxRounds);
+      frame.commit(this.#parts.settings.maxRounds);
     } catch (error) {
       return this.#fail(call, error);
     }
@@ -162,7 +162,7 @@ export class Dispatcher {
     try {
       const result = await call.delivery.ask(call, questions);
       if (result) this.#succeed(call, result);
-      else if (!call.outcome) await this.#runRound(new Round(call, services), method);
+      else if (!call.outcome) await this.#runRound(new Frame(call, services), method);
     } catch (error) {
       this.#fail(call, error);
     }

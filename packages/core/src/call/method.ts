@@ -1,16 +1,16 @@
 import type { MaybePromise } from '../support/maybe-promise.js';
 import type { Peer } from './call.js';
 import type { MethodResult } from './method-result.js';
-import type { Round } from './round.js';
+import type { Frame } from './frame.js';
 
 /** What serves one JSON-RPC method. */
 export interface Method<Client extends Peer = Peer> {
   /** Runs inside the middleware, once for each round. */
-  readonly serve: (round: Round<Client>) => MaybePromise<MethodResult>;
+  readonly serve: (frame: Frame<Client>) => MaybePromise<MethodResult>;
   /** Runs before the middleware of each round, to find what that will be told. */
-  readonly prepare?: (round: Round<Client>) => MaybePromise<void>;
+  readonly prepare?: (frame: Frame<Client>) => MaybePromise<void>;
   /** How long a prepared round may take. */
-  readonly timeoutMs?: (round: Round<Client>) => number | undefined;
+  readonly timeoutMs?: (frame: Frame<Client>) => number | undefined;
   /** The parameter that names what the request is about. It is logged, and mirrored in `Mcp-Name`. */
   readonly targetParam?: string;
   /** Whether every result carries cache hints, even one that middleware has made. */

@@ -2,7 +2,7 @@ import { errorResult } from '../protocol/content.js';
 import type { Peer } from './call.js';
 import { Cacheable, Streaming, type MethodResult } from './method-result.js';
 import type { Method } from './method.js';
-import type { Round } from './round.js';
+import type { Frame } from './frame.js';
 import type { Middleware } from './types.js';
 import { Serialized } from '../protocol/encode.js';
 import { ToolError, UsageError } from '../protocol/errors.js';
@@ -13,7 +13,7 @@ import { markHandled } from '../support/maybe-promise.js';
 export async function runMiddleware<Client extends Peer>(
   chain: readonly Middleware[],
   serve: Method<Client>['serve'],
-  round: Round<Client>,
+  frame: Frame<Client>,
 ): Promise<MethodResult> {
   let rewrap = (result: JsonObject): MethodResult => result;
 
@@ -32,9 +32,9 @@ export async function runMiddleware<Client extends Peer>(
 
   async function runMethod(): Promise<JsonObject> {
     try {
-      return unwrap(await round.run(serve));
+      return unwrap(await frame.run(serve));
     } catch (error) {
-      if (error instanceof ToolError && round.request.method === 'tools/call')
+      if (error instanceof ToolError && frame.request.method === 'tools/call')
         return errorResult(error.message);
       throw error;
     }
@@ -44,7 +44,7 @@ export async function runMiddleware<Client extends Peer>(
     const middleware = chain[index];
     if (!middleware) return runMethod();
     // Middleware may start `next()` and await something else first, or forget to return it.
-    const result = await middleware(round.context, () => markHandled(runFrom(index + 1)));
+    const result = await middleware(frame.context, () => markHandled(runFrom(index + 1)));
     if (isObject(result)) return result;
     throw new UsageError('A middleware gave no result. End it with: return next()');
   }

@@ -1,4 +1,4 @@
-import type { Round } from '../call/round.js';
+import type { Frame } from '../call/frame.js';
 import type { Auth } from '../protocol/auth.js';
 import { normalUri } from '../protocol/uri.js';
 import { quote } from '../support/json.js';
@@ -58,7 +58,7 @@ export class Catalog<Server extends CatalogServer = CatalogServer> {
   }
 
   /** The view that a round's middleware and its handler share. */
-  viewOf({ root, call }: Round): CatalogView {
+  viewOf({ root, call }: Frame): CatalogView {
     if (this.snapshot.sources.length === 0) return this.#sharedView;
     return (root.view ??= this.viewFor(call.auth)) as CatalogView;
   }

@@ -1,4 +1,4 @@
-import type { Round } from '../call/round.js';
+import type { Frame } from '../call/frame.js';
 import { invalidParams } from '../protocol/errors.js';
 import { objectParam } from '../protocol/params.js';
 import { prepareInput, type InputSchema } from '../schema/input.js';
@@ -41,13 +41,13 @@ export class Prompt extends Item {
     this.listing = this.describe({ name, arguments: published }, options);
   }
 
-  async get(round: Round): Promise<JsonObject> {
-    const checked = await this.#check(objectParam(round.request.params, 'arguments'));
+  async get(frame: Frame): Promise<JsonObject> {
+    const checked = await this.#check(objectParam(frame.request.params, 'arguments'));
     if (checked.problem !== undefined)
       throw invalidParams(`Invalid arguments for ${this.name}. ${checked.problem}`);
-    round.args = checked.value;
+    frame.args = checked.value;
 
-    const value = await this.handler(checked.value, round.context);
+    const value = await this.handler(checked.value, frame.context);
     return toPromptResult(value, this.label, this.#description);
   }
 

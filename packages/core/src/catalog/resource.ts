@@ -1,4 +1,4 @@
-import type { Round } from '../call/round.js';
+import type { Frame } from '../call/frame.js';
 import type { Context } from '../call/types.js';
 import { ResourceNotFoundError, UsageError } from '../protocol/errors.js';
 import { checkOptionTypes } from '../protocol/option-types.js';
@@ -85,13 +85,13 @@ export class Resource extends Item {
     return variables && Object.entries(variables).every(isAllowed) ? variables : undefined;
   }
 
-  read(uri: string, variables: Variables, ctx: Context, round: Round): MaybePromise<Block[]> {
+  read(uri: string, variables: Variables, ctx: Context, frame: Frame): MaybePromise<Block[]> {
     return andThen(this.handler(variables, ctx), (value) => {
       if (value === undefined) throw new ResourceNotFoundError(uri);
       if (looksLikeContents(value)) {
         warnOnce(
-          round.services,
-          round.call.exchange.log,
+          frame.services,
+          frame.call.exchange.log,
           `${this.label} returned { contents } or its array, which is sent as JSON text. ` +
             'If those are blocks, as in the official SDK, return resourceContents(contents).',
         );

@@ -1,4 +1,4 @@
-import type { Round } from '../call/round.js';
+import type { Frame } from '../call/frame.js';
 import { encodeJson } from '../protocol/encode.js';
 import { UsageError } from '../protocol/errors.js';
 import type { CallToolResult } from '../protocol/types.js';
@@ -42,19 +42,19 @@ interface Source {
 }
 
 /** Turns what a tool's handler returned into its result. */
-export function toCallResult(value: unknown, tool: Source, round: Round): MaybePromise<CallToolResult> {
-  if (value instanceof ToolResult) return fromWhole(value.result, tool, round);
+export function toCallResult(value: unknown, tool: Source, frame: Frame): MaybePromise<CallToolResult> {
+  if (value instanceof ToolResult) return fromWhole(value.result, tool, frame);
   const { label, output } = tool;
   if (output) {
     if (looksLikeResult(value, output)) {
       warnOnce(
-        round.services,
-        round.call.exchange.log,
+        frame.services,
+        frame.call.exchange.log,
         `${label} has an output schema, so the { content, ... } that it returned is taken as its output value, ` +
           'and an isError in it means nothing. Wrap it in toolResult(), or throw a ToolError.',
       );
     }
-    return withOutput({ structuredContent: value }, output, label, round);
+    return withOutput({ structuredContent: value }, output, label, frame);
   }
   if (typeof value === 'string') return { content: [{ type: 'text', text: value }] };
   if (value == null) return { content: [] };
@@ -78,30 +78,30 @@ function looksLikeResult(value: unknown, { json }: OutputSchema): boolean {
 function fromWhole(
   given: Partial<CallToolResult>,
   { label, output }: Source,
-  round: Round,
+  frame: Frame,
 ): MaybePromise<CallToolResult> {
   const content = given.content === undefined ? undefined : readContent(given.content, label);
   if (given.content !== undefined && !content) {
     throw new UsageError(`${label} gave toolResult a content that is not an array of content blocks.`);
   }
   const result = { ...given, content };
-  if (output && !result.isError) return withOutput(result, output, label, round);
+  if (output && !result.isError) return withOutput(result, output, label, frame);
   const { structuredContent } = result;
   if (structuredContent === undefined) return { ...result, content: content ?? [] };
-  return withStructured(result, structuredContent, round.needsObjectOutput && !isObject(structuredContent));
+  return withStructured(result, structuredContent, frame.needsObjectOutput && !isObject(structuredContent));
 }
 
 function withOutput(
   result: Partial<CallToolResult>,
   output: OutputSchema,
   label: string,
-  round: Round,
+  frame: Frame,
 ): MaybePromise<CallToolResult> {
   return andThen(output.check(result.structuredContent), (checked) => {
     if (checked.problem !== undefined) {
       throw new Error(`${label} returned a value that its output schema refuses. ${checked.problem}`);
     }
-    return withStructured(result, checked.value, round.needsObjectOutput && !output.isObject);
+    return withStructured(result, checked.value, frame.needsObjectOutput && !output.isObject);
   });
 }
 

@@ -1,4 +1,4 @@
-import type { Round } from '../call/round.js';
+import type { Frame } from '../call/frame.js';
 import type { Resolver } from '../call/types.js';
 import { requireCapabilities } from '../protocol/capabilities.js';
 import { ToolError } from '../protocol/errors.js';
@@ -85,32 +85,32 @@ export class Tool extends Item {
   }
 
   /** What comes between the access check and the handler: the client's capabilities, the arguments and the dependencies. */
-  prepare(round: Round, isLenient: boolean): MaybePromise<void> {
-    const { peer, exchange } = round.call;
+  prepare(frame: Frame, isLenient: boolean): MaybePromise<void> {
+    const { peer, exchange } = frame.call;
     if (this.#requires) requireCapabilities(this.#requires, peer.capabilities);
-    const args = objectParam(round.request.params, 'arguments');
-    if (this.input.mirrors.length > 0 && round.isDirect)
+    const args = objectParam(frame.request.params, 'arguments');
+    if (this.input.mirrors.length > 0 && frame.isDirect)
       peer.checkMirrors?.(this.input.mirrors, args, exchange);
 
     return andThen(this.input.check(args, isLenient), (checked) => {
       if (checked.problem !== undefined)
         throw new ToolError(`Invalid arguments for ${this.name}. ${checked.problem}`);
-      round.args = checked.value;
-      return this.#deps?.size ? resolveDeps(this.#deps, round) : undefined;
+      frame.args = checked.value;
+      return this.#deps?.size ? resolveDeps(this.#deps, frame) : undefined;
     });
   }
 
-  run(round: Round): MaybePromise<CallToolResult> {
-    return andThen(this.handler(round.args, round.context), (value) => toCallResult(value, this, round));
+  run(frame: Frame): MaybePromise<CallToolResult> {
+    return andThen(this.handler(frame.args, frame.context), (value) => toCallResult(value, this, frame));
   }
 
   /** The first half of `run`, for a caller who hands the value to `toCallResult` itself. */
-  callHandler(round: Round): unknown {
-    return this.handler(round.args, round.context);
+  callHandler(frame: Frame): unknown {
+    return this.handler(frame.args, frame.context);
   }
 }
 
-async function resolveDeps(deps: Map<string, Resolver>, round: Round): Promise<void> {
-  const entries = [...deps].map(async ([name, resolver]) => [name, await round.resolve(resolver)]);
-  round.deps = Object.fromEntries(await Promise.all(entries));
+async function resolveDeps(deps: Map<string, Resolver>, frame: Frame): Promise<void> {
+  const entries = [...deps].map(async ([name, resolver]) => [name, await frame.resolve(resolver)]);
+  frame.deps = Object.fromEntries(await Promise.all(entries));
 }

@@ -55,13 +55,13 @@ function toMethod(label: string, name: string, method: ExtensionMethod<Schema>):
   const input = prepareInput(method.params, label);
   return {
     readsAnswers: true,
-    async serve(round) {
-      const { _meta, ...params } = round.call.request.params;
+    async serve(frame) {
+      const { _meta, ...params } = frame.call.request.params;
       const checked = await input.check(params, false);
       if (checked.problem !== undefined)
         throw invalidParams(`Invalid params for ${name}. ${checked.problem}`);
-      round.args = checked.value;
-      const result = (await method.handler(checked.value as never, round.context)) ?? {};
+      frame.args = checked.value;
+      const result = (await method.handler(checked.value as never, frame.context)) ?? {};
       if (isObject(result)) return result;
       throw new UsageError(`${label} must return an object, as in { items }.`);
     },

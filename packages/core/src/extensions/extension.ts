@@ -1,7 +1,7 @@
 import type { Catalog } from '../catalog/catalog.js';
 import type { Call } from '../call/call.js';
 import type { Method } from '../call/method.js';
-import type { Services } from '../call/round.js';
+import type { Services } from '../call/frame.js';
 import type { Dispatcher } from '../call/dispatcher.js';
 import type { ToolHooks } from '../methods/tools.js';
 import type { Hub } from '../subscriptions/hub.js';

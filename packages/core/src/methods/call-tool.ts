@@ -4,10 +4,10 @@ import type { Entry } from '../catalog/section.js';
 import type { Tool } from '../catalog/tool.js';
 import type { CatalogView } from '../catalog/view.js';
 import type { Place } from '../call/context.js';
-import { NestedRound } from '../call/inner-round.js';
+import { NestedFrame } from '../call/inner-frame.js';
 import type { MethodResult } from '../call/method-result.js';
 import type { Method } from '../call/method.js';
-import type { Round } from '../call/round.js';
+import type { Frame } from '../call/frame.js';
 import { describeFailure, timeoutOf } from '../call/failures.js';
 import { runMiddleware } from '../call/middleware.js';
 import { isSuspension } from '../call/asking/suspension.js';
@@ -30,7 +30,7 @@ export async function callTool(
   parts: CallToolParts,
   name: string,
   given: unknown,
-  outer: Round,
+  outer: Frame,
   from: Place,
 ): Promise<CallToolResult> {
   if (typeof name !== 'string' || !isObject(given ?? {})) {
@@ -46,11 +46,11 @@ export async function callTool(
     const view = parts.catalog.viewOf(outer).renewed();
     const served = await servedName(view, name, from.owner as Namespace);
     const call = { name: served, digest: digest([served, args]) };
-    const round = new NestedRound(outer, from, key, call, args);
-    round.view = view;
+    const frame = new NestedFrame(outer, from, key, call, args);
+    frame.view = view;
     const leave = enterCall(outer, call);
     try {
-      return await runNested(parts, round);
+      return await runNested(parts, frame);
     } catch (error) {
       if (
         error instanceof McpError ||
@@ -59,7 +59,7 @@ export async function callTool(
         outer.call.outcome
       )
         throw error;
-      return describeFailure(error, round.request, outer.call.exchange, parts.exposeErrors) as CallToolResult;
+      return describeFailure(error, frame.request, outer.call.exchange, parts.exposeErrors) as CallToolResult;
     } finally {
       leave?.();
     }
@@ -83,19 +83,19 @@ async function servedName(
   return servedName(view, name, parent);
 }
 
-async function runNested({ catalog, method }: CallToolParts, round: NestedRound): Promise<MethodResult> {
-  await method.prepare?.(round);
-  const running = round.run(() => runMiddleware(catalog.server.middleware, method.serve, round));
+async function runNested({ catalog, method }: CallToolParts, frame: NestedFrame): Promise<MethodResult> {
+  await method.prepare?.(frame);
+  const running = frame.run(() => runMiddleware(catalog.server.middleware, method.serve, frame));
   // A server's default is meant for clients that wait, so in the background only the tool's own limit applies.
-  const timeoutMs = round.call.isInBackground
-    ? (round.tool as Entry<Tool> | undefined)?.item.timeoutMs
-    : method.timeoutMs?.(round);
+  const timeoutMs = frame.call.isInBackground
+    ? (frame.tool as Entry<Tool> | undefined)?.item.timeoutMs
+    : method.timeoutMs?.(frame);
   if (timeoutMs === undefined) return running;
   return new Promise((resolve, reject) => {
     const timer = startTimer(timeoutMs, () => {
-      const { result, reason } = timeoutOf(round.request, timeoutMs);
+      const { result, reason } = timeoutOf(frame.request, timeoutMs);
       resolve(result);
-      round.abort(reason);
+      frame.abort(reason);
     });
     void running.then(resolve, reject).finally(() => clearTimeout(timer));
   });

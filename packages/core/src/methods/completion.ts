@@ -3,7 +3,7 @@ import type { Prompt } from '../catalog/prompt.js';
 import type { Resource } from '../catalog/resource.js';
 import type { Entry } from '../catalog/section.js';
 import type { MethodResult } from '../call/method-result.js';
-import type { Round } from '../call/round.js';
+import type { Frame } from '../call/frame.js';
 import { invalidParams, UsageError } from '../protocol/errors.js';
 import { objectParam, stringParam, uriParam } from '../protocol/params.js';
 import { isStringArray, quote, type JsonObject } from '../support/json.js';
@@ -13,14 +13,14 @@ import { openPrompt } from './prompts.js';
 /** The specification's limit for one answer. */
 const MAX_VALUES = 100;
 
-export async function complete(catalog: Catalog, round: Round): Promise<MethodResult> {
-  const entry = await findTarget(catalog, objectParam(round.request.params, 'ref'), round);
-  return serveEntry(entry, round, (inner) => suggest(entry.item, inner));
+export async function complete(catalog: Catalog, frame: Frame): Promise<MethodResult> {
+  const entry = await findTarget(catalog, objectParam(frame.request.params, 'ref'), frame);
+  return serveEntry(entry, frame, (inner) => suggest(entry.item, inner));
 }
 
 async function suggest(
   item: Prompt | Resource,
-  { request: { params }, context }: Round,
+  { request: { params }, context }: Frame,
 ): Promise<JsonObject> {
   const argument = objectParam(params, 'argument');
   const name = stringParam(argument, 'name');
@@ -39,15 +39,15 @@ async function suggest(
 async function findTarget(
   catalog: Catalog,
   ref: JsonObject,
-  round: Round,
+  frame: Frame,
 ): Promise<Entry<Prompt | Resource>> {
-  if (ref.type === 'ref/prompt') return openPrompt(catalog, stringParam(ref, 'name'), round);
+  if (ref.type === 'ref/prompt') return openPrompt(catalog, stringParam(ref, 'name'), frame);
   if (ref.type !== 'ref/resource') {
     throw invalidParams(`"ref.type" must be "ref/prompt" or "ref/resource", but is ${quote(ref.type)}.`);
   }
   const uri = uriParam(ref);
-  const { auth } = round.call;
-  const entry = await catalog.viewOf(round).find((section) => section.definedResource(uri, auth));
+  const { auth } = frame.call;
+  const entry = await catalog.viewOf(frame).find((section) => section.definedResource(uri, auth));
   if (!entry) throw invalidParams(`Unknown resource template: ${uri}`);
   entry.item.requireScopes(auth);
   return entry;

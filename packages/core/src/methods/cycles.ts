@@ -1,4 +1,4 @@
-import type { NestedCall, Round } from '../call/round.js';
+import type { NestedCall, Frame } from '../call/frame.js';
 import { UsageError } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import { quote } from '../support/json.js';
@@ -17,7 +17,7 @@ interface Recursion {
 const recursions = new WeakMap<object, Recursion>();
 
 /** Throws if an inner call would be part of a cycle. If it gives a function, call that when the call has ended. */
-export function enterCall({ nestedCalls, replay }: Round, call: NestedCall): (() => void) | undefined {
+export function enterCall({ nestedCalls, replay }: Frame, call: NestedCall): (() => void) | undefined {
   if (nestedCalls.length < LIMITS.nestedCalls && !nestedCalls.some(({ name }) => name === call.name))
     return undefined;
   const recursion = recursions.get(replay) ?? { open: 0 };

@@ -1,28 +1,28 @@
 import type { Item } from '../catalog/item.js';
 import type { Namespace } from '../catalog/namespace.js';
 import type { Entry } from '../catalog/section.js';
-import { InnerRound } from '../call/inner-round.js';
+import { InnerFrame } from '../call/inner-frame.js';
 import type { MethodResult } from '../call/method-result.js';
-import type { Round } from '../call/round.js';
+import type { Frame } from '../call/frame.js';
 import { runMiddleware } from '../call/middleware.js';
 import type { RpcRequest } from '../protocol/envelope.js';
 import { isObject } from '../support/json.js';
 import { andThen, type MaybePromise } from '../support/maybe-promise.js';
 
-type Serve = (round: Round) => MaybePromise<MethodResult>;
+type Serve = (frame: Frame) => MaybePromise<MethodResult>;
 
 /** Serves an item inside the lifespan and the middleware of each included server that leads to it. */
 export function serveEntry(
   entry: Entry<Item>,
-  round: Round,
+  frame: Frame,
   serve: Serve,
   depth = 0,
 ): MaybePromise<MethodResult> {
   const owner = entry.namespace.chain[depth];
-  if (!owner) return serve(round);
+  if (!owner) return serve(frame);
   const { lifespan, middleware } = owner.server;
-  const inner = new InnerRound(round, renamed(round.request, entry, owner), { ...round.place, owner });
-  inner.tool = round.tool;
+  const inner = new InnerFrame(frame, renamed(frame.request, entry, owner), { ...frame.place, owner });
+  inner.tool = frame.tool;
   const next: Serve = () => serveEntry(entry, inner, serve, depth + 1);
   return andThen(lifespan.starting, () =>
     middleware.length > 0 ? runMiddleware(middleware, next, inner) : next(inner),

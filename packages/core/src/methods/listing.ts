@@ -2,7 +2,7 @@ import type { Item } from '../catalog/item.js';
 import type { Entry, Section } from '../catalog/section.js';
 import type { CatalogView } from '../catalog/view.js';
 import { Cacheable } from '../call/method-result.js';
-import type { Round } from '../call/round.js';
+import type { Frame } from '../call/frame.js';
 import type { Auth } from '../protocol/auth.js';
 import { Serialized } from '../protocol/encode.js';
 import { invalidParams, type McpError } from '../protocol/errors.js';
@@ -60,7 +60,7 @@ export class Listing<Listed extends Item> {
   }
 
   /** The page that the round asks for. */
-  page(view: CatalogView, { request, call }: Round): MaybePromise<Cacheable> {
+  page(view: CatalogView, { request, call }: Frame): MaybePromise<Cacheable> {
     const offset = this.readOffset(request.params.cursor);
     const pages = view.hasSources ? null : this.#pagesOf(view.registered);
     if (!pages) {

@@ -1,7 +1,7 @@
 import type { Sealer } from '../backend/sealer.js';
 import type { Catalog } from '../catalog/catalog.js';
 import type { Method } from '../call/method.js';
-import type { Services } from '../call/round.js';
+import type { Services } from '../call/frame.js';
 import type { ListedTool } from '../protocol/types.js';
 import { callTool } from './call-tool.js';
 import { complete } from './completion.js';
@@ -34,25 +34,25 @@ export function catalogMethods({ catalog, settings, sealer, hooks }: MethodParts
     methods: {
       'tools/list': tools.list,
       'tools/call': tools.call,
-      'resources/list': { isCacheable: true, serve: (round) => resources.page(catalog.viewOf(round), round) },
+      'resources/list': { isCacheable: true, serve: (frame) => resources.page(catalog.viewOf(frame), frame) },
       'resources/templates/list': {
         isCacheable: true,
-        serve: (round) => templates.page(catalog.viewOf(round), round),
+        serve: (frame) => templates.page(catalog.viewOf(frame), frame),
       },
-      'resources/read': { isCacheable: true, targetParam: 'uri', serve: (round) => read(catalog, round) },
+      'resources/read': { isCacheable: true, targetParam: 'uri', serve: (frame) => read(catalog, frame) },
       ...promptMethods(catalog, settings),
-      'completion/complete': { serve: (round) => complete(catalog, round) },
+      'completion/complete': { serve: (frame) => complete(catalog, frame) },
     },
     services: {
       place: { owner: catalog.namespace, keyPrefix: '', readDepth: 0 },
-      readResource: (uri, round, place) => readFrom(catalog, uri, round, place),
-      callTool: (name, args, round, place) => callTool(nested, name, args, round, place),
-      async listTools(round) {
+      readResource: (uri, frame, place) => readFrom(catalog, uri, frame, place),
+      callTool: (name, args, frame, place) => callTool(nested, name, args, frame, place),
+      async listTools(frame) {
         const entries = entriesFor(
-          await catalog.viewOf(round).renewed().sections(),
+          await catalog.viewOf(frame).renewed().sections(),
           (each) => each.tools.values(),
-          round.call.auth,
-          round.call.peer.capabilities,
+          frame.call.auth,
+          frame.call.peer.capabilities,
         );
         return entries.map((entry) => JSON.parse(entry.listing()) as ListedTool);
       },

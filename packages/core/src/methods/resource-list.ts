@@ -4,7 +4,7 @@ import type { Entry, Section } from '../catalog/section.js';
 import type { CatalogView } from '../catalog/view.js';
 import { HandlerContext } from '../call/context.js';
 import type { Cacheable } from '../call/method-result.js';
-import type { Round } from '../call/round.js';
+import type { Frame } from '../call/frame.js';
 import { callerKey } from '../protocol/auth.js';
 import type { MaybePromise } from '../support/maybe-promise.js';
 import { badCursor, entriesFor, Listing, type ListSettings } from './listing.js';
@@ -32,14 +32,14 @@ export class ResourceList {
     this.#sealer = sealer;
   }
 
-  page(view: CatalogView, round: Round): MaybePromise<Cacheable> {
+  page(view: CatalogView, frame: Frame): MaybePromise<Cacheable> {
     const isFixed = !view.hasSources && !view.registered.templates.some(({ item }) => item.listsInstances);
-    return isFixed ? this.#listing.page(view, round) : this.#pageWithTemplates(view, round);
+    return isFixed ? this.#listing.page(view, frame) : this.#pageWithTemplates(view, frame);
   }
 
-  async #pageWithTemplates(view: CatalogView, round: Round): Promise<Cacheable> {
-    const { auth } = round.call;
-    const start = this.#readCursor(round);
+  async #pageWithTemplates(view: CatalogView, frame: Frame): Promise<Cacheable> {
+    const { auth } = frame.call;
+    const start = this.#readCursor(frame);
     const sections = await view.sections();
     const listers = entriesFor(sections, ({ templates }) => templates, auth).filter(
       ({ item }) => item.listsInstances && item.allows(auth),
@@ -54,23 +54,23 @@ export class ResourceList {
       if (page.isFullBefore(name)) break;
       await owner.server.lifespan.starting;
       const cursor = name === start.template ? start.cursor : undefined;
-      const ctx = new HandlerContext(round, { ...round.place, owner });
+      const ctx = new HandlerContext(frame, { ...frame.place, owner });
       const { isPaged, entries, nextCursor } = await item.instances(ctx, { cursor, limit: page.room });
       if (isPaged) page.takePage(name, entries, nextCursor);
       else page.take(entries, name);
     }
     return this.#listing.privately(
-      this.#listing.serialize(page.entries, page.next && this.#cursorOf(page.next, round)),
+      this.#listing.serialize(page.entries, page.next && this.#cursorOf(page.next, frame)),
     );
   }
 
   /** A template's own cursor is sealed, so that it comes back unchanged and only from the same caller. */
-  #cursorOf(position: Position, { call }: Round): string {
+  #cursorOf(position: Position, { call }: Frame): string {
     if (position.template === undefined) return this.#listing.cursorAt(position.skip);
     return this.#sealer.seal('cursor', JSON.stringify({ ...position, caller: callerKey(call.auth) }));
   }
 
-  #readCursor({ request, call }: Round): Position {
+  #readCursor({ request, call }: Frame): Position {
     const { cursor } = request.params;
     const text = typeof cursor === 'string' ? this.#sealer.open('cursor', cursor) : undefined;
     if (text === undefined) return { skip: this.#listing.readOffset(cursor) };

@@ -4,7 +4,7 @@ import type { ResourceMatch } from '../catalog/section.js';
 import type { CatalogView } from '../catalog/view.js';
 import { HandlerContext, type Place } from '../call/context.js';
 import { Cacheable, type MethodResult } from '../call/method-result.js';
-import type { Round } from '../call/round.js';
+import type { Frame } from '../call/frame.js';
 import { ResourceNotFoundError, UsageError } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import { checkUriLength, uriParam } from '../protocol/params.js';
@@ -12,18 +12,18 @@ import { andThen, type MaybePromise } from '../support/maybe-promise.js';
 import { serveEntry } from './included.js';
 
 /** Serves `resources/read`. */
-export function read(catalog: Catalog, outer: Round): MaybePromise<MethodResult> {
+export function read(catalog: Catalog, outer: Frame): MaybePromise<MethodResult> {
   const uri = uriParam(outer.request.params);
   return andThen(open(catalog.viewOf(outer), uri, outer), ({ entry, variables }) =>
-    serveEntry(entry, outer, (round) => {
+    serveEntry(entry, outer, (frame) => {
       const { item, guard, sourceId } = entry;
       const hints =
         sourceId === undefined && !guard.isRestricted
           ? item.cache
           : { ttlMs: item.cache.ttlMs, scope: 'private' as const };
-      round.args = variables;
+      frame.args = variables;
       return andThen(
-        item.read(uri, variables, round.context, round),
+        item.read(uri, variables, frame.context, frame),
         (blocks) => new Cacheable({ contents: blocks.map(toWire) }, hints),
       );
     }),
@@ -31,11 +31,11 @@ export function read(catalog: Catalog, outer: Round): MaybePromise<MethodResult>
 }
 
 /** Serves `ctx.readResource`. */
-export async function readFrom(catalog: Catalog, uri: string, round: Round, from: Place): Promise<Block[]> {
+export async function readFrom(catalog: Catalog, uri: string, frame: Frame, from: Place): Promise<Block[]> {
   if (from.readDepth >= LIMITS.nestedReads) {
     throw new UsageError(`Resources read each other ${LIMITS.nestedReads} levels deep. Break the loop.`);
   }
-  const { entry, variables } = await open(catalog.viewOf(round).renewed(), checkUriLength(uri), round);
+  const { entry, variables } = await open(catalog.viewOf(frame).renewed(), checkUriLength(uri), frame);
   const { item, namespace: owner } = entry;
   await owner.server.lifespan.starting;
   // Resolvers get a template's variables as their arguments, as they would in a client's read.
@@ -43,13 +43,13 @@ export async function readFrom(catalog: Catalog, uri: string, round: Round, from
   return item.read(
     uri,
     variables,
-    new HandlerContext(round, { ...from, owner, template, readDepth: from.readDepth + 1 }),
-    round,
+    new HandlerContext(frame, { ...from, owner, template, readDepth: from.readDepth + 1 }),
+    frame,
   );
 }
 
-function open(view: CatalogView, uri: string, round: Round): MaybePromise<ResourceMatch> {
-  const { auth } = round.call;
+function open(view: CatalogView, uri: string, frame: Frame): MaybePromise<ResourceMatch> {
+  const { auth } = frame.call;
   return andThen(view.resource(uri, auth), (match) => {
     if (!match) throw new ResourceNotFoundError(uri);
     match.entry.guard.requireScopes(auth);

@@ -3,7 +3,7 @@ import type { Entry, Section } from '../catalog/section.js';
 import type { Tool } from '../catalog/tool.js';
 import type { MethodResult } from '../call/method-result.js';
 import type { Method } from '../call/method.js';
-import type { Round } from '../call/round.js';
+import type { Frame } from '../call/frame.js';
 import { invalidParams, ToolError } from '../protocol/errors.js';
 import { stringParam } from '../protocol/params.js';
 import type { JsonObject } from '../support/json.js';
@@ -19,10 +19,10 @@ export interface ToolSettings extends ListSettings {
 export interface ToolHooks {
   /** Whether `tools/list` shows a tool. One that it leaves out can still be called. */
   listsTool?(tool: Entry<Tool>): boolean;
-  /** Runs before the middleware, and may point `round.request` at another tool. */
-  redirectToolCall?(round: Round): MaybePromise<void>;
+  /** Runs before the middleware, and may point `frame.request` at another tool. */
+  redirectToolCall?(frame: Frame): MaybePromise<void>;
   /** Gives what runs in place of the handler once the arguments and dependencies are ready, or nothing. */
-  aroundToolCall?(tool: Entry<Tool>, round: Round): (() => MaybePromise<JsonObject>) | undefined;
+  aroundToolCall?(tool: Entry<Tool>, frame: Frame): (() => MaybePromise<JsonObject>) | undefined;
 }
 
 /** Some clients read only the first page, and would miss the other tools without a word. */
@@ -31,19 +31,19 @@ const TOOLS_PER_PAGE = 1000;
 /** Checks a call and runs its tool, inside the servers that include it. With `wasAdmitted`, scopes are not checked. */
 export function runTool(
   entry: Entry<Tool>,
-  outer: Round,
+  outer: Frame,
   hooks: readonly ToolHooks[],
   wasAdmitted = false,
 ): MaybePromise<MethodResult> {
   outer.tool = entry;
-  return serveEntry(entry, outer, (round) => {
+  return serveEntry(entry, outer, (frame) => {
     const { item, namespace } = entry;
-    if (!wasAdmitted) item.requireScopes(round.call.auth);
+    if (!wasAdmitted) item.requireScopes(frame.call.auth);
     let proceed: (() => MaybePromise<JsonObject>) | undefined;
-    for (const hook of hooks) proceed ??= hook.aroundToolCall?.(entry, round);
+    for (const hook of hooks) proceed ??= hook.aroundToolCall?.(entry, frame);
     return andThen(
-      item.prepare(round, namespace.server.settings.lenientArguments),
-      proceed ?? (() => item.run(round)),
+      item.prepare(frame, namespace.server.settings.lenientArguments),
+      proceed ?? (() => item.run(frame)),
     );
   });
 }
@@ -52,16 +52,16 @@ export function runTool(
 export class ToolMethods {
   readonly list: Method = {
     isCacheable: true,
-    serve: (round) => this.#listingFor(round).page(this.#catalog.viewOf(round), round),
+    serve: (frame) => this.#listingFor(frame).page(this.#catalog.viewOf(frame), frame),
   };
   readonly call: Method = {
     targetParam: 'name',
-    prepare: (round) => this.#prepare(round, 0),
+    prepare: (frame) => this.#prepare(frame, 0),
     timeoutMs: ({ tool }) => {
       const entry = tool as Entry<Tool> | undefined;
       return entry?.item.timeoutMs ?? (entry ?? this.#catalog).namespace.timeoutMs;
     },
-    serve: (round) => this.#call(round),
+    serve: (frame) => this.#call(frame),
   };
   readonly #catalog: Catalog;
   readonly #settings: ToolSettings;
@@ -83,31 +83,31 @@ export class ToolMethods {
     ];
   }
 
-  #listingFor({ needsObjectOutput }: Round): Listing<Tool> {
+  #listingFor({ needsObjectOutput }: Frame): Listing<Tool> {
     return this.#listings[needsObjectOutput ? 1 : 0];
   }
 
   /** Finds the tool for the middleware. A failure is left for `#call`, so that the middleware sees it. */
-  #prepare(round: Round, index: number): MaybePromise<void> {
+  #prepare(frame: Frame, index: number): MaybePromise<void> {
     const hook = this.#redirects[index];
-    if (hook) return andThen(hook.redirectToolCall!(round), () => this.#prepare(round, index + 1));
+    if (hook) return andThen(hook.redirectToolCall!(frame), () => this.#prepare(frame, index + 1));
     try {
-      const found = this.#find(round);
+      const found = this.#find(frame);
       if (isPromise(found))
         return found.then(
-          (entry) => void (round.tool = entry),
+          (entry) => void (frame.tool = entry),
           () => {},
         );
-      round.tool = found;
+      frame.tool = found;
     } catch {}
   }
 
-  #call(round: Round): MaybePromise<MethodResult> {
-    const prepared = round.tool as Entry<Tool> | undefined;
-    if (prepared && this.#isStillMeant(prepared, round)) return runTool(prepared, round, this.#hooks);
-    return andThen(this.#find(round), (entry) => {
-      if (entry) return runTool(entry, round, this.#hooks);
-      const message = `Unknown tool: ${String(round.request.params.name).slice(0, 256)}`;
+  #call(frame: Frame): MaybePromise<MethodResult> {
+    const prepared = frame.tool as Entry<Tool> | undefined;
+    if (prepared && this.#isStillMeant(prepared, frame)) return runTool(prepared, frame, this.#hooks);
+    return andThen(this.#find(frame), (entry) => {
+      if (entry) return runTool(entry, frame, this.#hooks);
+      const message = `Unknown tool: ${String(frame.request.params.name).slice(0, 256)}`;
       throw this.#settings.unknownTool === 'error' ? invalidParams(message) : new ToolError(message);
     });
   }
@@ -116,7 +116,7 @@ export class ToolMethods {
    * Middleware may have renamed the call, or changed what is registered. A source's tool is not looked up again,
    * since a slower source may have loaded a namesake that the middleware has not seen.
    */
-  #isStillMeant({ name, sourceId }: Entry<Tool>, { request }: Round): boolean {
+  #isStillMeant({ name, sourceId }: Entry<Tool>, { request }: Frame): boolean {
     if (this.#catalog.server.middleware.length === 0) return true;
     return (
       sourceId !== undefined &&
@@ -125,10 +125,10 @@ export class ToolMethods {
     );
   }
 
-  #find(round: Round): MaybePromise<Entry<Tool> | undefined> {
-    const name = stringParam(round.request.params, 'name');
-    const { auth, peer } = round.call;
-    const client = round.isDirect ? peer.capabilities : undefined;
-    return this.#catalog.viewOf(round).tool(name, auth, client);
+  #find(frame: Frame): MaybePromise<Entry<Tool> | undefined> {
+    const name = stringParam(frame.request.params, 'name');
+    const { auth, peer } = frame.call;
+    const client = frame.isDirect ? peer.capabilities : undefined;
+    return this.#catalog.viewOf(frame).tool(name, auth, client);
   }
 }

@@ -5,7 +5,7 @@ import { SharedSecret } from '../backend/shared-secret.js';
 import { Catalog, type Placement } from '../catalog/catalog.js';
 import type { CatalogServer } from '../catalog/namespace.js';
 import { Switches } from '../catalog/switches.js';
-import type { Services } from '../call/round.js';
+import type { Services } from '../call/frame.js';
 import type { Middleware } from '../call/types.js';
 import { Dispatcher } from '../call/dispatcher.js';
 import { Eras } from '../eras/eras.js';

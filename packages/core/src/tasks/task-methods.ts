@@ -2,7 +2,7 @@ import type { Catalog } from '../catalog/catalog.js';
 import type { Entry } from '../catalog/section.js';
 import type { Tool } from '../catalog/tool.js';
 import type { Call } from '../call/call.js';
-import type { Round } from '../call/round.js';
+import type { Frame } from '../call/frame.js';
 import { checkAnswer } from '../call/asking/questions.js';
 import { callerKey, isOwner } from '../protocol/auth.js';
 import { requireCapabilities } from '../protocol/capabilities.js';
@@ -47,12 +47,12 @@ export class TaskMethods {
 
   /** Turns a prepared call into a task, and gives its handle once any replica can answer for it. */
   async create(
-    round: Round,
+    frame: Frame,
     entry: Entry<Tool>,
     { ttlMs, pollIntervalMs }: TaskSettings,
   ): Promise<JsonObject> {
     const { records } = this.#service;
-    const { call } = round;
+    const { call } = frame;
     const { journal } = call;
     // The journal's id is random, and stays the same if the last round is sent twice, so that makes one task.
     const taskId = digest(['task', journal.id]);
@@ -62,7 +62,7 @@ export class TaskMethods {
 
     return this.#limit.admit(owner, async () => {
       if (call.abortReason) throw call.abortReason;
-      const task = await records.create(fresh, storeCall(call, this.#targetOf(round, entry)), journal.steps);
+      const task = await records.create(fresh, storeCall(call, this.#targetOf(frame, entry)), journal.steps);
       if (task.status === 'working') await this.#enqueue(task, owner, task.createdAt === fresh.createdAt);
       return { resultType: 'task', ...summaryOf(task) };
     });
@@ -115,11 +115,11 @@ export class TaskMethods {
     return admitted;
   }
 
-  #targetOf(round: Round, { name, sourceId, item }: Entry<Tool>): Target {
-    const view = this.#catalog.viewOf(round);
-    const args = round.request.params.arguments;
+  #targetOf(frame: Frame, { name, sourceId, item }: Entry<Tool>): Target {
+    const view = this.#catalog.viewOf(frame);
+    const args = frame.request.params.arguments;
     const sourceKeys = view.hasSources ? view.keys() : undefined;
-    return { name, arguments: args, reading: readingOf(item.input, args, round.args), sourceId, sourceKeys };
+    return { name, arguments: args, reading: readingOf(item.input, args, frame.args), sourceId, sourceKeys };
   }
 
   /** A job whose write has failed may still arrive. So the task is removed, and if that fails the client is warned. */

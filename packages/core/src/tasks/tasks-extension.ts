@@ -2,7 +2,7 @@ import type { Entry } from '../catalog/section.js';
 import type { Tool } from '../catalog/tool.js';
 import type { Call } from '../call/call.js';
 import type { Method } from '../call/method.js';
-import type { Round } from '../call/round.js';
+import type { Frame } from '../call/frame.js';
 import { createExtension, type Extension } from '../extensions/extension.js';
 import { requireCapabilities } from '../protocol/capabilities.js';
 import { ToolError } from '../protocol/errors.js';
@@ -52,7 +52,7 @@ export function tasksExtension(options: TaskServerOptions): Extension {
       listenFilters: {
         taskIds: async (wanted, call) => service.watch(await tasks.admitWatcher(call, wanted), call.exchange),
       },
-      aroundToolCall: (tool, round) => asTask(tasks, tool, round),
+      aroundToolCall: (tool, frame) => asTask(tasks, tool, frame),
       connect: () => service.connect(),
       start: () => service.startWork(),
       drain: (drainMs) => service.drain(drainMs),
@@ -70,15 +70,15 @@ function aboutOneTask(serve: (call: Call) => Promise<JsonObject>): Method {
 function asTask(
   tasks: TaskMethods,
   entry: Entry<Tool>,
-  round: Round,
+  frame: Frame,
 ): (() => Promise<JsonObject>) | undefined {
   const settings = entry.item.option(TASK_OPTION);
   if (!settings) return undefined;
-  const { peer } = round.call;
-  const isNested = round.nestedCalls.length > 0;
+  const { peer } = frame.call;
+  const isNested = frame.nestedCalls.length > 0;
   if (!isNested && !peer.hasSession && takesTasks(peer.capabilities)) {
     // A resolver may have caught the throw that ended its round.
-    return () => (round.isSuspended ? round.replay.close() : tasks.create(round, entry, settings));
+    return () => (frame.isSuspended ? frame.replay.close() : tasks.create(frame, entry, settings));
   }
   if (settings.mode === 'optional') return undefined;
   if (isNested) {

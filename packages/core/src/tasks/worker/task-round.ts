@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Place } from '../../call/context.js';
-import { Round } from '../../call/round.js';
+import { Frame } from '../../call/frame.js';
 import type { StepWork } from '../../call/asking/replay.js';
 import { isInsideStep } from '../../call/asking/step-scope.js';
 import { Suspension } from '../../call/asking/suspension.js';
@@ -19,7 +19,7 @@ export async function inOwnTurn<T>(value: T): Promise<Awaited<T>> {
 }
 
 /** A round that can stop between two steps, so that another worker can go on without repeating one. */
-export class TaskRound extends Round {
+export class TaskRound extends Frame {
   readonly #stepsUnderWay = new Set<Promise<unknown>>();
   #isLeaving = false;
   #refusedSteps = 0;

@@ -5,7 +5,7 @@ import type { Tool } from '../../catalog/tool.js';
 import type { CatalogView } from '../../catalog/view.js';
 import type { Call, Delivery, Ending } from '../../call/call.js';
 import type { Method } from '../../call/method.js';
-import type { Round } from '../../call/round.js';
+import type { Frame } from '../../call/frame.js';
 import type { ExtensionHost } from '../../extensions/extension.js';
 import { Journal } from '../../call/asking/journal.js';
 import type { OpenQuestion } from '../../call/asking/replay.js';
@@ -50,7 +50,7 @@ export class TaskRun implements Delivery {
   readonly #tool: Entry<Tool>;
   readonly #status = new StatusWriter((message) => this.#change((task) => withMessage(task, message)));
   readonly #call: TaskCall;
-  readonly #round: TaskRound;
+  readonly #frame: TaskRound;
   /** Settles when the handler has returned. */
   #handler: Promise<void> | undefined;
   /** What the round's outcome does to the task. */
@@ -81,9 +81,9 @@ export class TaskRun implements Delivery {
       save: (key, json) => this.#storeStep(() => records.saveStep(task, key, json)),
     };
     this.#call = call;
-    this.#round = new TaskRound(call, host.services);
-    this.#round.tool = tool;
-    this.#round.view = view;
+    this.#frame = new TaskRound(call, host.services);
+    this.#frame.tool = tool;
+    this.#frame.view = view;
   }
 
   /** Rejects if the store cannot be reached. */
@@ -91,8 +91,8 @@ export class TaskRun implements Delivery {
     const { dispatcher } = this.#host;
     const call = this.#call;
     const tool = this.#tool;
-    const hooks: ToolHooks = { aroundToolCall: (_tool, round) => () => this.#runHandler(round) };
-    const method: Method = { serve: (round) => runTool(tool, round, [hooks], true) };
+    const hooks: ToolHooks = { aroundToolCall: (_tool, frame) => () => this.#runHandler(frame) };
+    const method: Method = { serve: (frame) => runTool(tool, frame, [hooks], true) };
     return new Promise((resolve, reject) => {
       this.#release = resolve;
       // The end of the call decides, since a handler that is stuck in a retry loop never returns.
@@ -101,7 +101,7 @@ export class TaskRun implements Delivery {
         const transition = this.#transition;
         if (transition) this.#finish(transition).then(() => resolve('done'), reject);
       });
-      this.#handler = dispatcher.runInBackground(this.#round, method, `task ${tool.name}`).then(() => {
+      this.#handler = dispatcher.runInBackground(this.#frame, method, `task ${tool.name}`).then(() => {
         if (call.outcome === 'cancelled') resolve(this.#isUnwanted ? 'done' : 'elsewhere');
       });
     });
@@ -113,9 +113,9 @@ export class TaskRun implements Delivery {
    */
   async handOver(): Promise<void> {
     const call = this.#call;
-    await this.#round.leave();
-    if (call.outcome || this.#hasReturned || this.#round.isUnwinding) return;
-    if (this.#round.wasCutShort) return this.abandon(SHUT_DOWN, 'elsewhere');
+    await this.#frame.leave();
+    if (call.outcome || this.#hasReturned || this.#frame.isUnwinding) return;
+    if (this.#frame.wasCutShort) return this.abandon(SHUT_DOWN, 'elsewhere');
     if (call.journal.steps.size === 0) return;
     this.abandon(SHUT_DOWN, 'elsewhere');
     await this.#handler;
@@ -134,8 +134,8 @@ export class TaskRun implements Delivery {
   }
 
   async ask(call: Call, questions: ReadonlyMap<string, OpenQuestion>): Promise<JsonObject | undefined> {
-    if (this.#round.wasCutShort) {
-      await this.#round.leave();
+    if (this.#frame.wasCutShort) {
+      await this.#frame.leave();
       call.end(undefined);
       return undefined;
     }
@@ -162,11 +162,11 @@ export class TaskRun implements Delivery {
     this.abandon('The task has moved to another worker.', SOON);
   }
 
-  async #runHandler(round: Round): Promise<JsonObject> {
+  async #runHandler(frame: Frame): Promise<JsonObject> {
     const { item } = this.#tool;
-    const value = await item.callHandler(round);
+    const value = await item.callHandler(frame);
     this.#hasReturned = true;
-    return toCallResult(await inOwnTurn(value), item, round);
+    return toCallResult(await inOwnTurn(value), item, frame);
   }
 
   /** A worker that was frozen may have lost the task, and hears of that only when it next renews its lock. */

@@ -5,19 +5,19 @@ import { followSignals } from '../support/follow-signals.js';
 import type { MaybePromise } from '../support/maybe-promise.js';
 import type { Place } from './context.js';
 import { guardListeners } from './guarded-signal.js';
-import { Round, type NestedCall } from './round.js';
+import { Frame, type NestedCall } from './frame.js';
 
 /** A part of a round with a request and a Context of its own, such as an included server sees. */
-export class InnerRound extends Round {
-  protected readonly outer: Round;
+export class InnerFrame extends Frame {
+  protected readonly outer: Frame;
 
-  constructor(outer: Round, request: RpcRequest, place: Place) {
+  constructor(outer: Frame, request: RpcRequest, place: Place) {
     super(outer.call, outer.services, place);
     this.outer = outer;
     this.request = request;
   }
 
-  override get root(): Round {
+  override get root(): Frame {
     return this.outer.root;
   }
 
@@ -41,7 +41,7 @@ export class InnerRound extends Round {
     return this.outer.isSuspended;
   }
 
-  override run<T>(work: (round: this) => MaybePromise<T>): MaybePromise<T> {
+  override run<T>(work: (frame: this) => MaybePromise<T>): MaybePromise<T> {
     return this.outer.run(() => work(this));
   }
 
@@ -55,7 +55,7 @@ export class InnerRound extends Round {
 }
 
 /** The round of a tool that another has called. It is a branch of its caller's round, with keys of its own. */
-export class NestedRound extends InnerRound {
+export class NestedFrame extends InnerFrame {
   readonly #calls: readonly NestedCall[];
   readonly #callerBranch: object | undefined;
   readonly #controller = new AbortController();
@@ -63,7 +63,7 @@ export class NestedRound extends InnerRound {
   #signal: AbortSignal | undefined;
   #hasRefused = false;
 
-  constructor(outer: Round, from: Place, key: string, call: NestedCall, args: unknown) {
+  constructor(outer: Frame, from: Place, key: string, call: NestedCall, args: unknown) {
     const { id, meta } = outer.request;
     const params = { name: call.name, arguments: args };
     let abandon!: () => void;
@@ -77,7 +77,7 @@ export class NestedRound extends InnerRound {
     void from.abandoned?.then(abandon);
   }
 
-  override get root(): Round {
+  override get root(): Frame {
     return this;
   }
 
@@ -103,7 +103,7 @@ export class NestedRound extends InnerRound {
     this.#abandon();
   }
 
-  override run<T>(work: (round: this) => MaybePromise<T>): Promise<T> {
+  override run<T>(work: (frame: this) => MaybePromise<T>): Promise<T> {
     return this.replay.runBranch(this.place.branch!, this.#callerBranch, () => work(this));
   }
 

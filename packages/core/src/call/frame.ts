@@ -6,7 +6,7 @@ import { ErrorCode, McpError, UsageError } from '../protocol/errors.js';
 import type { CallToolResult, ListedTool } from '../protocol/types.js';
 import { isPromise, type MaybePromise } from '../support/maybe-promise.js';
 import type { Call, Peer } from './call.js';
-import { HandlerContext, type Place, type RoundServices } from './context.js';
+import { HandlerContext, type Place, type FrameServices } from './context.js';
 import { Dependencies, type Resolution } from './dependencies.js';
 import type { Context, Resolver, ResourceBlock } from './types.js';
 
@@ -26,15 +26,15 @@ const MAX_LATE_ATTEMPTS = 100_000;
 export interface Services {
   /** Where the mounted server's own middleware and handlers run. */
   readonly place: Place;
-  readResource(uri: string, round: Round, place: Place): Promise<ResourceBlock[]>;
-  listTools(round: Round): Promise<ListedTool[]>;
-  callTool(name: string, args: unknown, round: Round, place: Place): Promise<CallToolResult>;
+  readResource(uri: string, frame: Frame, place: Place): Promise<ResourceBlock[]>;
+  listTools(frame: Frame): Promise<ListedTool[]>;
+  callTool(name: string, args: unknown, frame: Frame, place: Place): Promise<CallToolResult>;
   /** Never rejects. */
   completeElicitation(elicitationId: string): Promise<void>;
 }
 
 /** One run of a call's middleware and handler. What only asking needs is made on first use. */
-export class Round<Client extends Peer = Peer> implements RoundServices {
+export class Frame<Client extends Peer = Peer> implements FrameServices {
   readonly call: Call<Client>;
   readonly services: Services;
   readonly place: Place;
@@ -42,7 +42,7 @@ export class Round<Client extends Peer = Peer> implements RoundServices {
   /** The request as middleware and the handler see it. An extension may point it at another tool. */
   request: RpcRequest;
   /** The tool that the request calls, once it has been found. */
-  tool: RoundServices['tool'];
+  tool: FrameServices['tool'];
   /** The caller's view of the catalog, once it is known. Read it with `catalog.viewOf`. */
   view: object | undefined;
   /** The validated arguments, once there are any. */
@@ -61,7 +61,7 @@ export class Round<Client extends Peer = Peer> implements RoundServices {
   }
 
   /** The round that the mounted server's middleware runs in. An included server has its own inside that. */
-  get root(): Round {
+  get root(): Frame {
     return this;
   }
 
@@ -93,7 +93,7 @@ export class Round<Client extends Peer = Peer> implements RoundServices {
   }
 
   /** Runs `work`. If it asked something, its outcome is discarded and a suspension is thrown. */
-  run<T>(work: (round: this) => MaybePromise<T>): MaybePromise<T> {
+  run<T>(work: (frame: this) => MaybePromise<T>): MaybePromise<T> {
     let outcome: MaybePromise<T>;
     try {
       outcome = work(this);

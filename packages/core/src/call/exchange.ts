@@ -66,6 +66,8 @@ export interface Exchange {
   readonly request: unknown;
   /** The request's body as the host has it. It stays in memory until the exchange ends. */
   readonly body?: unknown;
+  /** What the transport pays into the budget until the exchange ends. A call that outlives it pays from then on. */
+  readonly bytes?: number;
   /** Set where there is no request to tell it, as in a task. Read it with `originOf`. */
   readonly origin?: ClientOrigin | undefined;
   readonly auth: Auth | null;

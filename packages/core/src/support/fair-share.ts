@@ -1,9 +1,11 @@
 /** How much of something that callers share is in use, in bytes or as a count. */
 export interface Usage {
   readonly total: number;
-  /** What the caller who asks for more holds. Nothing where callers cannot be told apart. */
+  /** What the caller who asks for more holds. `undefined` where callers cannot be told apart. */
   readonly own: number | undefined;
 }
+
+export const RESERVED_PART: number = 1 / 8;
 
 /**
  * Whether a caller may have `amount` more. The last `reservedPart` of the capacity is for those who hold little.
@@ -13,7 +15,7 @@ export function fitsFairly(
   amount: number,
   { total, own }: Usage,
   capacity: number,
-  reservedPart = 1 / 8,
+  reservedPart: number = RESERVED_PART,
 ): boolean {
   const free = capacity - total;
   if (own === undefined) return amount <= free;

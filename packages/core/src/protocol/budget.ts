@@ -1,0 +1,202 @@
+import { getHeapStatistics } from 'node:v8';
+import { fitsFairly, RESERVED_PART } from '../support/fair-share.js';
+import { unavailable, type Refusal } from './errors.js';
+
+/** The rest is for the app, for what handlers allocate, and for garbage. */
+const PART_OF_HEAP = 1 / 4;
+/** The `holderKey` of every caller who has not signed in. */
+const ANONYMOUS = '';
+const KEPT_FROM_ANONYMOUS = 1 / 32;
+/** Once charges that cannot be refused add up to this many times the capacity, what is in use is evicted too. */
+const OVERDRAFT = 2;
+
+/** Something that is kept for a caller, and can be given up. */
+export interface Evictable {
+  /** While this is true it gives way to callers who hold less, but not to its own caller's newer work. */
+  readonly isInUse?: boolean;
+  /** Lets go of the memory, and must not throw. Its charge has already been released. */
+  evict(): void;
+}
+
+/** What one caller holds. It exists while the caller has a charge. */
+class Account {
+  readonly owner: string;
+  bytes = 0;
+  charges = 0;
+
+  constructor(owner: string) {
+    this.owner = owner;
+  }
+}
+
+/** The totals of a budget, which its charges keep up to date. */
+class Ledger {
+  readonly accounts = new Map<string, Account>();
+  /** For each account that has any, oldest first. */
+  readonly evictables = new Map<Account, Map<Charge, Evictable>>();
+  bytes = 0;
+}
+
+const collected = new FinalizationRegistry<Charge>((charge) => charge.release());
+
+/** The bytes that one thing holds for one caller. Once it is released or evicted, its methods do nothing. */
+class Charge {
+  readonly #budget: Budget;
+  readonly #ledger: Ledger;
+  #account: Account | undefined;
+  #bytes = 0;
+
+  constructor(budget: Budget, ledger: Ledger, owner: string) {
+    this.#budget = budget;
+    this.#ledger = ledger;
+    let account = ledger.accounts.get(owner);
+    if (!account) ledger.accounts.set(owner, (account = new Account(owner)));
+    account.charges++;
+    this.#account = account;
+  }
+
+  get bytes(): number {
+    return this.#bytes;
+  }
+
+  /** Adds to it as `Budget.reserve` does, and so may evict or throw. */
+  grow(bytes: number): void {
+    if (this.#account && bytes > 0) this.#budget.requireRoom(this.#account.owner, bytes);
+    this.resize(this.#bytes + bytes);
+  }
+
+  /** Sets its size as `Budget.charge` does, and so never throws. */
+  resize(bytes: number): void {
+    const account = this.#account;
+    if (!account) return;
+    const growth = bytes - this.#bytes;
+    this.#bytes = bytes;
+    account.bytes += growth;
+    this.#ledger.bytes += growth;
+    if (growth > 0 && this.#ledger.bytes > this.#budget.capacity) {
+      queueMicrotask(() => this.#budget.trim(account.owner));
+    }
+  }
+
+  /** Makes it the newest of what its caller can lose. `undefined` protects it again. */
+  setEvictable(evictable: Evictable | undefined): void {
+    const account = this.#account;
+    if (!account) return;
+    const { evictables } = this.#ledger;
+    const own = evictables.get(account);
+    own?.delete(this);
+    if (evictable) evictables.set(account, (own ?? new Map<Charge, Evictable>()).set(this, evictable));
+    else if (own?.size === 0) evictables.delete(account);
+  }
+
+  /** Also releases it once `holder` has been garbage collected, as happens to a handler that can never resume. */
+  releaseWith(holder: object): void {
+    collected.register(holder, this);
+  }
+
+  release(): void {
+    const account = this.#account;
+    if (!account) return;
+    this.resize(0);
+    this.setEvictable(undefined);
+    this.#account = undefined;
+    if (--account.charges === 0) this.#ledger.accounts.delete(account.owner);
+  }
+}
+
+export type { Charge };
+
+/**
+ * Bounds the memory that is held for clients. When it is full it evicts, from the caller who holds most, and then
+ * refuses by `fitsFairly`. An `owner` is a caller's `holderKey`, and sizes come from `sizeOf`.
+ */
+export class Budget {
+  readonly capacity: number;
+  readonly #ledger = new Ledger();
+
+  constructor(capacity: number) {
+    this.capacity = capacity;
+  }
+
+  get used(): number {
+    return this.#ledger.bytes;
+  }
+
+  /** Charges for something that is about to be kept. Throws a 503 if there is no room for it. */
+  reserve(owner: string, bytes: number, evictable?: Evictable): Charge {
+    this.requireRoom(owner, bytes);
+    return this.charge(owner, bytes, evictable);
+  }
+
+  /** Charges for memory that is already taken. Any eviction that this causes comes in a later microtask. */
+  charge(owner: string, bytes: number, evictable?: Evictable): Charge {
+    const charge = new Charge(this, this.#ledger, owner);
+    charge.resize(bytes);
+    if (evictable) charge.setEvictable(evictable);
+    return charge;
+  }
+
+  /** Throws a 503 unless there is room for something that will be kept. Charges nothing. */
+  requireRoom(owner: string, bytes: number): void {
+    this.#require(owner, bytes, false);
+  }
+
+  /**
+   * The same for work that should soon end, such as a request. Anonymous callers cannot be told apart, so here
+   * each counts as holding nothing, and is served while the streams and records of the others fill their share.
+   */
+  admit(owner: string, bytes: number): void {
+    this.#require(owner, bytes, owner === ANONYMOUS);
+  }
+
+  /** Evicts what it can, after a charge of this owner has passed the capacity. */
+  trim(owner: string): void {
+    while (this.used > this.capacity && this.#evictFor(owner, 0));
+  }
+
+  #require(owner: string, bytes: number, isNewcomer: boolean): void {
+    const unreserved = this.capacity * (1 - RESERVED_PART);
+    if (this.used + bytes <= unreserved) return;
+    while (!this.#fits(owner, bytes, isNewcomer)) {
+      if (bytes > unreserved || !this.#evictFor(owner, bytes)) throw this.#refusal();
+    }
+  }
+
+  #fits(owner: string, bytes: number, isNewcomer: boolean): boolean {
+    const { used: total, capacity } = this;
+    if (isNewcomer && total + bytes > capacity * (1 - KEPT_FROM_ANONYMOUS)) return false;
+    return fitsFairly(bytes, { total, own: isNewcomer ? 0 : this.#heldBy(owner) }, capacity);
+  }
+
+  #heldBy(owner: string): number {
+    return this.#ledger.accounts.get(owner)?.bytes ?? 0;
+  }
+
+  /** Evicts one thing: of the caller who holds most, if that is more than `owner` would hold, or else of `owner`. */
+  #evictFor(owner: string, bytes: number): boolean {
+    const { accounts, evictables } = this.#ledger;
+    const own = accounts.get(owner);
+    let victim = own;
+    let most = this.#heldBy(owner) + bytes;
+    for (const account of evictables.keys()) if (account.bytes > most) most = (victim = account).bytes;
+
+    const sparesInUse = victim === own && this.used <= this.capacity * OVERDRAFT;
+    for (const [charge, evictable] of (victim && evictables.get(victim)) ?? []) {
+      if (sparesInUse && evictable.isInUse) continue;
+      charge.release();
+      evictable.evict();
+      return true;
+    }
+    return false;
+  }
+
+  #refusal(): Refusal {
+    return unavailable(
+      `The server has no room for this in its memory budget of ${this.capacity} bytes, a quarter of its heap. ` +
+        'Send less, close streams that you do not need, or try again later.',
+    );
+  }
+}
+
+/** One for the process, whose heap all servers and mounts share. */
+export const budget: Budget = new Budget(Math.floor(getHeapStatistics().heap_size_limit * PART_OF_HEAP));

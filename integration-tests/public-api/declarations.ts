@@ -1,10 +1,8 @@
 import { readFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 
 // Reads the declaration files that the compiler wrote, in which every statement begins a line.
 
-const CORE = join(dirname(createRequire(import.meta.url).resolve('mcp-mount')), 'internal.d.ts');
 const STATEMENT = /^(\/\*\*(?:(?!\*\/)[^])*\*\/\n)?([a-z].*(?:\n[ }\])>].*)*)/gm;
 const LINK = /^(import|export) (?:type )?(?:\{(.*)\}|\*) from '(.*)';$/;
 const DECLARATION =
@@ -14,11 +12,12 @@ const COMMENT = / *\/\*\*[^]*?\*\/\n/g;
 const OPAQUE_MEMBER = /^ +(?:readonly )?\[[A-Z_]+\].*;\n/gm;
 
 function locate(specifier, from) {
-  if (specifier === '#core') return CORE;
   return specifier.startsWith('.') ? join(dirname(from), specifier.replace(/\.js$/, '.d.ts')) : undefined;
 }
 
 const modules = new Map();
+/** What the files that were read add to core's interfaces, such as the options of tools. */
+const augmentations = [];
 
 /** A file's names, each with its declarations, and which of them it exports. */
 function readModule(path) {
@@ -31,6 +30,10 @@ function readModule(path) {
   };
 
   for (const [, comment, statement] of readFileSync(path, 'utf8').matchAll(STATEMENT)) {
+    if (statement.startsWith('declare module')) {
+      const text = statement.replace(/'.*'/, "'mcp-mount'").replace(COMMENT, '');
+      augmentations.push({ name: /interface (\w+)/.exec(text)[1], path, text });
+    }
     const [, isExported, name] = DECLARATION.exec(statement) ?? [];
     if (name) {
       const text = statement
@@ -67,7 +70,7 @@ export function exportsOf(path) {
 
 /** These declarations, and all of ours that they mention, however indirectly. */
 export function reachableFrom(declarations) {
-  const reached = new Set(declarations);
+  const reached = new Set([...declarations, ...augmentations]);
   for (const { text, path } of reached) {
     for (const name of text.match(/\w+/g)) for (const each of declarationsOf(name, path)) reached.add(each);
   }

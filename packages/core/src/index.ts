@@ -55,5 +55,3 @@ export type {
 } from './protocol/types.js';
 export type { JsonSchema, Schema } from './schema/types.js';
 export type { Logger } from './support/logger.js';
-export type { TaskOptions } from './tasks/task-option.js';
-export type { TaskStore } from './tasks/store/task-store.js';

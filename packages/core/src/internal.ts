@@ -32,7 +32,7 @@ export {
 export { isHostRefusal } from './http/authenticator.js';
 export { reportFault, reportWarning, urlTenantOf } from './http/token-faults.js';
 
-// For backends and task stores.
+// For backends.
 export {
   CONNECT,
   type BackendConnection,
@@ -43,7 +43,6 @@ export {
 export { memoryBackend } from './backend/memory-backend.js';
 export type { Broadcast, Replicas } from './backend/replicas.js';
 export type { Sealer } from './backend/sealer.js';
-export * from './tasks/store/task-store.js';
 
 // For extensions, and for packages that make tools and resources.
 export { readCacheHints, UNCACHED } from './catalog/cache-hints.js';
@@ -56,13 +55,48 @@ export type { CatalogView } from './catalog/view.js';
 export { callOf } from './call/context.js';
 export { Cacheable, type MethodResult } from './call/method-result.js';
 export { originOf, type ClientOrigin } from './call/origin.js';
-export type { Frame } from './call/frame.js';
+export { addBuiltIn, type BuiltInExtension, type ExtensionServerOptions } from './extensions/built-in.js';
 export { createExtension, type ExtensionHooks, type ExtensionHost } from './extensions/extension.js';
 export { serveEntry } from './methods/included.js';
 export { entriesFor, Listing } from './methods/listing.js';
 export { prepareInput } from './schema/input.js';
 export { makePortable } from './schema/portable.js';
 export { listOf, mapChildren, objectOf, omit } from './schema/walk.js';
+
+// For extensions that run calls of their own.
+export { Journal, type StoredJournal } from './call/asking/journal.js';
+export { checkAnswer } from './call/asking/questions.js';
+export { type OpenQuestion, type StepWork } from './call/asking/replay.js';
+export { isInsideStep } from './call/asking/step-scope.js';
+export { Suspension } from './call/asking/suspension.js';
+export { redact } from './call/bearer-token.js';
+export { Call, type Delivery, type Peer, type Ending, type SpanId } from './call/call.js';
+export { type Place } from './call/context.js';
+export { type Exchange } from './call/exchange.js';
+export { type Method } from './call/method.js';
+export { Frame } from './call/frame.js';
+export { type Catalog } from './catalog/catalog.js';
+export { type ToolOption } from './catalog/tool-option.js';
+export { toCallResult } from './catalog/tool-result.js';
+export { type SourceKeys } from './catalog/view.js';
+export { type Watch } from './extensions/extension.js';
+export { runTool, type ToolHooks } from './methods/tools.js';
+export { callerKey, isOwner, hasScopes } from './protocol/auth.js';
+export { requireCapabilities } from './protocol/capabilities.js';
+export { type RpcRequest } from './protocol/envelope.js';
+export { Refusal } from './protocol/errors.js';
+export { type InputRequest } from './protocol/input-types.js';
+export { LIMITS } from './protocol/limits.js';
+export { Notice } from './protocol/notice.js';
+export { objectParam, stringParam } from './protocol/params.js';
+export { expanderFor, type Expand } from './schema/alternatives.js';
+export { type InputSchema } from './schema/input.js';
+export { type Checked } from './schema/types.js';
+export { declaredSchemas, itemSchema } from './schema/walk.js';
+export { fitsFairly } from './support/fair-share.js';
+export { InFlight } from './support/in-flight.js';
+export { copyJson } from './support/json.js';
+export { startTimer, waitAtMost } from './support/timers.js';
 
 // The protocol's shapes and errors.
 export { readScopes, toAuth } from './protocol/auth.js';

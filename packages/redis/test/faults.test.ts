@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { redisBackend, redisTasks } from 'mcp-mount/redis';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { CONNECT_TASKS } from '../../core/dist/internal.js';
+import { CONNECT_TASKS } from '@mcp-mount/tasks';
 import { recordingLogger } from '@mcp-mount/test-support/logger';
 import { LEGACY, textOf } from '@mcp-mount/test-support/messages';
 import { programPath } from '@mcp-mount/test-support/programs';

@@ -13,6 +13,7 @@ import type {
   ToolOptions,
 } from '../catalog/types.js';
 import type { Middleware } from '../call/types.js';
+import { BUILT_IN } from '../extensions/built-in.js';
 import {
   PROMPTS_CHANGED,
   RESOURCES_CHANGED,
@@ -70,7 +71,7 @@ export class McpServer<Lifespan = unknown> {
 
   constructor(options: McpServerOptions<Lifespan>) {
     if (isObject(options)) {
-      checkOptionNames('McpServer', options, SERVER_OPTIONS);
+      checkOptionNames('McpServer', options, [...SERVER_OPTIONS, ...BUILT_IN.flatMap(({ names }) => names)]);
       checkOptionTypes('McpServer', options);
     }
     this.#runtime = new Runtime(options, () => (options.lifespan ?? emptyLifespan)(this));

@@ -3,16 +3,16 @@ import { readCacheHints } from '../catalog/cache-hints.js';
 import type { ItemSettings } from '../catalog/namespace.js';
 import type { DispatchSettings } from '../call/dispatcher.js';
 import type { EraSettings } from '../eras/era.js';
+import type { ExtensionServerOptions } from '../extensions/built-in.js';
 import type { Extension } from '../extensions/extension.js';
 import type { ToolSettings } from '../methods/tools.js';
 import type { CacheHints, Icon } from '../protocol/types.js';
 import { isStringArray } from '../support/json.js';
 import type { Logger } from '../support/logger.js';
 import { wholeNumber } from '../support/options.js';
-import { TASK_SERVER_OPTIONS, type TaskServerOptions } from '../tasks/tasks-extension.js';
 
 /** The options of a server, but for `lifespan`. Only `name` is required. */
-export interface BaseOptions extends TaskServerOptions {
+export interface BaseOptions extends ExtensionServerOptions {
   /** Names the server to clients, and keeps its shared state apart from other servers'. */
   name: string;
   /** Default: `'0.0.0'`. */
@@ -76,7 +76,6 @@ export const SERVER_OPTIONS: readonly (keyof BaseOptions | 'lifespan')[] = [
   'maxRounds',
   'backend',
   'extensions',
-  ...TASK_SERVER_OPTIONS,
 ];
 
 export interface Settings extends EraSettings, ToolSettings, ItemSettings, DispatchSettings {

@@ -9,6 +9,7 @@ import type { Services } from '../call/frame.js';
 import type { Middleware } from '../call/types.js';
 import { Dispatcher } from '../call/dispatcher.js';
 import { Eras } from '../eras/eras.js';
+import { BUILT_IN } from '../extensions/built-in.js';
 import { Extensions, readExtensions } from '../extensions/extensions.js';
 import { catalogMethods } from '../methods/methods.js';
 import type { Audience, Notice } from '../protocol/notice.js';
@@ -19,7 +20,6 @@ import { Hub } from '../subscriptions/hub.js';
 import { SourceReloads } from '../subscriptions/source-reloads.js';
 import { forwardingLogger, GuardedLogger, stderrLogger, type Logger } from '../support/logger.js';
 import { warnOnce } from '../support/warn-once.js';
-import { tasksExtension } from '../tasks/tasks-extension.js';
 import { Lifecycle } from './lifecycle.js';
 import { Lifespan, type LifespanSteps } from './lifespan.js';
 import { readSettings, type BaseOptions, type Settings } from './options.js';
@@ -66,7 +66,8 @@ export class Runtime implements CatalogServer {
     const hub = (this.hub = new Hub(resourceAccess(catalog, log)));
     this.reloads = new SourceReloads(catalog, hub, replicas);
 
-    const extensions = new Extensions([tasksExtension(options), ...readExtensions(options.extensions)], {
+    const builtIn = BUILT_IN.map((each) => each.create(options));
+    const extensions = new Extensions([...builtIn, ...readExtensions(options.extensions)], {
       serverName: options.name,
       pageSize: settings.pageSize,
       catalog,

@@ -1,5 +1,5 @@
 import type { Queue, Worker } from 'bullmq';
-import type { TaskJob } from '#core';
+import type { TaskJob } from '#tasks';
 import type { ConnectionGroup } from '../connection-group.js';
 import type { Client } from '../target.js';
 

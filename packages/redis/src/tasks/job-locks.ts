@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Job } from 'bullmq';
-import type { TaskJob } from '#core';
+import type { TaskJob } from '#tasks';
 import type { QueueClients } from './bullmq.js';
 
 /** After a break in contact, workers get between these times to renew their locks before any job is moved. */

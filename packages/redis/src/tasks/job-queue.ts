@@ -1,4 +1,5 @@
-import type { JobConsumer, JobHandler, Owner, TaskJob, Usage } from '#core';
+import type { Usage } from '#core';
+import type { JobConsumer, JobHandler, Owner, TaskJob } from '#tasks';
 import type { ConnectionGroup } from '../connection-group.js';
 import {
   openClients,

@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
-import type { JobConsumer, JobHandler, JobOutcome, TaskJob } from '#core';
+import type { JobConsumer, JobHandler, JobOutcome, TaskJob } from '#tasks';
 import type { Job } from 'bullmq';
 import { backOff } from '../backoff.js';
 import { withDeadline } from '../deadline.js';

@@ -1,4 +1,5 @@
-import { CONNECT_TASKS, wholeNumber, type TaskStore } from '#core';
+import { wholeNumber } from '#core';
+import { CONNECT_TASKS, type TaskStore } from '#tasks';
 import type { RedisOptions } from '../options.js';
 import { Target } from '../target.js';
 import { loadBullMq } from './bullmq.js';

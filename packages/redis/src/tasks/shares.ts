@@ -1,4 +1,4 @@
-import { NoRoomError, type Owner } from '#core';
+import { NoRoomError, type Owner } from '#tasks';
 import type { RedisConnection } from '../connection.js';
 
 /**

@@ -1,5 +1,5 @@
+import type { Fields, Usage } from '#core';
 import type {
-  Fields,
   JobConsumer,
   JobHandler,
   Owner,
@@ -7,8 +7,7 @@ import type {
   TaskConnection,
   TaskJob,
   TaskStoreUser,
-  Usage,
-} from '#core';
+} from '#tasks';
 import { RedisConnection } from '../connection.js';
 import { confirmIfStale } from '../deadline.js';
 import type { Target } from '../target.js';

@@ -1,7 +1,4 @@
-import type { BackendUser, Fields } from '../../backend/backend.js';
-import { ErrorCode, Refusal } from '../../protocol/errors.js';
-import type { Usage } from '../../support/fair-share.js';
-import type { JsonObject } from '../../support/json.js';
+import { ErrorCode, Refusal, type BackendUser, type Fields, type JsonObject, type Usage } from '#core';
 
 /** The key of the caller whose share of a bound a task counts towards, or nothing if callers cannot be told apart. */
 export type Owner = string | undefined;

@@ -1,5 +1,4 @@
-import { unavailable } from '../protocol/errors.js';
-import { fitsFairly, type Usage } from '../support/fair-share.js';
+import { fitsFairly, unavailable, type Usage } from '#core';
 import type { Owner } from './store/task-store.js';
 
 /** A task that has been admitted, and that the queue's count may not show yet. */

@@ -1,7 +1,5 @@
 import { deserialize, serialize } from 'node:v8';
-import type { Fields } from '../../backend/backend.js';
-import { fitsFairly, type Usage } from '../../support/fair-share.js';
-import { startTimer } from '../../support/timers.js';
+import { fitsFairly, startTimer, type Fields, type Usage } from '#core';
 import { MemoryQueue } from './memory-queue.js';
 import {
   CONNECT_TASKS,

@@ -1,15 +1,23 @@
-import type { Catalog } from '../catalog/catalog.js';
-import type { Entry } from '../catalog/section.js';
-import type { Tool } from '../catalog/tool.js';
-import type { Call } from '../call/call.js';
-import type { Frame } from '../call/frame.js';
-import { checkAnswer } from '../call/asking/questions.js';
-import { callerKey, isOwner } from '../protocol/auth.js';
-import { requireCapabilities } from '../protocol/capabilities.js';
-import { invalidParams, unavailable } from '../protocol/errors.js';
-import { objectParam, stringParam } from '../protocol/params.js';
-import { digest } from '../support/digest.js';
-import { isObject, isStringArray, quote, type JsonObject } from '../support/json.js';
+import {
+  callerKey,
+  checkAnswer,
+  digest,
+  invalidParams,
+  isObject,
+  isOwner,
+  isStringArray,
+  objectParam,
+  quote,
+  requireCapabilities,
+  stringParam,
+  unavailable,
+  type Call,
+  type Catalog,
+  type Entry,
+  type JsonObject,
+  type Frame,
+  type Tool,
+} from '#core';
 import { readingOf } from './argument-reading.js';
 import { QueueLimit } from './queue-limit.js';
 import { storeCall, type Target } from './store/stored-call.js';

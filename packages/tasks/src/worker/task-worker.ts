@@ -1,9 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { ExtensionHost } from '../../extensions/extension.js';
-import { ErrorCode, McpError } from '../../protocol/errors.js';
-import { InFlight } from '../../support/in-flight.js';
-import { quote } from '../../support/json.js';
-import { startTimer, waitAtMost } from '../../support/timers.js';
+import { ErrorCode, InFlight, McpError, quote, startTimer, waitAtMost, type ExtensionHost } from '#core';
 import { argumentsFor } from '../argument-reading.js';
 import { ResultWrites } from './result-writes.js';
 import { RetrySchedule } from './retry-schedule.js';

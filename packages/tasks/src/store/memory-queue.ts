@@ -1,6 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
 import { setImmediate as nextTurn, setTimeout as delay } from 'node:timers/promises';
-import type { Usage } from '../../support/fair-share.js';
+import type { Usage } from '#core';
 import type { JobConsumer, JobHandler, Owner, TaskJob } from './task-store.js';
 
 /** A job starts when another ends or is added, and must not inherit that caller's `AsyncLocalStorage`. */

@@ -1,7 +1,4 @@
-import { Call, type Delivery, type Peer } from '../../call/call.js';
-import type { Exchange } from '../../call/exchange.js';
-import type { RpcRequest } from '../../protocol/envelope.js';
-import type { Logger } from '../../support/logger.js';
+import { Call, type Delivery, type Exchange, type Logger, type Peer, type RpcRequest } from '#core';
 import type { StatusWriter } from './status-writer.js';
 import type { StoredCall } from '../store/stored-call.js';
 

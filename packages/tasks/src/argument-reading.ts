@@ -1,10 +1,18 @@
 import { isDeepStrictEqual } from 'node:util';
-import { expanderFor, type Expand } from '../schema/alternatives.js';
-import type { InputSchema } from '../schema/input.js';
-import type { Checked } from '../schema/types.js';
-import { declaredSchemas, itemSchema, objectOf } from '../schema/walk.js';
-import { digest } from '../support/digest.js';
-import { copyJson, isObject, quote, type JsonObject } from '../support/json.js';
+import {
+  copyJson,
+  declaredSchemas,
+  digest,
+  expanderFor,
+  isObject,
+  itemSchema,
+  objectOf,
+  quote,
+  type Checked,
+  type Expand,
+  type InputSchema,
+  type JsonObject,
+} from '#core';
 
 /**
  * How the replica that accepted a task read its arguments. In a deploy a worker may have another schema, which

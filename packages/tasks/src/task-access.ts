@@ -1,7 +1,12 @@
-import type { Entry, Section } from '../catalog/section.js';
-import type { Tool } from '../catalog/tool.js';
-import type { Catalog } from '../catalog/catalog.js';
-import { hasScopes, InsufficientScopeError, type Auth } from '../protocol/auth.js';
+import {
+  hasScopes,
+  InsufficientScopeError,
+  type Auth,
+  type Catalog,
+  type Entry,
+  type Section,
+  type Tool,
+} from '#core';
 
 /** What a task keeps of its tool until it expires, so that each request about it can be judged. */
 export interface TaskTool {

@@ -1,7 +1,11 @@
-import { addToolOption, type ToolOption } from '../catalog/tool-option.js';
-import type { ClientCapabilities } from '../protocol/types.js';
-import { isObject, type JsonObject } from '../support/json.js';
-import { wholeNumber } from '../support/options.js';
+import {
+  addToolOption,
+  isObject,
+  wholeNumber,
+  type ClientCapabilities,
+  type JsonObject,
+  type ToolOption,
+} from '#core';
 
 const TASKS_EXTENSION = 'io.modelcontextprotocol/tasks';
 /** How a client, and the server, declare the tasks extension. */
@@ -17,7 +21,7 @@ export interface TaskOptions {
   pollIntervalMs?: number;
 }
 
-declare module '../catalog/types.js' {
+declare module '#core' {
   interface ExtensionToolOptions {
     /**
      * Runs a call as a task, which outlives its request. For a client without the tasks extension,

@@ -1,7 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { Exchange } from '../call/exchange.js';
-import type { ExtensionHost, Watch } from '../extensions/extension.js';
-import { Notice } from '../protocol/notice.js';
+import { Notice, type Exchange, type ExtensionHost, type Watch } from '#core';
 import { TaskRecords } from './store/task-records.js';
 import { detailsOf, isOpen, type TaskState } from './store/task-state.js';
 import { CONNECT_TASKS, type TaskChange, type TaskStore } from './store/task-store.js';

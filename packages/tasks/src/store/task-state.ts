@@ -1,9 +1,14 @@
-import { Journal, type StoredJournal } from '../../call/asking/journal.js';
-import type { OpenQuestion } from '../../call/asking/replay.js';
-import { ErrorCode, invalidParams, McpError } from '../../protocol/errors.js';
-import type { InputRequest } from '../../protocol/input-types.js';
-import { LIMITS } from '../../protocol/limits.js';
-import type { JsonObject } from '../../support/json.js';
+import {
+  ErrorCode,
+  invalidParams,
+  Journal,
+  LIMITS,
+  McpError,
+  type InputRequest,
+  type JsonObject,
+  type OpenQuestion,
+  type StoredJournal,
+} from '#core';
 import type { TaskTool } from '../task-access.js';
 
 export const STATE_VERSION = 1;

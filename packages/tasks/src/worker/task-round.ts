@@ -1,9 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { Place } from '../../call/context.js';
-import { Frame } from '../../call/frame.js';
-import type { StepWork } from '../../call/asking/replay.js';
-import { isInsideStep } from '../../call/asking/step-scope.js';
-import { Suspension } from '../../call/asking/suspension.js';
+import { isInsideStep, Frame, Suspension, type Place, type StepWork } from '#core';
 
 /** A handler that is refused this many steps is retrying in a loop, and its next step then never settles. */
 const MAX_REFUSED_STEPS = 10_000;

@@ -1,4 +1,4 @@
-import { ErrorCode, McpError } from '../../protocol/errors.js';
+import { ErrorCode, McpError } from '#core';
 import { readCall, type StoredCall } from './stored-call.js';
 import { expiresIn, isOpen, STATE_VERSION, type OpenTask, type TaskState } from './task-state.js';
 import type { Owner, TaskConnection, TaskJob } from './task-store.js';

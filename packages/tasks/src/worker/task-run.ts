@@ -1,17 +1,22 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import type { Entry } from '../../catalog/section.js';
-import { toCallResult } from '../../catalog/tool-result.js';
-import type { Tool } from '../../catalog/tool.js';
-import type { CatalogView } from '../../catalog/view.js';
-import type { Call, Delivery, Ending } from '../../call/call.js';
-import type { Method } from '../../call/method.js';
-import type { Frame } from '../../call/frame.js';
-import type { ExtensionHost } from '../../extensions/extension.js';
-import { Journal } from '../../call/asking/journal.js';
-import type { OpenQuestion } from '../../call/asking/replay.js';
-import { runTool, type ToolHooks } from '../../methods/tools.js';
-import type { McpError } from '../../protocol/errors.js';
-import type { JsonObject } from '../../support/json.js';
+import {
+  Journal,
+  runTool,
+  toCallResult,
+  type Call,
+  type CatalogView,
+  type Delivery,
+  type Ending,
+  type Entry,
+  type ExtensionHost,
+  type JsonObject,
+  type McpError,
+  type Method,
+  type OpenQuestion,
+  type Frame,
+  type Tool,
+  type ToolHooks,
+} from '#core';
 import type { ResultWrites } from './result-writes.js';
 import { retryDelayMs, StatusWriter } from './status-writer.js';
 import { TaskCall } from './task-call.js';

@@ -1,13 +1,17 @@
-import type { Entry } from '../catalog/section.js';
-import type { Tool } from '../catalog/tool.js';
-import type { Call } from '../call/call.js';
-import type { Method } from '../call/method.js';
-import type { Frame } from '../call/frame.js';
-import { createExtension, type Extension } from '../extensions/extension.js';
-import { requireCapabilities } from '../protocol/capabilities.js';
-import { ToolError } from '../protocol/errors.js';
-import type { JsonObject } from '../support/json.js';
-import { wholeNumber } from '../support/options.js';
+import {
+  createExtension,
+  requireCapabilities,
+  ToolError,
+  wholeNumber,
+  type BuiltInExtension,
+  type Call,
+  type Entry,
+  type Extension,
+  type JsonObject,
+  type Method,
+  type Frame,
+  type Tool,
+} from '#core';
 import { memoryTasks } from './store/memory-tasks.js';
 import { TaskMethods } from './task-methods.js';
 import { takesTasks, TASK_OPTION, TASKS_CAPABILITY } from './task-option.js';
@@ -24,14 +28,17 @@ export interface TaskServerOptions {
   maxQueuedTasks?: number;
 }
 
-export const TASK_SERVER_OPTIONS: readonly (keyof TaskServerOptions)[] = [
-  'tasks',
-  'taskConcurrency',
-  'maxQueuedTasks',
-];
+declare module '#core' {
+  interface ExtensionServerOptions extends TaskServerOptions {}
+}
 
 /** The tasks extension of 2026-07-28, which every server has. */
-export function tasksExtension(options: TaskServerOptions): Extension {
+export const TASKS: BuiltInExtension = {
+  names: ['tasks', 'taskConcurrency', 'maxQueuedTasks'],
+  create: tasksExtension,
+};
+
+function tasksExtension(options: TaskServerOptions): Extension {
   if (options.tasks !== undefined && typeof options.tasks?.[CONNECT_TASKS] !== 'function') {
     throw new TypeError("tasks must come from redisTasks({ url }) in 'mcp-mount/redis'.");
   }

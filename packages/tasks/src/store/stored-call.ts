@@ -1,12 +1,18 @@
-import type { SourceKeys } from '../../catalog/view.js';
-import { redact } from '../../call/bearer-token.js';
-import type { Call, SpanId } from '../../call/call.js';
-import type { RawHeaders } from '../../call/headers.js';
-import { originOf, type ClientOrigin } from '../../call/origin.js';
-import type { Auth } from '../../protocol/auth.js';
-import { UsageError } from '../../protocol/errors.js';
-import type { ClientCapabilities, Implementation, RequestId } from '../../protocol/types.js';
-import type { JsonObject } from '../../support/json.js';
+import {
+  originOf,
+  redact,
+  UsageError,
+  type Auth,
+  type Call,
+  type ClientCapabilities,
+  type ClientOrigin,
+  type Implementation,
+  type JsonObject,
+  type RawHeaders,
+  type RequestId,
+  type SourceKeys,
+  type SpanId,
+} from '#core';
 import type { Reading } from '../argument-reading.js';
 
 /** The tool that a task runs, and where its caller found it. */

@@ -1,0 +1,3 @@
+export * from './store/task-store.js';
+export type { TaskOptions } from './task-option.js';
+export { TASKS, type TaskServerOptions } from './tasks-extension.js';

@@ -29,7 +29,12 @@ describe('routeOptions', () => {
     });
 
   test("mcpPublic lets the documents and the sign-in routes through the app's auth hook, and nothing else", async () => {
-    const auth = appLogin({ identify: () => null, loginUrl: () => '/login', scopes: { read: 'Read' } });
+    const auth = appLogin({
+      identify: () => null,
+      loginUrl: () => '/login',
+      recheck: (auth) => auth,
+      scopes: { read: 'Read' },
+    });
     const { url } = await start({ ...guarded(), auth, before: guardUnless((config) => config.mcpPublic) });
     const root = new URL(url).origin;
     for (const place of [

@@ -33,7 +33,7 @@ export function guarded(auth) {
 /** A server whose tool `whoami` gives `ctx.auth` as JSON. */
 export function createServer(options) {
   const mcp = new McpServer({ name: 'Shop', secrets: SECRETS, ...options });
-  mcp.tool('whoami', {}, (_args, ctx) => JSON.stringify(ctx.auth));
+  mcp.tool('whoami', { annotations: { readOnlyHint: true } }, (_args, ctx) => JSON.stringify(ctx.auth));
   return mcp;
 }
 

@@ -34,3 +34,8 @@ export async function checkPassword(email: string, password: string): Promise<Us
   if (!row || !timingSafeEqual(row.password_hash, await hash(password, row.salt, 32))) return undefined;
   return { email: row.email, tenant: row.tenant };
 }
+
+export async function findUser(email: string): Promise<User | undefined> {
+  const [user] = await query<User>('SELECT email, tenant FROM users WHERE email = $1', email);
+  return user;
+}

@@ -11,7 +11,7 @@ const PATH = '/connected-apps';
 export const connectedApps: FastifyPluginAsyncZod = async (app) => {
   app.get(PATH, async ({ session: { user } }, reply) => {
     if (!user) return reply.redirect(loginUrl(PATH));
-    const grants = await login.grants({ subject: user.email });
+    const grants = await login.grants({ subject: user.email, tenant: user.tenant });
     const apps = grants.map(
       ({ clientId, clientName, scopes }) =>
         html`<strong>${clientName}</strong> (${scopes.join(', ')})
@@ -32,7 +32,7 @@ export const connectedApps: FastifyPluginAsyncZod = async (app) => {
 
   const schema = { body: z.object({ clientId: z.string().min(1) }) };
   app.post(PATH, { schema }, async ({ session: { user }, body }, reply) => {
-    if (user) await login.revoke({ subject: user.email, clientId: body.clientId });
+    if (user) await login.revoke({ subject: user.email, tenant: user.tenant, clientId: body.clientId });
     return reply.redirect(PATH, 303);
   });
 };

@@ -1,12 +1,15 @@
 import type { FastifyRequest } from 'fastify';
-import type { Context } from 'mcp-mount';
+import type { AuthInput, Context } from 'mcp-mount';
 import { appLogin } from 'mcp-mount/login';
 import { loginUrl } from '../app/pages.js';
+import { findUser, type User } from '../app/users.js';
+
+const asCaller = (user: User | undefined): AuthInput | null =>
+  user ? { subject: user.email, tenant: user.tenant, claims: { email: user.email } } : null;
 
 export const login = appLogin({
-  identify({ session: { user } }: FastifyRequest) {
-    return user ? { subject: user.email, tenant: user.tenant, claims: { email: user.email } } : null;
-  },
+  identify: ({ session }: FastifyRequest) => asCaller(session.user),
+  recheck: async ({ subject }) => asCaller(await findUser(subject)),
   loginUrl,
   scopes: { 'cards:read': 'See your cards', 'cards:write': 'Create, move and delete cards, and add fields' },
 });

@@ -39,7 +39,12 @@ async function bearerOptions(issuer: string) {
 async function loginOptions() {
   const { appLogin } = await import('mcp-mount/login');
   const scopes = Object.fromEntries(shop.scopeNames(10).map((scope) => [scope, 'Read a section']));
-  const auth = appLogin({ identify: () => ({ subject: 'reader' }), loginUrl: () => '/login', scopes });
+  const auth = appLogin({
+    identify: () => ({ subject: 'reader' }),
+    loginUrl: () => '/login',
+    recheck: (auth) => auth,
+    scopes,
+  });
   return { publicUrl: shop.RESOURCE, auth };
 }
 

@@ -39,7 +39,12 @@ async function main(issuer: string, jwksUrl: string, publicUrl: string): Promise
   const app = fastify();
   const auth = { verify: jwtVerifier({ issuer, jwksUrl }), authorizationServers: [issuer] };
   await app.register(mcpPlugin, { server: mcp, publicUrl, auth });
-  const login = appLogin({ identify: () => null, loginUrl: () => '/login', scopes: { read: 'Read' } });
+  const login = appLogin({
+    identify: () => null,
+    loginUrl: () => '/login',
+    recheck: (auth) => auth,
+    scopes: { read: 'Read' },
+  });
   await app.register(mcpPlugin, {
     server: mcp,
     path: '/own',

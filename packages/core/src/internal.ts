@@ -29,6 +29,7 @@ export {
   type AuthProvider,
   type ProviderPlace,
 } from './http/auth-provider.js';
+export { hasFields, type StoredField } from './call/stored-caller.js';
 export { isHostRefusal } from './http/authenticator.js';
 export { reportFault, reportWarning, urlTenantOf } from './http/token-faults.js';
 
@@ -75,6 +76,7 @@ export { type Place } from './call/context.js';
 export { type Exchange } from './call/exchange.js';
 export { type Method } from './call/method.js';
 export { Frame } from './call/frame.js';
+export { storedCallerOf, type StoredCaller } from './call/stored-caller.js';
 export { type Catalog } from './catalog/catalog.js';
 export { type ToolOption } from './catalog/tool-option.js';
 export { toCallResult } from './catalog/tool-result.js';

@@ -1,5 +1,6 @@
-import { deepFreeze, reportFault, type Auth, type TokenVerifier } from '#core';
-import type { Revocations } from './revocations.js';
+import { deepFreeze, reportFault, waitAtMost, type Auth, type Replicas, type TokenVerifier } from '#core';
+import type { Grants } from './grants.js';
+import { ACCESS_TOKEN_TTL_MS, LOOK_UP_WAIT_MS } from './limits.js';
 import type { Sealed } from './sealed.js';
 
 /** Room for about 10,000 tokens of a usual size. */
@@ -11,30 +12,41 @@ interface Opened {
   readonly expiresAt: number;
   /** Frozen, since every request with the same token shares it. */
   readonly caller: Auth;
+  /** Set while the backend is asked whether the grant still exists. */
+  lookUp?: Promise<void> | undefined;
+  isGone?: boolean;
 }
 
-/** Checks access tokens in memory alone, and decrypts each only once. */
+/**
+ * Checks access tokens in memory, and decrypts each only once. A replica hears of revocations on the bus, so it
+ * asks the backend only about a token whose revocation it could have missed, and only once.
+ */
 export class AccessTokens {
   readonly #sealed: Sealed;
-  readonly #revocations: Revocations;
+  readonly #grants: Grants;
+  readonly #isInMemory: boolean;
   /** The oldest come first, and are also the first to expire. */
   readonly #opened = new Map<string, Opened>();
   /** By the claims, which are the one object that core passes on as it is. */
   readonly #grantIds = new WeakMap<object, string>();
   #characters = 0;
+  /** This replica has heard of every revocation of a token that was issued after this time. */
+  #informedSince = Date.now();
 
-  constructor(sealed: Sealed, revocations: Revocations) {
+  constructor(replicas: Replicas, sealed: Sealed, grants: Grants) {
     this.#sealed = sealed;
-    this.#revocations = revocations;
+    this.#grants = grants;
+    this.#isInMemory = replicas.isInMemory;
+    replicas.onRecovered(async () => this.#doubt(() => true));
+    grants.onEndAll(({ subject }) => this.#doubt((caller) => caller.subject === subject));
   }
 
   readonly verify: TokenVerifier = (token, context) => {
     const opened = this.#opened.get(token) ?? this.#open(token);
     if (!opened) return reportFault(context, 'It is not one that this server issued.');
-    if (opened.resource !== context.resource) return reportFault(context, 'It is for another resource.');
-    if (opened.expiresAt <= Date.now()) return reportFault(context, 'It has expired.');
-    if (this.#revocations.has(opened.grantId)) return reportFault(context, 'It was revoked.');
-    return opened.caller;
+    return opened.lookUp
+      ? opened.lookUp.then(() => this.#judge(opened, context))
+      : this.#judge(opened, context);
   };
 
   /** The grant of a caller whom `verify` let in. */
@@ -42,10 +54,11 @@ export class AccessTokens {
     return this.#grantIds.get(claims);
   }
 
-  /** Whether a caller whom `verify` let in has lost their grant since. */
-  isRevoked(auth: Auth): boolean {
-    const grantId = this.grantIdOf(auth);
-    return grantId !== undefined && this.#revocations.has(grantId);
+  #judge(opened: Opened, context: { resource: string }): Auth | null {
+    if (opened.resource !== context.resource) return reportFault(context, 'It is for another resource.');
+    if (opened.expiresAt <= Date.now()) return reportFault(context, 'It has expired.');
+    const isRevoked = opened.isGone || this.#grants.revocations.has(opened.grantId);
+    return isRevoked ? reportFault(context, 'It was revoked.') : opened.caller;
   }
 
   #open(token: string): Opened | undefined {
@@ -53,19 +66,42 @@ export class AccessTokens {
     if (!content) return undefined;
     const { grantId, resource, expiresAt, ...rest } = content;
     const caller = deepFreeze({ ...rest, expiresAt: expiresAt / 1000 });
-    const opened = { grantId, resource, expiresAt, caller };
+    const opened: Opened = { grantId, resource, expiresAt, caller };
     this.#grantIds.set(caller.claims, grantId);
+    if (expiresAt <= Date.now()) return opened;
+    const isNew = expiresAt - ACCESS_TOKEN_TTL_MS > this.#informedSince;
+    if (this.#isInMemory || !isNew) opened.lookUp = this.#lookUp(opened);
     this.#remember(token, opened);
     return opened;
+  }
+
+  /** Calls go on during an outage. The backend logs that, and its end puts every token in doubt again. */
+  async #lookUp(opened: Opened): Promise<void> {
+    const answer = this.#grants.exists({ id: opened.grantId, subject: opened.caller.subject }).then(
+      (exists) => void (opened.isGone = !exists),
+      () => {},
+    );
+    await waitAtMost(LOOK_UP_WAIT_MS, (resolve) => void answer.then(resolve));
+    opened.lookUp = undefined;
+  }
+
+  /** Has the tokens of these callers looked up at their next use. */
+  #doubt(matches: (caller: Auth) => boolean): void {
+    this.#informedSince = Date.now();
+    for (const [token, { caller }] of this.#opened) if (matches(caller)) this.#forget(token);
   }
 
   #remember(token: string, opened: Opened): void {
     this.#characters += token.length;
     for (const [oldest, { expiresAt }] of this.#opened) {
       if (this.#characters <= MAX_CHARACTERS && expiresAt > Date.now()) break;
-      this.#opened.delete(oldest);
-      this.#characters -= oldest.length;
+      this.#forget(oldest);
     }
     this.#opened.set(token, opened);
+  }
+
+  #forget(token: string): void {
+    this.#opened.delete(token);
+    this.#characters -= token.length;
   }
 }

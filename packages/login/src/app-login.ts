@@ -1,10 +1,10 @@
 import { ATTACH, toAuth, type AttachedAuth, type AuthHost, type AuthProvider, type HostRequest } from '#core';
-import { AccessTokens } from './access-tokens.js';
 import { Consent } from './consent.js';
-import type { Grant, GrantFilter } from './grants.js';
+import { fieldsOf, matches, type Grant, type GrantFilter } from './grants.js';
 import { readSettings, type AppLoginOptions } from './options.js';
 import { BARE_WELL_KNOWN, PATHS, WELL_KNOWN } from './paths.js';
 import { OAuthProvider } from './provider/provider.js';
+import { recheck } from './recheck.js';
 import { Routes } from './routes.js';
 import { stateOf, type State } from './state.js';
 
@@ -19,16 +19,21 @@ export interface ConnectedApp {
   readonly createdAt: Date;
 }
 
+/** Whose grants are meant. If the subject has any under a tenant, it takes `tenant` or `allTenants`. */
+export interface GrantOwner {
+  subject: string;
+  /** `null` means the grants that have no tenant. */
+  tenant?: string | number | null | undefined;
+  /** Covers the subject under every tenant. Use it only where a subject is the same person in each. */
+  allTenants?: boolean | undefined;
+}
+
 /** The `auth` option of a mount that is its own authorization server. */
 export interface AppLogin extends AuthProvider {
-  /** The clients that a user has allowed, oldest first. Without `tenant`, those under any. */
-  grants(user: { subject: string; tenant?: string | number | undefined }): Promise<ConnectedApp[]>;
-  /** Ends these grants, with their tokens and streams, on every replica. What is left out matches any. */
-  revoke(grants: {
-    subject: string;
-    tenant?: string | number | undefined;
-    clientId?: string | undefined;
-  }): Promise<void>;
+  /** The clients that a user has allowed, oldest first. */
+  grants(user: GrantOwner): Promise<ConnectedApp[]>;
+  /** Ends a user's grants, or those of one client, with their tokens and streams, on every replica. */
+  revoke(grants: GrantOwner & { clientId?: string | undefined }): Promise<void>;
 }
 
 /** Lets any MCP client sign in with the app's own log-in. Needs `publicUrl`, and the package `oidc-provider`. */
@@ -49,13 +54,15 @@ export function appLogin<Request = HostRequest>(options: AppLoginOptions<Request
       return attach({ ...options, ...beside }, host);
     },
     async grants(user) {
-      const [subject, { tenant }] = readFilter(user);
-      const found = await Promise.all(mounted().map(({ grants }) => grants.inUse(subject, { tenant })));
-      return byClient(found.flat());
+      const filter = await readFilter('grants', user, mounted());
+      return byClient((await Promise.all(mounted().map(({ grants }) => grants.inUse(filter)))).flat());
     },
     async revoke(which) {
-      const [subject, filter] = readFilter(which);
-      await Promise.all(mounted().map(({ grants }) => grants.endAll(subject, filter)));
+      const filter = {
+        ...(await readFilter('revoke', which, mounted())),
+        clientId: which.clientId ?? undefined,
+      };
+      await Promise.all(mounted().map(({ grants }) => grants.endAll(filter)));
     },
   };
 }
@@ -63,9 +70,12 @@ export function appLogin<Request = HostRequest>(options: AppLoginOptions<Request
 function attach(options: AppLoginOptions<never>, host: AuthHost): AttachedAuth {
   const settings = readSettings(options);
   const state = stateOf(host);
-  const { revocations } = state.grants;
-  const tokens = new AccessTokens(state.sealed, revocations);
-  revocations.onChange(() => host.endStreams((auth) => tokens.isRevoked(auth)));
+  const { grants, accessTokens: tokens } = state;
+  const { revocations } = grants;
+  revocations.onChange(() => host.endStreams((auth) => revocations.has(tokens.grantIdOf(auth) ?? '')));
+  grants.onEndAll((filter) =>
+    host.endStreams((auth) => tokens.grantIdOf(auth) !== undefined && matches(filter, auth)),
+  );
 
   const { requiredScopes, impliedScopes, allowAnonymous } = options;
   const scopes = settings.scopes.names;
@@ -88,16 +98,36 @@ function attach(options: AppLoginOptions<never>, host: AuthHost): AttachedAuth {
       const id = tokens.grantIdOf(auth);
       if (id) state.stepUps.note({ id, subject: auth.subject }, needed);
     },
+    grantOf(auth) {
+      const id = tokens.grantIdOf(auth);
+      return id === undefined
+        ? undefined
+        : { id, mount: host.mountName, fields: fieldsOf({ id, subject: auth.subject }) };
+    },
+    async recheck(auth, grantId) {
+      const grant = await grants.find(grantId);
+      const standing = grant && (await recheck(settings, state, grant, auth.scopes));
+      return standing && { ...auth, ...standing };
+    },
     handle: (request, at) => routes.handle(request, at),
   };
 }
 
-function readFilter(given: Parameters<AppLogin['revoke']>[0]): [subject: string, filter: GrantFilter] {
-  const { subject, tenant } = toAuth({ subject: given?.subject, tenant: given?.tenant });
-  // Ignoring it would reach into every tenant.
-  if (tenant === undefined && given.tenant != null)
-    throw new TypeError('tenant must be a string or a number.');
-  return [subject, { tenant, clientId: given.clientId ?? undefined }];
+async function readFilter(method: string, owner: GrantOwner, states: readonly State[]): Promise<GrantFilter> {
+  const { subject, tenant } = toAuth({ subject: owner?.subject, tenant: owner?.tenant });
+  const namesTenant = owner.tenant !== undefined;
+  if (owner.allTenants === true) {
+    if (namesTenant) throw new TypeError(`login.${method} takes either tenant or allTenants. Leave one out.`);
+    return { subject };
+  }
+  for (const { grants } of namesTenant ? [] : states) {
+    if (!(await grants.hasAnyUnderTenant(subject))) continue;
+    throw new TypeError(
+      `login.${method}: this subject has grants under a tenant, and another tenant's user may have the same ` +
+        'id. Give { subject, tenant }, or allTenants: true if a subject is the same person in every tenant.',
+    );
+  }
+  return { subject, tenant: tenant ?? null };
 }
 
 /** A client has a grant for each device, and gains one with each step-up. */

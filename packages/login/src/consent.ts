@@ -76,9 +76,9 @@ export class Consent {
 
     const caller = await this.#identify(visit);
     if (!caller) return redirect(await this.#settings.loginUrl(this.#returnTo(signIn)));
-    const user = toUser(caller, this.#state.log);
+    const user = toUser(caller);
     // The mount would refuse each call of such a user, so they are told now.
-    if (user.tenant !== undefined && visit.tenant !== undefined && user.tenant !== visit.tenant) {
+    if (visit.tenant !== undefined && user.tenant !== visit.tenant) {
       const problem = `You are signed in as ${nameOf(user)}, whose account is not part of this workspace.`;
       return errorPage(403, { problem, advice: 'Sign in with another account, and connect the app again.' });
     }

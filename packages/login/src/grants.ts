@@ -1,6 +1,15 @@
-import { digest, randomId, type Replicas } from '#core';
+import {
+  hasFields,
+  randomId,
+  type Auth,
+  type Broadcast,
+  type Logger,
+  type Replicas,
+  type StoredField,
+} from '#core';
 import { CODE_TTL_MS, MARGIN_MS, MAX_GRANTS_PER_USER, REFRESH_RETRY_MS } from './limits.js';
 import { heldBy } from './holding.js';
+import { codeKey, grantKey, indexKey } from './keys.js';
 import { Revocations } from './revocations.js';
 import type { Sealed } from './sealed.js';
 import type { User } from './user.js';
@@ -40,23 +49,34 @@ interface StoredGrant extends Omit<Grant, 'claims'> {
   readonly sealedClaims: string | undefined;
 }
 
-/** What is left out matches any. */
+/** Some of a subject's grants. */
 export interface GrantFilter {
-  readonly tenant?: string | undefined;
+  readonly subject: string;
+  /** `null` stands for no tenant. Left out, it matches any, and so does `clientId`. */
+  readonly tenant?: string | null | undefined;
   readonly clientId?: string | undefined;
+}
+
+export function matches(filter: GrantFilter, held: Pick<Auth, 'subject' | 'tenant' | 'clientId'>): boolean {
+  return (
+    filter.subject === held.subject &&
+    (filter.tenant === undefined || filter.tenant === (held.tenant ?? null)) &&
+    (filter.clientId === undefined || filter.clientId === held.clientId)
+  );
+}
+
+/** The fields that exist while a grant does. One that its index lacks is over, since `revoke` could not find it. */
+export function fieldsOf({ id, subject }: GrantName): StoredField[] {
+  return [
+    [grantKey(id), 'terms'],
+    [indexKey(subject), id],
+  ];
 }
 
 interface IndexEntry {
   readonly tenant?: string | undefined;
   readonly expiresAt: number;
 }
-
-/** Fields: `terms` and `used` as JSON, and `claims` sealed. */
-const grantKey = (id: string): string => `login:v1:grant:${id}`;
-/** Apart from its grant, so that a request which ends the grant does not free the code for a slower one. */
-const codeKey = (id: string): string => `login:v1:code:${id}`;
-/** Fields: an `IndexEntry` as JSON under the id of each of the subject's grants. */
-const indexKey = (subject: string): string => `login:v1:user:${digest(subject)}`;
 
 const UNCLAIMED_MS = CODE_TTL_MS + MARGIN_MS;
 
@@ -71,11 +91,19 @@ export class Grants {
   readonly revocations: Revocations;
   readonly #replicas: Replicas;
   readonly #sealed: Sealed;
+  readonly #announceEndAll: Broadcast<GrantFilter>;
+  readonly #endAllListeners: ((filter: GrantFilter) => void)[] = [];
 
-  constructor(replicas: Replicas, sealed: Sealed) {
-    this.revocations = new Revocations(replicas);
+  constructor(replicas: Replicas, sealed: Sealed, log: Logger) {
+    this.revocations = new Revocations(replicas, log);
     this.#replicas = replicas;
     this.#sealed = sealed;
+    this.#announceEndAll = replicas.topic('login:ended-all', (filter: GrantFilter) => this.#endedAll(filter));
+  }
+
+  /** Tells of `endAll` on any replica. Its filter also covers the grants that a lost index no longer names. */
+  onEndAll(listener: (filter: GrantFilter) => void): void {
+    this.#endAllListeners.push(listener);
   }
 
   /** The grant lasts only a few minutes unless its code is exchanged. */
@@ -103,12 +131,21 @@ export class Grants {
   /** Gives nothing for a grant that has ended, or whose claims were sealed with a secret that is gone. */
   async find(id: string): Promise<Grant | undefined> {
     const stored = await this.#read(id);
-    return stored && this.#open(stored);
+    const isListed = stored && (await this.#replicas.get(indexKey(stored.subject), id)) !== undefined;
+    return isListed ? this.#open(stored) : undefined;
+  }
+
+  exists(grant: GrantName): Promise<boolean> {
+    return hasFields(this.#replicas, fieldsOf(grant));
+  }
+
+  async hasAnyUnderTenant(subject: string): Promise<boolean> {
+    return (await this.#select({ subject })).some(({ tenant }) => tenant !== undefined);
   }
 
   /** The subject's grants that a client holds tokens of, oldest first. */
-  async inUse(subject: string, filter: GrantFilter): Promise<Grant[]> {
-    const grants = (await this.#select(subject, filter)).flatMap((stored) => this.#open(stored) ?? []);
+  async inUse(filter: GrantFilter): Promise<Grant[]> {
+    const grants = (await this.#select(filter)).flatMap((stored) => this.#open(stored) ?? []);
     return grants.filter(({ lastUse }) => lastUse).sort((a, b) => a.createdAt - b.createdAt);
   }
 
@@ -135,14 +172,19 @@ export class Grants {
   }
 
   /** After a failure, calling it again finishes the job. */
-  async endAll(subject: string, filter: GrantFilter): Promise<void> {
-    await this.end(await this.#select(subject, filter));
+  async endAll(filter: GrantFilter): Promise<void> {
+    await this.end(await this.#select(filter));
+    this.#endedAll(filter);
+    await this.#announceEndAll(filter, { confirm: true });
   }
 
   async end(grants: readonly GrantName[]): Promise<void> {
-    if (grants.length === 0) return;
     await this.revocations.add(grants.map(({ id }) => id));
-    await Promise.all(grants.map(({ subject, id }) => this.#remove(subject, id)));
+    await Promise.all(grants.map(({ subject, id }) => this.#replicas.remove(indexKey(subject), id)));
+  }
+
+  #endedAll(filter: GrantFilter): void {
+    for (const listener of this.#endAllListeners) listener(filter);
   }
 
   #write({ id, subject }: GrantName, field: string, value: string, ttlMs: number): Promise<void> {
@@ -169,26 +211,22 @@ export class Grants {
   }
 
   /** Also drops from the index what it finds to be gone. */
-  async #select(subject: string, { tenant, clientId }: GrantFilter): Promise<StoredGrant[]> {
+  async #select(filter: GrantFilter): Promise<StoredGrant[]> {
+    const { subject, tenant } = filter;
     const reads = (await this.#index(subject)).map(async ([id, entry]) => {
-      const isOfAnotherTenant = tenant !== undefined && entry.tenant !== tenant;
+      const isOfAnotherTenant = tenant !== undefined && tenant !== (entry.tenant ?? null);
       if (isOfAnotherTenant && entry.expiresAt > Date.now()) return [];
       const stored = await this.#read(id);
-      if (!stored) await this.#remove(subject, id);
-      return stored && (clientId === undefined || stored.clientId === clientId) ? [stored] : [];
+      if (!stored) await this.#replicas.remove(indexKey(subject), id);
+      return stored && matches(filter, stored) ? [stored] : [];
     });
     return (await Promise.all(reads)).flat();
-  }
-
-  async #remove(subject: string, id: string): Promise<void> {
-    await this.#replicas.remove(grantKey(id));
-    await this.#replicas.remove(indexKey(subject), id);
   }
 
   /** Past the limit, ends those of the user's grants that were left unused longest. */
   async #trim({ subject, tenant }: Terms): Promise<void> {
     const usedAt = ({ lastUse, createdAt }: StoredGrant): number => lastUse?.at ?? createdAt;
-    const own = (await this.#select(subject, { tenant })).filter((grant) => grant.tenant === tenant);
+    const own = await this.#select({ subject, tenant: tenant ?? null });
     await this.end(own.sort((a, b) => usedAt(b) - usedAt(a)).slice(MAX_GRANTS_PER_USER));
   }
 }

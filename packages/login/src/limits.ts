@@ -4,6 +4,8 @@ const DAY_MS = 24 * 60 * MINUTE_MS;
 export const DEFAULT_GRANT_TTL_MS = 30 * DAY_MS;
 /** Also the longest that a replica which is cut off from the others takes a revoked token. */
 export const ACCESS_TOKEN_TTL_MS = 10 * MINUTE_MS;
+/** How long a call waits for the backend to say whether its token's grant still exists. */
+export const LOOK_UP_WAIT_MS = 500;
 export const CODE_TTL_MS = MINUTE_MS;
 /** How long a refresh token still works after its first use, for a client that lost the answer. */
 export const REFRESH_RETRY_MS = 30 * 1000;
@@ -19,6 +21,8 @@ export const UNUSED_CLIENT_TTL_MS = DAY_MS;
 export const IDLE_CLIENT_TTL_MS = 90 * DAY_MS;
 
 export const MAX_GRANTS_PER_USER = 100;
+/** Besides those of the last minutes, which a replica always remembers. */
+export const MAX_REMEMBERED_REVOCATIONS = 10_000;
 /** Subject, tenant and claims as JSON. Each access token holds them, and must fit in a proxy's header line. */
 export const MAX_USER_BYTES = 2048;
 /** A client's name and redirect URIs as JSON. */

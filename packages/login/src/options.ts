@@ -34,8 +34,11 @@ export interface AppLoginOptions<Request = HostRequest> {
   impliedScopes?: Readonly<Record<string, readonly string[]>>;
   /** Serves a request without a token, with `ctx.auth` of `null`. Default: `false`. */
   allowAnonymous?: boolean;
-  /** Runs at each refresh, and gives the caller anew, or `null` to end the grant. A throw gives 503. */
-  recheck?(auth: Auth): MaybeCaller | Promise<MaybeCaller>;
+  /**
+   * Gives the user as they are now, or `null` to end the grant. It runs at each refresh, and before work that
+   * was stored for later, such as a task. After a throw, that is tried again.
+   */
+  recheck(auth: Auth): MaybeCaller | Promise<MaybeCaller>;
   /** After this the user is asked again, however often the client has refreshed. Default: 30 days. */
   grantTtlMs?: number;
   /** The app's own HTML around `form`. Default: a plain page. */
@@ -79,10 +82,14 @@ export function readSettings(options: AppLoginOptions<never>): Settings {
   if (typeof loginUrl !== 'function') {
     throw new TypeError('appLogin needs loginUrl: a function from returnTo to the URL of the log-in page.');
   }
-  for (const [name, value] of Object.entries({ recheck, consentPage })) {
-    if (value !== undefined && typeof value !== 'function') {
-      throw new TypeError(`appLogin: ${name} must be a function.`);
-    }
+  if (typeof recheck !== 'function') {
+    throw new TypeError(
+      'appLogin needs recheck, or a user whom you delete or demote would keep their access. Give the user as ' +
+        'they are now, or null: recheck: ({ subject }) => users.callerOf(subject).',
+    );
+  }
+  if (consentPage !== undefined && typeof consentPage !== 'function') {
+    throw new TypeError('appLogin: consentPage must be a function.');
   }
   return {
     identify,

@@ -1,4 +1,5 @@
 import type { AuthHost, Logger, Replicas } from '#core';
+import { AccessTokens } from './access-tokens.js';
 import { Clients } from './clients.js';
 import { Grants } from './grants.js';
 import { Sealed } from './sealed.js';
@@ -8,6 +9,7 @@ import { StepUps } from './step-ups.js';
 export interface State {
   readonly sealed: Sealed;
   readonly grants: Grants;
+  readonly accessTokens: AccessTokens;
   readonly clients: Clients;
   readonly stepUps: StepUps;
   readonly log: Logger;
@@ -25,9 +27,11 @@ export function stateOf({ replicas, sealer, log, isInMemory }: AuthHost): State 
       );
     }
     const sealed = new Sealed(sealer);
+    const grants = new Grants(replicas, sealed, log);
     states.set(replicas, {
       sealed,
-      grants: new Grants(replicas, sealed),
+      grants,
+      accessTokens: new AccessTokens(replicas, sealed, grants),
       clients: new Clients(replicas),
       stepUps: new StepUps(replicas, log),
       log,

@@ -1,4 +1,4 @@
-import { toAuth, type AuthInput, type JsonObject, type Logger } from '#core';
+import { toAuth, type AuthInput, type JsonObject } from '#core';
 import { MAX_USER_BYTES } from './limits.js';
 
 /** One of the app's users, as a grant and its tokens carry them. */
@@ -9,8 +9,8 @@ export interface User {
 }
 
 /** Checks what `identify` or `recheck` gave. */
-export function toUser(caller: AuthInput, log: Logger): User {
-  const { subject, tenant, claims } = toAuth(caller, log);
+export function toUser(caller: AuthInput): User {
+  const { subject, tenant, claims } = toAuth(caller);
   const bytes = Buffer.byteLength(JSON.stringify({ subject, tenant, claims }));
   if (bytes <= MAX_USER_BYTES) return { subject, tenant, claims };
   throw new RangeError(

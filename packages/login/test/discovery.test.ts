@@ -24,7 +24,7 @@ import {
   statusOf,
 } from './support/flow.js';
 import { oauthProvider } from '@mcp-mount/test-support/oauth-provider';
-import { ADA, identify, loginUrl, startShop } from './support/shop.js';
+import { ADA, identify, loginUrl, recheck, startShop } from './support/shop.js';
 
 const NAMES = ['oauth-authorization-server', 'openid-configuration'];
 const BARE_ROOT = '/.well-known/oauth-authorization-server';
@@ -159,11 +159,12 @@ describe.each(HTTP_HOSTS)('on $name', (host) => {
       expect(await statusOf(globex, tokens)).toBe(401);
       expect((await refresh(globex, tokens)).error).toBe('invalid_grant');
       expect((await exchange(globex, clientId, await getCode(acme, clientId, { user }))).status).toBe(400);
-      const refused = await authorize(globex, clientId, { user });
-      expect([refused.status, refused.text]).toEqual([
-        403,
-        expect.stringContaining('not part of this workspace'),
-      ]);
+      for (const stranger of [user, ADA]) {
+        expect(await authorize(globex, clientId, { user: stranger })).toMatchObject({
+          status: 403,
+          text: expect.stringContaining('not part of this workspace'),
+        });
+      }
 
       const page = await authorize(acme, clientId, { user });
       const moved = { text: page.text.replace('/t/acme/', '/t/globex/') };
@@ -189,7 +190,7 @@ test('a Fastify app with two mounts can still declare the bare root for itself',
   const app = Fastify();
   onTestFinished(() => app.close());
   for (const path of ['/mcp', '/admin/mcp']) {
-    const auth = appLogin({ identify, loginUrl });
+    const auth = appLogin({ identify, loginUrl, recheck });
     const server = createServer({ logger: recordingLogger() });
     await app.register(mcpPlugin, { server, path, publicUrl: `https://shop.example${path}`, auth });
   }

@@ -3,7 +3,7 @@ import { afterEach, describe, expect, test, vi } from 'vitest';
 import { bearer, SETUPS } from '@mcp-mount/test-support/callers';
 import { startProgram } from '@mcp-mount/test-support/programs';
 import { exchange, getCode, newClient, refresh, signIn, statusOf } from './support/flow.js';
-import { ADA, BOB, DAY, identify, loginUrl, pass, startShop } from './support/shop.js';
+import { ADA, BOB, DAY, identify, loginUrl, pass, recheck, startShop } from './support/shop.js';
 
 afterEach(() => vi.useRealTimers());
 
@@ -39,8 +39,21 @@ describe('grants()', () => {
     const seven = await signIn(shop, { user: AT_7 });
     const idsOf = async (who) => (await shop.login.grants(who)).map(({ clientId }) => clientId);
     expect([await idsOf(AT_ACME), await idsOf(AT_7)]).toEqual([[acme.client_id], [seven.client_id]]);
-    expect(await idsOf(ADA)).toEqual([acme.client_id, seven.client_id]);
+    expect(await idsOf({ ...ADA, allTenants: true })).toEqual([acme.client_id, seven.client_id]);
   });
+});
+
+test.each(['grants', 'revoke'])('%s() does not guess the tenant of a subject who has one', async (method) => {
+  const shop = await startShop();
+  const [atAcme, personal] = [await signIn(shop, { user: AT_ACME }), await signIn(shop)];
+  for (const owner of [ADA, { ...ADA, tenant: undefined }, { ...ADA, tenantId: 'acme' }])
+    await expect(shop.login[method](owner)).rejects.toThrow('or allTenants: true');
+  await expect(shop.login[method]({ ...AT_ACME, allTenants: true })).rejects.toThrow('either');
+  expect(await statusOf(shop, personal)).toBe(200);
+
+  expect(await shop.login.grants({ ...ADA, tenant: null })).toMatchObject([{ clientId: personal.client_id }]);
+  await shop.login.revoke({ ...ADA, tenant: null });
+  expect([await statusOf(shop, atAcme), await statusOf(shop, personal)]).toEqual([200, 401]);
 });
 
 describe('revoke()', () => {
@@ -60,10 +73,18 @@ describe('revoke()', () => {
     expect(await statuses()).toEqual([401, 200, 200, 200]);
     await shop.login.revoke({ subject: 'ada', tenant: 'acme' });
     expect(await statuses()).toEqual([401, 401, 200, 200]);
-    await shop.login.revoke({ subject: 'ada' });
+    await shop.login.revoke({ subject: 'ada', allTenants: true });
     expect(await statuses()).toEqual([401, 401, 401, 200]);
     expect((await refresh(shop, first)).error).toBe('invalid_grant');
     expect(await statusOf(shop, await signIn(shop, { user: AT_ACME, clientId }))).toBe(200);
+  });
+
+  test('stays in force after a restart without a backend', async () => {
+    const shop = await startShop();
+    const tokens = await signIn(shop);
+    await shop.login.revoke(ADA);
+    await shop.close();
+    expect(await statusOf(await startShop(), tokens)).toBe(401);
   });
 
   test('also ends a code that was not yet exchanged', async () => {
@@ -79,8 +100,6 @@ describe('revoke()', () => {
     const tokens = await refresh(shop, await signIn(shop));
     expect([await statusOf(shop, tokens), await shop.login.grants(ADA)]).toEqual([401, []]);
     pass(DAY);
-    // A later revocation makes the replica forget the first.
-    await refresh(shop, await signIn(shop, { user: BOB }));
     expect((await refresh(shop, tokens)).error).toBe('invalid_grant');
   });
 
@@ -131,13 +150,13 @@ describe('a mistake is named:', () => {
     [{ scopes: ['books:read'] }, 'the words for each'],
     [{ requiredScopes: ['books:read'] }, 'required scope "books:read"'],
     [{ requiredScope: [] }, 'no option "requiredScope"'],
-    [{ recheck: true }, 'recheck must be a function'],
+    [{ recheck: undefined }, 'needs recheck'],
     [{ grantTtlMs: 0 }, 'grantTtlMs is 0'],
     [{ clients: [{ ...client, secret: '' }] }, 'no secret that is empty'],
     [{ clients: [{ ...client, clientSecret: 'hush' }] }, 'no option "clientSecret"'],
     [{ clients: [client, client] }, 'two clients'],
   ])('the options %o', (options, message) => {
-    expect(() => appLogin({ identify, loginUrl, ...options })).toThrow(message);
+    expect(() => appLogin({ identify, loginUrl, recheck, ...options })).toThrow(message);
   });
 
   test('a scope with a space', async () => {
@@ -149,7 +168,7 @@ describe('a mistake is named:', () => {
   });
 
   test('an option beside the log-in, which counts as its own', async () => {
-    const auth = { ...appLogin({ identify, loginUrl }), requiredScopes: ['books:read'] };
+    const auth = { ...appLogin({ identify, loginUrl, recheck }), requiredScopes: ['books:read'] };
     await expect(startShop({ mount: { auth } })).rejects.toThrow('required scope "books:read"');
   });
 
@@ -164,7 +183,7 @@ describe('a mistake is named:', () => {
         if (name === 'oidc-provider/package.json') ${manifest};
         return load.call(this, name);
       };
-      const auth = require('mcp-mount/login').appLogin({ identify: () => null, loginUrl: () => '/login' });
+      const auth = require('mcp-mount/login').appLogin({ identify: () => null, loginUrl: () => '/login', recheck: () => null });
       const server = new (require('mcp-mount').McpServer)({ name: 'Shop' });
       const options = { server, auth, publicUrl: 'https://shop.example/mcp' };
       require('fastify')().register(require('mcp-mount/fastify').mcpPlugin, options).ready();`;
@@ -176,10 +195,7 @@ describe('a mistake is named:', () => {
   });
 
   test('grants() before the mount, or for no proper user', async () => {
-    await expect(appLogin({ identify, loginUrl }).grants(ADA)).rejects.toThrow('not mounted');
+    await expect(appLogin({ identify, loginUrl, recheck }).grants(ADA)).rejects.toThrow('not mounted');
     await expect((await startShop()).login.revoke({ clientId: 'a' })).rejects.toThrow('needs a subject');
-    await expect((await startShop()).login.grants({ ...ADA, tenant: { id: 1 } })).rejects.toThrow(
-      'tenant must be',
-    );
   });
 });

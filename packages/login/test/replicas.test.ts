@@ -21,7 +21,7 @@ import {
   signIn,
   statusOf,
 } from './support/flow.js';
-import { ADA, BOB, pass, startShop } from './support/shop.js';
+import { ADA, BOB, DAY, pass, startShop } from './support/shop.js';
 import SAMPLE from './support/stored-v1.json' with { type: 'json' };
 
 afterEach(() => vi.useRealTimers());
@@ -184,6 +184,65 @@ describe.skipIf(!programPath('redis-server'))('on Redis', () => {
     expect(await statusOf(far, tokens)).toBe(200);
     await admin.acl('SETUSER', 'far', 'on');
     await expect.poll(() => statusOf(far, tokens), { interval: 100 }).toBe(401);
+  });
+
+  test('a revocation stays in force when Redis returns from an older snapshot', async () => {
+    const { redis, admin, replica } = await startCluster();
+    const shop = await replica({ secrets: [OLD] });
+    const [ada, bob] = [await signIn(shop), await signIn(shop, { user: BOB })];
+    await admin.save();
+    await shop.login.revoke(ADA);
+    pass(DAY);
+    await shop.login.revoke({ subject: 'eve' });
+    await redis.stop('SIGKILL');
+    await redis.start();
+
+    await expect.poll(async () => (await admin.keys('*:grant:*')).length).toBe(1);
+    for (const each of [shop, await replica({ secrets: [OLD] })]) {
+      expect([(await refresh(each, ada)).error, await each.login.grants(ADA)]).toEqual(['invalid_grant', []]);
+    }
+    expect(await statusOf(shop, await refresh(shop, bob))).toBe(200);
+  });
+
+  test("a revocation holds although Redis has lost the user's index", async () => {
+    const { admin, replica } = await startCluster();
+    const [a, b, idle] = [await replica(), await replica(), await replica()];
+    const tokens = await signIn(a);
+    const client = await b.connect({ era: ERAS[0], headers: bearer(tokens.access_token) });
+    const stream = await client.listen({ toolsListChanged: true });
+    await admin.del(await admin.keys('*login:v1:user:*'));
+    await a.login.revoke(ADA);
+
+    await stream.inbox.closed();
+    const again = await signIn(a, { clientId: tokens.client_id });
+    for (const shop of [a, b, idle, await replica()])
+      expect([await statusOf(shop, tokens), await statusOf(shop, again)]).toEqual([401, 200]);
+    expect((await refresh(b, tokens)).error).toBe('invalid_grant');
+  });
+
+  test('a revocation holds although Redis is full', async () => {
+    const { admin, replica } = await startCluster();
+    const [a, b] = [await replica(), await replica()];
+    const tokens = await signIn(a);
+    expect(await statusOf(b, tokens)).toBe(200);
+    await admin.config('SET', 'maxmemory', '1');
+    await a.login.revoke(ADA);
+    expect([await statusOf(a, tokens), await statusOf(b, tokens)]).toEqual([401, 401]);
+
+    await admin.config('SET', 'maxmemory', '0');
+    const later = await replica();
+    expect([await statusOf(later, tokens), (await refresh(later, tokens)).error]).toEqual([
+      401,
+      'invalid_grant',
+    ]);
+  });
+
+  test('a call does not read its grant from Redis', async () => {
+    const { admin, replica } = await startCluster();
+    const [a, b] = [await replica(), await replica()];
+    const tokens = await signIn(a);
+    await admin.del(await admin.keys('*login:v1:grant:*'));
+    expect([await statusOf(a, tokens), await statusOf(b, tokens)]).toEqual([200, 200]);
   });
 
   // Never edit the sample. A new format gets a version, a migration and a sample of its own.

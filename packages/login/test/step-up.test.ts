@@ -19,7 +19,7 @@ async function startWithTools(options) {
   const shop = await startShop(options);
   shop.server.tool('order', { scopes: ['books:write'] }, () => 'Ordered.');
   shop.server.tool('audit', { scopes: ['books:write', 'admin'] }, () => 'Audited.');
-  shop.server.tool('cancel', {}, (_args, ctx) => {
+  shop.server.tool('cancel', { scopes: [] }, (_args, ctx) => {
     if (!ctx.auth.scopes.includes('books:write')) throw new InsufficientScopeError(['books:write']);
     return 'Cancelled.';
   });

@@ -308,15 +308,18 @@ describe('recheck', () => {
     expect((await call(shop, await refresh(shop, second))).caller).toMatchObject({ ...changed, ...granted });
   });
 
-  test.each([null, undefined, { subject: 'bob' }, { subject: 'ada', tenant: 'globex' }])(
-    'ends the grant by giving %j',
-    async (caller) => {
-      const shop = await startShop({ recheck: () => caller });
-      const tokens = await signIn(shop, { user });
-      expect(await refresh(shop, tokens)).toMatchObject(INVALID_GRANT);
-      expect([await statusOf(shop, tokens), await shop.login.grants(user)]).toEqual([401, []]);
-    },
-  );
+  test.each([
+    null,
+    undefined,
+    { subject: 'bob' },
+    { subject: 'ada', tenant: 'globex' },
+    { subject: 'ada', tenant: null },
+  ])('ends the grant by giving %j', async (caller) => {
+    const shop = await startShop({ recheck: () => caller });
+    const tokens = await signIn(shop, { user });
+    expect(await refresh(shop, tokens)).toMatchObject(INVALID_GRANT);
+    expect([await statusOf(shop, tokens), await shop.login.grants(user)]).toEqual([401, []]);
+  });
 
   test('that throws is logged, and leaves the refresh token unused', async () => {
     const recheck = vi.fn((auth) => auth).mockRejectedValueOnce(new Error('The database is down.'));

@@ -76,6 +76,8 @@ const CALL_TOOL = {
   description: 'Runs a tool that search_tools found. For a tool that only reads, use call_read_tool.',
   input: CALL_INPUT,
   annotations: { readOnlyHint: false, destructiveHint: true },
+  // The tool that it runs decides which scopes are needed.
+  scopes: [],
 };
 
 const CALL_READ_TOOL = {

@@ -1,10 +1,10 @@
 import {
   hasScopes,
   InsufficientScopeError,
-  type Auth,
   type Catalog,
   type Entry,
   type Section,
+  type StoredCaller,
   type Tool,
 } from '#core';
 
@@ -24,7 +24,8 @@ export function taskToolOf({ name, sourceId, item }: Entry<Tool>): TaskTool {
  * Judges a caller as a call of the tool would: gives false if it is hidden, and throws if a scope is missing.
  * Disabling or removing a registered tool takes away nobody's access, so its results can still be fetched.
  */
-export async function checkAccess(catalog: Catalog, auth: Auth | null, tool: TaskTool): Promise<boolean> {
+export async function checkAccess(catalog: Catalog, caller: StoredCaller, tool: TaskTool): Promise<boolean> {
+  const { auth } = caller;
   const { name, sourceId, scopes = [] } = tool;
   const visibleIn = ({ tools }: Section): Tool | undefined => {
     const item = tools.get(name)?.item;
@@ -32,11 +33,16 @@ export async function checkAccess(catalog: Catalog, auth: Auth | null, tool: Tas
   };
   const found = await catalog.viewFor(auth).find(visibleIn, ({ prefix }) => name.startsWith(prefix));
   if (found) {
-    found.requireScopes(auth);
+    found.admit(caller);
     return true;
   }
   const { registered, sources } = catalog.snapshot;
   if (registered.tools.has(name) || sources.some(({ id }) => id === sourceId)) return false;
   if (!hasScopes(auth, scopes)) throw new InsufficientScopeError(scopes);
   return true;
+}
+
+/** Whether a caller whose scopes and claims were just renewed may still run the tool. */
+export function mayRun(tool: Tool, caller: StoredCaller): boolean {
+  return tool.isVisibleTo(caller.auth) && hasScopes(caller.auth, tool.scopesFor(caller));
 }

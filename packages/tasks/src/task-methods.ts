@@ -155,10 +155,10 @@ export class TaskMethods {
   }
 
   /** Gives the task's tool if it is hidden from the caller, and throws if the caller lacks its scopes. */
-  async #hiddenTool(task: TaskState, { auth }: Call): Promise<TaskTool | undefined> {
+  async #hiddenTool(task: TaskState, { exchange }: Call): Promise<TaskTool | undefined> {
     // Release 0.1.0 named the tool only in the stored call, and that is gone once the task is over.
     const tool = task.tool ?? (await this.#service.records.readWork(task.taskId))?.call;
-    return tool && !(await checkAccess(this.#catalog, auth, tool)) ? tool : undefined;
+    return tool && !(await checkAccess(this.#catalog, exchange, tool)) ? tool : undefined;
   }
 
   async #requireOwn(call: Call): Promise<TaskState> {

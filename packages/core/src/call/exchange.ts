@@ -3,6 +3,7 @@ import type { McpError, RefusalKind } from '../protocol/errors.js';
 import type { Logger } from '../support/logger.js';
 import type { RawHeaders } from './headers.js';
 import type { ClientOrigin } from './origin.js';
+import type { StoredCaller } from './stored-caller.js';
 
 /** Whatever keeps an exchange open: a running call, or a subscription. */
 export interface Holder {
@@ -60,7 +61,7 @@ export interface StreamLimits {
 }
 
 /** One message from a client and the way back for it. A transport makes one for each. */
-export interface Exchange {
+export interface Exchange extends StoredCaller {
   readonly headers: RawHeaders | null;
   /** The framework's own request object. */
   readonly request: unknown;
@@ -70,7 +71,6 @@ export interface Exchange {
   readonly bytes?: number;
   /** Set where there is no request to tell it, as in a task. Read it with `originOf`. */
   readonly origin?: ClientOrigin | undefined;
-  readonly auth: Auth | null;
   /** Whether `auth` comes from the request's bearer token, and not from the host app. */
   readonly hasVerifiedToken?: boolean;
   /** Whether the mount tells callers apart. */

@@ -1,5 +1,7 @@
 import type { Frame } from '../call/frame.js';
 import type { Resolver } from '../call/types.js';
+import type { StoredCaller } from '../call/stored-caller.js';
+import { hasScopes, InsufficientScopeError } from '../protocol/auth.js';
 import { requireCapabilities } from '../protocol/capabilities.js';
 import { ToolError } from '../protocol/errors.js';
 import { objectParam } from '../protocol/params.js';
@@ -37,6 +39,7 @@ export class Tool extends Item {
   #extended: Map<ToolOption<unknown>, unknown> | undefined;
   readonly #deps: Map<string, Resolver> | undefined;
   readonly #requires: ClientCapabilities | undefined;
+  readonly #takesDefaultScopes: boolean;
 
   constructor(name: string, options: ToolOptions<Schema, Schema>, handler: UntypedHandler) {
     super('Tool', name, options, handler, [...OPTIONS, ...TOOL_OPTIONS.flatMap(({ names }) => names)]);
@@ -61,6 +64,7 @@ export class Tool extends Item {
     this.output = options.output && prepareOutput(options.output, this.label);
     this.#deps = options.deps === undefined ? undefined : this.functions('deps', options.deps);
     this.#requires = options.requires;
+    this.#takesDefaultScopes = options.scopes === undefined && options.annotations?.readOnlyHint !== true;
 
     const entry = { name, inputSchema: this.input.json, annotations: options.annotations };
     const published = _meta === options._meta ? options : { ...options, _meta };
@@ -77,6 +81,17 @@ export class Tool extends Item {
 
   override suits(client: ClientCapabilities): boolean {
     return !this.dependsOnClient || this.#clientTests.every((test) => test(client));
+  }
+
+  /** The scopes that a call needs. A tool that may change something and names none takes the mount's default. */
+  scopesFor(caller: StoredCaller): readonly string[] {
+    return (this.#takesDefaultScopes && caller.defaultScopes) || this.scopes;
+  }
+
+  /** Throws unless the caller has the scopes to run it. */
+  admit(caller: StoredCaller): void {
+    const scopes = this.scopesFor(caller);
+    if (scopes.length > 0 && !hasScopes(caller.auth, scopes)) throw new InsufficientScopeError(scopes);
   }
 
   /** What an extension has read from its options, if the tool has any of them. */

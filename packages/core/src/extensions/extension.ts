@@ -3,6 +3,7 @@ import type { Call } from '../call/call.js';
 import type { Method } from '../call/method.js';
 import type { Services } from '../call/frame.js';
 import type { Dispatcher } from '../call/dispatcher.js';
+import type { Callers } from '../call/stored-caller.js';
 import type { ToolHooks } from '../methods/tools.js';
 import type { Hub } from '../subscriptions/hub.js';
 import type { JsonObject } from '../support/json.js';
@@ -18,6 +19,7 @@ export interface ExtensionHost {
   readonly dispatcher: Dispatcher;
   readonly services: Services;
   readonly hub: Hub;
+  readonly callers: Callers;
   readonly log: Logger;
 }
 

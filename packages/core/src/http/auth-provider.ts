@@ -2,6 +2,7 @@ import { stringify, type ParsedUrlQueryInput } from 'node:querystring';
 import type { Replicas } from '../backend/replicas.js';
 import type { Sealer } from '../backend/sealer.js';
 import { HeadersView } from '../call/headers.js';
+import type { GrantReference, Recheck } from '../call/stored-caller.js';
 import type { Auth } from '../protocol/auth.js';
 import type { HostRequest } from '../protocol/register.js';
 import { isObject } from '../support/json.js';
@@ -23,6 +24,8 @@ export interface AuthProvider {
 /** What a mount lends to its provider. */
 export interface AuthHost {
   readonly serverName: string;
+  /** Tells the server's mounts apart, and is the same on every replica. */
+  readonly mountName: string;
   readonly log: Logger;
   readonly replicas: Replicas;
   readonly sealer: Sealer;
@@ -55,6 +58,9 @@ export interface AttachedAuth extends Omit<BearerAuthOptions, 'authorizationServ
   readonly bareWellKnown: string;
   /** Runs once the server has started, and before the mount serves. It runs again after a rejection. */
   start(): Promise<void>;
+  /** The grant of a caller whom `verify` let in, unless they have none. */
+  readonly grantOf: (auth: Auth) => GrantReference | undefined;
+  readonly recheck: Recheck;
   /** Told just before a client from before 2026-07-28 gets a 403 for lack of these scopes. */
   onLegacyStepUp(auth: Auth, scopes: readonly string[]): void;
   /** The response's body must be text. Its headers replace the app's, so it can set no cookie. */

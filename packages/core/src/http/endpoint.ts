@@ -71,6 +71,7 @@ export class HttpEndpoint implements HttpRoute {
       prepare: () => this.#provider?.start(),
       flush: (withinMs) => this.#flush(withinMs),
     });
+    const name = typeof options.publicUrl === 'string' ? options.publicUrl : this.path;
     this.#site = {
       open: new Heartbeat(this.#heartbeatMs),
       streamLimits: {
@@ -78,8 +79,10 @@ export class HttpEndpoint implements HttpRoute {
         maxStreamMs: wholeNumber('maxStreamMs', options.maxStreamMs, Infinity),
       },
       maxStreams: wholeNumber('maxStreams', options.maxStreams, 100_000, 0),
-      authenticator: options.auth && this.#setUpAuth(options.auth, publicUrl),
+      authenticator: options.auth && this.#setUpAuth(options.auth, publicUrl, name),
       mount: this.#mount,
+      defaultScopes: this.#provider?.scopes,
+      grantOf: this.#provider?.grantOf,
     };
     const metadata = this.#site.authenticator?.metadata;
     this.publicRoutes = metadata ? this.#publicRoutesOf(metadata) : [];
@@ -185,11 +188,13 @@ export class HttpEndpoint implements HttpRoute {
   #setUpAuth(
     auth: NonNullable<MountOptions<never>['auth']>,
     publicUrl: PublicUrl | undefined,
+    mountName: string,
   ): Authenticator {
     const { log, replicas, sealer, settings } = this.#runtime.eras.parts;
     const options = isAuthProvider(auth)
       ? (this.#provider = auth[ATTACH]({
           serverName: settings.identity.name,
+          mountName,
           log,
           replicas,
           sealer,
@@ -197,6 +202,7 @@ export class HttpEndpoint implements HttpRoute {
           endStreams: (matches) => this.#mount.endStreams((caller) => caller !== null && matches(caller)),
         }))
       : checkAuthOptions(auth);
+    if (this.#provider) this.#runtime.callers.addMount(mountName, this.#provider.recheck);
     return new Authenticator(options, { publicUrl, title: settings.identity.title, log });
   }
 

@@ -1,6 +1,7 @@
 import { Outbox, SINK_LENGTH, type OutboxOwner } from '../connection/outbox.js';
 import type { Exchange, Holder, StreamLimits } from '../call/exchange.js';
 import type { RawHeaders } from '../call/headers.js';
+import type { GrantReference } from '../call/stored-caller.js';
 import { InsufficientScopeError, type Auth } from '../protocol/auth.js';
 import {
   invalidRequest,
@@ -26,6 +27,9 @@ export interface HttpSite {
   readonly streamLimits: StreamLimits;
   readonly authenticator: Authenticator | undefined;
   readonly mount: Mount;
+  /** These two are set where the mount issues its own tokens. */
+  readonly defaultScopes: readonly string[] | undefined;
+  readonly grantOf: ((auth: Auth) => GrantReference | undefined) | undefined;
 }
 
 const COMMENT = ':';
@@ -81,6 +85,14 @@ export class HttpExchange implements Exchange, Beating, OutboxOwner, Unsent {
 
   get hasAuth(): boolean {
     return this.#site.authenticator !== undefined;
+  }
+
+  get grant(): GrantReference | undefined {
+    return this.auth ? this.#site.grantOf?.(this.auth) : undefined;
+  }
+
+  get defaultScopes(): readonly string[] | undefined {
+    return this.#site.defaultScopes;
   }
 
   get mount(): Mount {

@@ -38,7 +38,7 @@ export function runTool(
   outer.tool = entry;
   return serveEntry(entry, outer, (frame) => {
     const { item, namespace } = entry;
-    if (!wasAdmitted) item.requireScopes(frame.call.auth);
+    if (!wasAdmitted) item.admit(frame.call.exchange);
     let proceed: (() => MaybePromise<JsonObject>) | undefined;
     for (const hook of hooks) proceed ??= hook.aroundToolCall?.(entry, frame);
     return andThen(

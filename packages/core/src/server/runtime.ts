@@ -6,6 +6,7 @@ import { Catalog, type Placement } from '../catalog/catalog.js';
 import type { CatalogServer } from '../catalog/namespace.js';
 import { Switches } from '../catalog/switches.js';
 import type { Services } from '../call/frame.js';
+import { Callers } from '../call/stored-caller.js';
 import type { Middleware } from '../call/types.js';
 import { Dispatcher } from '../call/dispatcher.js';
 import { Eras } from '../eras/eras.js';
@@ -34,6 +35,7 @@ export class Runtime implements CatalogServer {
   readonly switches: Switches;
   readonly reloads: SourceReloads;
   readonly hub: Hub;
+  readonly callers: Callers;
   readonly extensions: Extensions;
   readonly eras: Eras;
   readonly lifecycle: Lifecycle;
@@ -64,6 +66,7 @@ export class Runtime implements CatalogServer {
     else this.#sharedSecret = new SharedSecret(replicas, sealer, log);
     const switches = (this.switches = new Switches(replicas, log, () => catalog.changed()));
     const hub = (this.hub = new Hub(resourceAccess(catalog, log)));
+    this.callers = new Callers(replicas);
     this.reloads = new SourceReloads(catalog, hub, replicas);
 
     const builtIn = BUILT_IN.map((each) => each.create(options));
@@ -72,6 +75,7 @@ export class Runtime implements CatalogServer {
       pageSize: settings.pageSize,
       catalog,
       hub,
+      callers: this.callers,
       log,
       get dispatcher() {
         return dispatcher;

@@ -1,11 +1,10 @@
 import { timingSafeEqual } from 'node:crypto';
-import type { AuthInput } from '#core';
 import type Provider from 'oidc-provider';
 import type { Account, KoaContextWithOIDC, RefreshToken } from 'oidc-provider';
 import { hashSecret } from '../clients.js';
 import type { Grant } from '../grants.js';
 import { ACCESS_TOKEN_TTL_MS } from '../limits.js';
-import { toUser } from '../user.js';
+import { recheck } from '../recheck.js';
 import type { ProviderParts } from './adapter.js';
 
 export function accessTokenTtlMs({ expiresAt }: Grant): number {
@@ -54,10 +53,7 @@ export async function findAccount(
   // The provider goes on to end the grant of a refresh token that is spent.
   if (!refreshToken || refreshToken.consumed) return account;
 
-  if (!(await renew(parts, grant))) {
-    await parts.state.grants.end([grant]);
-    return undefined;
-  }
+  if (!(await renew(parts, grant))) return undefined;
   if (await isStepUp(parts, grant)) {
     // After `invalid_grant`, a client would drop tokens that still work if its user says no.
     throw new parts.library.errors.InteractionRequired(
@@ -77,19 +73,13 @@ async function isStepUp({ settings, state, turn }: ProviderParts, grant: Grant):
   return missing.length > 0 && missing.every((scope) => grantable.includes(scope));
 }
 
-/** Whether the grant goes on. It ends if the app now names another user, who has not been asked. */
+/** Whether the grant goes on. */
 async function renew({ settings, state, turn }: ProviderParts, grant: Grant): Promise<boolean> {
-  const { subject, tenant, clientId, scopes, claims } = grant;
-  let held: AuthInput['scopes'];
-  if (settings.recheck) {
-    const caller = await settings.recheck({ subject, tenant, clientId, scopes: [...scopes], claims });
-    const user = caller && toUser(caller, state.log);
-    if (user?.subject !== subject || (user.tenant ?? tenant) !== tenant) return false;
-    turn().grant = { ...grant, claims: user.claims };
-    held = caller?.scopes;
-  }
   // A client may ask for less than it was granted. Asking for more gets it no more.
-  const asked = settings.scopes.named(turn().askedScope ?? null);
-  turn().scopes = settings.scopes.cap(settings.scopes.cap(scopes, asked), held);
+  const asked = settings.scopes.cap(grant.scopes, settings.scopes.named(turn().askedScope ?? null));
+  const standing = await recheck(settings, state, grant, asked);
+  if (!standing) return false;
+  turn().grant = { ...grant, claims: standing.claims };
+  turn().scopes = standing.scopes;
   return true;
 }

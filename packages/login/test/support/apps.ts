@@ -13,7 +13,7 @@ import { whenFinished } from '@mcp-mount/test-support/cleanup';
 import { EXPRESS, FASTIFY } from '@mcp-mount/test-support/hosts';
 import { recordingLogger } from '@mcp-mount/test-support/logger';
 import { freePort } from '@mcp-mount/test-support/programs';
-import { loginUrl, SCOPES } from './shop.js';
+import { loginUrl, recheck, SCOPES } from './shop.js';
 
 // Apps with a log-in page and a real session, as a team has them before it adds MCP.
 
@@ -77,7 +77,7 @@ function app(name, start) {
       server.tool('order_book', { scopes: ['books:write'] }, () => 'Ordered.');
       const started = { url, origin: new URL(url).origin };
       const login = (identify) =>
-        (started.login = appLogin({ identify, loginUrl, scopes: SCOPES, ...options }));
+        (started.login = appLogin({ identify, loginUrl, recheck, scopes: SCOPES, ...options }));
       await start({ port, server, publicUrl: url, login });
       return started;
     },

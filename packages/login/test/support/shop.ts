@@ -19,6 +19,7 @@ export function identify({ headers }) {
   return user ? JSON.parse(Buffer.from(user, 'base64url').toString()) : null;
 }
 
+export const recheck = (auth) => auth;
 export const loginUrl = (returnTo) => `/login?next=${encodeURIComponent(returnTo)}`;
 
 /**
@@ -27,7 +28,7 @@ export const loginUrl = (returnTo) => `/login?next=${encodeURIComponent(returnTo
  */
 export async function startShop({ host = FASTIFY, server, mount, ...options } = {}) {
   const logger = recordingLogger();
-  const login = appLogin({ identify, loginUrl, scopes: SCOPES, ...options });
+  const login = appLogin({ identify, loginUrl, recheck, scopes: SCOPES, ...options });
   const mcp = createServer({ logger, ...server });
   const site = await host.start({ server: mcp, publicUrl: RESOURCE, auth: login, ...mount });
   return { ...site, login, logger, resource: mount?.publicUrl ?? RESOURCE };

@@ -1,8 +1,8 @@
 import {
   originOf,
   redact,
+  storedCallerOf,
   UsageError,
-  type Auth,
   type Call,
   type ClientCapabilities,
   type ClientOrigin,
@@ -12,6 +12,7 @@ import {
   type RequestId,
   type SourceKeys,
   type SpanId,
+  type StoredCaller,
 } from '#core';
 import type { Reading } from '../argument-reading.js';
 
@@ -27,14 +28,13 @@ export interface Target {
 }
 
 /** What a task keeps of the call that made it. It is stored as JSON, under the version of the task's state. */
-export interface StoredCall extends Target {
+export interface StoredCall extends Target, StoredCaller {
   readonly requestId: RequestId;
   readonly protocolVersion: string;
   readonly clientInfo: Implementation | null;
   readonly capabilities: ClientCapabilities;
   readonly meta: JsonObject;
   readonly headers: RawHeaders | null;
-  readonly auth: Auth | null;
   readonly span?: SpanId | undefined;
   readonly origin?: ClientOrigin | undefined;
 }
@@ -86,6 +86,7 @@ export function storeCall({ request, peer, exchange, auth, span }: Call, target:
     capabilities: peer.capabilities,
     meta: request.meta,
     headers: headers && Object.fromEntries(harmless),
+    ...storedCallerOf(exchange),
     auth: auth && { ...auth, claims },
     span: span && { traceId: span.traceId, spanId: span.spanId, traceFlags: span.traceFlags },
     origin: headers ? originOf(exchange) : undefined,

@@ -1,4 +1,12 @@
-import { Call, type Delivery, type Exchange, type Logger, type Peer, type RpcRequest } from '#core';
+import {
+  Call,
+  storedCallerOf,
+  type Delivery,
+  type Exchange,
+  type Logger,
+  type Peer,
+  type RpcRequest,
+} from '#core';
 import type { StatusWriter } from './status-writer.js';
 import type { StoredCall } from '../store/stored-call.js';
 
@@ -53,14 +61,14 @@ function loggerOf(taskId: string, log: Logger): Logger {
   return { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') };
 }
 
-function exchangeOf({ headers, auth, origin }: StoredCall, log: Logger): Exchange {
+function exchangeOf(stored: StoredCall, log: Logger): Exchange {
   return {
-    headers,
-    auth,
+    ...storedCallerOf(stored),
+    headers: stored.headers,
     log,
     request: null,
     mount: { streams: new Set(), checkOpen() {}, add() {} },
-    origin,
+    origin: stored.origin,
     hold() {},
     openStream: () => undefined,
     send: () => false,

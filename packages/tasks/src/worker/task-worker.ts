@@ -3,7 +3,7 @@ import { ErrorCode, InFlight, McpError, quote, startTimer, waitAtMost, type Exte
 import { argumentsFor } from '../argument-reading.js';
 import { ResultWrites } from './result-writes.js';
 import { RetrySchedule } from './retry-schedule.js';
-import { taskToolOf } from '../task-access.js';
+import { mayRun, taskToolOf } from '../task-access.js';
 import type { TaskRecords, TaskWork } from '../store/task-records.js';
 import { SHUT_DOWN, SOON, TaskRun, type Runnable } from './task-run.js';
 import {
@@ -93,7 +93,7 @@ export class TaskWorker {
     } catch (err) {
       this.#warn(
         { err, taskId: job.taskId },
-        "A task could not be read or stored, or its tool's source did not load. It will be tried again.",
+        "A task could not be read or stored, its caller could not be rechecked, or its tool's source did not load. It will be tried again.",
       );
       return { retryInMs: this.#retries.next() };
     } finally {
@@ -104,17 +104,20 @@ export class TaskWorker {
   async #attempt(job: TaskJob, slot: Slot, lost: AbortSignal | undefined): Promise<JobOutcome> {
     const work = await this.#records.readWork(job.taskId);
     if (!work) return 'done';
-    const found = await this.#match(work);
+    const call = await this.#host.callers.recheck(work.call);
+    if (!call) return this.#deny(job);
+    const found = await this.#match({ ...work, call });
     if ('failure' in found) return this.#pass(job, found);
+    if (call !== work.call && !mayRun(found.tool.item, call)) return this.#deny(job);
 
-    let mayRun = false;
+    let hasTurn = false;
     const task = await this.#advance(job, (answered) => {
       const next = this.#begin(answered, found, slot);
-      mayRun = next !== undefined;
+      hasTurn = next !== undefined;
       return next ?? answered;
     });
     if (!task) return 'done';
-    if (!mayRun) return SOON;
+    if (!hasTurn) return SOON;
 
     const outcome = this.#isDraining ? 'elsewhere' : await this.#run(task, found, slot, lost);
     if (outcome === 'elsewhere') {
@@ -189,6 +192,14 @@ export class TaskWorker {
     const waitedMs = Date.now() - task.passedAt!;
     const leftMs = MAX_PASSING_MS - waitedMs;
     return { retryInMs: Math.min(this.#retries.next(waitedMs), leftMs > 0 ? leftMs : Infinity) };
+  }
+
+  async #deny(job: TaskJob): Promise<JobOutcome> {
+    const message = 'The task was stopped, because its caller no longer has access. Sign in again.';
+    await this.#advance(job, (task) =>
+      ended(task, endingOf(new McpError(ErrorCode.InvalidRequest, message))),
+    );
+    return 'done';
   }
 
   #fail(task: OpenTask, message: string): TaskState {

@@ -1,0 +1,32 @@
+import type { Auth } from '#core';
+import type { Grant } from './grants.js';
+import type { Settings } from './options.js';
+import type { State } from './state.js';
+import { toUser } from './user.js';
+
+/** What a grant's user may do now. */
+export interface Standing {
+  readonly claims: Grant['claims'];
+  /** Those of the scopes in question that the user still holds. */
+  readonly scopes: readonly string[];
+}
+
+/** Asks the app about a grant's user. The grant ends if the app refuses them, or now names someone else. */
+export async function recheck(
+  settings: Settings,
+  { grants }: State,
+  grant: Grant,
+  scopes: readonly string[],
+): Promise<Standing | undefined> {
+  const { subject, tenant, clientId, claims } = grant;
+  const granted: Auth = { subject, tenant, clientId, scopes: [...grant.scopes], claims };
+  const caller = await settings.recheck(granted);
+  // An app that looks users up by subject need not repeat the tenant. One that gives `null` has taken it away.
+  if (caller) {
+    const user = toUser(caller);
+    const isSame = user.subject === subject && (!('tenant' in caller) || user.tenant === tenant);
+    if (isSame) return { claims: user.claims, scopes: settings.scopes.cap(scopes, caller.scopes) };
+  }
+  await grants.end([grant]);
+  return undefined;
+}

@@ -9,7 +9,7 @@ import { quote } from '../support/json.js';
 import { andThen, isPromise } from '../support/maybe-promise.js';
 import { startTimer } from '../support/timers.js';
 import { reserveMemory, reserveUntil } from './call-budget.js';
-import { describeFailure, isUnexpected, maskError, timeoutOf } from './failures.js';
+import { describeFailure, isUnexpected, maskError, timeoutOf, withoutRetiredCode } from './failures.js';
 import { runMiddleware } from './middleware.js';
 import { logWhenEnded } from './observing/request-log.js';
 import { hasTelemetrySdk, loadTelemetry } from './observing/telemetry-loader.js';
@@ -183,7 +183,12 @@ export class Dispatcher {
       return;
     }
 
-    const failure = describeFailure(error, request, exchange, this.#parts.settings.exposeErrors);
+    const failure = describeFailure(
+      call.peer.hasSession ? error : withoutRetiredCode(error),
+      request,
+      exchange,
+      this.#parts.settings.exposeErrors,
+    );
     try {
       call.end(failure);
     } catch (cause) {

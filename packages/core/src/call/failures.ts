@@ -49,6 +49,18 @@ export function describeFailure(
     : new McpError(ErrorCode.InternalError, message);
 }
 
+/** 2026-07-28 forbids two error codes of the earlier revisions. */
+export function withoutRetiredCode(error: unknown): unknown {
+  if (!(error instanceof McpError)) return error;
+  if (error.code === ErrorCode.ResourceNotFound)
+    return new McpError(ErrorCode.InvalidParams, error.message, error.data);
+  if (error.code !== ErrorCode.UrlRequired) return error;
+  return new UsageError(
+    'A handler threw the error -32042, which this revision does not have. Send the user to a URL with ctx.elicitUrl.',
+    { cause: error },
+  );
+}
+
 /** What the model is told, and what the handler's signal gives, when a tool's time is up. */
 export function timeoutOf(
   { params }: RpcRequest,

@@ -47,8 +47,6 @@ function checkQuestion(member: string, call: Call, suspension: unknown): void {
   const all = call.suspended;
   call.suspended = undefined;
   if (!all || call.abortReason || all.some(({ isAwaited }) => isAwaited)) return;
-  // On stdio and in the test client there is no host app to protect, and a line on stderr would go unseen.
-  if (call.exchange.channel) return void Promise.reject(suspension);
   logError(
     call,
     suspension,

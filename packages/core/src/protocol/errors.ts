@@ -7,6 +7,9 @@ export const ErrorCode = {
   HeaderMismatch: -32020,
   MissingCapability: -32021,
   UnsupportedVersion: -32022,
+  /** These two exist only in the revisions that have sessions. */
+  ResourceNotFound: -32002,
+  UrlRequired: -32042,
 } as const;
 
 /** Fails the request with this JSON-RPC error. The client sees the message and the data. */

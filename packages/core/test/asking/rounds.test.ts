@@ -91,11 +91,12 @@ describe.each(ERAS)('a round in %s', (era) => {
   });
 });
 
-test('a question left unawaited is an unhandled rejection that says what to do', async () => {
-  const program = startStdio(new URL('server.ts', import.meta.url));
-  new StdioWireClient(program).send('tools/call', { name: 'forgets' });
-  expect(await program.exited).toEqual([1, null]);
-  expect(program.stderr).toMatch(/await every ctx\.elicit.*Promise\.all/);
+test('a question left unawaited on stdio is logged, and the server goes on', async () => {
+  const program = startStdio(new URL('server.ts', import.meta.url), { serverOptions: { isLoud: true } });
+  const client = new StdioWireClient(program);
+  await client.call('forgets');
+  await expect.poll(() => program.stderr).toMatch(/ctx\.elicit was not awaited/);
+  await client.call('trace');
 });
 
 test.each(ERAS)(

@@ -14,9 +14,9 @@ export async function ask(ctx, message, options) {
 }
 
 /** A server whose `trace` tool gives what was passed to `note` since its last call, on stdio too. */
-export function tracedServer(options) {
+export function tracedServer({ isLoud, ...options } = {}) {
   const quiet = { debug() {}, info() {}, warn() {}, error() {} };
-  const mcp = new McpServer({ name: 'Asking', logger: quiet, ...options });
+  const mcp = new McpServer({ name: 'Asking', logger: isLoud ? undefined : quiet, ...options });
   const notes = [];
   mcp.tool('trace', {}, () => JSON.stringify(notes.splice(0)));
   return { mcp, notes, note: (event) => (notes.push(event), event) };
@@ -89,7 +89,7 @@ const handlers = (note, notes) => ({
     note('run');
     return (await ctx.elicit('A', form, { key: 'same' })).data.word;
   },
-  forgets: (ctx) => void ask(ctx, 'A'),
+  forgets: (ctx) => void ctx.elicit('A', WORD),
   checked: async (ctx) => note(await ask(ctx, 'A')),
   restless: (ctx) => ask(ctx, `Lucky ${Math.random()}?`),
   async stepValues(ctx) {

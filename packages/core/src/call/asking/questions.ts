@@ -63,10 +63,15 @@ export function urlQuestion(
   return {
     key: options?.key,
     elicitationId: options?.elicitationId,
-    request: { method: 'elicitation/create', params: { mode: 'url', message, url: String(url) } },
+    request: { method: 'elicitation/create', params: { mode: 'url', message, url: toUri(url) } },
     needs: { elicitation: { url: {} } },
     read: (result) => ({ value: { action: readAction(result) } }),
   };
+}
+
+/** `URL` leaves some characters as they are that RFC 3986 forbids, and strict clients refuse those. */
+function toUri(url: string | URL): string {
+  return new URL(url).href.replace(/[ "<>\\^`{|}]|%(?![\da-f]{2})/gi, encodeURIComponent);
 }
 
 export function samplingQuestion(
@@ -74,8 +79,9 @@ export function samplingQuestion(
   { sampling }: ClientCapabilities,
   options?: AskOptions,
 ): Question<CreateMessageResult> {
+  checkToolUses(params.messages);
   const sent: JsonObject = copyJson({ ...params, messages: params.messages.map(withBase64) });
-  // It is only a wish, and one that a client must have offered to hear.
+  // The specification lets a server send includeContext only to a client that declares sampling.context.
   if (!sampling?.context && params.includeContext !== 'none') delete sent.includeContext;
   return {
     key: options?.key,
@@ -83,6 +89,24 @@ export function samplingQuestion(
     needs: { sampling: params.tools || params.toolChoice ? { tools: {} } : {} },
     read: readSample,
   };
+}
+
+/** Models refuse a conversation unless the next message has a result for each `tool_use`, and nothing else. */
+function checkToolUses(messages: CreateMessageParams['messages']): void {
+  let uses: string[] = [];
+  for (const { role, content } of [...messages, { role: 'user', content: [] }]) {
+    const blocks = [content].flat();
+    const results = blocks.flatMap((block) => (block.type === 'tool_result' ? block.toolUseId : []));
+    const unmatched = uses.find((id) => !results.includes(id)) ?? results.find((id) => !uses.includes(id));
+    const isMixed = results.length > 0 && (role !== 'user' || results.length < blocks.length);
+    if (unmatched !== undefined || isMixed) {
+      throw new UsageError(
+        `createMessage: the tool use ${quote(unmatched ?? results[0])} is not paired with its result. Follow each ` +
+          'message that has tool_use blocks with a user message that has a tool_result for each, and nothing else.',
+      );
+    }
+    uses = blocks.flatMap((block) => (block.type === 'tool_use' ? block.id : []));
+  }
 }
 
 /** An image or audio block may hold bytes or a `data:` URL, as it may in a tool's result. */

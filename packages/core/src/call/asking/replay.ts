@@ -7,6 +7,7 @@ import type { MaybePromise } from '../../support/maybe-promise.js';
 import type { Journal } from './journal.js';
 import type { Question } from './questions.js';
 import { currentStep, isInsideStep, runAsStep } from './step-scope.js';
+import { decodeStepValue, encodeStepValue } from './step-value.js';
 import { Suspension } from './suspension.js';
 
 /** Keeps finished steps where another run of the same round can find them. */
@@ -201,13 +202,13 @@ export class Replay {
       }
       this.#journal.steps.set(key, json);
     }
-    return json === '' ? undefined : JSON.parse(json);
+    return decodeStepValue(json);
   }
 
   async #perform(key: string, work: StepWork<unknown>, mayAsk: boolean): Promise<string> {
     const idempotencyKey = digest([this.#journal.id, key]);
     const run = (): unknown => work({ idempotencyKey });
-    const json = stepJson(key, await (mayAsk ? run() : runAsStep(this, key, run)));
+    const json = mayAsk ? JSON.stringify(await run()) : encodeStepValue(key, await runAsStep(this, key, run));
     return this.#store ? this.#store.save(key, json) : json;
   }
 
@@ -246,14 +247,4 @@ async function suspend(): Promise<never> {
 function withProblem({ method, params }: InputRequest, problem: string): InputRequest {
   const message = `${String(params.message)}\n\nThe last answer was not accepted. ${problem}`;
   return { method, params: { ...params, message } };
-}
-
-function stepJson(key: string, value: unknown): string {
-  try {
-    return JSON.stringify(value) ?? '';
-  } catch (cause) {
-    throw new UsageError(`The value of step ${quote(key)} is not JSON. Return plain data from it.`, {
-      cause,
-    });
-  }
 }

@@ -15,7 +15,13 @@ import {
   type RpcRequest,
   type RpcResponse,
 } from '../../protocol/envelope.js';
-import { invalidRequest, noStreams, ResourceNotFoundError, type McpError } from '../../protocol/errors.js';
+import {
+  ErrorCode,
+  invalidRequest,
+  noStreams,
+  ResourceNotFoundError,
+  type McpError,
+} from '../../protocol/errors.js';
 import {
   objectParam,
   readClientInfo,
@@ -38,8 +44,6 @@ import { SealedSessions, type SealedSession } from './sealed-sessions.js';
 import { SessionRouter, type SessionEvent } from './session-router.js';
 import type { SessionFacts } from './session-token.js';
 import { ConnectedSession, type LegacySession } from './session.js';
-
-const RESOURCE_NOT_FOUND = -32002;
 
 /** The revisions that begin with `initialize`: a session, and questions sent as requests to the client. */
 export class LegacyEra extends Era<LegacySession> {
@@ -120,7 +124,7 @@ export class LegacyEra extends Era<LegacySession> {
   }
 
   errorCode(error: McpError): number {
-    return error instanceof ResourceNotFoundError ? RESOURCE_NOT_FOUND : error.code;
+    return error instanceof ResourceNotFoundError ? ErrorCode.ResourceNotFound : error.code;
   }
 
   protected ownMethods(): Record<string, Method<LegacySession>> {

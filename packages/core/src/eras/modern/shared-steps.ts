@@ -6,7 +6,7 @@ import { ErrorCode, McpError } from '../../protocol/errors.js';
 import { quote } from '../../support/json.js';
 import type { Logger } from '../../support/logger.js';
 
-/** Stands for a value that did not fit. It is not JSON, so a replica of 0.1.0 also fails on it, and repeats nothing. */
+/** Stands for a value that did not fit. */
 const VALUE_LOST = '!v1:lost';
 
 /** A client that lost a reply sends the same state again, which lacks the steps that have since finished. */

@@ -51,7 +51,7 @@ async function ask(ctx: Context, message: string): Promise<string | undefined> {
 
 const input = z.object({ id: z.string(), ms: z.number().default(0), asks: z.boolean().default(false) });
 
-server.resource('note://{owner}', { name: 'note' }, ({ owner }) => owner);
+server.resource('note://{owner}', { name: 'note', watch: true }, ({ owner }) => owner);
 server.tool('touch', {}, (_args, ctx) => ctx.notifyResourceUpdated(`note://${ctx.auth?.subject}`));
 server.tool('echo', { input }, async ({ id, ms }, ctx) => {
   await ctx.reportProgress(1, 2, id);

@@ -63,7 +63,7 @@ export function createServer({ announcesEnd = false, ...options } = {}) {
   mcp.tool('crash', {}, () => {
     throw new Error('The password is hunter2');
   });
-  mcp.resource('depot://shelf/{+name}', { name: 'shelf' }, ({ name }) => name);
+  mcp.resource('depot://shelf/{+name}', { name: 'shelf', watch: true }, ({ name }) => name);
   mcp.prompt('greet', { input: z.object({ name: z.string() }) }, ({ name }) => `Hello, ${name}.`);
   return Object.assign(mcp, { gates });
 }

@@ -26,7 +26,7 @@ export function itemsOf(tenant, edition = '') {
     defineTool('create', { description: mark, input, task: 'optional' }, create),
     defineResource(
       'issue://{name}',
-      { description: mark, complete, list, cache: { scope: 'public' } },
+      { description: mark, complete, list, watch: true, cache: { scope: 'public' } },
       () => mark,
     ),
     defineResource(`plan://${tenant}`, {}, () => mark),

@@ -1,5 +1,6 @@
-import { deepFreeze, isObject, type Auth } from '#core';
+import { deepFreeze, isObject, toId, type Auth, type Claims } from '#core';
 import type { JWTPayload } from 'jose';
+import { BadToken } from './bad-token.js';
 import { isName, type Settings } from './options.js';
 
 /** A caller whose credential is known to end. */
@@ -37,20 +38,65 @@ function scopesOf(claims: JWTPayload, settings: Settings, resource: string): str
   return [...new Set(scopes)];
 }
 
-/** The caller that verified claims name, if they name one. Requests share it, so it is frozen. */
+/** Claims that describe a person or their sign-in, which a client that calls for itself does not have. */
+const USER_CLAIMS = [
+  'sid',
+  'session_state',
+  'auth_time',
+  'amr',
+  'email',
+  'phone_number',
+  'name',
+  'given_name',
+  'family_name',
+  'nickname',
+  'preferred_username',
+  'username',
+  'user_name',
+  'unique_name',
+  'upn',
+  'user_id',
+  'uid',
+  'oid',
+];
+
+/** A client that calls for itself may have no `sub`. Without one, all the users of a client would be one caller. */
+function subjectOf(claims: JWTPayload, clientId: string | undefined): string {
+  if (isName(claims.sub)) return claims.sub;
+  if (claims.sub != null || clientId === undefined) throw new BadToken('It has no "sub" claim.');
+  // Keycloak describes a client's own account as if it were a user's.
+  const isServiceAccount = claims.preferred_username === `service-account-${clientId.toLowerCase()}`;
+  const userClaim = USER_CLAIMS.find((name) => claims[name] != null);
+  if (isServiceAccount || userClaim === undefined) return clientId;
+  throw new BadToken(
+    `It has a user's "${userClaim}" but no "sub" claim. Have the issuer add it: in Keycloak, with the client scope "basic".`,
+  );
+}
+
+/** Only a function that gives `null` lets a token through without a tenant. */
+function tenantOf(claims: JWTPayload, { tenantClaim }: Settings): string | undefined {
+  if (tenantClaim === undefined) return undefined;
+  const isFunction = typeof tenantClaim === 'function';
+  const given = isFunction ? tenantClaim(claims as Claims) : claimAt(claims, tenantClaim);
+  if (isFunction && given === null) return undefined;
+  const tenant = toId(given);
+  if (tenant) return tenant;
+  throw new BadToken(
+    isFunction
+      ? 'The tenantClaim function gave neither a tenant nor null for it.'
+      : `It has no valid "${tenantClaim}" claim, which names its tenant.`,
+  );
+}
+
+/** The caller that verified claims name. Throws a `BadToken` if they name none. Requests share it, so it is frozen. */
 export function callerOf(
   claims: JWTPayload & { exp: number },
   settings: Settings,
   resource: string,
-): JwtCaller | undefined {
+): JwtCaller {
   const clientId = clientIdOf(claims);
-  // A client that calls for itself may have no `sub`.
-  const subject = claims.sub ?? clientId;
-  if (!isName(subject)) return undefined;
+  const subject = subjectOf(claims, clientId);
+  const tenant = tenantOf(claims, settings);
   const scopes = scopesOf(claims, settings, resource);
-  const caller = { subject, clientId, scopes, expiresAt: claims.exp, claims };
-  // Core warns of a tenant that is neither text nor a number, and ignores it.
-  const tenant = settings.tenantClaim && claimAt(claims, settings.tenantClaim);
-  if (tenant == null) return deepFreeze(caller);
-  return deepFreeze({ ...caller, tenant: typeof tenant === 'number' ? String(tenant) : (tenant as string) });
+  return deepFreeze({ subject, clientId, scopes, expiresAt: claims.exp, claims, ...(tenant && { tenant }) });
 }

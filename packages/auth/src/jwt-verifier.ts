@@ -1,12 +1,4 @@
-import {
-  isSameUrl,
-  reportFault,
-  reportWarning,
-  urlTenantOf,
-  type AuthInput,
-  type Claims,
-  type TokenVerifier,
-} from '#core';
+import { isSameUrl, reportFault, type AuthInput, type Claims, type TokenVerifier } from '#core';
 import {
   decodeProtectedHeader,
   errors,
@@ -16,9 +8,10 @@ import {
   type JWTPayload,
   type JWTVerifyOptions,
 } from 'jose';
+import { BadToken } from './bad-token.js';
 import { callerOf, clientIdOf, type JwtCaller } from './claims.js';
 import { IssuerKeys } from './issuer-keys.js';
-import { isName, readSettings, type JwtVerifierOptions, type Settings } from './options.js';
+import { readSettings, type JwtVerifierOptions, type Settings } from './options.js';
 import { ID_TOKEN, otherKindOf } from './token-kind.js';
 import { VerifiedTokens } from './verified-tokens.js';
 
@@ -31,13 +24,6 @@ const ALGORITHMS = [
 /** For `nbf` alone, since an issuer whose clock is ahead would otherwise give tokens that fail at first. */
 const CLOCK_SKEW_SECONDS = 5;
 
-const ID_TOKEN_WARNING =
-  'jwtVerifier accepted an ID token, which says who signed in to a client but grants no access. ' +
-  'Have clients send an access token, and then set accessTokensOnly.';
-
-/** Why a token is no good, in words that hold no part of it. */
-class BadToken extends Error {}
-
 /**
  * Makes the `verify` function for access tokens that are signed JWTs. It checks the signature, the issuer,
  * the audience and the expiry, and throws, which gives 503, when the key server cannot be reached.
@@ -48,7 +34,6 @@ export function jwtVerifier(
   const settings = readSettings(options);
   const keys = new IssuerKeys(settings.jwksUrl);
   const verified = new VerifiedTokens();
-  let hasWarned = false;
 
   async function check(token: string, context: { resource: string }): Promise<JwtCaller | null> {
     const { resource } = context;
@@ -62,30 +47,15 @@ export function jwtVerifier(
       checkAudience(claims, settings, resource);
       if (claims.exp * 1000 <= Date.now()) throw new BadToken('It has expired.');
       const caller = callerOf(claims, settings, resource);
-      if (!caller) throw new BadToken('It has no "sub" claim.');
-      if (kind === ID_TOKEN && !hasWarned) {
-        hasWarned = true;
-        reportWarning(context, ID_TOKEN_WARNING);
-      }
       verified.add(token, resource, caller);
-      return withNeededTenant(caller, context);
+      return caller;
     } catch (error) {
       if (error instanceof BadToken) return reportFault(context, error.message);
       throw error;
     }
   }
 
-  /** The mount compares only a tenant that is there, so a token without one would pass at every tenant's URL. */
-  function withNeededTenant(caller: JwtCaller, context: object): JwtCaller | null {
-    const { tenantClaim } = settings;
-    if (!tenantClaim || isName(caller.tenant) || urlTenantOf(context) === undefined) return caller;
-    return reportFault(context, `It has no valid "${tenantClaim}" claim, which a tenant's URL needs.`);
-  }
-
-  return (token, context) => {
-    const caller = verified.get(token, context.resource);
-    return caller ? withNeededTenant(caller, context) : check(token, context);
-  };
+  return (token, context) => verified.get(token, context.resource) ?? check(token, context);
 }
 
 function checkAudience(claims: JWTPayload, { audiences, clientIds }: Settings, resource: string): void {

@@ -1,3 +1,5 @@
+import type { Claims } from '#core';
+
 /** The options of `jwtVerifier`. For a list of issuers, write `JwtVerifierOptions<string[]>`. */
 export interface JwtVerifierOptions<Issuer extends string | readonly string[] = string> {
   /**
@@ -13,9 +15,12 @@ export interface JwtVerifierOptions<Issuer extends string | readonly string[] = 
   clientIds?: readonly string[];
   /** The claims whose values together are the scopes. Default: `scope`, or else `scp`. */
   scopeClaims?: readonly string[];
-  /** The claim that gives `ctx.auth.tenant`. At a URL with `:tenant`, a token must have it. Default: none. */
-  tenantClaim?: string;
-  /** Refuses a token that says that it is an ID token. Default: `false`, which logs one warning. */
+  /**
+   * The claim that gives `ctx.auth.tenant`, which every token must then have. For an issuer whose personal
+   * accounts have no tenant, give a function that returns `null` for those. Default: none.
+   */
+  tenantClaim?: string | ((claims: Claims) => string | number | null);
+  /** Refuses a token that says that it is an ID token. Default: `true`. */
   accessTokensOnly?: boolean;
 }
 
@@ -25,7 +30,7 @@ export interface Settings {
   readonly audiences: readonly string[] | undefined;
   readonly clientIds: readonly string[] | undefined;
   readonly scopeClaims: readonly string[] | undefined;
-  readonly tenantClaim: string | undefined;
+  readonly tenantClaim: JwtVerifierOptions['tenantClaim'];
   readonly accessTokensOnly: boolean;
 }
 
@@ -52,7 +57,7 @@ function readNames(option: string, given: string | readonly string[] | undefined
 
 export function readSettings(given: JwtVerifierOptions<string | readonly string[]>): Settings {
   const options: Partial<typeof given> = given ?? {};
-  const { issuer, jwksUrl, tenantClaim, accessTokensOnly = false } = options;
+  const { issuer, jwksUrl, tenantClaim, accessTokensOnly = true } = options;
   const unknown = Object.keys(options).find((option) => !OPTIONS.includes(option));
   if (unknown) {
     throw new TypeError(`jwtVerifier has no option "${unknown}". The options are: ${OPTIONS.join(', ')}.`);
@@ -66,8 +71,10 @@ export function readSettings(given: JwtVerifierOptions<string | readonly string[
   if (!/^https?:/i.test(String(jwksUrl)) || !URL.canParse(String(jwksUrl))) {
     throw new TypeError('jwtVerifier needs jwksUrl: the http(s) URL that the issuer gives as "jwks_uri".');
   }
-  if (tenantClaim !== undefined && !isName(tenantClaim)) {
-    throw new TypeError("jwtVerifier: tenantClaim must be the name of a claim, as 'org_id' is.");
+  if (tenantClaim !== undefined && !isName(tenantClaim) && typeof tenantClaim !== 'function') {
+    throw new TypeError(
+      "jwtVerifier: tenantClaim must be the name of a claim, as 'org_id' is, or a function of the claims.",
+    );
   }
   if (typeof accessTokensOnly !== 'boolean') {
     throw new TypeError('jwtVerifier: accessTokensOnly must be true or false.');

@@ -1,8 +1,7 @@
 import { EncryptJWT, SignJWT } from 'jose';
 import { jwtVerifier } from 'mcp-mount/auth';
 import { beforeEach, describe, expect, test } from 'vitest';
-import { FASTIFY, HTTP_HOSTS } from '@mcp-mount/test-support/hosts';
-import { recordingLogger } from '@mcp-mount/test-support/logger';
+import { FASTIFY } from '@mcp-mount/test-support/hosts';
 import { bearer, createServer, guarded, whoami } from '@mcp-mount/test-support/callers';
 import { RESOURCE, secondsFromNow, startIssuer } from '@mcp-mount/test-support/issuer';
 
@@ -12,9 +11,9 @@ let issuer;
 beforeEach(async () => void (issuer = await startIssuer()));
 
 /** Starts a mount, and gives a function that calls it with a token, or with one made of these claims. */
-async function mount(options, { host = FASTIFY, logger, ...auth } = {}) {
+async function mount(options, auth) {
   const verify = jwtVerifier({ ...issuer.options, ...options });
-  const { url } = await host.start({ server: createServer({ logger }), ...guarded({ verify, ...auth }) });
+  const { url } = await FASTIFY.start({ server: createServer(), ...guarded({ verify, ...auth }) });
   return async (claims) =>
     whoami(url, bearer(typeof claims === 'string' ? claims : await issuer.sign(claims)));
 }
@@ -40,7 +39,7 @@ describe('Auth0', () => {
   };
 
   test('gives the scopes and the organization', async () => {
-    const call = await mount({ issuer: iss, tenantClaim: 'org_id', accessTokensOnly: true });
+    const call = await mount({ issuer: iss, tenantClaim: 'org_id' });
     expect((await call(token)).caller).toMatchObject({
       subject: 'auth0|123456',
       clientId: 'editor',
@@ -105,7 +104,7 @@ describe('Entra', () => {
 
 test('Okta gives its client and a list of scopes, under either of its domains', async () => {
   const issuers = ['https://shop.okta.com/oauth2/default', 'https://id.shop.example/oauth2/default'];
-  const call = await mount({ issuer: issuers, accessTokensOnly: true });
+  const call = await mount({ issuer: issuers });
   for (const iss of issuers) {
     const token = { ver: 1, iss, sub: 'ada@shop.example', cid: 'editor', uid: '00u1', scp: ['books:read'] };
     expect((await call(token)).caller).toMatchObject({ clientId: 'editor', scopes: ['books:read'] });
@@ -113,7 +112,7 @@ test('Okta gives its client and a list of scopes, under either of its domains', 
 });
 
 test('Keycloak gives its nested roles as scopes on request', async () => {
-  const call = await mount({ scopeClaims: ['scope', 'realm_access.roles'], accessTokensOnly: true });
+  const call = await mount({ scopeClaims: ['scope', 'realm_access.roles'] });
   const token = {
     typ: 'Bearer',
     aud: [RESOURCE, 'account'],
@@ -127,7 +126,7 @@ describe('Cognito', () => {
   const token = { aud: undefined, token_use: 'access', client_id: 'editor', scope: `${RESOURCE}/books.read` };
 
   test('has a token without an audience accepted by its client', async () => {
-    const call = await mount({ clientIds: ['editor'], accessTokensOnly: true });
+    const call = await mount({ clientIds: ['editor'] });
     expect((await call(token)).caller).toMatchObject({ clientId: 'editor', scopes: [token.scope] });
     expect((await call({ ...token, aud: RESOURCE })).status).toBe(200);
   });
@@ -136,7 +135,7 @@ describe('Cognito', () => {
     ['of another client', { client_id: 'other' }, 'not one of clientIds'],
     ['of no client', { client_id: undefined }, 'not one of clientIds'],
     ['for another audience', { aud: 'https://other.example' }, 'does not hold'],
-    ['that is an ID token', { aud: 'editor', token_use: 'id', client_id: undefined }, 'does not hold'],
+    ['that is an ID token', { aud: 'editor', token_use: 'id', client_id: undefined }, 'It is an ID token'],
   ])('has a token %s refused', async (_name, claims, words) => {
     const call = await mount({ clientIds: ['editor'] });
     expect(await call({ ...token, ...claims })).toMatchObject(refusal(words));
@@ -147,31 +146,39 @@ test.each([
   ['org', { org: 42 }, '42'],
   ['https://shop.example/org', { 'https://shop.example/org': 'acme' }, 'acme'],
   ['org.id', { org: { id: 'acme' } }, 'acme'],
-  ['org.id', { org: 'acme' }, undefined],
-  ['org', { tenant: 'acme' }, undefined],
+  [({ org }) => org ?? null, { org: 7 }, '7'],
+  [({ org }) => org ?? null, {}, undefined],
   [undefined, { tenant: 'acme' }, undefined],
 ])('the tenantClaim %s reads %j as %s', async (tenantClaim, claims, tenant) => {
   const call = await mount({ tenantClaim });
   expect((await call(claims)).caller.tenant).toBe(tenant);
 });
 
-test.each(HTTP_HOSTS)("at a tenant's URL on $name, a token must have the tenantClaim", async (host) => {
-  const verify = jwtVerifier({ ...issuer.options, audience: RESOURCE, tenantClaim: 'org' });
-  const site = await host.start({
-    server: createServer(),
-    ...guarded({ verify }),
-    path: '/t/:tenant/mcp',
-    publicUrl: 'https://shop.example/t/:tenant/mcp',
-  });
-  const call = (token) => whoami(site.url.replace(':tenant', '7'), bearer(token));
-  expect((await call(await issuer.sign({ org: 7 }))).caller.tenant).toBe('7');
-  expect((await call(await issuer.sign({ org: '8' }))).status).toBe(403);
-  for (const org of [undefined, null, '', ['8'], { id: '8' }]) {
-    const token = await issuer.sign({ org });
-    // The second call finds the token among those that were verified.
-    for (const answer of [await call(token), await call(token)])
-      expect(answer).toMatchObject(refusal('no valid "org" claim'));
-  }
+test.for([undefined, null, '', ['8'], { id: '8' }, true].map((org) => ({ org })))(
+  'a token whose tenantClaim is $org is refused',
+  async ({ org }) => {
+    const [byName, byFunction] = [
+      await mount({ tenantClaim: 'org' }),
+      await mount({ tenantClaim: (claims) => claims.org ?? undefined }),
+    ];
+    expect(await byName({ org })).toMatchObject(refusal('no valid "org" claim'));
+    expect(await byFunction({ org })).toMatchObject(refusal('neither a tenant nor null'));
+  },
+);
+
+describe('a token without a sub', () => {
+  const token = { sub: undefined, azp: 'editor' };
+
+  test.each([{ sid: 's1' }, { email: 'ada@shop.example' }, { preferred_username: 'ada' }, { auth_time: 1 }])(
+    'is refused if it has %j, since all users would be one caller',
+    async (claims) =>
+      expect(await (await mount())({ ...token, ...claims })).toMatchObject(refusal('no "sub" claim')),
+  );
+
+  test.each([{}, { preferred_username: 'service-account-editor', sid: 's1' }])(
+    'names its client if it has %j',
+    async (claims) => expect((await (await mount())({ ...token, ...claims })).caller.subject).toBe('editor'),
+  );
 });
 
 describe('a JWT that says what it is', () => {
@@ -195,24 +202,22 @@ describe('a JWT that says what it is', () => {
     expect(await call(await withType(typ, claims))).toMatchObject(refusal(`It is ${kind}, not an access`));
   });
 
-  test.each(ID_TOKENS)('is refused under accessTokensOnly with %s and %j', async (typ, claims) => {
-    const call = await mount({ accessTokensOnly: true });
-    expect(await call(await withType(typ, claims))).toMatchObject(refusal('It is an ID token'));
+  test.each(ID_TOKENS)('is refused as an ID token with %s and %j', async (typ, claims) => {
+    const call = await mount({ audience: 'shop-app' });
+    expect(await call(await withType(typ, { ...claims, aud: 'shop-app' }))).toMatchObject(
+      refusal('It is an ID token'),
+    );
   });
 
-  test.each(HTTP_HOSTS)('passes as an ID token with one warning on $name', async (host) => {
-    const logger = recordingLogger();
-    const call = await mount({}, { host, logger });
+  test('passes as an ID token with accessTokensOnly: false', async () => {
+    const call = await mount({ accessTokensOnly: false });
     for (const [typ, claims] of ID_TOKENS) expect((await call(await withType(typ, claims))).status).toBe(200);
-    expect(logger.lines.filter(({ level }) => level === 'warn')).toMatchObject([
-      { message: expect.stringContaining('accessTokensOnly') },
-    ]);
   });
 
   test.each(['JWT', 'at+jwt', 'application/at+jwt', 'shop+jwt', 7])(
     'passes with the type %s',
     async (typ) => {
-      const call = await mount({ accessTokensOnly: true });
+      const call = await mount();
       expect((await call(await withType(typ, { events: null }))).status).toBe(200);
     },
   );

@@ -31,7 +31,7 @@ export {
 } from './http/auth-provider.js';
 export { hasFields, type StoredField } from './call/stored-caller.js';
 export { isHostRefusal } from './http/authenticator.js';
-export { reportFault, reportWarning, urlTenantOf } from './http/token-faults.js';
+export { reportFault } from './http/token-faults.js';
 
 // For backends.
 export {
@@ -101,7 +101,7 @@ export { copyJson } from './support/json.js';
 export { startTimer, waitAtMost } from './support/timers.js';
 
 // The protocol's shapes and errors.
-export { readScopes, toAuth } from './protocol/auth.js';
+export { readScopes, toAuth, toId } from './protocol/auth.js';
 export { ErrorCode, invalidParams, unavailable, UsageError } from './protocol/errors.js';
 export { SUBSCRIPTION_ID } from './protocol/notice.js';
 export { checkOptionTypes } from './protocol/option-types.js';

@@ -47,6 +47,8 @@ export async function createTestClient(
   const { overhearers } = runtimeOf(server).hub;
   const listener: Listener = {
     auth: auth ? toAuth(auth) : null,
+    headers: options.headers ? Object.fromEntries(new Headers(options.headers)) : null,
+    request: null,
     deliver(notice) {
       // As late as the channel's own notices, so that the two keep their order.
       if (!era.carries(notice)) later(() => channel.record(notice));

@@ -10,7 +10,7 @@ export function createShop({ replica, report = () => {}, ...options }) {
   const mcp = new McpServer({ name: 'Shop', ...options });
   const uri = z.object({ uri: z.string() });
 
-  mcp.resource('book://{id}', { name: 'book' }, ({ id }) => id);
+  mcp.resource('book://{id}', { name: 'book', watch: true }, ({ id }) => id);
   mcp.tool('where', {}, () => replica);
   mcp.tool('slow', {}, () => delay(30, replica));
   mcp.tool('sale', { enabled: false }, () => 'Half price.');

@@ -78,6 +78,7 @@ export class Call<Client extends Peer = Peer> implements Holder, OpenCall {
   #outcome: Outcome | undefined;
   #error: McpError | undefined;
   #hasLeft = false;
+  #isPrivate = false;
   #withdrawQuestions: (() => void) | undefined;
   #journal: Journal | undefined;
   #controller: AbortController | undefined;
@@ -111,6 +112,11 @@ export class Call<Client extends Peer = Peer> implements Holder, OpenCall {
     return this.#hasLeft;
   }
 
+  /** Whether its result may depend on who is calling, so that no shared cache may keep it. */
+  get isPrivate(): boolean {
+    return this.#isPrivate;
+  }
+
   get isWaitingForClient(): boolean {
     return this.#withdrawQuestions !== undefined;
   }
@@ -135,6 +141,12 @@ export class Call<Client extends Peer = Peer> implements Holder, OpenCall {
 
   get abortReason(): Error | undefined {
     return this.#abortReason;
+  }
+
+  /** Notes that the app's code has been given something that depends on who is calling. */
+  markPrivate(): this {
+    this.#isPrivate = true;
+    return this;
   }
 
   onEnd(listener: () => void): void {

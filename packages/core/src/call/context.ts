@@ -1,5 +1,6 @@
 import { formQuestion, urlQuestion, type Question } from './asking/questions.js';
 import type { Position, StepWork } from './asking/replay.js';
+import { readAudience, type CallerGroup } from '../protocol/audience.js';
 import type { Auth } from '../protocol/auth.js';
 import type { RpcRequest } from '../protocol/envelope.js';
 import {
@@ -7,7 +8,6 @@ import {
   RESOURCES_CHANGED,
   resourceUpdated,
   TOOLS_CHANGED,
-  type Audience,
   type Notice,
 } from '../protocol/notice.js';
 import type { CallToolResult, ListedTool, RequestId } from '../protocol/types.js';
@@ -24,7 +24,7 @@ export interface Owner {
   readonly prefix: string;
   readonly lifespanContext: unknown;
   /** Never rejects. */
-  announce(notice: Notice, audience?: Audience): Promise<void>;
+  announce(notice: Notice, group?: CallerGroup): Promise<void>;
 }
 
 /** Where in its round a Context is used. */
@@ -72,12 +72,12 @@ export class HandlerContext implements Context {
   }
 
   get headers(): RequestHeaders | null {
-    const { headers } = this.#frame.call.exchange;
+    const { headers } = this.#frame.call.markPrivate().exchange;
     return headers && (this.#headers ??= new HeadersView(headers));
   }
 
   get auth(): Auth | null {
-    return this.#frame.call.auth;
+    return this.#frame.call.markPrivate().auth;
   }
 
   get signal(): AbortSignal {
@@ -100,14 +100,18 @@ export class HandlerContext implements Context {
 
   get requestContext(): RequestContext {
     const { request, call } = this.#frame;
-    const { peer, exchange } = call;
     return (this.#requestContext ??= {
       lifespanContext: this.#place.owner.lifespanContext,
       method: request.method,
       params: request.params,
-      meta: request.meta,
-      protocolVersion: peer.protocolVersion,
-      request: exchange.request,
+      get meta() {
+        call.markPrivate();
+        return request.meta;
+      },
+      protocolVersion: call.peer.protocolVersion,
+      get request() {
+        return call.markPrivate().exchange.request;
+      },
     });
   }
 
@@ -117,10 +121,12 @@ export class HandlerContext implements Context {
   }
 
   get listTools(): Context['listTools'] {
+    this.#frame.call.markPrivate();
     return () => this.#watched('ctx.listTools', this.#frame.listTools());
   }
 
   get callTool(): Context['callTool'] {
+    this.#frame.call.markPrivate();
     return (name, args) => this.#watched('ctx.callTool', this.#frame.callTool(name, args, this.#place));
   }
 
@@ -152,19 +158,23 @@ export class HandlerContext implements Context {
   }
 
   get notifyToolsChanged(): Context['notifyToolsChanged'] {
-    return (audience) => this.#place.owner.announce(TOOLS_CHANGED, audience);
+    return (audience) => this.#place.owner.announce(TOOLS_CHANGED, readAudience(audience));
   }
 
   get notifyPromptsChanged(): Context['notifyPromptsChanged'] {
-    return (audience) => this.#place.owner.announce(PROMPTS_CHANGED, audience);
+    return (audience) => this.#place.owner.announce(PROMPTS_CHANGED, readAudience(audience));
   }
 
   get notifyResourcesChanged(): Context['notifyResourcesChanged'] {
-    return (audience) => this.#place.owner.announce(RESOURCES_CHANGED, audience);
+    return (audience) => this.#place.owner.announce(RESOURCES_CHANGED, readAudience(audience));
   }
 
   get notifyResourceUpdated(): Context['notifyResourceUpdated'] {
-    return (uri, audience) => this.#place.owner.announce(resourceUpdated(uri), audience);
+    return (uri, audience) => {
+      // One URI names a different thing to each tenant.
+      const ownTenant = { tenant: this.#frame.call.auth?.tenant ?? null };
+      return this.#place.owner.announce(resourceUpdated(uri), readAudience(audience, ownTenant));
+    };
   }
 
   get notifyElicitComplete(): Context['notifyElicitComplete'] {

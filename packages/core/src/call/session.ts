@@ -18,8 +18,12 @@ export function createSession(
 ): Session {
   const { peer } = call;
   return {
-    clientInfo: peer.clientInfo,
-    clientCapabilities: peer.capabilities,
+    get clientInfo() {
+      return call.markPrivate().peer.clientInfo;
+    },
+    get clientCapabilities() {
+      return call.markPrivate().peer.capabilities;
+    },
     sendToolListChanged: () => peer.notify(TOOLS_CHANGED, call),
     sendPromptListChanged: () => peer.notify(PROMPTS_CHANGED, call),
     sendResourceListChanged: () => peer.notify(RESOURCES_CHANGED, call),

@@ -1,4 +1,5 @@
 import type { AskOptions, ElicitUrlOptions } from './asking/questions.js';
+import type { Audience } from '../protocol/audience.js';
 import type { Auth } from '../protocol/auth.js';
 import type {
   CreateMessageParams,
@@ -7,7 +8,6 @@ import type {
   ElicitUrlResult,
   ListRootsResult,
 } from '../protocol/input-types.js';
-import type { Audience } from '../protocol/notice.js';
 import type { ContextRequest } from '../protocol/register.js';
 import type {
   CallToolResult,
@@ -75,7 +75,7 @@ export interface Context<Lifespan = unknown, Deps = unknown, Args = unknown> {
   notifyPromptsChanged(audience?: Audience): Promise<void>;
   /** Tells every subscriber, or those of the audience, on every replica, that the list of resources has changed. */
   notifyResourcesChanged(audience?: Audience): Promise<void>;
-  /** Tells all who watch this URI, or those of the audience, on every replica, to read it again. */
+  /** Tells those who watch this URI, on every replica, to read it again. The default audience is the caller's tenant. */
   notifyResourceUpdated(uri: string, audience?: Audience): Promise<void>;
   /** Tells the legacy client that was sent to a URL under this id that the visit is over. */
   notifyElicitComplete(elicitationId: string): Promise<void>;

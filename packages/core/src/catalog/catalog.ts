@@ -91,8 +91,10 @@ export class Catalog<Server extends CatalogServer = CatalogServer> {
   /** Takes the place of a namesake of this server's own. */
   replace(item: Item): void {
     const items = this.#items[kindOf(item)];
-    if (!items.has(item.name)) this.#checkFree(item, '');
-    this.#checkUris(item, items.get(item.name));
+    const old = items.get(item.name);
+    if (old) item.checkReplaces(old);
+    else this.#checkFree(item, '');
+    this.#checkUris(item, old);
     warnOfRefusedNames(item, this.server);
     items.set(item.name, item);
     if (item instanceof Tool) {

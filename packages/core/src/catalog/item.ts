@@ -18,6 +18,8 @@ export abstract class Item {
   abstract readonly listing: string;
   protected readonly handler: UntypedHandler;
   readonly scopes: readonly string[];
+  /** Whether the `scopes` option was given, if only as `[]`. */
+  readonly namesScopes: boolean;
   readonly #visible: ItemOptions['visible'];
 
   constructor(
@@ -38,6 +40,7 @@ export abstract class Item {
     checkOptionTypes(this.label, options);
     this.handler = handler;
     this.scopes = readScopes(this.label, options.scopes);
+    this.namesScopes = options.scopes !== undefined;
     this.#visible = options.visible;
   }
 
@@ -71,6 +74,16 @@ export abstract class Item {
 
   requireScopes(auth: Auth | null): void {
     if (!this.allows(auth)) throw new InsufficientScopeError(this.scopes);
+  }
+
+  /** Throws if taking the place of this namesake would drop one of its guards. */
+  checkReplaces(old: Item): void {
+    const lacks = (option: string, optOut: string): TypeError =>
+      this.mistake(
+        `it would replace a namesake that has ${option}. Give it ${option} too, or ${optOut} to drop that guard.`,
+      );
+    if (old.scopes.length > 0 && !this.namesScopes) throw lacks('scopes', 'scopes: []');
+    if (old.mayBeHidden && !this.mayBeHidden) throw lacks('visible', 'visible: () => true');
   }
 
   protected mistake(advice: string, cause?: unknown): TypeError {

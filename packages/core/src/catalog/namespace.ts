@@ -1,6 +1,7 @@
 import type { Owner } from '../call/context.js';
 import type { Middleware } from '../call/types.js';
-import type { Audience, Notice } from '../protocol/notice.js';
+import type { CallerGroup } from '../protocol/audience.js';
+import type { Notice } from '../protocol/notice.js';
 import type { Logger } from '../support/logger.js';
 import type { Switches } from './switches.js';
 
@@ -18,7 +19,7 @@ export interface CatalogServer {
   readonly lifespan: { readonly value: unknown; readonly starting: Promise<unknown> | undefined };
   readonly switches: Switches;
   readonly log: Logger;
-  announce(notice: Notice, audience?: Audience): Promise<void>;
+  announce(notice: Notice, group?: CallerGroup): Promise<void>;
 }
 
 /** What an included server adds to the ids of its sources. Tasks and bus messages hold these ids. */
@@ -52,8 +53,8 @@ export class Namespace implements Owner {
     return this.server.settings.timeoutMs ?? this.parent?.timeoutMs;
   }
 
-  announce(notice: Notice, audience?: Audience): Promise<void> {
-    return this.server.announce(notice, audience);
+  announce(notice: Notice, group?: CallerGroup): Promise<void> {
+    return this.server.announce(notice, group);
   }
 
   /** Takes the served name. The outermost switch wins, since it is on the backend that the replicas share. */

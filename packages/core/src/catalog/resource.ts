@@ -21,7 +21,17 @@ export interface Instances {
   readonly nextCursor?: string | undefined;
 }
 
-const OPTIONS = ['name', 'mimeType', 'size', 'annotations', 'cache', 'list', 'complete', 'unchecked'];
+const OPTIONS = [
+  'name',
+  'mimeType',
+  'size',
+  'annotations',
+  'cache',
+  'list',
+  'watch',
+  'complete',
+  'unchecked',
+];
 const HAS_SCHEME = /^(?:[a-z][a-z\d+.-]*:|\{)/i;
 
 /** A resource with a fixed URI, or a template for many. */
@@ -29,6 +39,8 @@ export class Resource extends Item {
   readonly listing: string;
   readonly cache: Required<CacheHints>;
   readonly completers: Map<string, Completer>;
+  /** Who may hear of a change. With a fixed URI, that is all who pass `scopes` and `visible`. */
+  readonly watch: true | ((variables: Variables, ctx: Context) => unknown) | undefined;
   readonly #template: UriTemplate | undefined;
   readonly #mimeType: string | undefined;
   readonly #list: ResourceOptions['list'];
@@ -53,6 +65,11 @@ export class Resource extends Item {
     if (this.#list && (!this.#template || typeof this.#list !== 'function')) {
       throw this.mistake('list must be a function, and only a template takes it.');
     }
+    const { watch } = options;
+    if (watch !== undefined && (!this.#template || (watch !== true && typeof watch !== 'function'))) {
+      throw this.mistake('watch must be true or a function, and only a template takes it.');
+    }
+    this.watch = this.#template ? watch : true;
     this.completers = this.functions('complete', options.complete, variables);
     this.cache = readCacheHints(this.label, options.cache);
     if (this.isRestricted) this.cache.scope = 'private';

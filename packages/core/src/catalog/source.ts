@@ -6,6 +6,7 @@ import { isObject, quote } from '../support/json.js';
 import { LruMap } from '../support/lru-map.js';
 import { markHandled, type MaybePromise } from '../support/maybe-promise.js';
 import { checkOptionNames, wholeNumber } from '../support/options.js';
+import { withDeadline } from '../support/timers.js';
 import { Item } from './item.js';
 import type { CatalogServer, Namespace } from './namespace.js';
 import { warnOfRefusedNames } from './provider-names.js';
@@ -70,9 +71,10 @@ export interface PlacedSource {
 /** Items that depend on the caller. Each key is loaded once, however many wait for it, and then kept for a while. */
 export class Source {
   readonly name: string;
+  /** Begins every message about it. */
+  readonly label: string;
   /** Grows each time that something is dropped. */
   drops = 0;
-  readonly #label: string;
   readonly #key: SourceOptions['key'];
   readonly #ttlMs: number;
   readonly #load: Load;
@@ -81,7 +83,7 @@ export class Source {
   readonly #loading = new Map<string, Promise<Loaded>>();
 
   constructor(name: string, options: SourceOptions, load: Load, { lifespan }: CatalogServer) {
-    const label = (this.#label = `Source ${quote(name)}`);
+    const label = (this.label = `Source ${quote(name)}`);
     const isComplete =
       isObject(options as unknown) && typeof options.key === 'function' && typeof load === 'function';
     if (typeof name !== 'string' || name === '' || !isComplete) {
@@ -103,7 +105,7 @@ export class Source {
     if (typeof key === 'string' || key == null) return key ?? undefined;
     if (typeof key === 'number') return String(key);
     throw new UsageError(
-      `${this.#label}: key must give a string or nothing at once, not a promise or an object.`,
+      `${this.label}: key must give a string or nothing at once, not a promise or an object.`,
     );
   }
 
@@ -148,25 +150,21 @@ export class Source {
   }
 
   async #loadBy(key: string, deadline: number): Promise<Item[]> {
-    let timer: NodeJS.Timeout | undefined;
-    const overdue = new Promise<never>((_, reject) => {
-      timer = setTimeout(() => reject(this.#tooSlow()), deadline - Date.now());
-    });
     const given = Promise.resolve(this.#lifespan.starting).then(() => this.#load(key, this.#lifespan.value));
-    return this.#check(await Promise.race([given, overdue]).finally(() => clearTimeout(timer)));
+    return this.#check(await withDeadline(given, deadline - Date.now(), () => this.#tooSlow()));
   }
 
   #check(given: unknown): Item[] {
     if (!Array.isArray(given) || !given.every((each) => each instanceof Item)) {
       throw new UsageError(
-        `${this.#label} must give an array of what defineTool, defineResource and definePrompt make.`,
+        `${this.label} must give an array of what defineTool, defineResource and definePrompt make.`,
       );
     }
     const names = new Set<string>();
     for (const item of given) {
       const name = `${kindOf(item)} ${item.name}`;
       if (names.has(name))
-        throw new TypeError(`${this.#label} gave ${item.label} twice. Give each a name of its own.`);
+        throw new TypeError(`${this.label} gave ${item.label} twice. Give each a name of its own.`);
       names.add(name);
     }
     return [...given];
@@ -179,7 +177,7 @@ export class Source {
   }
 
   #tooSlow(): McpError {
-    const message = `${this.#label} did not load within ${LIMITS.sourceLoadMs} ms. Try again later.`;
+    const message = `${this.label} did not load within ${LIMITS.sourceLoadMs} ms. Try again later.`;
     return new McpError(ErrorCode.InternalError, message);
   }
 }

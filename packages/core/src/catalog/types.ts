@@ -97,10 +97,15 @@ export interface ResourceOptions<Uri extends string = string, Lifespan = unknown
   /** For a fixed URI: the size of the content in bytes, which lists show. */
   size?: number;
   annotations?: Annotations;
-  /** Default: stale at once and private. With `scopes` or `visible` it is always private. */
+  /** Default: stale at once and private. It is always private with `scopes` or `visible`, or if the handler reads who is calling. */
   cache?: CacheHints;
   /** For a template: the resources that `resources/list` shows for it, all at once or a page at a time. */
   list?: (ctx: Context<Lifespan>, page: PageRequest) => Awaitable<readonly ListedResource[] | ResourcePage>;
+  /**
+   * For a template: who may hear that one of its URIs has changed, or `true` for all who pass its `scopes` and
+   * `visible`. It is asked at the subscription and at each notice. Default: nobody, on a mount with auth.
+   */
+  watch?: true | ((variables: TemplateVariables<Uri>, ctx: Context<Lifespan>) => Awaitable<boolean>);
   /** For a template: suggestions for its variables. */
   complete?: { [Name in keyof TemplateVariables<Uri>]?: Completer<Lifespan> };
   /** Variables that may hold `..`, an absolute path or NUL. Any other that does so does not match. */

@@ -1,7 +1,6 @@
 import type { Auth } from '../protocol/auth.js';
 import type { ClientCapabilities } from '../protocol/types.js';
 import { andThen, isPromise, type MaybePromise } from '../support/maybe-promise.js';
-import { waitAtMost } from '../support/timers.js';
 import type { Namespace } from './namespace.js';
 import type { Prompt } from './prompt.js';
 import type { Entry, ResourceMatch, Section } from './section.js';
@@ -14,8 +13,8 @@ export interface Snapshot {
   readonly sources: readonly PlacedSource[];
 }
 
-/** By the id of each source, the key that it has for a caller. */
-export type SourceKeys = Readonly<Record<string, string>>;
+/** By the id of each source, the key that it has for a caller, or `null` if its `key` function threw. */
+export type SourceKeys = Readonly<Record<string, string | null>>;
 
 type Lookup<Found> = (section: Section) => Found | undefined;
 
@@ -27,8 +26,6 @@ interface Asked {
 }
 
 const ANY = (): boolean => true;
-/** How long a source may keep a lookup from the sources after it. */
-const GRACE_MS = 250;
 /** Reloads that never stop must not hold a list for ever. */
 const MAX_PASSES = 8;
 
@@ -60,14 +57,14 @@ export class CatalogView {
     return this.#catalog.snapshot.sources.length > 0;
   }
 
-  /** The caller's key for each source. One whose `key` throws is left out. */
+  /** The caller's key for each source. */
   keys(): SourceKeys {
-    const known = this.#catalog.snapshot.sources.flatMap((placed): [string, string][] => {
+    const known = this.#catalog.snapshot.sources.flatMap((placed): [string, string | null][] => {
       try {
         const key = this.#keyOf(placed);
         return key === undefined ? [] : [[placed.id, key]];
       } catch {
-        return [];
+        return [[placed.id, null]];
       }
     });
     return Object.fromEntries(known);
@@ -96,25 +93,15 @@ export class CatalogView {
   }
 
   /**
-   * The first thing that `lookup` finds. A source is loaded only if the sections before it have nothing,
-   * and its server `mayHave` the thing.
+   * The first thing that `lookup` finds. A source is loaded only if the sections before it have nothing, and its
+   * server `mayHave` the thing. If that load fails, so does the lookup: a later namesake may lack this one's guards.
    */
   find<Found>(
     lookup: Lookup<Found>,
     mayHave: (server: Namespace) => boolean = ANY,
   ): MaybePromise<Found | undefined> {
     const { registered, sources } = this.#catalog.snapshot;
-    let found = lookup(registered);
-    for (let index = 0; !found && index < sources.length; index++) {
-      const placed = sources[index]!;
-      const section = mayHave(placed.namespace) ? this.#attempt(placed) : undefined;
-      if (isPromise(section)) {
-        const rest = sources.slice(index + 1).filter(({ namespace }) => mayHave(namespace));
-        return this.#findWhileLoading(lookup, section, rest);
-      }
-      found = section && lookup(section);
-    }
-    return found;
+    return lookup(registered) ?? this.#findFrom(0, sources, lookup, mayHave);
   }
 
   tool(name: string, auth: Auth | null, client?: ClientCapabilities): MaybePromise<Entry<Tool> | undefined> {
@@ -145,22 +132,18 @@ export class CatalogView {
     return this.find(lookup, ({ prefix }) => name.startsWith(prefix));
   }
 
-  /** A source that hangs or fails matters only if no other has what is looked for. */
-  async #findWhileLoading<Found>(
+  #findFrom<Found>(
+    index: number,
+    sources: readonly PlacedSource[],
     lookup: Lookup<Found>,
-    loading: Promise<Section | undefined>,
-    rest: readonly PlacedSource[],
-  ): Promise<Found | undefined> {
-    const own = loading.then((section) => section && lookup(section));
-    const [next, ...others] = rest;
-    if (!next) return own;
-    const settled = own.catch(() => undefined);
-    const graceOver = waitAtMost(GRACE_MS, (resolve) => void settled.then(resolve)).then(() => undefined);
-    const found = await Promise.race([settled, graceOver]);
-    if (found) return found;
-
-    const later = this.#findWhileLoading(lookup, Promise.resolve(this.#attempt(next)), others);
-    return firstFound([own, later]);
+    mayHave: (server: Namespace) => boolean,
+  ): MaybePromise<Found | undefined> {
+    const placed = sources[index];
+    if (!placed) return undefined;
+    return andThen(
+      mayHave(placed.namespace) ? this.#attempt(placed) : undefined,
+      (section) => (section && lookup(section)) ?? this.#findFrom(index + 1, sources, lookup, mayHave),
+    );
   }
 
   /** As `#sectionOf`, with a throw as a rejection. */
@@ -190,7 +173,9 @@ export class CatalogView {
 
   #keyOf({ id, source }: PlacedSource): string | undefined {
     if (!this.#keys) return source.keyOf(this.#auth);
-    return Object.hasOwn(this.#keys, id) ? this.#keys[id] : undefined;
+    const key = Object.hasOwn(this.#keys, id) ? this.#keys[id] : undefined;
+    if (key !== null) return key;
+    throw new Error(`${source.label}: its key function threw when this task was made. Mend that function.`);
   }
 }
 
@@ -202,10 +187,4 @@ function checked(sections: Section[]): Section[] {
     }
   }
   return sections;
-}
-
-/** Whichever lookup finds something first. If none does, it fails when any of them has. */
-function firstFound<Found>(lookups: Promise<Found | undefined>[]): Promise<Found | undefined> {
-  const finds = lookups.map(async (each) => (await each) ?? Promise.reject(new Error('Nothing was found.')));
-  return Promise.any(finds).catch(() => Promise.all(lookups).then(() => undefined));
 }

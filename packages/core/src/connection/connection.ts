@@ -27,7 +27,7 @@ export class Connection {
   readonly #wire: Wire;
 
   constructor(server: McpServer, output: Sink, { auth, headers, bodyLimit, drainMs }: ConnectionOptions) {
-    const { eras, lifecycle, ownLog, log } = runtimeOf(server);
+    const { eras, lifecycle, ownLog } = runtimeOf(server);
     this.#eras = eras;
     this.bodyLimit = wholeNumber('bodyLimit', bodyLimit, DEFAULT_BODY_LIMIT);
     const outbox = new Outbox('\n');
@@ -39,7 +39,7 @@ export class Connection {
     });
     this.#wire = {
       headers: headers ?? null,
-      auth: auth ? toAuth(auth, log) : null,
+      auth: auth ? toAuth(auth) : null,
       log: ownLog ?? stderrLogger,
       mount: this.#mount,
       outbox,

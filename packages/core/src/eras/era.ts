@@ -13,6 +13,7 @@ import type { RpcMessage } from '../protocol/envelope.js';
 import { McpError, Refusal, type RefusalKind } from '../protocol/errors.js';
 import type { CacheHints, Implementation } from '../protocol/types.js';
 import type { Hub } from '../subscriptions/hub.js';
+import type { WatchAccess } from '../subscriptions/watch-access.js';
 import type { JsonObject } from '../support/json.js';
 import type { Logger } from '../support/logger.js';
 import type { MaybePromise } from '../support/maybe-promise.js';
@@ -33,6 +34,7 @@ export interface EraParts {
   /** The methods that every era has. */
   readonly catalogMethods: Readonly<Record<string, Method>>;
   readonly hub: Hub;
+  readonly watchAccess: WatchAccess;
   readonly dispatcher: Dispatcher;
   readonly extensions: Extensions;
   readonly replicas: Replicas;

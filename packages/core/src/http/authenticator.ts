@@ -19,7 +19,7 @@ import { bearerChallenge, scopesToKeep, Unauthorized } from './challenges.js';
 import type { BearerAuthOptions, IdentifyAuthOptions, TokenVerifier } from './options.js';
 import type { PublicUrl } from './public-url.js';
 import { ResourceMetadata } from './resource-metadata.js';
-import { reportedFault, reportedWarning, URL_TENANT } from './token-faults.js';
+import { reportedFault } from './token-faults.js';
 import type { HttpTransaction } from './transaction.js';
 
 /** How a host's own check, such as `request.jwtVerify()`, says that a credential is bad or malformed. */
@@ -28,10 +28,14 @@ export function isHostRefusal(error: unknown): boolean {
   return status === 401 || status === 400;
 }
 
-function checkTenant(tenant: string, { params }: HttpTransaction): void {
+function checkTenant({ tenant }: Auth, { params }: HttpTransaction): void {
   if (params.tenant === undefined || params.tenant === tenant) return;
+  const mismatch =
+    tenant === undefined
+      ? 'has no tenant. Sign in as a member of it. If you run this server, have its auth option give "tenant".'
+      : "belongs to another. Use your own tenant's URL.";
   throw invalidRequest(
-    `This URL is for the tenant ${quote(params.tenant)}, and the caller belongs to another. Use your own tenant's URL.`,
+    `This URL is for the tenant ${quote(params.tenant)}, and the caller ${mismatch}`,
     'forbidden',
   );
 }
@@ -49,10 +53,6 @@ class VerifyContext {
   get request(): HostRequest {
     return this.#http.request as HostRequest;
   }
-
-  get [URL_TENANT](): string | undefined {
-    return this.#http.params.tenant;
-  }
 }
 
 type Found = MaybePromise<AuthInput | null | undefined>;
@@ -61,8 +61,6 @@ export interface AuthenticatorParts {
   readonly publicUrl: PublicUrl | undefined;
   /** The server's title. */
   readonly title: string | undefined;
-  /** The server's own logger. */
-  readonly log: Logger;
 }
 
 /** Finds out who is calling, from a bearer token or from the host app. */
@@ -72,15 +70,13 @@ export class Authenticator {
   readonly #find: (http: HttpTransaction, resource: string) => Found;
   readonly #provider: AttachedAuth | undefined;
   readonly #allowsAnonymous: boolean;
-  readonly #log: Logger;
   readonly #required: readonly string[];
   readonly #implied: Map<string, readonly string[]>;
 
   constructor(
     options: BearerAuthOptions | IdentifyAuthOptions<never> | AttachedAuth,
-    { publicUrl, title, log }: AuthenticatorParts,
+    { publicUrl, title }: AuthenticatorParts,
   ) {
-    this.#log = log;
     this.#provider = 'onLegacyStepUp' in options ? options : undefined;
     if ('verify' in options) {
       this.metadata = new ResourceMetadata(options, publicUrl, title);
@@ -112,7 +108,7 @@ export class Authenticator {
   admit(auth: Auth | null, http: HttpTransaction): void {
     if (timeLeft(auth) <= 0) throw new Unauthorized('The credential has expired. Renew it.', 'invalid_token');
     if (!auth && !this.#allowsAnonymous) throw this.#notSignedIn(http);
-    if (auth?.tenant !== undefined) checkTenant(auth.tenant, http);
+    if (auth) checkTenant(auth, http);
     if (!hasScopes(auth, this.#required)) throw new InsufficientScopeError(this.#required);
   }
 
@@ -142,8 +138,6 @@ export class Authenticator {
     if (!token) return null;
     const context = new VerifyContext(resource, http);
     return andThen(verify(token, context), (caller) => {
-      const warning = reportedWarning(context);
-      if (warning) this.#log.warn({}, warning);
       if (caller) return caller;
       const fault = reportedFault(context) ?? 'It is invalid or has expired.';
       throw new Unauthorized(`The token was refused. ${fault} Get a new one.`, 'invalid_token');
@@ -151,7 +145,7 @@ export class Authenticator {
   }
 
   readonly #toAuth = (caller: Awaited<Found>): Auth | null =>
-    caller ? this.#withImplied(toAuth(caller, this.#log)) : null;
+    caller ? this.#withImplied(toAuth(caller)) : null;
 
   #notSignedIn(http: HttpTransaction): Unauthorized {
     if (this.metadata)

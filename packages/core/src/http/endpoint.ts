@@ -203,7 +203,7 @@ export class HttpEndpoint implements HttpRoute {
         }))
       : checkAuthOptions(auth);
     if (this.#provider) this.#runtime.callers.addMount(mountName, this.#provider.recheck);
-    return new Authenticator(options, { publicUrl, title: settings.identity.title, log });
+    return new Authenticator(options, { publicUrl, title: settings.identity.title });
   }
 
   #publicRoutesOf(metadata: ResourceMetadata): PublicRoute[] {

@@ -16,15 +16,11 @@ export function read(catalog: Catalog, outer: Frame): MaybePromise<MethodResult>
   const uri = uriParam(outer.request.params);
   return andThen(open(catalog.viewOf(outer), uri, outer), ({ entry, variables }) =>
     serveEntry(entry, outer, (frame) => {
-      const { item, guard, sourceId } = entry;
-      const hints =
-        sourceId === undefined && !guard.isRestricted
-          ? item.cache
-          : { ttlMs: item.cache.ttlMs, scope: 'private' as const };
+      const { item } = entry;
       frame.args = variables;
       return andThen(
         item.read(uri, variables, frame.context, frame),
-        (blocks) => new Cacheable({ contents: blocks.map(toWire) }, hints),
+        (blocks) => new Cacheable({ contents: blocks.map(toWire) }, item.cache),
       );
     }),
   );
@@ -52,7 +48,9 @@ function open(view: CatalogView, uri: string, frame: Frame): MaybePromise<Resour
   const { auth } = frame.call;
   return andThen(view.resource(uri, auth), (match) => {
     if (!match) throw new ResourceNotFoundError(uri);
-    match.entry.guard.requireScopes(auth);
+    const { guard, sourceId } = match.entry;
+    guard.requireScopes(auth);
+    if (guard.isRestricted || sourceId !== undefined) frame.call.markPrivate();
     return match;
   });
 }

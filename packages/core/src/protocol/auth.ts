@@ -1,6 +1,5 @@
 import { digest } from '../support/digest.js';
 import { isObject, isStringArray } from '../support/json.js';
-import type { Logger } from '../support/logger.js';
 import { ErrorCode, Refusal } from './errors.js';
 import type { Claims } from './register.js';
 
@@ -25,17 +24,15 @@ export type AuthInput<GivenClaims = Claims<object>> = Pick<Auth, 'subject'> & {
   readonly [Key in Exclude<keyof Auth, 'tenant'>]?:
     (Key extends 'claims' ? GivenClaims : Auth[Key]) | undefined;
 } & {
-  /** A string, or a number, which counts as its text. Any other value is ignored, with one warning. */
-  readonly tenant?: unknown;
+  /** The tenant's id. A number counts as its text. */
+  readonly tenant?: string | number | bigint | null | undefined;
 };
 
 /** As seconds this is the year 5138, and as milliseconds 1973, so no real expiry has two readings. */
 const MILLISECONDS_FROM = 1e11;
 
-const warnedOfTenant = new WeakSet<Logger>();
-
-/** Checks a caller that the app's code gave, and fills in what it left out. `log` is the server's own. */
-export function toAuth(caller: AuthInput, log?: Logger): Auth {
+/** Checks a caller that the app's code gave, and fills in what it left out. */
+export function toAuth(caller: AuthInput): Auth {
   const { subject, clientId, scopes = [], expiresAt, claims = {} } = caller;
   if (typeof subject !== 'string' || subject === '') {
     throw new TypeError('A caller needs a subject: give { subject } with a string that is not empty.');
@@ -46,23 +43,24 @@ export function toAuth(caller: AuthInput, log?: Logger): Auth {
     throw new TypeError("A caller's expiresAt must be a number: seconds since 1970.");
   }
   const seconds = expiresAt != null && expiresAt > MILLISECONDS_FROM ? expiresAt / 1000 : expiresAt;
-  const tenant = readTenant(caller.tenant, log);
+  const tenant = toId(caller.tenant);
+  if (tenant === undefined && caller.tenant != null) {
+    throw new TypeError(
+      "A caller's tenant must be a string, or a number below 2^53. Give its id as text: String(id).",
+    );
+  }
   return tenant === undefined
     ? { subject, clientId, scopes, expiresAt: seconds ?? undefined, claims }
     : { subject, clientId, scopes, expiresAt: seconds ?? undefined, claims, tenant };
 }
 
-function readTenant(tenant: unknown, log: Logger | undefined): string | undefined {
-  if (typeof tenant === 'string' || tenant == null) return tenant ?? undefined;
-  if (typeof tenant === 'bigint' || Number.isFinite(tenant)) return `${tenant as number}`;
-  if (log && !warnedOfTenant.has(log)) {
-    warnedOfTenant.add(log);
-    log.warn(
-      {},
-      "A caller's tenant is neither a string nor a number, so it is ignored. Give the tenant's id.",
-    );
-  }
-  return undefined;
+/** An id as text, or `undefined` for any other value. A number past 2^53 may have been rounded to another's id. */
+export function toId(value: unknown): string | undefined {
+  const isId =
+    typeof value === 'string' ||
+    typeof value === 'bigint' ||
+    (typeof value === 'number' && Math.abs(value) <= Number.MAX_SAFE_INTEGER);
+  return isId ? String(value) : undefined;
 }
 
 /** Milliseconds until the caller's credential ends, or `Infinity`. */
@@ -73,13 +71,8 @@ export function timeLeft(auth: Auth | null): number {
 /** What sessions, request state and tasks are bound to. It stays the same when a token is renewed. */
 export function callerKey(auth: Auth | null): string {
   if (!auth) return '';
-  return auth.tenant === undefined
-    ? userKey(auth)
-    : digest([auth.subject, auth.clientId ?? null, auth.tenant]);
-}
-
-function userKey({ subject, clientId }: Auth): string {
-  return digest([subject, clientId ?? null]);
+  const { subject, clientId = null, tenant } = auth;
+  return digest(tenant === undefined ? [subject, clientId] : [subject, clientId, tenant]);
 }
 
 /**
@@ -91,9 +84,9 @@ export function holderKey(auth: Auth | null): string {
   return auth.tenant === undefined ? auth.subject : `${auth.subject}\n${auth.tenant}`;
 }
 
-/** What was stored without a tenant opens under any, so that an app can begin to name tenants. */
+/** Whether what was stored under this `callerKey` is the caller's. "No tenant" matches only "no tenant". */
 export function isOwner(auth: Auth | null, key: string): boolean {
-  return key === callerKey(auth) || (auth?.tenant !== undefined && key === userKey(auth));
+  return key === callerKey(auth);
 }
 
 /** Asks the client to come back with a token that has these scopes. Over HTTP it is a 403, or a 401 without a token. */

@@ -3,12 +3,6 @@ import { encodeNotification } from './encode.js';
 
 export const SUBSCRIPTION_ID = 'io.modelcontextprotocol/subscriptionId';
 
-/** Narrows a notice to the subscribers who match every member that is given. */
-export interface Audience {
-  readonly tenant?: string | number | undefined;
-  readonly subject?: string | undefined;
-}
-
 /** A notification that something changed, encoded once however many streams get it. */
 export class Notice {
   /** What changed. Listeners are indexed by it, and a later notice can stand for an earlier one. */

@@ -1,4 +1,5 @@
 // Changes to a server that also concern the servers which include it.
+import { toId } from '../protocol/auth.js';
 import { TOOLS_CHANGED } from '../protocol/notice.js';
 import { quote } from '../support/json.js';
 import { checkOptionNames } from '../support/options.js';
@@ -37,7 +38,10 @@ export async function reloadSource(
   if (owners.size === 0) {
     throw new Error(`There is no source ${quote(name)} to reload. Give the name that source() was given.`);
   }
-  const given = key?.toString() ?? null;
+  const given = key === undefined ? null : toId(key);
+  if (given === undefined) {
+    throw new TypeError('reloadSource: the key must be text or a number. Leave it out to reload every key.');
+  }
   for (const owner of owners)
     await owner.everywhere(({ reloads }, { path }) => reloads.drop([path + name, given]));
   for (const owner of owners)

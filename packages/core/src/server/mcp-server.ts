@@ -14,13 +14,8 @@ import type {
 } from '../catalog/types.js';
 import type { Middleware } from '../call/types.js';
 import { BUILT_IN } from '../extensions/built-in.js';
-import {
-  PROMPTS_CHANGED,
-  RESOURCES_CHANGED,
-  resourceUpdated,
-  TOOLS_CHANGED,
-  type Audience,
-} from '../protocol/notice.js';
+import { readAudience, type Audience } from '../protocol/audience.js';
+import { PROMPTS_CHANGED, RESOURCES_CHANGED, resourceUpdated, TOOLS_CHANGED } from '../protocol/notice.js';
 import { checkOptionTypes } from '../protocol/option-types.js';
 import type { Schema } from '../schema/types.js';
 import { isObject } from '../support/json.js';
@@ -112,19 +107,19 @@ export class McpServer<Lifespan = unknown> {
     return this;
   }
 
-  /** Adds a tool to this process's catalog, in place of a namesake. Announces nothing. */
+  /** Adds a tool to this process's catalog, in place of a namesake whose guards it must keep. Announces nothing. */
   addTool(definition: Definition<'tool', Lifespan>): this {
     this.#runtime.catalog.replace(unwrap(definition, Tool, 'defineTool'));
     return this;
   }
 
-  /** Adds a resource to this process's catalog, in place of a namesake. Announces nothing. */
+  /** Adds a resource to this process's catalog, in place of a namesake whose guards it must keep. Announces nothing. */
   addResource(definition: Definition<'resource', Lifespan>): this {
     this.#runtime.catalog.replace(unwrap(definition, Resource, 'defineResource'));
     return this;
   }
 
-  /** Adds a prompt to this process's catalog, in place of a namesake. Announces nothing. */
+  /** Adds a prompt to this process's catalog, in place of a namesake whose guards it must keep. Announces nothing. */
   addPrompt(definition: Definition<'prompt', Lifespan>): this {
     this.#runtime.catalog.replace(unwrap(definition, Prompt, 'definePrompt'));
     return this;
@@ -178,22 +173,22 @@ export class McpServer<Lifespan = unknown> {
 
   /** Tells every subscriber, or those of the audience, that the list of tools has changed. Never rejects. */
   notifyToolsChanged(audience?: Audience): Promise<void> {
-    return this.#runtime.announce(TOOLS_CHANGED, audience);
+    return this.#runtime.announce(TOOLS_CHANGED, readAudience(audience));
   }
 
   /** Tells every subscriber, or those of the audience, that the list of prompts has changed. Never rejects. */
   notifyPromptsChanged(audience?: Audience): Promise<void> {
-    return this.#runtime.announce(PROMPTS_CHANGED, audience);
+    return this.#runtime.announce(PROMPTS_CHANGED, readAudience(audience));
   }
 
   /** Tells every subscriber, or those of the audience, that the list of resources has changed. Never rejects. */
   notifyResourcesChanged(audience?: Audience): Promise<void> {
-    return this.#runtime.announce(RESOURCES_CHANGED, audience);
+    return this.#runtime.announce(RESOURCES_CHANGED, readAudience(audience));
   }
 
   /** Tells all who watch this URI, or those of the audience, to read it again. Never rejects. */
   notifyResourceUpdated(uri: string, audience?: Audience): Promise<void> {
-    return this.#runtime.announce(resourceUpdated(uri), audience);
+    return this.#runtime.announce(resourceUpdated(uri), readAudience(audience));
   }
 
   /** Tells the legacy client that was sent to a URL under this id that the visit is over. Never rejects. */

@@ -13,14 +13,13 @@ import { Eras } from '../eras/eras.js';
 import { BUILT_IN } from '../extensions/built-in.js';
 import { Extensions, readExtensions } from '../extensions/extensions.js';
 import { catalogMethods } from '../methods/methods.js';
-import type { Audience, Notice } from '../protocol/notice.js';
-import { resourceAccess } from '../subscriptions/access-rule.js';
+import type { CallerGroup } from '../protocol/audience.js';
+import type { Notice } from '../protocol/notice.js';
 import { Announcer } from '../subscriptions/announcer.js';
-import { readAudience } from '../subscriptions/audience.js';
 import { Hub } from '../subscriptions/hub.js';
 import { SourceReloads } from '../subscriptions/source-reloads.js';
+import { WatchAccess } from '../subscriptions/watch-access.js';
 import { forwardingLogger, GuardedLogger, stderrLogger, type Logger } from '../support/logger.js';
-import { warnOnce } from '../support/warn-once.js';
 import { Lifecycle } from './lifecycle.js';
 import { Lifespan, type LifespanSteps } from './lifespan.js';
 import { readSettings, type BaseOptions, type Settings } from './options.js';
@@ -65,8 +64,9 @@ export class Runtime implements CatalogServer {
     if (settings.secrets) sealer.useSecrets(settings.secrets);
     else this.#sharedSecret = new SharedSecret(replicas, sealer, log);
     const switches = (this.switches = new Switches(replicas, log, () => catalog.changed()));
-    const hub = (this.hub = new Hub(resourceAccess(catalog, log)));
     this.callers = new Callers(replicas);
+    const watchAccess = new WatchAccess(catalog, () => services, log);
+    const hub = (this.hub = new Hub(watchAccess.atNotice));
     this.reloads = new SourceReloads(catalog, hub, replicas);
 
     const builtIn = BUILT_IN.map((each) => each.create(options));
@@ -103,6 +103,7 @@ export class Runtime implements CatalogServer {
       dispatcher,
       extensions,
       hub,
+      watchAccess,
       replicas,
       sealer,
       log,
@@ -122,9 +123,8 @@ export class Runtime implements CatalogServer {
     await Promise.all([...this.catalog.placements()].map((at) => work(at.catalog.server, at)));
   }
 
-  announce(notice: Notice, given?: Audience): Promise<void> {
-    const audience = readAudience(given, (message) => warnOnce(this, this.log, message));
-    return this.everywhere((server) => server.#announcer.announce(notice, audience));
+  announce(notice: Notice, group?: CallerGroup): Promise<void> {
+    return this.everywhere((server) => server.#announcer.announce(notice, group));
   }
 
   completeElicitation(elicitationId: string): Promise<void> {

@@ -2,7 +2,7 @@ import type { Broadcast, Replicas } from '../backend/replicas.js';
 import { LIST_CHANGES, Notice, resourceUpdated, uriOfTopic } from '../protocol/notice.js';
 import type { Logger } from '../support/logger.js';
 import { visitPaced } from '../support/paced.js';
-import { memberTest, type SentAudience } from './audience.js';
+import type { CallerGroup } from '../protocol/audience.js';
 import type { Hub } from './hub.js';
 
 export type SentNotice = Pick<Notice, 'topic' | 'method' | 'params'>;
@@ -16,28 +16,22 @@ export class Announcer {
   readonly #hub: Hub;
   readonly #replicas: Replicas;
   readonly #log: Logger;
-  readonly #broadcast: Broadcast<SentNotice>;
-  readonly #broadcastTo: Broadcast<[SentAudience, SentNotice]>;
+  readonly #broadcast: Broadcast<SentNotice & { audience: CallerGroup | undefined }>;
 
   constructor(hub: Hub, replicas: Replicas, log: Logger) {
     this.#hub = hub;
     this.#replicas = replicas;
     this.#log = log;
-    this.#broadcast = replicas.topic('notice', (sent) => hub.deliver(reviveNotice(sent)));
-    // A topic of its own, since a replica that knows no audiences would pass the notice on to everyone.
-    this.#broadcastTo = replicas.topic('audience-notice', ([audience, sent]) =>
-      hub.deliverTo(memberTest(audience), reviveNotice(sent)),
-    );
+    this.#broadcast = replicas.topic('notice', (sent) => hub.deliver(reviveNotice(sent), sent.audience));
     replicas.onRecovered(() => this.#refetch());
   }
 
   /** Local listeners are told at once, whatever becomes of the backend. Never rejects. */
-  async announce(notice: Notice, audience: SentAudience | undefined): Promise<void> {
-    if (audience) this.#hub.deliverTo(memberTest(audience), notice);
-    else this.#hub.deliver(notice);
-    const sending = audience ? this.#broadcastTo([audience, notice]) : this.#broadcast(notice);
-    const sent = sending.catch((err: unknown) => {
-      this.#log.warn({ err, notice: notice.method }, 'A notice did not reach the other replicas.');
+  async announce(notice: Notice, audience: CallerGroup | undefined): Promise<void> {
+    this.#hub.deliver(notice, audience);
+    const { topic, method, params } = notice;
+    const sent = this.#broadcast({ topic, method, params, audience }).catch((err: unknown) => {
+      this.#log.warn({ err, notice: method }, 'A notice did not reach the other replicas.');
     });
     await this.#replicas.waitBriefly(sent);
   }

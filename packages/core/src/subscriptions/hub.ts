@@ -1,21 +1,21 @@
 import type { Auth } from '../protocol/auth.js';
 import type { Notice } from '../protocol/notice.js';
-import { isPromise, type MaybePromise } from '../support/maybe-promise.js';
 import { visitPaced, VISITS_PER_TURN } from '../support/paced.js';
+import { isInGroup, type CallerGroup } from '../protocol/audience.js';
+import { CheckedDelivery, type AccessRule, type Listener } from './checked-delivery.js';
 import { Spellings } from './spellings.js';
 
-export interface Listener {
-  readonly auth: Auth | null;
-  deliver(notice: Notice): void;
+export type { Listener };
+
+/** Notices of one topic for the same callers, who are too many to serve in one turn of the event loop. */
+interface Batch {
+  readonly topic: string;
+  readonly group: CallerGroup | undefined;
+  readonly notices: Notice[];
 }
 
-export type CallerTest = (auth: Auth | null) => boolean;
-
-/** Gives the test that a topic's listeners must pass at this moment, or nothing if all may hear. A test never fails. */
-export type AccessRule = (topic: string) => ((auth: Auth | null) => MaybePromise<boolean>) | undefined;
-
-/** Past this many, a topic's newest notice replaces its oldest one that is still waiting. */
-const WAITING_PER_TOPIC = 128;
+/** Past this many, a batch's newest notice replaces its oldest. */
+const NOTICES_PER_BATCH = 128;
 
 /** The listeners of this process, indexed by topic so that a notice costs only those who want it. */
 export class Hub {
@@ -24,13 +24,12 @@ export class Hub {
   /** Most URIs have one listener, which is kept without the 200 bytes of a set. */
   readonly #listeners = new Map<string, Listener | Set<Listener>>();
   readonly #spellings = new Spellings();
-  readonly #accessRule: AccessRule;
-  /** Notices for topics with too many listeners to serve in one turn of the event loop. */
-  readonly #waiting = new Map<string, Notice[]>();
-  #topicUnderWay: string | undefined;
+  readonly #delivery: CheckedDelivery;
+  readonly #batches = new Map<string, Batch>();
+  #batchUnderWay: string | undefined;
 
   constructor(accessRule: AccessRule) {
-    this.#accessRule = accessRule;
+    this.#delivery = new CheckedDelivery(accessRule);
   }
 
   /** The topics that someone listens to. */
@@ -54,71 +53,63 @@ export class Hub {
     this.#spellings.delete(topic);
   }
 
-  /** Delivers at once to a few listeners, and over several turns to many. A topic keeps its order. */
-  deliver(notice: Notice): void {
-    if (this.overhearers.size > 0) this.overhearers.forEach(this.#delivery(notice.topic, [notice]));
-    for (const spelt of this.#spellings.of(notice)) this.#deliverToTopic(spelt);
+  /** Delivers to a group or to everyone: at once to a few listeners, and over several turns to many. */
+  deliver(notice: Notice, group?: CallerGroup): void {
+    for (const listener of inGroup(this.overhearers, group)) this.deliverToOne(listener, notice);
+    for (const spelt of this.#spellings.of(notice)) this.#deliverToTopic(spelt, group);
   }
 
-  #deliverToTopic(notice: Notice): void {
-    const { topic } = notice;
-    const listeners = this.#listenersOf(topic);
-    if (!listeners) return;
-
-    const waiting = this.#waiting.get(topic);
-    if (waiting) {
-      if (waiting.push(notice) > WAITING_PER_TOPIC) waiting.shift();
-    } else if (listeners.size <= VISITS_PER_TURN && topic !== this.#topicUnderWay) {
-      listeners.forEach(this.#delivery(topic, [notice]));
-    } else {
-      this.#waiting.set(topic, [notice]);
-      if (this.#topicUnderWay === undefined) void this.#deliverWaiting();
-    }
-  }
-
-  /** Delivers to some of a topic's listeners. It never waits with the topic's notices, where a later one could replace it. */
-  deliverTo(isWanted: CallerTest, notice: Notice): void {
-    for (const spelt of this.#spellings.of(notice)) {
-      const listeners = [
-        ...(spelt === notice ? this.overhearers : []),
-        ...(this.#listenersOf(spelt.topic) ?? []),
-      ];
-      void visitPaced(
-        listeners.filter(({ auth }) => isWanted(auth)),
-        this.#delivery(spelt.topic, [spelt]),
-      );
-    }
+  /** Delivers a change of a list to some of its listeners. */
+  deliverTo(isWanted: (auth: Auth | null) => boolean, notice: Notice): void {
+    const listeners = [...this.overhearers, ...(this.#listenersOf(notice.topic) ?? [])];
+    void visitPaced(
+      listeners.filter(({ auth }) => isWanted(auth)),
+      this.#delivery.of(notice.topic, [notice]),
+    );
   }
 
   /** Delivers to one listener, if it may hear of the topic. */
   deliverToOne(listener: Listener, notice: Notice): void {
-    this.#delivery(notice.topic, [notice])(listener);
+    this.#delivery.of(notice.topic, [notice])(listener);
+  }
+
+  #deliverToTopic(notice: Notice, group: CallerGroup | undefined): void {
+    const { topic } = notice;
+    if (!this.#listeners.has(topic)) return;
+    const key = group ? JSON.stringify([topic, group]) : topic;
+    const waiting = this.#batches.get(key)?.notices;
+    if (waiting) {
+      if (waiting.push(notice) > NOTICES_PER_BATCH) waiting.shift();
+      return;
+    }
+    const listeners = this.#recipients(topic, group);
+    if (listeners.size <= VISITS_PER_TURN && key !== this.#batchUnderWay) {
+      listeners.forEach(this.#delivery.of(topic, [notice]));
+    } else {
+      this.#batches.set(key, { topic, group, notices: [notice] });
+      if (this.#batchUnderWay === undefined) void this.#deliverBatches();
+    }
+  }
+
+  async #deliverBatches(): Promise<void> {
+    for (const [key, { topic, group, notices }] of this.#batches) {
+      this.#batches.delete(key);
+      this.#batchUnderWay = key;
+      await visitPaced(this.#recipients(topic, group), this.#delivery.of(topic, notices));
+    }
+    this.#batchUnderWay = undefined;
+  }
+
+  #recipients(topic: string, group: CallerGroup | undefined): Set<Listener> {
+    return inGroup(this.#listenersOf(topic) ?? new Set(), group);
   }
 
   #listenersOf(topic: string): Set<Listener> | undefined {
     const kept = this.#listeners.get(topic);
     return kept === undefined || kept instanceof Set ? kept : new Set<Listener>().add(kept);
   }
-
-  async #deliverWaiting(): Promise<void> {
-    for (const [topic, notices] of this.#waiting) {
-      this.#waiting.delete(topic);
-      this.#topicUnderWay = topic;
-      await visitPaced(this.#listenersOf(topic) ?? [], this.#delivery(topic, notices));
-    }
-    this.#topicUnderWay = undefined;
-  }
-
-  #delivery(topic: string, notices: readonly Notice[]): (listener: Listener) => void {
-    const mayHear = this.#accessRule(topic);
-    return (listener) => {
-      const isAllowed = mayHear ? mayHear(listener.auth) : true;
-      if (isPromise(isAllowed)) void isAllowed.then((allowed) => allowed && deliverAll(listener, notices));
-      else if (isAllowed) deliverAll(listener, notices);
-    };
-  }
 }
 
-function deliverAll(listener: Listener, notices: readonly Notice[]): void {
-  for (const notice of notices) listener.deliver(notice);
+function inGroup(listeners: Set<Listener>, group: CallerGroup | undefined): Set<Listener> {
+  return group ? new Set([...listeners].filter(({ auth }) => isInGroup(auth, group))) : listeners;
 }

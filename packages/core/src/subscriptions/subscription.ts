@@ -35,6 +35,18 @@ export abstract class Subscription implements Listener, Holder, Stream {
     return this.#exchange.auth;
   }
 
+  get hasAuth(): boolean | undefined {
+    return this.#exchange.hasAuth;
+  }
+
+  get headers(): Exchange['headers'] {
+    return this.#exchange.headers;
+  }
+
+  get request(): unknown {
+    return this.#exchange.request;
+  }
+
   get isOpen(): boolean {
     return this.#exchange.mount.streams.has(this);
   }

@@ -16,3 +16,10 @@ export function waitAtMost(delayMs: number, wait: (done: () => void) => void): P
     });
   });
 }
+
+/** Settles as `work` does, or rejects when the time is up, and leaves no timer behind. */
+export function withDeadline<T>(work: PromiseLike<T>, delayMs: number, tooSlow: () => Error): Promise<T> {
+  let timer: NodeJS.Timeout;
+  const overdue = new Promise<never>((_, reject) => (timer = startTimer(delayMs, () => reject(tooSlow()))));
+  return Promise.race([work, overdue]).finally(() => clearTimeout(timer));
+}

@@ -1,3 +1,4 @@
+import { definePrompt, defineResource, defineTool } from 'mcp-mount';
 import { describe, expect, test } from 'vitest';
 import { beforeSuite } from '@mcp-mount/test-support/cleanup';
 import { FASTIFY, TARGETS } from '@mcp-mount/test-support/hosts';
@@ -145,6 +146,46 @@ test('a restricted resource is never cached in public', async () => {
     'private',
     'private',
   ]);
+});
+
+test.for([
+  ['the lifespan', 'public', (ctx) => [ctx.requestContext.lifespanContext, ctx.requestId, ctx.signal]],
+  ['an open resource', 'public', (ctx) => ctx.readResource('open://fixed')],
+  ['ctx.auth', 'private', ({ auth }) => auth],
+  ['a header', 'private', (ctx) => ctx.headers.get('x-user')],
+  ['the request', 'private', (ctx) => ctx.requestContext.request],
+  ['its _meta', 'private', (ctx) => ctx.requestContext.meta],
+  ['the client', 'private', (ctx) => ctx.session.clientInfo],
+  ['a resolver of the caller', 'private', (ctx) => ctx.resolve((_args, { auth }) => auth)],
+  ['a guarded resource', 'private', (ctx) => ctx.readResource('scoped://fixed')],
+  ['the list of tools', 'private', (ctx) => ctx.listTools()],
+  ['a tool', 'private', (ctx) => ctx.callTool('open', { id: '1' })],
+])('a public resource whose handler or middleware reads %s is %s', async ([, cacheScope, read]) => {
+  const cache = { ttlMs: 1000, scope: 'public' };
+  const server = createShop();
+  server.resource('read://handler', { cache }, async (_variables, ctx) => (await read(ctx), 'text'));
+  server.resource('read://middleware', { cache }, () => 'text');
+  server.use(async (ctx, next) => {
+    if (ctx.requestContext.params.uri === 'read://middleware') await read(ctx);
+    return next();
+  });
+  const owner = await (await FASTIFY.start({ server, ...guarded() })).connect({ headers: OWNER });
+  for (const uri of ['read://handler', 'read://middleware'])
+    expect(await owner.result('resources/read', { uri })).toMatchObject({ ttlMs: 1000, cacheScope });
+});
+
+test.for([
+  ['addTool', defineTool, (rule) => rule],
+  ['addPrompt', definePrompt, (rule) => rule],
+  ['addResource', defineResource, (rule) => `${rule}://fixed`],
+])('%s replaces a guarded namesake only with an item that names the same guards', ([add, define, nameOf]) => {
+  const server = createShop();
+  const replace = (rule, options) => () => server[add](define(nameOf(rule), options, () => 'new'));
+  expect(replace('scoped', RULES.hidden)).toThrow('a namesake that has scopes');
+  expect(replace('hidden', RULES.scoped)).toThrow('a namesake that has visible');
+  expect(replace('both', RULES.scoped)).toThrow('a namesake that has visible');
+  expect(replace('both', { scopes: [], visible: () => true })).not.toThrow();
+  expect(replace('open', {})).not.toThrow();
 });
 
 test('pages leave no gap where a hidden item is', async () => {

@@ -50,20 +50,26 @@ describe.each(HTTP_HOSTS)('on $name', (host) => {
       }
     });
 
-    test('refuses a caller of another tenant, and gives none to a caller without one', async () => {
+    test('refuses a caller of another tenant, and one without a tenant', async () => {
       const { at } = await serve(byPath);
       const ask = (tenant) => whoami(at('/t/7/mcp'), as({ subject: 'ada', tenant }));
       expect((await ask(7)).caller.tenant).toBe('7');
       expect(await ask('globex')).toMatchObject({ status: 403, challenge: undefined });
-      expect((await ask(undefined)).caller).not.toHaveProperty('tenant');
+      for (const none of [undefined, null])
+        expect(await ask(none)).toMatchObject({
+          status: 403,
+          text: expect.stringContaining('has no tenant'),
+        });
     });
   });
 
   test("a token for one tenant's URL is refused at another's", async () => {
     const issuer = await startIssuer();
     const options = { path: '/t/:tenant/mcp', publicUrl: `${APP}/t/:tenant/mcp` };
-    const { at, port } = await serve(options, { verify: jwtVerifier(issuer.options) });
-    const token = bearer(await issuer.sign({ aud: `${APP}/t/acme/mcp` }));
+    const { at, port } = await serve(options, {
+      verify: jwtVerifier({ ...issuer.options, tenantClaim: 'org' }),
+    });
+    const token = bearer(await issuer.sign({ aud: `${APP}/t/acme/mcp`, org: 'acme' }));
     expect((await whoami(at('/t/acme/mcp'), token)).status).toBe(200);
     expect((await whoami(at('/t/globex/mcp'), token)).status).toBe(401);
     expect((await get(at(`${WELL_KNOWN}/t/globex/mcp`))).body.resource).toBe(`${APP}/t/globex/mcp`);
@@ -132,7 +138,9 @@ async function statusOf(port, path, headers) {
 }
 
 test("Express's identify can read the parameters of the mount point and of the path", async () => {
-  const auth = { identify: ({ params }) => ({ subject: `${params.region} ${params.tenant}` }) };
+  const auth = {
+    identify: ({ params }) => ({ subject: `${params.region} ${params.tenant}`, tenant: 'acme' }),
+  };
   const { port } = await EXPRESS.start({
     server: createServer(),
     prefix: '/:region',

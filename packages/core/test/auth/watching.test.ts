@@ -14,7 +14,7 @@ describe.each(SETUPS)('watching on $name', ({ host, era }) => {
     const server = createServer();
     server.resource('shop://open', {}, () => 'open');
     server.resource('shop://news', {}, () => 'news');
-    server.resource('shop://stock/{id}', { scopes: ['stock'] }, () => 'stock');
+    server.resource('shop://stock/{id}', { scopes: ['stock'], watch: true }, () => 'stock');
     server.resource('shop://hidden', { visible: (auth) => auth.subject === 'bob' }, () => 'hidden');
     const site = await host.start({ server, ...guarded() });
     return { server, connect: (caller) => site.connect({ era, headers: as(caller) }) };

@@ -92,7 +92,7 @@ describe.each(ERAS)('in %s', (era) => {
 });
 
 test("a legacy stream that is resumed still hears only its own tenant's notices", async () => {
-  const server = serverOf('Shop').resource('issue://{id}', {}, () => '');
+  const server = serverOf('Shop').resource('issue://{id}', { watch: true }, () => '');
   const site = await NODE.start({ server, ...guarded() });
   const client = await site.connect({ era: LEGACY, headers: member('acme') });
   (await subscribe(client)).cancel();

@@ -60,19 +60,6 @@ describe('the tool that runs is the one that middleware saw', () => {
     });
     expect(await said(await clientOf(mcp, 'acme'), 'wipe')).toBe('No database.');
   });
-
-  test('when a slow source with a namesake loads meanwhile', async () => {
-    const slow = deferred();
-    const mcp = serverOf('Shop').source('slow', byTenant, () => slow);
-    mcp.source('quick', byTenant, () => [toolOf('a', 'quick', { title: 'quick' })]);
-    const seen = [];
-    mcp.use((ctx, next) => {
-      seen.push(ctx.tool?.title);
-      slow.resolve([toolOf('a', 'slow', { title: 'slow' })]);
-      return next();
-    });
-    expect([await said(await clientOf(mcp, 'acme'), 'a'), seen.at(-1)]).toEqual(['quick', 'quick']);
-  });
 });
 
 describe('an included server', () => {

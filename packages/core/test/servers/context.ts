@@ -99,8 +99,10 @@ export function createServer(options) {
   });
 
   const byMember = z.object({ member: z.string(), uri: z.string().optional() });
-  mcp.tool('notify', { input: byMember }, ({ member, uri }, ctx) => ctx[member](uri));
-  mcp.tool('notify_from_server', { input: byMember }, ({ member, uri }) => mcp[member](uri));
+  const notify = (from, { member, uri }) =>
+    from[member](member === 'notifyResourceUpdated' ? uri : undefined);
+  mcp.tool('notify', { input: byMember }, (args, ctx) => notify(ctx, args));
+  mcp.tool('notify_from_server', { input: byMember }, (args) => notify(mcp, args));
   mcp.tool('send', { input: byMember }, ({ member, uri }, ctx) => ctx.session[member](uri));
   return mcp;
 }

@@ -1,33 +1,80 @@
-import { expect, test } from 'vitest';
-import { as, guarded, SECRETS } from '@mcp-mount/test-support/callers';
-import { createServer } from '@mcp-mount/test-support/deploy-server';
-import { FASTIFY } from '@mcp-mount/test-support/hosts';
-import { recordingLogger } from '@mcp-mount/test-support/logger';
+import { describe, expect, test } from 'vitest';
+import { createServer, guarded, SETUPS } from '@mcp-mount/test-support/callers';
+import { textOf } from '@mcp-mount/test-support/messages';
+import { heard, member, subscribe, testClient } from '@mcp-mount/test-support/tenants';
 
-const URIS = ['depot://shelf/1', 'depot://shelf/2'];
+const CALLERS = [
+  ['acme', '1'],
+  ['acme', '2'],
+  ['globex', '1'],
+  [undefined, '1'],
+  [undefined, '2'],
+];
 
-async function start() {
-  const logger = recordingLogger();
-  const server = createServer({ logger, secrets: SECRETS });
-  const site = await FASTIFY.start({ server, ...guarded() });
-  const client = await site.connect({ headers: as({ subject: 'bob', tenant: 'globex' }) });
-  const { inbox } = await client.listen({ toolsListChanged: true, resourceSubscriptions: URIS });
-  const warnings = () => logger.lines.filter(({ level }) => level === 'warn').map(({ message }) => message);
-  return { server, inbox, warnings };
-}
-
-test('a stray argument reaches everyone, with one warning if it could be meant as an audience', async () => {
-  const { server, inbox, warnings } = await start();
-  URIS.forEach(server.notifyResourceUpdated, server);
-  for (const uri of URIS) expect((await inbox.take()).params.uri).toBe(uri);
-
-  async function expectToArrive(stray) {
-    await server.notifyToolsChanged(stray);
-    await inbox.take('notifications/tools/list_changed');
+describe.each(SETUPS)('on $name', ({ host, era }) => {
+  /** Has a caller of `tenant` run `notify` in a tool, and gives the callers who heard of anything. */
+  async function hearersOf(notify, tenant) {
+    const server = createServer().resource('issue://{id}', { watch: true }, () => 'An issue.');
+    server.tool('change', {}, async (_args, ctx) => (await notify(ctx, server), 'Changed.'));
+    const site = await host.start({ server, ...guarded() });
+    const join = (...caller) => site.connect({ era, headers: member(...caller) });
+    const streams = await Promise.all(CALLERS.map(async (caller) => subscribe(await join(...caller))));
+    expect(textOf(await (await join(tenant, '1')).call('change'))).toBe('Changed.');
+    await server.notifyResourceUpdated('issue://end');
+    const notices = await Promise.all(streams.map(heard));
+    return CALLERS.filter((_, index) => notices[index].length > 0).map((caller) => caller.join(''));
   }
-  for (const stray of ['change', null, [1], new Event('change'), {}, { subject: 'bob', scopes: [] }])
-    await expectToArrive(stray);
-  expect(warnings()).toEqual([]);
-  for (const stray of [{ tenantId: 'acme' }, { id: 1, org: 'acme' }]) await expectToArrive(stray);
-  expect(warnings()).toEqual([expect.stringContaining('neither "tenant" nor "subject"')]);
+  const ALL = ['acme1', 'acme2', 'globex1', '1', '2'];
+
+  test.for([
+    { tenant: 'acme', audience: undefined, hearers: ['acme1', 'acme2'] },
+    { tenant: undefined, audience: undefined, hearers: ['1', '2'] },
+    { tenant: 'acme', audience: 'everyone', hearers: ALL },
+    { tenant: 'acme', audience: { tenant: 'globex' }, hearers: ['globex1'] },
+    { tenant: 'acme', audience: { tenant: 'acme', subject: '2' }, hearers: ['acme2'] },
+    { tenant: 'acme', audience: { subject: '1' }, hearers: ['1'] },
+    { tenant: 'acme', audience: { tenant: undefined, subject: '1' }, hearers: ['1'] },
+  ])(
+    'an update by a caller of $tenant for $audience reaches $hearers',
+    async ({ tenant, audience, hearers }) => {
+      expect(await hearersOf((ctx) => ctx.notifyResourceUpdated('issue://1', audience), tenant)).toEqual(
+        hearers,
+      );
+    },
+  );
+
+  test("a change of a list, and the server's own notice, reach everyone", async () => {
+    expect(await hearersOf((ctx) => ctx.notifyToolsChanged(), 'acme')).toEqual(ALL);
+    expect(await hearersOf((_ctx, server) => server.notifyResourceUpdated('issue://1'), 'acme')).toEqual(ALL);
+  });
+});
+
+const UNCLEAR = [
+  { tenantId: 'acme' },
+  { tenant: undefined },
+  { tenant: null },
+  { tenant: { id: 'acme' } },
+  { tenant: { id: 'acme' }, subject: '1' },
+  { tenant: 'acme', subject: undefined },
+  { tenant: 'acme', userId: '1' },
+  {},
+  [],
+  'acme',
+  7,
+  null,
+];
+
+test.for(UNCLEAR.map((audience) => ({ audience })))('the audience $audience throws', async ({ audience }) => {
+  const server = createServer();
+  let ctx;
+  server.tool('keep', {}, (_args, given) => void (ctx = given));
+  const client = await testClient(server);
+  await client.callTool('keep');
+  for (const notifier of [server, ctx]) {
+    for (const list of ['Tools', 'Prompts', 'Resources'])
+      expect(() => notifier[`notify${list}Changed`](audience)).toThrow('The audience');
+    expect(() => notifier.notifyResourceUpdated('issue://1', audience)).toThrow('The audience');
+  }
+  await client.listTools();
+  expect(client.notifications).toEqual([]);
 });

@@ -51,20 +51,18 @@ describe.each(SETUPS)('two tenants on $name', (setup) => {
 
     await server.reloadSource('custom', 'acme');
     await server.notifyResourceUpdated('issue://1', { tenant: 'acme', subject: 'bob' });
-    await server.notifyPromptsChanged({ subject: 'ann' });
+    await server.notifyPromptsChanged({ tenant: 'globex', subject: 'ann' });
     await server.notifyToolsChanged({ tenant: 7 });
-    // An update waits until the subscriber's source has loaded again, so the last one follows a load.
-    await (await join('acme')).result('tools/list');
     await server.notifyResourceUpdated('issue://end');
     expect(
       (await Promise.all(streams.map(heard))).map((notices) =>
         notices.toSorted((a, b) => a.localeCompare(b)),
       ),
     ).toEqual([
-      ['prompts', 'prompts', 'resources', 'tools'],
+      ['prompts', 'resources', 'tools'],
       ['issue://1', 'prompts', 'resources', 'tools'],
       ['prompts'],
-      ['prompts', 'tools'],
+      ['tools'],
     ]);
   });
 

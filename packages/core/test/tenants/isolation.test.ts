@@ -1,6 +1,8 @@
 import fc from 'fast-check';
+import { createTestClient } from 'mcp-mount/testing';
 import { describe, expect, test } from 'vitest';
-import { as } from '@mcp-mount/test-support/callers';
+import { recordingLogger } from '@mcp-mount/test-support/logger';
+import { as, createServer, whoami } from '@mcp-mount/test-support/callers';
 import { FASTIFY } from '@mcp-mount/test-support/hosts';
 import { LEGACY, MODERN } from '@mcp-mount/test-support/messages';
 import { WITH_TASKS } from '@mcp-mount/test-support/task-client';
@@ -94,21 +96,39 @@ describe.each(SETUPS)('on $name', (setup) => {
 });
 
 test.each(['session', 'requestState', 'task'])(
-  'a %s that was made without a tenant opens under any, but not the other way round',
+  'a %s that was made without a tenant opens under none, nor the other way round',
   async (kind) => {
     const source = { key: () => 'acme' };
     const site = await serveTracker({ host: FASTIFY }, { source });
     const withoutTenant = await CARRIED[kind](site, member(undefined));
-    expect(await withoutTenant(member('globex'))).toHaveProperty('result');
-    expect(await withoutTenant(member('globex', 'bob'))).toHaveProperty('error');
+    expect(await withoutTenant(member(undefined))).toHaveProperty('result');
+    expect(await withoutTenant(member('globex'))).toHaveProperty('error');
     const withTenant = await CARRIED[kind](site, member('acme'));
     expect(await withTenant(member(undefined))).toHaveProperty('error');
   },
 );
 
-test('a tenant that is neither text nor a number is ignored, with one warning', async () => {
-  const { join, logger } = await serveTracker({ host: FASTIFY, era: MODERN });
-  const client = await join({ id: 'acme' });
-  for (let i = 0; i < 2; i++) expect((await client.result('tools/list')).tools).toHaveLength(1);
-  expect(logger.lines.filter(({ message }) => message.includes("caller's tenant"))).toHaveLength(1);
-});
+const NO_IDS = [
+  { id: 'acme' },
+  { toString: () => 'acme' },
+  ['acme'],
+  true,
+  NaN,
+  2 ** 53,
+  Promise.resolve('acme'),
+];
+
+test.for(NO_IDS.map((tenant) => ({ tenant })))(
+  'the tenant $tenant is refused, and the log says why',
+  async ({ tenant }) => {
+    const logger = recordingLogger();
+    const server = createServer({ logger });
+    const caller = { subject: '1', tenant };
+    const { url } = await FASTIFY.start({ server, auth: { identify: () => caller } });
+    expect((await whoami(url)).status).toBe(503);
+    expect(logger.lines.find(({ level }) => level === 'error').err.message).toContain(
+      "A caller's tenant must be",
+    );
+    await expect(createTestClient(server, { auth: caller })).rejects.toThrow("A caller's tenant must be");
+  },
+);

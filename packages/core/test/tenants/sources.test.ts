@@ -3,7 +3,8 @@ import { defineTool, McpServer } from 'mcp-mount';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { recordingLogger } from '@mcp-mount/test-support/logger';
 import { textOf } from '@mcp-mount/test-support/messages';
-import { clientOf, deferred } from '@mcp-mount/test-support/tenants';
+import { WITH_TASKS } from '@mcp-mount/test-support/task-client';
+import { clientOf, deferred, testClient } from '@mcp-mount/test-support/tenants';
 import { createServer, itemsOf } from '../../../../test-support/src/tenant-tracker.js';
 
 const byTenant = { key: (auth) => auth?.tenant };
@@ -111,14 +112,39 @@ describe('a source', () => {
     expect((await listing).message).toBe('Source "custom" did not load within 10000 ms. Try again later.');
   });
 
+  test('that is slow holds up a call, so that no unguarded namesake runs in its place', async () => {
+    useFakeTime();
+    const mcp = new McpServer({ name: 'Tracker' });
+    const slow = deferred();
+    mcp.source('own', byTenant, () => slow).source('shared', byTenant, () => [toolOf('refund')]);
+    const refund = (await clientOf(mcp, 'acme')).callTool('refund').catch((error) => error.message);
+    await vi.advanceTimersByTimeAsync(5000);
+    slow.resolve([toolOf('refund', 'Refunded.', { scopes: ['admin'] })]);
+    expect(await refund).toContain('insufficient_scope');
+  });
+
   test.for([
-    ['hangs', byTenant, deferred],
     ['throws', byTenant, () => Promise.reject(new Error('Down.'))],
+    ['has a key that throws', { key: (auth) => auth.claims.org.id }, () => []],
     ['has a key that rejects', { key: () => Promise.reject(new Error('Down.')) }, () => []],
-  ])('that %s does not keep a call from a later one', async ([, options, load]) => {
+  ])('that %s fails each lookup that would reach a later one', async ([, options, load]) => {
     const mcp = new McpServer({ name: 'Tracker', logger: recordingLogger() });
-    mcp.source('broken', options, load).source('sound', byTenant, () => [toolOf('a')]);
-    expect(await said(await clientOf(mcp, 'acme'), 'a')).toBe('a');
+    mcp.source('broken', options, load).source('sound', byTenant, (tenant) => itemsOf(tenant));
+    mcp.tool('relay', { task: 'required' }, async (_args, ctx) =>
+      textOf(await ctx.callTool('echo', { severity: 1 })),
+    );
+    const client = await testClient(mcp, {
+      auth: { subject: 'ann', tenant: 'acme' },
+      extensions: WITH_TASKS.extensions,
+    });
+    expect(await client.callTool('echo', { severity: 1 })).toMatchObject({ isError: true });
+    await expect(client.readResource('issue://1')).rejects.toThrow('(reference');
+    await expect(client.getPrompt('triage', { name: 'a' })).rejects.toThrow('(reference');
+
+    const { taskId } = await client.request('tools/call', { name: 'relay' });
+    const result = async () => (await client.request('tasks/get', { taskId })).result;
+    await expect.poll(result).toBeDefined();
+    expect(textOf(await result())).toContain('(reference');
   });
 
   test('goes before a later one that has a namesake', async () => {
@@ -134,6 +160,7 @@ describe('a source', () => {
     expect(() => mcp.source('a', { ...byTenant, ttl: 1 }, () => [])).toThrow('there is no option "ttl"');
     expect(() => mcp.source('custom', byTenant, () => [])).toThrow('already registered');
     await expect(mcp.reloadSource('costum')).rejects.toThrow('There is no source "costum"');
+    await expect(mcp.reloadSource('custom', { id: 'acme' })).rejects.toThrow('must be text or a number');
   });
 });
 

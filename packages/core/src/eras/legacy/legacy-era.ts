@@ -1,4 +1,3 @@
-import { admitWatcher } from '../../catalog/watching.js';
 import type { Call } from '../../call/call.js';
 import type { Channel, Exchange } from '../../call/exchange.js';
 import type { Method } from '../../call/method.js';
@@ -228,8 +227,8 @@ export class LegacyEra extends Era<LegacySession> {
   async #subscribe({ request, auth, peer, exchange }: Call<LegacySession>): Promise<JsonObject> {
     if (exchange.mount.buffersReplies) throw noStreams();
     const uri = uriParam(request.params);
-    if (!(await admitWatcher(this.parts.catalog.viewFor(auth), uri, auth)))
-      throw new ResourceNotFoundError(uri);
+    const admitted = await this.parts.watchAccess.admit(exchange, [uri]);
+    if (admitted.length === 0) throw new ResourceNotFoundError(uri);
     return done(peer.setWatched(uri, true, auth));
   }
 }

@@ -1,4 +1,3 @@
-import { admitWatcher } from '../../catalog/watching.js';
 import type { Call } from '../../call/call.js';
 import { Streaming } from '../../call/method-result.js';
 import type { Watch } from '../../extensions/extension.js';
@@ -26,7 +25,7 @@ const LIST_FILTERS = Object.entries({
 });
 
 /** Serves `subscriptions/listen`. The result is the filter that will be acknowledged. */
-export async function listen({ catalog, hub, extensions }: EraParts, call: Call): Promise<Streaming> {
+export async function listen({ watchAccess, hub, extensions }: EraParts, call: Call): Promise<Streaming> {
   const { notifications: wanted } = call.request.params;
   if (!isObject(wanted))
     throw invalidParams('"notifications" must be an object that names what to listen for.');
@@ -41,9 +40,7 @@ export async function listen({ catalog, hub, extensions }: EraParts, call: Call)
   if (uris != null) {
     if (!isStringArray(uris)) throw invalidParams('"resourceSubscriptions" must be an array of URIs.');
     checkWatchCount(uris.length);
-    const view = catalog.viewFor(call.auth);
-    const accepted: string[] = [];
-    for (const uri of new Set(uris)) if (await admitWatcher(view, uri, call.auth)) accepted.push(uri);
+    const accepted = await watchAccess.admit(call.exchange, new Set(uris));
     watches.set('resourceSubscriptions', { accepted, topics: accepted.map(topicOfUri) });
   }
 

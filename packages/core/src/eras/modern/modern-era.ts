@@ -166,6 +166,6 @@ export class ModernEra extends Era<Peer> {
   ): { ttlMs: number; cacheScope: string } | undefined {
     if (!given && !this.methods.get(call.request.method)?.isCacheable) return undefined;
     const { ttlMs, scope } = (!isLaterRound(call) && given) || UNCACHED;
-    return { ttlMs, cacheScope: scope };
+    return { ttlMs, cacheScope: call.isPrivate ? 'private' : scope };
   }
 }

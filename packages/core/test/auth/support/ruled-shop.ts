@@ -20,7 +20,7 @@ export function createServer({ ran = [] } = {}) {
     mcp.prompt(name, { ...rule, input, complete }, gives('prompted'));
     mcp.resource(`${name}://fixed`, { ...rule, cache }, gives('read'));
     const list = gives([{ uri: `${name}://item/1`, name }]);
-    mcp.resource(`${name}://item/{id}`, { ...rule, list, complete }, gives('read'));
+    mcp.resource(`${name}://item/{id}`, { ...rule, list, complete, watch: true }, gives('read'));
   }
   mcp.tool('relay', { input: z.object({ uri: z.string() }) }, async ({ uri }, ctx) => {
     const [{ content }] = await ctx.readResource(uri);

@@ -60,9 +60,11 @@ export { addBuiltIn, type BuiltInExtension, type ExtensionServerOptions } from '
 export { createExtension, type ExtensionHooks, type ExtensionHost } from './extensions/extension.js';
 export { serveEntry } from './methods/included.js';
 export { entriesFor, Listing } from './methods/listing.js';
+export { upgradeKeywords } from './schema/draft-07.js';
 export { prepareInput } from './schema/input.js';
 export { makePortable } from './schema/portable.js';
-export { listOf, mapChildren, objectOf, omit } from './schema/walk.js';
+export { References } from './schema/references.js';
+export { listOf, mapChildren, objectOf, omit, rewrite } from './schema/walk.js';
 
 // For extensions that run calls of their own.
 export { Journal, type StoredJournal } from './call/asking/journal.js';

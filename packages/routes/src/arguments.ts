@@ -1,16 +1,17 @@
-import { isObject, quote, ToolError, type JsonObject } from '#core';
-import { prepareBody, type Payload } from './bodies.js';
-import type { FilledPath, Slot } from './path-template.js';
-import type { LinkedSchema, Route } from './route.js';
-import { fieldsOf, isObjectSchema, isReadOnly } from './schemas/fields.js';
-import { keywordOf } from './schemas/link.js';
-import { DEEP_OBJECT, FORM, hasMembers, SIMPLE, toPathText, toQueryParts, type Style } from './styles.js';
+import { objectOf, quote, ToolError, type JsonObject } from '#core';
+import { encodingOf, type Encoding, type Payload } from './bodies.js';
+import type { FilledPath } from './path-template.js';
+import type { Body, LinkedSchema, Route } from './route.js';
+import { defaultOf, fieldsOf, isObjectSchema, isReadOnly, mayBeEmpty } from './schemas/fields.js';
+import { hasMembers, queryStyleFor, SIMPLE, toPathText, toQueryParts, type Style } from './styles.js';
+import { complete, type SentDefaults } from './values.js';
 
 /** One argument of the tool, and where it goes. `whole` is a body that is no object. */
 interface Field {
   readonly name: string;
   readonly place: 'path' | 'query' | 'body' | 'whole';
   readonly schema: LinkedSchema;
+  /** Whether the route needs it. The caller need not give one that has a default. */
   readonly isRequired: boolean;
   readonly style?: Style;
 }
@@ -26,6 +27,11 @@ export interface Placed {
 /** Node's server refuses a longer one, so no route expects it. */
 const LONGEST_URL = 16_384;
 const WITHOUT_BODY = ['GET', 'HEAD', 'DELETE', 'OPTIONS'];
+const UNDESCRIBED_BODY: Body = {
+  mediaType: 'application/json',
+  schema: { properties: {} },
+  isRequired: false,
+};
 
 /** A slot that no parameter describes is text. A parameter that has no slot is a mistake, and is left out. */
 function pathFields({ path, parameters }: Route): Field[] {
@@ -40,6 +46,19 @@ function pathFields({ path, parameters }: Route): Field[] {
       isRequired: !isOptional,
     };
   });
+}
+
+function bodyFields(schema: LinkedSchema, isRequired: boolean): Field[] {
+  if (!isObjectSchema(schema)) return [{ name: 'body', place: 'whole', schema, isRequired }];
+  const { properties, required } = fieldsOf(schema);
+  return [...properties]
+    .filter(([, member]) => !isReadOnly(member))
+    .map(([name, member]) => ({
+      name,
+      place: 'body',
+      schema: member,
+      isRequired: isRequired && required.has(name),
+    }));
 }
 
 /** Gives each field a name in one flat object. Namesakes in different places get their place as a prefix. */
@@ -58,129 +77,145 @@ function byFlatName(fields: readonly Field[]): Map<string, Field> {
   return named;
 }
 
-function loosely(name: string): string {
-  return name.toLowerCase().replace(/[_-]/g, '');
+function mustBeGiven({ isRequired, schema }: Field): boolean {
+  return isRequired && !defaultOf(schema);
+}
+
+/** Whether a value is absent, or an object with nothing but such values. */
+function isBlank(value: unknown): boolean {
+  return value === undefined || (hasMembers(value) && Object.values(value).every(isBlank));
+}
+
+/** The names of the members that are `null`, at any depth. */
+function nullsIn([name, value]: [string, unknown]): string[] {
+  const members = Object.entries(objectOf(value));
+  return value === null ? [name] : members.flatMap(([key, member]) => nullsIn([`${name}.${key}`, member]));
 }
 
 /** A route's path, query and body as one flat input, and the way back from arguments to a request. */
 export class Arguments {
   readonly #route: Route;
   readonly #fields: Map<string, Field>;
-  /** By the name of each slot in the path. */
-  readonly #flatNames = new Map<string, string>();
-  /** The flat names that a loosely spelt name, with or without its prefix, may stand for. */
-  readonly #lookalikes = new Map<string, string[]>();
-  readonly #encode: (value: unknown) => Payload;
+  readonly #body: Encoding;
   readonly #hasWholeBody: boolean;
-  /** The schema of arguments with other names, where the body is meant to have them. */
-  readonly #others: LinkedSchema | undefined;
-  /** Where arguments with other names go. Without a place they are dropped. */
+  /** Whether the body is `{}` when none of its fields is given. */
+  readonly #sendsEmptyBody: boolean;
+  /** The keywords that allow arguments with other names, where the route is meant to have them. */
+  readonly #others: JsonObject | undefined;
   readonly #placeOfOthers: 'query' | 'body' | undefined;
 
-  /** `hasOwnInput` says that the tool's author wrote the input, so that every argument in it is meant. */
-  constructor(route: Route, hasOwnInput: boolean) {
-    const { body = { mediaType: 'application/json', schema: { properties: {} }, isRequired: false } } = route;
-    const { schema, encode } = prepareBody(body);
-    const fields = [...pathFields(route), ...route.parameters.filter(({ place }) => place === 'query')];
-    this.#hasWholeBody = !isObjectSchema(schema);
-    if (this.#hasWholeBody)
-      fields.push({ name: 'body', place: 'whole', schema, isRequired: body.isRequired });
-    else {
-      const { properties, required, others } = fieldsOf(schema);
-      this.#others = others;
-      for (const [name, member] of properties) {
-        if (isReadOnly(member)) continue;
-        fields.push({
-          name,
-          place: 'body',
-          schema: member,
-          isRequired: body.isRequired && required.has(name),
-        });
-      }
-    }
-
+  /** `ownInput` is the input that the tool's author wrote. Each field of it is sent, listed by the route or not. */
+  constructor(route: Route, ownInput: LinkedSchema | undefined) {
+    const { method, body = UNDESCRIBED_BODY } = route;
     this.#route = route;
-    this.#encode = encode;
-    this.#fields = byFlatName(fields);
-    for (const [flatName, { place, name }] of this.#fields) {
-      if (place === 'path') this.#flatNames.set(name, flatName);
-      for (const key of new Set([loosely(name), loosely(flatName)])) {
-        this.#lookalikes.set(key, [...(this.#lookalikes.get(key) ?? []), flatName]);
-      }
-    }
-    const takesFields = !this.#hasWholeBody && (route.body || !WITHOUT_BODY.includes(route.method));
-    if (this.#others || hasOwnInput) this.#placeOfOthers = takesFields ? 'body' : 'query';
+    this.#body = encodingOf(body, method);
+    const { schema } = this.#body;
+    this.#hasWholeBody = !isObjectSchema(schema);
+    this.#fields = byFlatName([
+      ...pathFields(route),
+      ...route.parameters.filter(({ place }) => place === 'query'),
+      ...bodyFields(schema, body.isRequired),
+    ]);
+
+    const takesFields = !this.#hasWholeBody && (route.body !== undefined || !WITHOUT_BODY.includes(method));
+    const othersInBody = takesFields ? fieldsOf(schema).others : undefined;
+    this.#others = othersInBody ?? route.otherQuery;
+    if (othersInBody || (ownInput && takesFields)) this.#placeOfOthers = 'body';
+    else if (ownInput || route.otherQuery) this.#placeOfOthers = 'query';
+
+    const own = ownInput && fieldsOf(ownInput);
+    const hasOwnFields =
+      own && (own.others || [...own.properties.keys()].some((name) => !this.#fields.has(name)));
+    const takesEmpty = route.body
+      ? method !== 'GET' && method !== 'HEAD' && mayBeEmpty(schema)
+      : hasOwnFields;
+    this.#sendsEmptyBody = takesFields && (body.isRequired || Boolean(takesEmpty));
   }
 
   get schema(): LinkedSchema {
     const fields = [...this.#fields];
-    const required = fields.filter(([, field]) => field.isRequired).map(([name]) => name);
+    const required = fields.filter(([, field]) => mustBeGiven(field)).map(([name]) => name);
     return {
       type: 'object',
       properties: Object.fromEntries(fields.map(([name, field]) => [name, field.schema])),
       ...(required.length > 0 && { required }),
-      ...(this.#others && { additionalProperties: Object.keys(this.#others).length === 0 || this.#others }),
+      ...this.#others,
     };
   }
 
   /** The names of the arguments without which there is no path. */
   get pathNames(): string[] {
-    return this.#route.path.slots
-      .filter((slot) => !slot.isOptional)
-      .map(({ name }) => this.#flatNames.get(name)!);
+    return [...this.#fields]
+      .filter(([, field]) => field.place === 'path' && mustBeGiven(field))
+      .map(([name]) => name);
   }
 
-  place(args: JsonObject): Placed {
+  /** `args` have been validated, and `sent` are the same as the client wrote them. */
+  place(args: JsonObject, sent: unknown): Placed {
+    const { method, path: template, sendsDefaults } = this.#route;
+    if (method === 'PATCH') this.#refuseLostNulls(args, objectOf(sent));
+    const defaults: SentDefaults = sendsDefaults ? 'all' : 'required';
+    const slots = new Map<string, string>();
     const query: string[] = [];
     const members: [string, unknown][] = [];
     let whole: unknown;
-    for (const flatName in args) {
-      const value = args[flatName];
-      if (value === undefined) continue;
-      const { name, place, style } = this.#fields.get(flatName) ?? this.#other(flatName, value, args);
-      if (place === 'query') query.push(toQueryParts(name, value, style!).join('&'));
-      else if (place === 'body') members.push([name, value]);
-      else if (place === 'whole') whole = value;
+    for (const flatName of new Set([...Object.keys(args), ...this.#fields.keys()])) {
+      const given = Object.hasOwn(args, flatName) ? args[flatName] : undefined;
+      const { name, place, schema, isRequired, style } =
+        this.#fields.get(flatName) ?? this.#other(flatName, given);
+      if (place === 'body') {
+        if (given !== undefined) members.push([name, given]);
+        continue;
+      }
+      const value = complete(given, schema, defaults, isRequired);
+      if (place === 'whole') whole = value;
+      else if (place === 'path' && value != null) slots.set(name, toPathText(name, value, style!));
+      else if (place === 'query' && value !== undefined)
+        query.push(toQueryParts(name, value, style!).join('&'));
     }
-    if (!this.#hasWholeBody && (members.length > 0 || this.#route.body?.isRequired))
-      whole = Object.fromEntries(members);
+    if (!this.#hasWholeBody && (members.length > 0 || this.#sendsEmptyBody)) {
+      // In a PATCH, a default that nobody asked for would overwrite what is stored.
+      const due = method === 'PATCH' && !sendsDefaults ? 'none' : defaults;
+      whole = complete(Object.fromEntries(members), this.#body.schema, due);
+    }
+
     const search = query.filter(Boolean).join('&');
-    const path = this.#route.path.fill((slot) => this.#textOf(slot, args));
+    const path = template.fill(({ name }) => slots.get(name));
     if (path.text.length + search.length > LONGEST_URL) {
       throw new ToolError(`These arguments make a URL of more than ${LONGEST_URL} characters. Send less.`);
     }
     return {
       path,
       query: search && `?${search}`,
-      payload: whole === undefined ? undefined : this.#encode(whole),
+      payload: whole === undefined ? undefined : this.#body.encode(whole),
     };
   }
 
-  #textOf({ name }: Slot, args: JsonObject): string | undefined {
-    const flatName = this.#flatNames.get(name)!;
-    const value = args[flatName];
-    return value == null ? undefined : toPathText(name, value, this.#fields.get(flatName)!.style!);
-  }
-
-  /** An argument that is no field. It must not pass for one, nor be dropped in place of one. */
-  #other(name: string, value: unknown, args: JsonObject): Partial<Field> & { name: string } {
-    const meant = (this.#lookalikes.get(loosely(name)) ?? []).filter(
-      (flatName) =>
-        this.#fields.get(flatName)!.name === name || (!this.#placeOfOthers && !Object.hasOwn(args, flatName)),
-    );
+  /** An argument that is no field, which the input allows. It must not pass for a field that got a prefix. */
+  #other(name: string, value: unknown): Omit<Field, 'place'> & Partial<Field> {
+    const loosely = (text: string): string =>
+      this.#placeOfOthers ? text : text.toLowerCase().replace(/[_-]/g, '');
+    const meant = [...this.#fields]
+      .filter(([, field]) => loosely(field.name) === loosely(name))
+      .map(([flatName]) => quote(flatName));
     if (meant.length > 0)
-      throw new ToolError(`There is no argument ${quote(name)}. Use ${meant.map(quote).join(' or ')}.`);
-    return { name, place: this.#placeOfOthers, style: styleFor([value].flat().some(hasMembers)) };
+      throw new ToolError(`There is no argument ${quote(name)}. Use ${meant.join(' or ')}.`);
+    const style = queryStyleFor([value].flat().some(hasMembers));
+    return { name, place: this.#placeOfOthers, schema: {}, isRequired: false, style };
   }
-}
 
-/** Outside OpenAPI, an array in a query repeats its name, and an object is written with brackets. */
-function styleFor(hasObjects: boolean): Style {
-  return hasObjects ? DEEP_OBJECT : FORM;
-}
-
-/** The style of a query parameter that has only a schema. */
-export function queryStyleOf(schema: LinkedSchema): Style {
-  const items = keywordOf(schema, 'items');
-  return styleFor(isObjectSchema(isObject(items) ? items : schema));
+  /**
+   * Validation drops a `null` that a field does not take, since some clients send one for each absent field.
+   * If a PATCH has nothing else, the caller meant to clear that field, and must not be told that it worked.
+   */
+  #refuseLostNulls(args: JsonObject, sent: JsonObject): void {
+    const inBody = Object.entries(sent).filter(
+      ([name]) => (this.#fields.get(name)?.place ?? this.#placeOfOthers) === 'body',
+    );
+    const lost = inBody.every(([name]) => isBlank(args[name])) ? inBody.flatMap(nullsIn) : [];
+    if (lost.length === 0) return;
+    throw new ToolError(
+      `${lost.map(quote).join(', ')} cannot be null, so nothing was changed. Give a value.`,
+    );
+  }
 }

@@ -34,7 +34,7 @@ export function defineRouteTool(name: string, options: DefineRouteToolOptions): 
   try {
     return routeTool(
       name,
-      describeRoute(method.toUpperCase(), path, { params, query, body }, shared),
+      { ...describeRoute(method.toUpperCase(), path, { params, query, body }, shared), sendsDefaults: true },
       transport,
       toolOptions,
     );

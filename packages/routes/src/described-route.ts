@@ -1,12 +1,11 @@
 import { isObject, objectOf } from '#core';
-import { queryStyleOf } from './arguments.js';
-import { preferredType } from './bodies.js';
+import { chooseContent } from './media-types.js';
 import type { PathTemplate } from './path-template.js';
 import type { LinkedSchema, Parameter, Route } from './route.js';
-import { fieldsOf } from './schemas/fields.js';
-import { jsonOf, Linker } from './schemas/link.js';
-import { References } from './schemas/references.js';
-import { SIMPLE } from './styles.js';
+import { fieldsOf, isObjectSchema, type Fields } from './schemas/fields.js';
+import { linkSchema } from './schemas/link.js';
+import { keywordOf } from './schemas/parts.js';
+import { queryStyleFor, SIMPLE } from './styles.js';
 
 /** A schema for each place of a request, as a Fastify route has them. */
 export interface PlaceSchemas {
@@ -17,36 +16,34 @@ export interface PlaceSchemas {
   readonly consumes?: readonly string[] | undefined;
 }
 
-/** `shared` holds the schemas that a `$ref` may name by their `$id`. */
-export function linkSchema(schema: unknown, shared: readonly unknown[] = []): LinkedSchema {
-  const json = jsonOf(schema);
-  return new Linker(new References([json, ...shared])).link(json, objectOf(json));
+const NO_FIELDS = { properties: {} };
+
+/** The fields of one object as the parameters of a path or a query. */
+export function parametersOf(place: Parameter['place'], { properties, required }: Fields): Parameter[] {
+  return [...properties].map(([name, schema]) => {
+    const items = keywordOf(schema, 'items');
+    const style = place === 'path' ? SIMPLE : queryStyleFor(isObjectSchema(isObject(items) ? items : schema));
+    return { name, place, schema, isRequired: required.has(name), style };
+  });
 }
 
-/** A route as its own schemas describe it. */
+/** A route as its own schemas describe it. `shared` holds the schemas that a `$ref` may name by their `$id`. */
 export function describeRoute(
   method: string,
   path: PathTemplate,
-  schemas: PlaceSchemas,
+  { params = NO_FIELDS, query = NO_FIELDS, body, consumes = [] }: PlaceSchemas,
   shared: readonly unknown[] = [],
 ): Route {
-  function parametersOf(place: Parameter['place'], source: unknown): Parameter[] {
-    if (source === undefined) return [];
-    const { properties, required } = fieldsOf(linkSchema(source, shared));
-    return [...properties].map(([name, schema]) => {
-      const style = place === 'path' ? SIMPLE : queryStyleOf(schema);
-      return { name, place, schema, isRequired: required.has(name), style };
-    });
-  }
-
-  const parameters = [...parametersOf('path', schemas.params), ...parametersOf('query', schemas.query)];
-  const route = { method, path: path.requireUsable(), parameters };
-  if (schemas.body === undefined) return route;
+  const link = (schema: unknown): LinkedSchema => linkSchema(schema, shared);
+  const inQuery = fieldsOf(link(query));
+  const parameters = [...parametersOf('path', fieldsOf(link(params))), ...parametersOf('query', inQuery)];
+  const route = { method, path: path.requireUsable(), parameters, otherQuery: inQuery.others };
+  if (body === undefined) return route;
 
   // Fastify also takes a schema for each media type.
-  const { content } = objectOf(schemas.body);
-  const mediaType =
-    preferredType(isObject(content) ? Object.keys(content) : (schemas.consumes ?? [])) ?? 'application/json';
-  const source = isObject(content) ? objectOf(content[mediaType]).schema : schemas.body;
-  return { ...route, body: { mediaType, schema: linkSchema(source, shared), isRequired: true } };
+  const { content } = objectOf(body);
+  const chosen = isObject(content)
+    ? chooseContent(Object.keys(content), (type) => link(objectOf(content[type]).schema))
+    : chooseContent(consumes, () => link(body));
+  return { ...route, body: { ...chosen, isRequired: true } };
 }

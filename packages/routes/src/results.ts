@@ -2,7 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { STATUS_CODES } from 'node:http';
 import { constants, createBrotliDecompress, createUnzip } from 'node:zlib';
 import type { CallToolResult } from '#core';
-import { isJsonType } from './bodies.js';
+import { isJsonType } from './media-types.js';
 import { readBounded, type Reply } from './transports/transport.js';
 
 const MEDIA_TYPE = /^(image|audio)\/(?!svg)[\w.+-]+/i;

@@ -11,13 +11,12 @@ import {
   type ToolResult,
 } from '#core';
 import { Arguments } from './arguments.js';
-import { removeDefaults } from './defaults.js';
-import { linkSchema } from './described-route.js';
 import { headersOf } from './headers.js';
 import type { RequestOptions, RouteToolOptions } from './options.js';
 import { byteLimitOf, decompress, isCompressed, toResult } from './results.js';
 import type { LinkedSchema, Route } from './route.js';
 import { fieldsOf } from './schemas/fields.js';
+import { linkSchema } from './schemas/link.js';
 import { publish } from './schemas/publish.js';
 import type { Transport } from './transports/transport.js';
 
@@ -69,16 +68,14 @@ export function routeTool(
   const { name: _name, maxResultChars: _maxResultChars, headers: ownHeaders, ...toolOptions } = options;
   const { input, description = label, annotations } = toolOptions;
 
-  const args = new Arguments(route, input !== undefined);
-  const { pathNames } = args;
   const ownInput = input && linkSchema(input);
-  if (ownInput) requirePathFields(owner, ownInput, pathNames);
+  const args = new Arguments(route, ownInput);
+  if (ownInput) requirePathFields(owner, ownInput, args.pathNames);
   const byteLimit = (type: string): number => byteLimitOf(type, maxChars);
   let hasHinted = false;
 
   async function handler(given: JsonObject, ctx: Context): Promise<ToolResult> {
-    if (ownInput) removeDefaults(given, ctx.requestContext.params.arguments ?? {}, ownInput, pathNames);
-    const { path, query, payload } = args.place(given);
+    const { path, query, payload } = args.place(given, ctx.requestContext.params.arguments);
     const headers = headersOf(route, payload, ownHeaders && (await ownHeaders(ctx)), ctx);
     let reply = await transport({ route, path, query, headers, payload, byteLimit }, ctx);
     if (isCompressed(reply)) reply = await decompress(reply, maxChars);

@@ -32,7 +32,11 @@ export interface Route {
   readonly method: string;
   readonly path: PathTemplate;
   readonly parameters: readonly Parameter[];
+  /** `additionalProperties` or `patternProperties`, if the query takes parameters with other names. */
+  readonly otherQuery?: JsonObject | undefined;
   readonly body?: Body | undefined;
+  /** Set where the tool's author wrote the schemas, so that the route may not know their defaults. */
+  readonly sendsDefaults?: boolean;
   /** Headers without which the route is not reached. */
   readonly headers?: Readonly<Record<string, string>>;
 }

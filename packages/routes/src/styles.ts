@@ -1,5 +1,5 @@
 import { isObject, quote, ToolError } from '#core';
-import { asText, escape } from './text.js';
+import { asText, escape, toJson } from './text.js';
 
 /** One of OpenAPI's ways to write a value in a URL. `json` stands for a parameter with JSON `content`. */
 export interface Style {
@@ -10,7 +10,8 @@ export interface Style {
 
 export const SIMPLE: Style = { name: 'simple', explode: false };
 export const FORM: Style = { name: 'form', explode: true };
-export const DEEP_OBJECT: Style = { name: 'deepObject', explode: true };
+export const JSON_STYLE: Style = { name: 'json', explode: false };
+const DEEP_OBJECT: Style = { name: 'deepObject', explode: true };
 
 /** These travel percent-encoded, so a server cannot tell them from the same character inside an item. */
 const DELIMITERS = new Map([
@@ -29,6 +30,11 @@ const HARMLESS_RESERVED = /%(?:3A|2F|3F|40|24|2C)/g;
 
 type Escape = (text: string) => string;
 export type Pair = readonly [name: string, value: string];
+
+/** Outside OpenAPI, an array in a query repeats its name, and an object is written with brackets. */
+export function queryStyleFor(hasObjects: boolean): Style {
+  return hasObjects ? DEEP_OBJECT : FORM;
+}
 
 export function hasMembers(value: unknown): value is object {
   return isObject(value) && !(value instanceof Date);
@@ -74,7 +80,7 @@ function explodedPairs(name: string, value: unknown): Pair[] {
 
 /** The pairs that stand for a value in a query or a form. `write` escapes each name and value. */
 export function toPairs(name: string, value: unknown, style: Style, write: Escape): Pair[] {
-  if (style.name === 'json') return [[write(name), write(JSON.stringify(value))]];
+  if (style.name === 'json') return [[write(name), write(toJson(value))]];
   if (value == null) return [];
   if (style.name !== 'deepObject' && !style.explode) {
     return itemsOf(value).length === 0 ? [] : [[write(name), joinItems(name, value, style, write)]];
@@ -95,7 +101,7 @@ export function toQueryParts(name: string, value: unknown, style: Style): string
 
 /** A value as it stands in a path, percent-encoded. */
 export function toPathText(name: string, value: unknown, style: Style): string {
-  if (style.name === 'json') return escape(JSON.stringify(value));
+  if (style.name === 'json') return escape(toJson(value));
   if (style.name === 'matrix') {
     return toPairs(name, value, style, escape)
       .map(([key, text]) => (text === '' ? `;${key}` : `;${key}=${text}`))

@@ -92,7 +92,7 @@ test('through ctx.callTool and call_tool, the route gets the caller and the inne
   );
   server.tool('outer', {}, async (_args, ctx) => (await ctx.callTool('post', { a: 1 })).content);
   const client = await clientOf(server, { auth: { subject: 'ada' } });
-  const expected = '{"subject":"ada","body":{"a":1}}';
+  const expected = '{"subject":"ada","body":{"a":1,"b":2}}';
   expect(textOf(await client.callTool('outer'))).toBe(expected);
   expect(textOf(await client.callTool('call_tool', { name: 'post', arguments: { a: 1 } }))).toBe(expected);
 });

@@ -1,20 +1,20 @@
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
 import { openApiTools } from 'mcp-mount/routes';
 import { describe, expect, test } from 'vitest';
-import { whenFinished } from '@mcp-mount/test-support/cleanup';
-import { clientOfDocument, documentOf, echo, jsonBody, listen, textOf } from './support.js';
+import {
+  clientOfDocument,
+  documentOf,
+  echo,
+  jsonBody,
+  listen,
+  object,
+  posting,
+  ref,
+  STRING,
+  textOf,
+} from './support.js';
 
-const STRING = { type: 'string' };
-const ref = (name) => ({ $ref: `#/components/schemas/${name}` });
-const object = (properties, required) => ({ type: 'object', properties, ...(required && { required }) });
-const posting = (schema, schemas) =>
-  documentOf(
-    { '/it': { post: { operationId: 'post', requestBody: jsonBody(schema) } } },
-    { components: { schemas } },
-  );
+const INT64 = { type: 'integer', format: 'int64' };
+const BIG = '9007199254740993';
 const namesOf = async (document, options) =>
   (await openApiTools({ document, app: echo, include: () => true, ...options })).map(({ name }) => name);
 
@@ -257,59 +257,107 @@ describe('schemas', () => {
       'parent.parent.name',
     );
   });
-});
-
-describe('files', () => {
-  const YAML = `# Notes
-openapi: 3.1
-x-shared: &text { type: string }
-paths:
-  /café:
-    get:
-      operationId: list
-      summary: |
-        Lists
-        notes
-      parameters:
-        - { name: since, in: query, schema: { <<: *text, enum: [2026-01-02, no] } }
-`;
-  const parameters = [{ name: 'since', in: 'query', schema: { type: 'string', enum: ['2026-01-02', 'no'] } }];
-  const JSON_TEXT = JSON.stringify(
-    documentOf({ '/café': { get: { operationId: 'list', summary: 'Lists\nnotes', parameters } } }),
-    null,
-    '\t',
-  );
-
-  async function fileOf(name, content) {
-    const folder = await mkdtemp(join(tmpdir(), 'mcp-mount-'));
-    whenFinished(() => rm(folder, { recursive: true }));
-    await writeFile(join(folder, name), content);
-    return join(folder, name);
-  }
 
   test.each([
-    ['api.yaml', YAML],
-    ['API.YML', `\ufeff---\r\n${YAML.replaceAll('\n', '\r\n')}`],
-    ['mac.yaml', YAML.replaceAll('\n', '\r')],
-    ['api.json', JSON_TEXT],
-    ['api', `\ufeff${JSON_TEXT.replaceAll('\n', '\r\n')}`],
-  ])('%s', async (name, content) => {
-    const file = await fileOf(name, content);
-    const client = await clientOfDocument(name === 'api' ? pathToFileURL(file) : file);
-    expect((await client.listed()).list).toMatchObject({
-      description: 'Lists\nnotes',
-      inputSchema: object({ since: parameters[0].schema }),
-    });
-    expect((await client.callTool('list', { since: 'no' })).structuredContent.url).toBe(
-      '/caf%C3%A9?since=no',
+    ['a pattern between slashes', { type: 'string', pattern: '/^a+$/' }, 'aa', '"aa"'],
+    ['a pattern with flags', { type: 'string', pattern: '/^a+$/i' }, 'AA', '"AA"'],
+    ['int-or-string', { type: 'string', format: 'int-or-string' }, 8080, '8080'],
+    ['int-or-string', { type: 'string', format: 'int-or-string' }, '80', '"80"'],
+    ['x-kubernetes-int-or-string', { type: 'string', 'x-kubernetes-int-or-string': true }, 1, '1'],
+    ['an int64', INT64, BIG, BIG],
+    ['a small int64', INT64, '-7', '-7'],
+    [
+      'a list of int64',
+      { type: 'array', items: { anyOf: [INT64, { type: 'null' }] } },
+      [BIG, 1],
+      `[${BIG},1]`,
+    ],
+    ['a map of int64', { additionalProperties: INT64 }, { a: BIG }, `{"a":${BIG}}`],
+    ['an int64 that the API takes as text', { type: 'string', format: 'int64' }, BIG, `"${BIG}"`],
+    ['an int64 or text', { oneOf: [INT64, STRING] }, BIG, `"${BIG}"`],
+  ])('%s is sent', async (_name, it, value, json) => {
+    const client = await clientOfDocument(posting(object({ it })));
+    expect((await client.callTool('post', { it: value })).structuredContent.body).toBe(`{"it":${json}}`);
+  });
+
+  test('an int64 in a URL keeps its digits, and one that JSON has rounded is refused', async () => {
+    const parameters = ['path', 'query'].map((place) => ({ name: place, in: place, schema: INT64 }));
+    const client = await clientOfDocument(
+      documentOf({ '/{path}': { get: { operationId: 'get', parameters } } }),
+    );
+    expect((await client.callTool('get', { path: BIG, query: BIG })).structuredContent.url).toBe(
+      `/${BIG}?query=${BIG}`,
+    );
+    for (const path of [Number(BIG), '1e3'])
+      expect((await client.callTool('get', { path })).isError).toBe(true);
+  });
+});
+
+describe('a discriminator whose subtypes name their parent', () => {
+  const subtypes = (to) => ({
+    Cat: { allOf: [to('Pet'), object({ lives: { type: 'integer' } }, ['lives'])] },
+    Lion: { allOf: [to('Cat'), object({ pride: STRING })] },
+    Dog: { allOf: [to('Pet')], ...object({ chip: INT64 }) },
+  });
+  const pet = (discriminator) => ({ ...object({ kind: STRING }, ['kind']), discriminator });
+  const inOpenApi2 = (schema) => ({
+    swagger: '2.0',
+    paths: { '/it': { post: { operationId: 'post', parameters: [{ in: 'body', required: true, schema }] } } },
+    definitions: { Pet: pet('kind'), ...subtypes((name) => ({ $ref: `#/definitions/${name}` })) },
+  });
+  const mapping = { cat: '#/components/schemas/Cat', dog: 'Dog' };
+  const schemas = { Pet: pet({ propertyName: 'kind', mapping }), ...subtypes(ref) };
+
+  test.each([
+    ['OpenAPI 3', posting(ref('Pet'), schemas), '"cat", "dog", "Lion"'],
+    ['OpenAPI 2', inOpenApi2({ $ref: '#/definitions/Pet' }), '"Cat", "Lion", "Dog"'],
+  ])('their fields are listed and sent in %s', async (_name, document, tags) => {
+    const client = await clientOfDocument(document);
+    const { properties, required } = (await client.listed()).post.inputSchema;
+    expect([Object.keys(properties).toSorted(), required]).toEqual([
+      ['chip', 'kind', 'lives', 'pride'],
+      ['kind'],
+    ]);
+    expect(properties.kind).toEqual({ type: 'string', description: `Names the subtype: ${tags}.` });
+    const args = { kind: 'Lion', lives: 9, pride: 'a' };
+    expect((await client.callTool('post', args)).structuredContent.body).toBe(JSON.stringify(args));
+  });
+
+  test('so they are in a list', async () => {
+    const client = await clientOfDocument(
+      posting(object({ pets: { type: 'array', items: ref('Pet') } }), schemas),
+    );
+    const pets = [{ kind: 'cat', lives: 9 }, { kind: 'Pet' }, { kind: 'dog', chip: BIG }];
+    expect((await client.callTool('post', { pets })).structuredContent.body).toBe(
+      JSON.stringify({ pets }).replace(`"${BIG}"`, BIG),
     );
   });
 
-  test.each([
-    ['broken YAML', 'openapi: 3.1.0\npaths:\n  a: [\n', /api\.yaml is neither JSON nor YAML.*line 4/s],
-    ['Latin-1', Buffer.from(YAML, 'latin1'), /api\.yaml.*UTF-8/],
-    ['UTF-16', Buffer.from(`\ufeff${YAML}`, 'utf16le'), /api\.yaml.*UTF-8/],
-  ])('%s is refused with the cause', async (_name, content, message) => {
-    await expect(namesOf(await fileOf('api.yaml', content))).rejects.toThrow(message);
+  test('a subtype has no field of its siblings', async () => {
+    const client = await clientOfDocument(posting(ref('Dog'), schemas));
+    expect(Object.keys((await client.listed()).post.inputSchema.properties)).toEqual(['chip', 'kind']);
+  });
+});
+
+test('OpenAPI 3.2 has further methods, shared media types and a whole query', async () => {
+  const schema = object({ tags: { type: 'array', items: STRING }, near: object({ x: STRING }) }, ['tags']);
+  const parameters = [
+    { name: 'all', in: 'querystring', content: { 'application/x-www-form-urlencoded': { schema } } },
+  ];
+  const requestBody = { content: { 'application/json': { $ref: '#/components/mediaTypes/Search' } } };
+  const client = await clientOfDocument({
+    openapi: '3.2.0',
+    paths: { '/it': { query: { requestBody }, additionalOperations: { PURGE: { parameters } } } },
+    components: { mediaTypes: { Search: { schema: object({ text: STRING }) } } },
+  });
+  expect((await client.callTool('query_it', { text: 'a' })).structuredContent).toMatchObject({
+    method: 'QUERY',
+    body: '{"text":"a"}',
+  });
+  expect(
+    (await client.callTool('purge_it', { tags: ['a', 'b'], near: { x: '1' } })).structuredContent,
+  ).toMatchObject({
+    method: 'PURGE',
+    url: `/it?tags=a&tags=b&near=${encodeURIComponent('{"x":"1"}')}`,
   });
 });

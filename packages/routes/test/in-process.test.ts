@@ -301,7 +301,7 @@ describe('defineRouteTool', () => {
     });
   });
 
-  test("the input's defaults are not sent, except in the path, and its transforms apply", async () => {
+  test("the input's defaults are sent, and its transforms apply", async () => {
     const withDefaults = z.object({
       id: z.string().default('main'),
       title: z.string().trim(),
@@ -315,7 +315,7 @@ describe('defineRouteTool', () => {
       ),
     ).toMatchObject({
       url: '/p/main',
-      body: '{"title":"T","lines":[{},{"n":1}]}',
+      body: '{"title":"T","archived":true,"lines":[{"n":1},{"n":1}]}',
     });
   });
 

@@ -50,7 +50,22 @@ export const documentOf = (paths, more) => ({
   ...more,
 });
 
+export const STRING = { type: 'string' };
+export const ref = (name) => ({ $ref: `#/components/schemas/${name}` });
+export const object = (properties, required) => ({
+  type: 'object',
+  properties,
+  ...(required && { required }),
+});
+
 export const jsonBody = (schema) => ({ required: true, content: { 'application/json': { schema } } });
+
+/** A document whose one operation, `post`, takes this JSON body. */
+export const posting = (schema, schemas) =>
+  documentOf(
+    { '/it': { post: { operationId: 'post', requestBody: jsonBody(schema) } } },
+    { components: { schemas } },
+  );
 
 /** A client for all operations of a document. `warnings` are those of start-up. */
 export async function clientOfDocument(document, options = { app: echo }) {

@@ -21,13 +21,31 @@ const RENAMED = new Map([
   ['dependencies', 'dependentSchemas'],
 ]);
 
+const BOUNDS = Object.entries({ exclusiveMinimum: 'minimum', exclusiveMaximum: 'maximum' });
+
+/** Rewrites one level of a schema in 2020-12, as far as its keywords can only be of an older draft. */
+export function upgradeKeywords(original: JsonObject): JsonObject {
+  const { dependencies, additionalItems, ...schema } = original;
+  if (Array.isArray(schema.items)) {
+    if (schema.items.length > 0) schema.prefixItems = schema.items;
+    schema.items = additionalItems ?? {};
+  }
+  for (const [name, dependency] of Object.entries(objectOf(dependencies))) {
+    const keyword = Array.isArray(dependency) ? 'dependentRequired' : 'dependentSchemas';
+    schema[keyword] = { ...objectOf(schema[keyword]), [name]: dependency };
+  }
+  for (const [exclusive, bound] of BOUNDS) {
+    if (schema[exclusive] !== true || !(bound in schema)) continue;
+    schema[exclusive] = schema[bound];
+    delete schema[bound];
+  }
+  return schema;
+}
+
 /** Rewrites a draft-07 schema so that it means the same in 2020-12. */
 export function upgradeDraft07(json: JsonObject): JsonObject {
   return rewrite(json, (original) => {
-    const { definitions, dependencies, additionalItems, ...schema } = omit(original, [
-      '$schema',
-      ...LATER_KEYWORDS,
-    ]);
+    const { definitions, ...schema } = omit(original, ['$schema', ...LATER_KEYWORDS]);
     if (isObject(definitions)) schema.$defs = { ...objectOf(schema.$defs), ...definitions };
     if (typeof schema.$ref === 'string') {
       const kept = Object.entries(schema).filter(([keyword]) => KEPT_BESIDE_REF.test(keyword));
@@ -37,27 +55,14 @@ export function upgradeDraft07(json: JsonObject): JsonObject {
       schema.$anchor = schema.$id.slice(1);
       delete schema.$id;
     }
-    if (Array.isArray(schema.items)) Object.assign(schema, tuple(schema.items, additionalItems));
-    for (const [name, dependency] of Object.entries(objectOf(dependencies))) {
-      const keyword = Array.isArray(dependency) ? 'dependentRequired' : 'dependentSchemas';
-      schema[keyword] = { ...objectOf(schema[keyword]), [name]: dependency };
-    }
-    return schema;
+    return upgradeKeywords(schema);
   });
 }
 
 /** A list as `items` can only be a draft-07 tuple. TypeBox writes those, and names no dialect. */
 export function upgradeTuples(json: JsonObject): JsonObject {
   if (!JSON.stringify(json).includes('"items":[')) return json;
-  return rewrite(json, (schema) =>
-    Array.isArray(schema.items)
-      ? { ...omit(schema, ['additionalItems']), ...tuple(schema.items, schema.additionalItems) }
-      : schema,
-  );
-}
-
-function tuple(prefixItems: readonly unknown[], rest: unknown): JsonObject {
-  return { ...(prefixItems.length > 0 && { prefixItems }), items: rest ?? {} };
+  return rewrite(json, (schema) => (Array.isArray(schema.items) ? upgradeKeywords(schema) : schema));
 }
 
 function upgradePointer(ref: string): string {

@@ -1,33 +1,42 @@
-import { readFile } from 'node:fs/promises';
-import { isObject, quote, type JsonObject } from '#core';
+import { isObject, quote, References } from '#core';
+import { UnsupportedRoute } from '../route.js';
+import type { DocumentFiles } from './files.js';
 
-async function read(file: string | URL): Promise<unknown> {
+const VERSION = /^(?:2(?:\.0)?$|3(?:\.[0-2]\b|$))/;
+/** An address with a scheme or a host. */
+const IS_URL = /^(?:[a-z][a-z\d+.-]+:|[/\\]{2})/i;
+
+async function open(file: string | URL): Promise<DocumentFiles> {
   if (/^https?:/i.test(String(file))) {
     throw new TypeError(
       'openApiTools: document is a URL, and nothing is fetched. Download it, and give the file or the object.',
     );
   }
-  const bytes = await readFile(String(file).startsWith('file:') ? new URL(file) : file);
-  try {
-    const text = new TextDecoder('utf-8', { fatal: true }).decode(bytes);
-    return /^\s*\{\s*"/.test(text) ? JSON.parse(text) : (await import('./yaml.js')).parseYaml(text);
-  } catch (cause) {
-    const message = `openApiTools: ${String(file)} is neither JSON nor YAML in UTF-8. ${(cause as Error).message}`;
-    throw new SyntaxError(message, { cause });
-  }
+  const { DocumentFiles } = await import('./files.js');
+  return new DocumentFiles(String(file).startsWith('file:') ? new URL(file) : file);
 }
 
-/** Gives an OpenAPI document of a version that can be read, from an object or a file. */
-export async function loadDocument(given: unknown): Promise<JsonObject> {
-  const isFile = typeof given === 'string' || given instanceof URL;
-  const document: unknown = isFile ? await read(given) : given;
+/** Gives the references of an OpenAPI document, whose `root` is the document, from an object or a file. */
+export async function loadDocument(given: unknown): Promise<References> {
+  const files = typeof given === 'string' || given instanceof URL ? await open(given) : undefined;
+  const document = files ? files.root : given;
   const version = isObject(document) ? (document.openapi ?? document.swagger) : undefined;
-  if (isObject(document) && /^(?:2(?:\.0)?$|3(?:\.[01]\b|$))/.test(String(version as string)))
-    return document;
-  const found =
-    version === undefined ? 'has no "openapi" or "swagger" field' : `has the version ${quote(version)}`;
-  throw new TypeError(
-    `openApiTools: ${isFile ? String(given) : 'the document'} ${found}. ` +
-      'Give an OpenAPI 2.0, 3.0 or 3.1 document, as an object or as the path of a JSON or YAML file in UTF-8.',
-  );
+  if (!isObject(document) || !VERSION.test(String(version as string))) {
+    const found =
+      version === undefined ? 'has no "openapi" or "swagger" field' : `has the version ${quote(version)}`;
+    throw new TypeError(
+      `openApiTools: ${files ? String(given) : 'the document'} ${found}. ` +
+        'Give an OpenAPI 2.0 or 3.0 to 3.2 document, as an object or as the path of a JSON or YAML file in UTF-8.',
+    );
+  }
+
+  function load(address: string, from: object): object {
+    const isUrl = IS_URL.test(address);
+    if (files && !isUrl) return files.load(address, from);
+    const mend = isUrl ? 'save it beside the document' : 'give document as the path of its file';
+    throw new UnsupportedRoute(
+      `its $ref to ${quote(address)} is outside the document. Nothing is fetched, so ${mend}, or bundle them.`,
+    );
+  }
+  return new References(document, { load });
 }

@@ -31,7 +31,7 @@ export interface Operation {
 
 /** The options of `openApiTools`. Give either `app` or `baseUrl`. */
 export interface OpenApiToolsOptions extends RequestOptions {
-  /** An OpenAPI 2.0, 3.0 or 3.1 document, or the path or `file:` URL of one in JSON or YAML. */
+  /** An OpenAPI 2.0 or 3.0 to 3.2 document, or the path or `file:` URL of one in JSON or YAML. */
   document: object | string;
   /** Chooses the operations that become tools. An object also gives that tool's options. */
   include: (operation: Operation) => boolean | RouteToolOptions | null | undefined;
@@ -88,6 +88,9 @@ export async function openApiTools(options: OpenApiToolsOptions): Promise<Defini
 
   all.forEach((operation, index) => {
     const { id = names[index]!, method, path } = named[index]!;
+    const label = `${method} ${path} (${id})`;
+    // Without its tags, `include` could not tell whether it is wanted.
+    if (operation.fault) return reportSkipped(logger, label, operation.fault);
     const { tags, deprecated, summary, description } = operation.definition;
     const verdict = include({
       id,
@@ -107,7 +110,6 @@ export async function openApiTools(options: OpenApiToolsOptions): Promise<Defini
     const { name = names[index]! } = settings;
     if (tools.has(name))
       throw new TypeError(`${OWNER}: include gave two operations the name ${quote(name)}.`);
-    const label = `${method} ${path} (${id})`;
     try {
       const { route, neededHeaders } = operations.read(operation);
       tools.set(name, routeTool(name, route, transport, settings));

@@ -1,28 +1,17 @@
-import { isObject, objectOf } from '#core';
+import { isObject, listOf, objectOf, type JsonObject } from '#core';
 import type { LinkedSchema } from '../route.js';
-import { keywordOf, partsOf } from './link.js';
+import type { Default } from './modernize.js';
+import { branchesOf, isDecidedUnion, keywordOf, partsOf } from './parts.js';
 
 /** The members of an object, however its schema is composed. */
 export interface Fields {
   readonly properties: ReadonlyMap<string, LinkedSchema>;
   readonly required: ReadonlySet<string>;
-  /** The schema of members with other names, if the object is meant to have them. */
-  readonly others: LinkedSchema | undefined;
+  /** `additionalProperties` or `patternProperties`, if the object is meant to have members with other names. */
+  readonly others: JsonObject | undefined;
 }
 
-function optionsOf({ anyOf }: LinkedSchema): LinkedSchema[] {
-  return Array.isArray(anyOf) ? anyOf.filter(isObject).filter((option) => option.type !== 'null') : [];
-}
-
-/**
- * Whether a part is a union of which the whole has already chosen a branch. That is how documents write
- * inheritance: `Pet` is one of `Cat` and `Dog`, and `Cat` is all of `Pet` and more.
- */
-export function isDecidedUnion(part: LinkedSchema, parts: readonly LinkedSchema[]): boolean {
-  const isHeir = (each: LinkedSchema): boolean =>
-    each !== part && parts.includes(each) && partsOf(each).includes(part);
-  return parts.length > 1 && optionsOf(part).some((option) => partsOf(option).some(isHeir));
-}
+const ANY_OTHERS = { additionalProperties: true };
 
 /** Whether a schema stands for objects, or for objects and `null`. */
 export function isObjectSchema(schema: LinkedSchema, known = new Map<LinkedSchema, boolean>()): boolean {
@@ -32,24 +21,33 @@ export function isObjectSchema(schema: LinkedSchema, known = new Map<LinkedSchem
     known.set(schema, true);
     const describesObject = (part: LinkedSchema): boolean =>
       'anyOf' in part && !('properties' in part)
-        ? optionsOf(part).every((option) => isObjectSchema(option, known))
+        ? branchesOf(part.anyOf).every((branch) => isObjectSchema(branch, known))
         : 'properties' in part || 'additionalProperties' in part;
     known.set(schema, partsOf(schema).some(describesObject));
   }
   return known.get(schema)!;
 }
 
+/** Whether a schema says nothing of what kind of value it takes. */
+export function isUntyped(schema: LinkedSchema): boolean {
+  return !keywordOf(schema, 'type') && !keywordOf(schema, 'anyOf') && !isObjectSchema(schema);
+}
+
 export function isReadOnly(schema: LinkedSchema): boolean {
   return keywordOf(schema, 'readOnly') === true;
 }
 
-function combine(
-  keyword: 'allOf' | 'anyOf',
-  groups: readonly ReadonlyMap<string, LinkedSchema>[],
-): Map<string, LinkedSchema> {
+/** The default of a field, also where that is the one branch of a nullable union. */
+export function defaultOf(schema: LinkedSchema): Default | undefined {
+  const branches = branchesOf(keywordOf(schema, 'anyOf'));
+  const found = keywordOf(schema, 'default') ?? (branches.length === 1 && keywordOf(branches[0]!, 'default'));
+  return (found || undefined) as Default | undefined;
+}
+
+function combine(keyword: 'allOf' | 'anyOf', all: readonly Fields[]): Map<string, LinkedSchema> {
   const schemas = new Map<string, Set<LinkedSchema>>();
-  for (const group of groups) {
-    for (const [name, schema] of group)
+  for (const { properties } of all) {
+    for (const [name, schema] of properties)
       schemas.set(name, (schemas.get(name) ?? new Set<LinkedSchema>()).add(schema));
   }
   return new Map(
@@ -57,28 +55,37 @@ function combine(
   );
 }
 
-function ownFields({ properties, required, additionalProperties, patternProperties }: LinkedSchema): Fields {
-  const others = patternProperties || additionalProperties === true ? {} : additionalProperties;
+function othersOf({ additionalProperties: others, patternProperties }: LinkedSchema): Fields['others'] {
+  if (!others || (isObject(others) && 'not' in others))
+    return patternProperties ? { patternProperties } : undefined;
+  return patternProperties || Object.keys(others).length === 0
+    ? ANY_OTHERS
+    : { additionalProperties: others };
+}
+
+function ownFields(schema: LinkedSchema): Fields {
   return {
-    properties: new Map(Object.entries(objectOf(properties) as Record<string, LinkedSchema>)),
-    required: new Set(required as string[] | undefined),
-    others: isObject(others) && !('not' in others) ? others : undefined,
+    properties: new Map(Object.entries(objectOf(schema.properties) as Record<string, LinkedSchema>)),
+    required: new Set(schema.required as string[] | undefined),
+    others: othersOf(schema),
   };
 }
 
 function merge(keyword: 'allOf' | 'anyOf', all: readonly Fields[]): Fields {
-  const required = all.flatMap((fields) => [...fields.required]);
-  const properties = combine(
-    keyword,
-    all.map((fields) => fields.properties),
-  );
+  if (all.length === 1) return all[0]!;
+  const required = new Set(all.flatMap((fields) => [...fields.required]));
   return {
-    properties,
+    properties: combine(keyword, all),
     required: new Set(
-      required.filter((name) => keyword === 'allOf' || all.every((each) => each.required.has(name))),
+      [...required].filter((name) => keyword === 'allOf' || all.every((each) => each.required.has(name))),
     ),
     others: all.find((fields) => fields.others)?.others,
   };
+}
+
+/** The fields that these schemas list themselves, without those of their unions. */
+export function fieldsOfParts(parts: readonly LinkedSchema[]): Fields {
+  return merge('allOf', parts.map(ownFields));
 }
 
 function gather(schema: LinkedSchema, known: Map<LinkedSchema, Fields>): Fields {
@@ -86,15 +93,22 @@ function gather(schema: LinkedSchema, known: Map<LinkedSchema, Fields>): Fields 
     // A union that is a branch of itself finds this, and adds nothing twice.
     known.set(schema, ownFields({}));
     const parts = partsOf(schema);
-    const unions = parts
-      .filter((part) => !isDecidedUnion(part, parts))
-      .map((part) =>
-        merge(
-          'anyOf',
-          optionsOf(part).map((option) => gather(option, known)),
-        ),
-      );
-    known.set(schema, merge('allOf', [...parts.map(ownFields), ...unions]));
+    const unions = parts.filter((part) => !isDecidedUnion(part, parts)).map(({ anyOf }) => branchesOf(anyOf));
+    const conditional = parts
+      .flatMap((part) => [part.then, part.else, ...Object.values(objectOf(part.dependentSchemas))])
+      .filter(isObject);
+    const listed = fieldsOfParts(parts);
+    const ofUnions = unions.map((branches) =>
+      merge(
+        'anyOf',
+        branches.map((branch) => gather(branch, known)),
+      ),
+    );
+    // What a condition says of a listed field holds only under that condition, so it adds only new fields.
+    const maybe = merge('anyOf', [ownFields({}), ...conditional.map((each) => gather(each, known))]);
+    const fields = merge('allOf', [listed, ...ofUnions]);
+    const added = [...maybe.properties].filter(([name]) => !fields.properties.has(name));
+    known.set(schema, { ...fields, properties: new Map([...fields.properties, ...added]) });
   }
   return known.get(schema)!;
 }
@@ -110,6 +124,19 @@ export function fieldsOf(schema: LinkedSchema): Fields {
   return {
     properties: new Map([...properties, ...undeclared]),
     required,
-    others: others ?? (isFreeForm ? {} : undefined),
+    others: others ?? (isFreeForm ? ANY_OTHERS : undefined),
   };
+}
+
+/** Whether a caller may give none of an object's fields. */
+export function mayBeEmpty(schema: LinkedSchema): boolean {
+  const needsNone = (each: LinkedSchema): boolean => {
+    const { properties, required } = fieldsOf(each);
+    const needed = [...required].map((name) => properties.get(name)!);
+    return (
+      !keywordOf(each, 'minProperties') && needed.every((field) => isReadOnly(field) || defaultOf(field))
+    );
+  };
+  const branches = listOf(keywordOf(schema, 'anyOf'));
+  return needsNone(schema) && (branches.length === 0 || branchesOf(branches).some(needsNone));
 }

@@ -1,113 +1,101 @@
-import { isObject, mapChildren, quote, type JsonObject } from '#core';
+import { isObject, listOf, mapChildren, objectOf, quote, References, type JsonObject } from '#core';
 import { UnsupportedRoute, type LinkedSchema } from '../route.js';
+import { jsonOf } from './libraries.js';
 import { modernize } from './modernize.js';
-import type { References } from './references.js';
+import { isReference, targetOf } from './references.js';
+import { Subtypes } from './subtypes.js';
 
-/** What `z.toJSONSchema` gives is plain JSON, although it carries a hidden `~standard`. */
-interface LibrarySchema {
-  readonly '~standard': {
-    readonly vendor: string;
-    readonly jsonSchema?: { input(options: object): JsonObject };
-  };
-}
+/** Gives the node of a schema, which is filled in later. */
+export type NodeOf = (source: unknown) => LinkedSchema;
 
-interface ZodNode {
-  readonly zodSchema: { _zod: { def: { type: string } } };
-  readonly jsonSchema: JsonObject;
-}
+/**
+ * Reads schemas into a graph, in which each appears once however often it is referred to, and by however
+ * many routes. That keeps the work linear for shared schemas, and finite for recursive ones.
+ */
+export class Linker {
+  readonly references: References;
+  readonly #shared: Linker | undefined;
+  readonly #subtypes: Subtypes;
+  readonly #nodes = new WeakMap<JsonObject, LinkedSchema>();
+  /** The nodes that cannot be read, or that lead to one that cannot. */
+  readonly #faults = new Map<LinkedSchema, UnsupportedRoute>();
 
-function reviewZodNode({ zodSchema, jsonSchema }: ZodNode): void {
-  const { type } = zodSchema._zod.def;
-  // A route can only get these by coercion, as in `z.coerce.date()`.
-  if (type === 'date')
-    Object.assign(jsonSchema, {
-      type: 'string',
-      description: jsonSchema.description ?? 'A date in ISO 8601.',
-    });
-  if (type === 'bigint') jsonSchema.type = ['integer', 'string'];
-  // A published pattern has lost its flags, and would refuse strings that the route takes.
-  const { checks = [] } = zodSchema._zod.def as { checks?: { _zod: { def: { pattern?: RegExp } } }[] };
-  const hasFlags = checks.some((check) => /[ims]/.test(check._zod.def.pattern?.flags ?? ''));
-  if (hasFlags || 'format' in jsonSchema) delete jsonSchema.pattern;
-  if (hasFlags && type === 'string') delete jsonSchema.allOf;
-  if (jsonSchema.format === 'uri' || jsonSchema.format === 'date-time') {
-    // zod accepts more than these formats do, such as a local time.
-    jsonSchema.description ??= jsonSchema.format === 'uri' ? 'A URL.' : 'A date and time in ISO 8601.';
-    delete jsonSchema.format;
+  /** `shared` links the targets that `references` finds among shared schemas. */
+  constructor(references: References, shared?: Linker) {
+    this.references = references;
+    this.#shared = shared;
+    this.#subtypes = new Subtypes(references);
   }
-}
 
-const LIBRARY_OPTIONS: Record<string, object | undefined> = {
-  zod: { unrepresentable: 'any', reused: 'ref', override: reviewZodNode },
-  valibot: { errorMode: 'ignore' },
-};
+  /** Works through a queue, since a chain of a thousand references would overflow the stack. */
+  link(source: unknown): LinkedSchema {
+    const queue = new Map<LinkedSchema, JsonObject>();
+    const parents = new Map<LinkedSchema, LinkedSchema[]>();
+    const nodeOf = (schema: unknown, parent?: LinkedSchema): LinkedSchema => {
+      if (!isObject(schema)) return schema === false ? { not: {} } : {};
+      let node = this.#nodes.get(schema);
+      if (!node) {
+        this.#nodes.set(schema, (node = {}));
+        queue.set(node, schema);
+      }
+      if (!parents.has(node)) parents.set(node, []);
+      if (parent) parents.get(node)!.push(parent);
+      return node;
+    };
 
-/** The JSON Schema of what a schema takes, whichever library wrote it. */
-export function jsonOf(schema: unknown): unknown {
-  const standard = (schema as Partial<LibrarySchema> | undefined)?.['~standard'];
-  if (standard?.jsonSchema) {
-    const libraryOptions = LIBRARY_OPTIONS[standard.vendor];
-    try {
-      return standard.jsonSchema.input({ target: 'draft-2020-12', libraryOptions });
-    } catch (cause) {
-      throw new UnsupportedRoute(`its schema cannot be written as JSON Schema (${String(cause)}).`, {
-        cause,
-      });
+    const root = nodeOf(source);
+    for (const [node, schema] of queue) {
+      try {
+        Object.assign(
+          node,
+          this.#read(schema, (child) => nodeOf(child, node)),
+        );
+      } catch (error) {
+        if (!(error instanceof UnsupportedRoute)) throw error;
+        this.#faults.set(node, error);
+      }
     }
+    for (const [node, fault] of this.#faults)
+      for (const parent of parents.get(node) ?? []) this.#faults.set(parent, fault);
+    if (this.#faults.has(root)) throw this.#faults.get(root)!;
+    return root;
   }
-  if (!isObject(schema)) return schema;
-  if (schema.isFluentSchema) return schema.valueOf();
-  const isValidator = ['validate', 'parse'].some((method) => typeof schema[method] === 'function');
-  if (!isValidator) return schema;
+
+  #read(source: JsonObject, nodeOf: NodeOf): LinkedSchema {
+    const own = this.#subtypes.addTo(mapChildren(modernize(source), nodeOf), source, nodeOf);
+    if (!isReference(source)) return own;
+    const target = targetOf(source, this.references);
+    const linked =
+      this.#shared && !this.references.holds(target) ? this.#shared.link(target) : nodeOf(target);
+    return { ...own, allOf: [linked, ...listOf(own.allOf)] };
+  }
+}
+
+function load(address: string): never {
   throw new UnsupportedRoute(
-    `its ${standard?.vendor ?? 'validator'} schema cannot give its JSON Schema. Give the tool an input of its own.`,
+    `its $ref to ${quote(address)} names no schema that it was given. Nothing is fetched, so put that schema into $defs, or give it to app.addSchema.`,
   );
 }
 
-/**
- * Reads the schemas of one route into a graph, in which each schema appears once however often it is
- * referred to. That keeps the work linear for shared schemas, and finite for recursive ones.
- */
-export class Linker {
-  readonly #references: References;
-  readonly #linked = new Map<JsonObject, LinkedSchema>();
+/** The latest linker of each app's shared schemas, by the first of them. */
+const sharedLinkers = new WeakMap<object, Linker>();
 
-  constructor(references: References) {
-    this.#references = references;
-  }
-
-  /** `base` is the document or the identified schema in which a reference such as `#/a/b` is looked up. */
-  link(source: unknown, base: JsonObject): LinkedSchema {
-    if (!isObject(source)) return source === false ? { not: {} } : {};
-    let linked = this.#linked.get(source);
-    if (linked) return linked;
-    this.#linked.set(source, (linked = {}));
-
-    const ownBase = typeof source.$id === 'string' && !source.$id.startsWith('#') ? source : base;
-    const own = mapChildren(modernize(source), (child) => this.link(child, ownBase));
-    if (typeof source.$ref !== 'string') return Object.assign(linked, own);
-
-    const found = this.#references.find(source.$ref, ownBase, base);
-    const target = this.link(found.target, found.base);
-    const parts = [target, ...((own.allOf as unknown[] | undefined) ?? [])];
-    Object.assign(linked, own, { allOf: parts });
-    if (partsOf(target).includes(linked))
-      throw new UnsupportedRoute(`its $ref ${quote(source.$ref)} refers to itself.`);
-    return linked;
-  }
+/** Fastify gives each route a new list of the same schemas, which are linked once. */
+function linkerOfShared(shared: readonly unknown[]): Linker {
+  const key = objectOf(shared[0]);
+  const known = listOf(sharedLinkers.get(key)?.references.root);
+  if (
+    !sharedLinkers.has(key) ||
+    known.length !== shared.length ||
+    known.some((each, at) => each !== shared[at])
+  )
+    sharedLinkers.set(key, new Linker(new References(shared, { load })));
+  return sharedLinkers.get(key)!;
 }
 
-/** A schema and all that it is composed of by `allOf` or by a reference, outermost first. */
-export function partsOf(schema: LinkedSchema): LinkedSchema[] {
-  const parts = new Set([schema]);
-  for (const { allOf } of parts)
-    if (Array.isArray(allOf)) for (const part of allOf.filter(isObject)) parts.add(part);
-  return [...parts];
-}
-
-/** The value that the outermost of a schema's parts gives to a keyword. */
-export function keywordOf(schema: LinkedSchema, keyword: string): unknown {
-  return keyword in schema || !schema.allOf
-    ? schema[keyword]
-    : partsOf(schema).find((part) => keyword in part)?.[keyword];
+/** Links a schema of any library. `shared` holds the schemas that a `$ref` may name by their `$id`. */
+export function linkSchema(schema: unknown, shared: readonly unknown[] = []): LinkedSchema {
+  const json = jsonOf(schema);
+  const outer = linkerOfShared(shared);
+  return new Linker(new References(objectOf(json), { shared: outer.references, load }), outer).link(json);
 }

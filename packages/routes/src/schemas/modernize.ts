@@ -1,4 +1,5 @@
-import { isObject, type JsonObject } from '#core';
+import { isObject, upgradeKeywords, type JsonObject } from '#core';
+import { toJson } from '../text.js';
 
 type Test = (value: unknown) => boolean;
 
@@ -8,8 +9,17 @@ const LONGEST_DEFAULT = 200;
 
 /** Documents often quote the numbers of these keywords. */
 const NUMERIC = /^(?:min|max|exclusive|multipleOf)/;
-const HAS_DEFAULT = Symbol('has a default');
+/** A pattern as JavaScript writes it, between slashes and with flags. */
+const PATTERN_LITERAL = /^\/(.+)\/([dgimsuvy]*)$/s;
+const INT64_PATTERN = '^-?\\d{1,20}$';
 
+/** The `default` of a linked schema. It is published as a sentence, since clients fill in the keyword. */
+export interface Default {
+  readonly get: () => unknown;
+  readonly sentence: string | undefined;
+}
+
+const isType: Test = (value) => TYPES.includes(value);
 const isString: Test = (value) => typeof value === 'string';
 const isSchema: Test = (value) => isObject(value) || typeof value === 'boolean';
 const isSchemaList: Test = (value) => Array.isArray(value) && value.length > 0 && value.every(isSchema);
@@ -38,10 +48,10 @@ const KEPT = new Map<string, Test>([
  * One level of a schema from draft 4 to 2020-12 or any version of OpenAPI, in 2020-12. What is unknown or
  * malformed is left out. That only loosens the schema, and the route's own validation has the last word.
  */
-export function modernize(source: JsonObject): JsonObject {
+export function modernize(original: JsonObject): JsonObject {
+  const source = upgradeKeywords(original);
   const schema: JsonObject = {};
-  const types = new Set([source.type].flat().filter((type) => TYPES.includes(type)));
-  if (types.size > 0 && (source.nullable === true || source['x-nullable'] === true)) types.add('null');
+  const types = typesOf(source);
   if (types.size > 0) schema.type = types.size === 1 ? [...types][0] : [...types];
 
   for (const keyword in source) {
@@ -49,16 +59,19 @@ export function modernize(source: JsonObject): JsonObject {
     const value = typeof given === 'string' && NUMERIC.test(keyword) && given !== '' ? Number(given) : given;
     if (KEPT.get(keyword)?.(value)) schema[keyword] = value;
   }
-  for (const keyword of ['properties', 'patternProperties']) {
+  for (const keyword of ['properties', 'patternProperties', 'dependentSchemas']) {
     const members = source[keyword];
     if (!isObject(members)) continue;
     schema[keyword] = Object.fromEntries(
       Object.entries(members).map(([name, member]) => [name, asSchema(member)]),
     );
   }
+  if (source.unevaluatedProperties || source['x-kubernetes-preserve-unknown-fields'] === true)
+    schema.additionalProperties ??= true;
   if (Array.isArray(source.required)) schema.required = [...new Set(source.required.filter(isString))];
   if (Array.isArray(schema.enum)) schema.enum = enumOf(schema.enum, types);
   if (source.example != null && isPlain(source.example)) schema.examples ??= [source.example];
+  if (typeof schema.pattern === 'string') unwrapPattern(schema, schema.pattern);
 
   // The branches of real documents overlap, since a discriminator is meant to tell them apart.
   if (isSchemaList(source.oneOf)) {
@@ -66,17 +79,22 @@ export function modernize(source: JsonObject): JsonObject {
       schema.allOf = [...((schema.allOf as unknown[] | undefined) ?? []), { anyOf: source.oneOf }];
     else schema.anyOf = source.oneOf;
   }
-  if (isSchemaList(source.items)) {
-    schema.prefixItems = source.items;
-    if (isSchema(source.additionalItems)) schema.items = source.additionalItems;
-  }
-  upgradeBound(source, schema, 'minimum', 'exclusiveMinimum');
-  upgradeBound(source, schema, 'maximum', 'exclusiveMaximum');
-  if (source.type === 'file' || source.format === 'binary') markAsBytes(schema);
-  if (source.default !== undefined) describeDefault(schema, source.default);
+  if (mayPassSafeIntegers(schema, types))
+    Object.assign(schema, { type: [...types, 'string'], pattern: INT64_PATTERN });
+  if (isFile(source)) markAsBytes(schema);
+  // Documents write `default: null` for a field that has none.
+  if (source.default != null || (source.default === null && (types.size === 0 || types.has('null'))))
+    schema.default = readDefault(source.default);
   if (source.nullable === true && types.size === 0 && (source.$ref || schema.allOf || schema.anyOf))
     schema.nullable = true;
   return schema;
+}
+
+function typesOf(source: JsonObject): Set<unknown> {
+  const isIntOrString = source.format === 'int-or-string' || source['x-kubernetes-int-or-string'] === true;
+  const types = new Set(isIntOrString ? ['integer', 'string'] : [source.type].flat().filter(isType));
+  if (types.size > 0 && (source.nullable === true || source['x-nullable'] === true)) types.add('null');
+  return types;
 }
 
 function asSchema(member: unknown): JsonObject {
@@ -93,30 +111,44 @@ function enumOf(values: readonly unknown[], types: ReadonlySet<unknown>): unknow
   return [...new Set(types.has('null') ? [...read, null] : read)];
 }
 
-function upgradeBound(source: JsonObject, schema: JsonObject, bound: string, exclusive: string): void {
-  if (source[exclusive] !== true || !(bound in schema)) return;
-  schema[exclusive] = schema[bound];
-  delete schema[bound];
+/** JSON Schema has no flags, so a pattern that has some is left to the route. */
+function unwrapPattern(schema: JsonObject, pattern: string): void {
+  const [, inner = pattern, flags = ''] = PATTERN_LITERAL.exec(pattern) ?? [];
+  if (/[ims]/.test(flags)) delete schema.pattern;
+  else schema.pattern = inner;
 }
 
-/** JSON has no bytes, so the model gives a file in base64, and it is decoded on the way. */
+/** JSON would round such an integer on its way from the model, so it may be given as a string of digits. */
+function mayPassSafeIntegers(schema: JsonObject, types: ReadonlySet<unknown>): boolean {
+  const isInteger = (types.has('integer') || types.has('number')) && !types.has('string');
+  const isBounded = Number.isSafeInteger(schema.maximum) || 'enum' in schema || 'const' in schema;
+  return isInteger && !isBounded && (schema.format === 'int64' || schema.format === 'uint64');
+}
+
+/** Whether a string that this schema takes stands for an integer. */
+export function takesIntegerAsText({ pattern, type }: JsonObject): boolean {
+  return pattern === INT64_PATTERN && Array.isArray(type);
+}
+
+/** `isFile` is the keyword of `@fastify/multipart`. */
+function isFile({ type, format, contentEncoding, isFile: isMarked }: JsonObject): boolean {
+  return type === 'file' || format === 'binary' || contentEncoding === 'binary' || isMarked === true;
+}
+
+/** JSON has no bytes, so the model gives a file in base64, whose length is not that of the file. */
 export function markAsBytes(schema: JsonObject): JsonObject {
-  addSentence(schema, "The file's bytes, in base64.");
-  return Object.assign(schema, { type: 'string', format: 'binary', contentEncoding: 'base64' });
+  delete schema.minLength;
+  delete schema.maxLength;
+  return Object.assign(schema, {
+    type: [schema.type].flat().includes('null') ? ['string', 'null'] : 'string',
+    format: 'binary',
+    contentEncoding: 'base64',
+    note: "The file's bytes, in base64.",
+  });
 }
 
-/** As a keyword, a default would be filled in by our validator and by clients' forms, and so be sent. */
-function describeDefault(schema: JsonObject, value: unknown): void {
-  Object.assign(schema, { [HAS_DEFAULT]: true });
-  const text = typeof value === 'bigint' ? String(value) : JSON.stringify(value);
-  if (text?.length <= LONGEST_DEFAULT) addSentence(schema, `Default: ${text}.`);
-}
-
-export function hasDefault(schema: JsonObject): boolean {
-  return HAS_DEFAULT in schema;
-}
-
-function addSentence(schema: JsonObject, sentence: string): void {
-  const before = typeof schema.description === 'string' ? schema.description.trimEnd() : '';
-  schema.description = before === '' ? sentence : `${before}${/[.!?]$/.test(before) ? '' : '.'} ${sentence}`;
+function readDefault(given: unknown): Default {
+  const get = typeof given === 'function' ? (given as Default['get']) : (): unknown => given;
+  const text = toJson(get());
+  return { get, sentence: text?.length <= LONGEST_DEFAULT ? `Default: ${text}.` : undefined };
 }

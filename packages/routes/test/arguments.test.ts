@@ -1,0 +1,227 @@
+import { toStandardJsonSchema } from '@valibot/to-json-schema';
+import Fastify from 'fastify';
+import { defineRouteTool, routeTools } from 'mcp-mount/routes';
+import Type from 'typebox';
+import * as v from 'valibot';
+import { describe, expect, test } from 'vitest';
+import { z } from 'zod';
+import { whenFinished } from '@mcp-mount/test-support/cleanup';
+import {
+  clientOf,
+  clientOfDocument,
+  clientOfTools,
+  documentOf,
+  echo,
+  newServer,
+  object,
+  STRING,
+  textOf,
+} from './support.js';
+
+// Each way gives a client whose tool `it` calls one route, which answers with the request as it arrived.
+
+async function onFastify(method, { query, body, input }) {
+  const server = newServer();
+  const app = Fastify();
+  whenFinished(() => app.close());
+  await app.register(routeTools, { server });
+  const schema = { ...(query && { querystring: query }), ...(body && { body }) };
+  const onRequest = async ({ raw }, reply) => echo(raw, reply.hijack().raw);
+  app.route({ method, url: '/it', schema, config: { mcp: { name: 'it', input } }, onRequest, handler() {} });
+  await app.ready();
+  return clientOf(server);
+}
+
+const byHand = (method, schemas) =>
+  clientOfTools([defineRouteTool('it', { app: echo, route: `${method} /it`, ...schemas })]);
+
+function inDocument(
+  method,
+  { query, body, content = body && { 'application/json': { schema: body } }, input },
+) {
+  const parameters = Object.entries(query?.properties ?? {}).map(([name, schema]) => ({
+    name,
+    in: 'query',
+    schema,
+    required: query.required?.includes(name),
+  }));
+  const operation = { operationId: 'it', parameters, requestBody: content && { content } };
+  const document = documentOf({ '/it': { [method.toLowerCase()]: operation } });
+  return clientOfDocument(document, { app: echo, include: () => ({ input }) });
+}
+
+const sent = async (client, args) => (await client.callTool('it', args)).structuredContent;
+const INTEGER = { type: 'integer' };
+
+describe.each([
+  ['a Fastify route', onFastify],
+  ['defineRouteTool', byHand],
+  ['a document', inDocument],
+])('%s', (_name, describeBy) => {
+  test.each([
+    ['zod', z.object({ dryRun: z.boolean().default(true) })],
+    ['JSON Schema', object({ dryRun: { type: 'boolean', default: true } })],
+  ])("a default in the tool's own input is sent: %s", async (_library, input) => {
+    expect((await sent(await describeBy('DELETE', { input }))).url).toBe('/it?dryRun=true');
+    expect((await sent(await describeBy('PATCH', { input }))).body).toBe('{"dryRun":true}');
+  });
+
+  test('a required field with a default is optional, and the route gets that default', async () => {
+    const line = Type.Object({ sku: Type.String(), count: Type.Integer({ default: 1 }) });
+    const client = await describeBy('POST', {
+      query: Type.Object({ page: Type.Integer({ default: 1 }) }),
+      body: Type.Object({ unit: Type.String({ default: 'kg' }), lines: Type.Array(line) }),
+    });
+    expect(JSON.stringify((await client.listed()).it.inputSchema)).not.toMatch(
+      /"required":\[[^\]]*(page|unit|count)/,
+    );
+    expect(await sent(client, { lines: [{ sku: 'a' }, { sku: 'b', count: 2 }] })).toMatchObject({
+      url: '/it?page=1',
+      body: '{"lines":[{"sku":"a","count":1},{"sku":"b","count":2}],"unit":"kg"}',
+    });
+  });
+
+  test.each([{ body: object({ note: STRING }) }, { input: z.object({ note: z.string().optional() }) }])(
+    'a body whose fields are all optional is {} (%#)',
+    async (schemas) => {
+      expect(await sent(await describeBy('POST', schemas))).toMatchObject({
+        headers: { 'content-type': 'application/json' },
+        body: '{}',
+      });
+    },
+  );
+
+  test('a route that takes no field gets no body', async () => {
+    expect((await sent(await describeBy('POST', {}))).body).toBe('');
+  });
+
+  test('a PATCH of nothing but a null that its field does not take is refused', async () => {
+    const note = { type: ['string', 'null'] };
+    const client = await describeBy('PATCH', {
+      body: object({ rating: INTEGER, note, size: object({ width: INTEGER }) }),
+    });
+    expect(await client.callTool('it', { rating: null })).toMatchObject({
+      isError: true,
+      content: [{ text: expect.stringContaining('"rating" cannot be null') }],
+    });
+    expect(textOf(await client.callTool('it', { size: { width: null } }))).toContain(
+      '"size.width" cannot be null',
+    );
+    expect((await sent(client, { note: null })).body).toBe('{"note":null}');
+    expect((await sent(client, { rating: 2, size: null })).body).toBe('{"rating":2}');
+  });
+});
+
+test.each([onFastify, inDocument])("a PATCH gets no default of the route's own (%#)", async (describeBy) => {
+  const body = Type.Object({ title: Type.String(), archived: Type.Boolean({ default: false }) });
+  expect((await sent(await describeBy('PATCH', { body }), { title: 'a' })).body).toBe('{"title":"a"}');
+});
+
+describe("the defaults in defineRouteTool's params, query and body", () => {
+  test('are sent, at any depth and in the branch that was chosen', async () => {
+    const step = z.discriminatedUnion('kind', [
+      z.object({ kind: z.literal('drop'), cascade: z.boolean().default(false) }),
+      z.object({ kind: z.literal('copy'), limit: z.int().default(10) }),
+    ]);
+    const client = await byHand('POST', {
+      route: 'POST /:branch',
+      params: z.object({ branch: z.string().default('main') }),
+      query: z.object({ dryRun: z.stringbool().default(true) }),
+      body: z.object({ steps: z.array(step), mode: z.string().default('safe').nullable() }),
+    });
+    expect(await sent(client, { steps: [{ kind: 'drop' }, { kind: 'copy' }] })).toMatchObject({
+      url: '/main?dryRun=true',
+      body: '{"steps":[{"kind":"drop","cascade":false},{"kind":"copy","limit":10}],"mode":"safe"}',
+    });
+  });
+
+  test.each([
+    ['zod', (next) => z.object({ key: z.string().default(next) })],
+    ['Valibot', (next) => toStandardJsonSchema(v.object({ key: v.optional(v.string(), next) }))],
+  ])('are made for each call where %s has a function', async (_library, schemaOf) => {
+    const client = await byHand('POST', { body: schemaOf(() => crypto.randomUUID()) });
+    const keys = [await sent(client), await sent(client)].map(({ body }) => JSON.parse(body).key);
+    expect(new Set(keys).size).toBe(2);
+  });
+});
+
+describe('patches', () => {
+  const OPERATIONS = [{ op: 'remove', path: '/rating' }];
+  const patch = (...types) => inDocument('PATCH', { content: Object.fromEntries(types) });
+  const jsonPatch = (schema) => ['application/json-patch+json', { schema }];
+  const mergePatch = (schema) => ['application/merge-patch+json', { schema }];
+
+  test.each([
+    ['merge-patch', { rating: 1 }, [jsonPatch({ type: 'object' }), mergePatch({ type: 'object' })]],
+    ['merge-patch', { rating: 1 }, [jsonPatch({ type: 'array' }), mergePatch(object({ rating: INTEGER }))]],
+    ['json-patch', { body: OPERATIONS }, [mergePatch({ type: 'array' }), jsonPatch({ type: 'array' })]],
+    ['json-patch', { body: OPERATIONS }, [jsonPatch({ type: 'object' })]],
+  ])('%s carries %j (%#)', async (type, args, types) => {
+    expect(await sent(await patch(...types), args)).toMatchObject({
+      headers: { 'content-type': `application/${type}+json` },
+      body: JSON.stringify(args.body ?? args),
+    });
+  });
+});
+
+describe('files', () => {
+  const PNG = { type: 'string', contentMediaType: 'image/png' };
+  const BINARY = { type: 'string', format: 'binary' };
+  const NULL = { type: 'null' };
+  const BASE64 = btoa('the bytes');
+  const uploading = (file, encoding) =>
+    inDocument('POST', { content: { 'multipart/form-data': { schema: object({ file }), encoding } } });
+
+  test.each([
+    [{ type: 'string', contentEncoding: 'binary' }, BASE64, 'application/octet-stream'],
+    [{ ...BINARY, maxLength: 9 }, BASE64, 'application/octet-stream'],
+    [{ anyOf: [BINARY, NULL] }, BASE64, 'application/octet-stream'],
+    [{ anyOf: [PNG, NULL] }, BASE64, 'image/png'],
+    [{ anyOf: [{ type: 'array', items: PNG }, NULL] }, [BASE64], 'image/png'],
+    [{ oneOf: [PNG, STRING] }, BASE64, 'image/png'],
+    [{}, BASE64, 'image/gif', { file: { contentType: 'image/gif' } }],
+  ])('the part %j has the bytes', async (schema, file, type, encoding) => {
+    const client = await uploading(schema, encoding);
+    expect(JSON.stringify((await client.listed()).it.inputSchema)).toContain('in base64');
+    expect((await sent(client, { file })).body).toContain(
+      `filename="file"\r\nContent-Type: ${type}\r\n\r\nthe bytes\r\n`,
+    );
+  });
+
+  test.each([
+    [{ oneOf: [PNG, STRING] }, 'https://a.example/b.png'],
+    [{ ...PNG, contentEncoding: 'base64' }, BASE64],
+  ])('the part %j may be text', async (schema, file) => {
+    expect((await sent(await uploading(schema), { file })).body).toContain(`name="file"\r\n\r\n${file}\r\n`);
+  });
+
+  test('null is no part', async () => {
+    expect((await sent(await uploading({ anyOf: [PNG, NULL] }), { file: null })).body).not.toContain('file');
+  });
+
+  test.each([
+    ['image/png', PNG, 'image/png'],
+    ['*/*', PNG, 'image/png'],
+    ['application/pdf', { anyOf: [BINARY, NULL] }, 'application/pdf'],
+    ['application/zip', { type: 'string', contentEncoding: 'binary' }, 'application/zip'],
+  ])('a whole body of %s as %j has the bytes', async (mediaType, schema, type) => {
+    const client = await inDocument('PUT', { content: { [mediaType]: { schema } } });
+    expect(await sent(client, { body: BASE64 })).toMatchObject({
+      headers: { 'content-type': type },
+      body: 'the bytes',
+    });
+  });
+
+  test("zod's file is one too", async () => {
+    const server = newServer();
+    const app = Fastify().setValidatorCompiler(() => (value) => ({ value }));
+    await app.register(routeTools, { server });
+    const schema = {
+      consumes: ['multipart/form-data'],
+      body: z.object({ file: z.file().max(9).nullable() }),
+    };
+    const onRequest = async ({ raw }, reply) => echo(raw, reply.hijack().raw);
+    app.post('/it', { schema, config: { mcp: { name: 'it' } }, onRequest }, () => {});
+    expect((await sent(await clientOf(server), { file: BASE64 })).body).toContain('\r\n\r\nthe bytes\r\n');
+  });
+});

@@ -73,7 +73,7 @@ export class Linker {
 
 function load(address: string): never {
   throw new UnsupportedRoute(
-    `its $ref to ${quote(address)} names no schema that it was given. Nothing is fetched, so put that schema into $defs, or give it to app.addSchema.`,
+    `its $ref ${quote(address)} points outside the schemas given. Nothing is fetched, so put that schema into $defs, or give it to app.addSchema.`,
   );
 }
 

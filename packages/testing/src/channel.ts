@@ -127,7 +127,7 @@ export class Channel {
   #notice(method: string, params: Incoming['params']): void {
     const subscriptionId = params?._meta?.[SUBSCRIPTION_ID];
     if (method === 'notifications/progress') this.#report(params!);
-    // A stream's first notice acknowledges it. Later ones repeat what the client overhears anyway.
+    // A stream's first notice acknowledges it. Later ones repeat what the client hears without a subscription.
     else if (subscriptionId !== undefined) this.#pending.get(subscriptionId)?.resolve(params!);
     else if (method !== 'notifications/cancelled') this.record({ method, params });
   }

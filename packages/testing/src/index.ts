@@ -44,7 +44,7 @@ export async function createTestClient(
   };
   const era = clientEra(channel, { protocolVersion, capabilities, answer });
 
-  const { overhearers } = runtimeOf(server).hub;
+  const { wildcardListeners } = runtimeOf(server).hub;
   const listener: Listener = {
     auth: auth ? toAuth(auth) : null,
     headers: options.headers ? Object.fromEntries(new Headers(options.headers)) : null,
@@ -62,7 +62,7 @@ export async function createTestClient(
     await channel.close();
     throw error;
   }
-  overhearers.add(listener);
+  wildcardListeners.add(listener);
 
   const request = <Result>(method: string, params: JsonObject = {}, call?: CallOptions): Promise<Result> =>
     era.request(method, params, call) as Promise<Result>;
@@ -82,7 +82,7 @@ export async function createTestClient(
     getPrompt: (name, args = {}) => request('prompts/get', { name, arguments: args }),
     request,
     close() {
-      overhearers.delete(listener);
+      wildcardListeners.delete(listener);
       return channel.close();
     },
   };

@@ -3,10 +3,10 @@ import type { Auth } from '../protocol/auth.js';
 import { ErrorCode, McpError, UsageError } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import { isObject, quote } from '../support/json.js';
-import { LruMap } from '../support/lru-map.js';
+import { createCache, type LRUCache } from '../support/lru-cache.js';
 import { markHandled, type MaybePromise } from '../support/maybe-promise.js';
 import { checkOptionNames, wholeNumber } from '../support/options.js';
-import { withDeadline } from '../support/timers.js';
+import { startTimer, withDeadline } from '../support/timers.js';
 import { Item } from './item.js';
 import type { CatalogServer, Namespace } from './namespace.js';
 import { warnOfRefusedNames } from './provider-names.js';
@@ -29,16 +29,14 @@ const outsideRequests = new AsyncResource('McpSource');
 
 /** What a source gave for one key. */
 export class Loaded {
-  readonly expiresAt: number;
   readonly #items: readonly Item[];
   readonly #sections = new WeakMap<PlacedSource, Section>();
   /** Most sources have one place, and a `WeakMap` for each key is seldom in the processor's cache. */
   #lastPlace: PlacedSource | undefined;
   #lastSection!: Section;
 
-  constructor(items: readonly Item[], expiresAt: number) {
+  constructor(items: readonly Item[]) {
     this.#items = items;
-    this.expiresAt = expiresAt;
   }
 
   sectionAt(placed: PlacedSource): Section {
@@ -56,6 +54,12 @@ export class Loaded {
     this.#sections.set(placed, section);
     return section;
   }
+}
+
+interface Kept {
+  readonly loaded: Loaded;
+  readonly expiresAt: number;
+  readonly timer: NodeJS.Timeout;
 }
 
 /** A source as the mounted server reaches it. */
@@ -79,7 +83,7 @@ export class Source {
   readonly #ttlMs: number;
   readonly #load: Load;
   readonly #lifespan: CatalogServer['lifespan'];
-  readonly #kept: LruMap<Loaded>;
+  readonly #kept: LRUCache<string, Kept>;
   readonly #loading = new Map<string, Promise<Loaded>>();
 
   constructor(name: string, options: SourceOptions, load: Load, { lifespan }: CatalogServer) {
@@ -95,7 +99,12 @@ export class Source {
     this.name = name;
     this.#key = options.key;
     this.#ttlMs = wholeNumber(`${label}: ttlMs`, options.ttlMs, 60_000, 0);
-    this.#kept = new LruMap(wholeNumber(`${label}: maxKeys`, options.maxKeys, 1000));
+    this.#kept = createCache({
+      // Unlike `max`, this allocates nothing in advance.
+      maxSize: wholeNumber(`${label}: maxKeys`, options.maxKeys, 1000),
+      sizeCalculation: () => 1,
+      dispose: ({ timer }) => clearTimeout(timer),
+    });
     this.#load = load;
     this.#lifespan = lifespan;
   }
@@ -109,14 +118,22 @@ export class Source {
     );
   }
 
+  /** As `keyOf`, with no key for a throw, which the caller's own requests report. */
+  readonly keyIfAny = (auth: Auth | null): string | undefined => {
+    try {
+      return this.keyOf(auth);
+    } catch {
+      return undefined;
+    }
+  };
+
   get(key: string): MaybePromise<Loaded> {
     const kept = this.#kept.get(key);
-    if (kept && kept.expiresAt > Date.now()) return kept;
-    this.#kept.delete(key);
-    return this.#loading.get(key) ?? this.#start(key, Date.now() + LIMITS.sourceLoadMs);
+    if (kept && kept.expiresAt > Date.now()) return kept.loaded;
+    return this.#loading.get(key) ?? outsideRequests.runInAsyncScope(() => this.#start(key));
   }
 
-  /** Forgets one key, or all. A load that is under way starts again. */
+  /** Forgets one key, or all. A load that is under way serves those who already wait for it, and is not kept. */
   drop(key?: string): void {
     this.drops++;
     for (const known of [this.#kept, this.#loading]) {
@@ -125,33 +142,18 @@ export class Source {
     }
   }
 
-  #start(key: string, deadline: number): Promise<Loaded> {
-    const settle = (outcome: () => Loaded): MaybePromise<Loaded> => {
-      if (this.#loading.get(key) === loading) {
-        this.#loading.delete(key);
-        return outcome();
-      }
-      // The key was dropped meanwhile, so what this load has read may be out of date.
-      const newer = this.#kept.get(key);
-      if (!newer && Date.now() >= deadline) throw this.#tooSlow();
-      return newer ?? this.#loading.get(key) ?? this.#start(key, deadline);
-    };
-    const loading: Promise<Loaded> = outsideRequests
-      .runInAsyncScope(() => this.#loadBy(key, deadline))
-      .then(
-        (items) => settle(() => this.#keep(key, items)),
-        (error: unknown) =>
-          settle(() => {
-            throw error;
-          }),
-      );
+  #start(key: string): Promise<Loaded> {
+    const given = Promise.resolve(this.#lifespan.starting).then(() => this.#load(key, this.#lifespan.value));
+    const isCurrent = (): boolean => this.#loading.get(key) === loading;
+    const loading: Promise<Loaded> = withDeadline(given, LIMITS.sourceLoadMs, () => this.#tooSlow())
+      .then((items) => {
+        const loaded = new Loaded(this.#check(items));
+        if (isCurrent()) this.#keep(key, loaded);
+        return loaded;
+      })
+      .finally(() => isCurrent() && this.#loading.delete(key));
     this.#loading.set(key, loading);
     return loading;
-  }
-
-  async #loadBy(key: string, deadline: number): Promise<Item[]> {
-    const given = Promise.resolve(this.#lifespan.starting).then(() => this.#load(key, this.#lifespan.value));
-    return this.#check(await withDeadline(given, deadline - Date.now(), () => this.#tooSlow()));
   }
 
   #check(given: unknown): Item[] {
@@ -170,10 +172,10 @@ export class Source {
     return [...given];
   }
 
-  #keep(key: string, items: Item[]): Loaded {
-    const loaded = new Loaded(items, Date.now() + this.#ttlMs);
-    this.#kept.set(key, loaded);
-    return loaded;
+  /** The timer frees a key that nobody asks for again. */
+  #keep(key: string, loaded: Loaded): void {
+    const timer = startTimer(this.#ttlMs, () => this.#kept.delete(key)).unref();
+    this.#kept.set(key, { loaded, expiresAt: Date.now() + this.#ttlMs, timer });
   }
 
   #tooSlow(): McpError {

@@ -26,8 +26,6 @@ interface Asked {
 }
 
 const ANY = (): boolean => true;
-/** Reloads that never stop must not hold a list for ever. */
-const MAX_PASSES = 8;
 
 /** One caller's catalog: what is registered, and then each source's items for that caller, loaded when needed. */
 export class CatalogView {
@@ -77,8 +75,11 @@ export class CatalogView {
     return placed && this.#sectionOf(placed);
   }
 
-  /** Every section in the order of precedence, none older than the last reload. */
-  sections(passesLeft: number = MAX_PASSES): MaybePromise<Section[]> {
+  /**
+   * Every section in the order of precedence. If a reload comes while they load, they are loaded again, or this list
+   * could reach a client after a newer one. That happens only once, so that frequent reloads cannot starve it.
+   */
+  sections(mayLoadAgain = true): MaybePromise<Section[]> {
     const { registered, sources } = this.#catalog.snapshot;
     const countDrops = (): number => sources.reduce((sum, { source }) => sum + source.drops, 0);
     const drops = countDrops();
@@ -88,7 +89,7 @@ export class CatalogView {
       checked([registered, ...loaded.filter((each) => each !== undefined)]);
     if (!loads.some(isPromise)) return join(loads as (Section | undefined)[]);
     return Promise.all(loads.map(async (load) => load)).then((loaded) =>
-      countDrops() === drops || passesLeft === 0 ? join(loaded) : this.sections(passesLeft - 1),
+      mayLoadAgain && countDrops() !== drops ? this.sections(false) : join(loaded),
     );
   }
 

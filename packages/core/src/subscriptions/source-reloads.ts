@@ -1,12 +1,15 @@
 import type { Broadcast, Replicas } from '../backend/replicas.js';
 import type { Catalog } from '../catalog/catalog.js';
 import type { Source } from '../catalog/source.js';
-import type { Auth } from '../protocol/auth.js';
 import { LIST_CHANGES } from '../protocol/notice.js';
 import type { Hub } from './hub.js';
+import type { Selection } from './listener-set.js';
 
 /** The path of a source and one of its keys, or `null` for all. */
 export type Reload = readonly [path: string, key: string | null];
+
+/** A burst of reloads shares one check of all the streams, which comes this long after its first. */
+const REINDEX_AFTER_MS = 1000;
 
 /** Has every replica drop what a source gave, and then tell its subscribers. */
 export class SourceReloads {
@@ -14,6 +17,7 @@ export class SourceReloads {
   readonly #hub: Hub;
   readonly #broadcastDrop: Broadcast<Reload>;
   readonly #broadcastChange: Broadcast<Reload>;
+  readonly #dueForReindex = new Set<Source>();
 
   constructor(catalog: Catalog, hub: Hub, replicas: Replicas) {
     this.#catalog = catalog;
@@ -42,24 +46,31 @@ export class SourceReloads {
   }
 
   #announceHere([path, key]: Reload): void {
-    const sources = this.#sources(path);
-    const hasIt = (auth: Auth | null): boolean => sources.some((source) => hasKey(source, auth, key));
-    for (const notice of LIST_CHANGES) this.#hub.deliverTo(hasIt, notice);
+    for (const [position, source] of this.#sources(path).entries()) {
+      const keyOf = source.keyIfAny;
+      const selection: Selection = {
+        id: JSON.stringify([path, position, key]),
+        includes: (auth) => (key === null ? keyOf(auth) !== undefined : keyOf(auth) === key),
+        lookUp: key === null ? undefined : { keyOf, key },
+      };
+      for (const notice of LIST_CHANGES) this.#hub.deliver(notice, selection);
+      this.#reindexSoon(source);
+    }
+  }
+
+  /** A caller's key can change under an open stream, as a plan does. The index would then hide this reload from it. */
+  #reindexSoon(source: Source): void {
+    if (this.#dueForReindex.has(source)) return;
+    this.#dueForReindex.add(source);
+    setTimeout(() => {
+      this.#dueForReindex.delete(source);
+      for (const notice of LIST_CHANGES) void this.#hub.reindex(source.keyIfAny, notice);
+    }, REINDEX_AFTER_MS).unref();
   }
 
   #sources(path: string): Source[] {
     return this.#catalog.snapshot.sources
       .filter((placed) => placed.path === path)
       .map(({ source }) => source);
-  }
-}
-
-function hasKey(source: Source, auth: Auth | null, key: string | null): boolean {
-  try {
-    const own = source.keyOf(auth);
-    return own !== undefined && (key === null || own === key);
-  } catch {
-    // This caller's own requests report the throw.
-    return false;
   }
 }

@@ -1,10 +1,12 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { defineTool, McpServer } from 'mcp-mount';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { recordingLogger } from '@mcp-mount/test-support/logger';
-import { textOf } from '@mcp-mount/test-support/messages';
+import { FASTIFY } from '@mcp-mount/test-support/hosts';
+import { MODERN, textOf } from '@mcp-mount/test-support/messages';
 import { WITH_TASKS } from '@mcp-mount/test-support/task-client';
-import { clientOf, deferred, testClient } from '@mcp-mount/test-support/tenants';
+import { clientOf, deferred, serveTracker, testClient } from '@mcp-mount/test-support/tenants';
 import { createServer, itemsOf } from '../../../../test-support/src/tenant-tracker.js';
 
 const byTenant = { key: (auth) => auth?.tenant };
@@ -59,6 +61,22 @@ describe('a source', () => {
     expect(await loadsOfFirst(0)).toBe(2);
     vi.advanceTimersByTime(1);
     expect(await loadsOfFirst(0)).toBe(3);
+  });
+
+  test('frees a key when it expires, though nobody asks for it again', async () => {
+    useFakeTime();
+    let tool;
+    const load = () => {
+      const items = [toolOf('a')];
+      tool = new WeakRef(items[0]);
+      return items;
+    };
+    const isKept = async () => (await nextTurn(), globalThis.gc(), tool.deref() !== undefined);
+    await names(await clientOf(createServer({ load, source: { ttlMs: 1000 } }), 'acme'));
+    vi.advanceTimersByTime(999);
+    expect(await isKept()).toBe(true);
+    vi.advanceTimersByTime(1);
+    expect(await isKept()).toBe(false);
   });
 
   test('gives items that are guarded, paged and switched like any other', async () => {
@@ -188,6 +206,70 @@ describe('a reload', () => {
       ['ping', 'new'],
       ['ping', 'new'],
     ]);
+  });
+
+  test('that comes during every load starves no request, and none gets items from before it was sent', async () => {
+    let edition = 0;
+    const mcp = createServer({
+      async load() {
+        const read = edition++;
+        await mcp.reloadSource('custom', 'acme');
+        return [toolOf('a', String(read)), toolOf(`edition_${read}`)];
+      },
+    });
+    const client = await clientOf(mcp, 'acme');
+    expect([await said(client, 'a'), await said(client, 'a'), await names(client)]).toEqual([
+      '0',
+      '1',
+      ['ping', 'a', 'edition_3'],
+    ]);
+  });
+
+  describe('beside many streams', () => {
+    const OTHERS = 300;
+    const TOOLS_CHANGED = 'notifications/tools/list_changed';
+
+    async function serve(key) {
+      const site = await serveTracker({ host: FASTIFY, era: MODERN }, { source: { key } });
+      const listen = async (tenant) => (await site.join(tenant)).listen({ toolsListChanged: true });
+      const others = await Promise.all(
+        Array.from({ length: OTHERS }, (_, index) => listen(`other-${index}`)),
+      );
+      return { server: site.server, listen, others };
+    }
+
+    test("looks only at its own key's, also at one that has opened since the last", async () => {
+      const key = vi.fn((auth) => auth.tenant);
+      const { server, listen, others } = await serve(key);
+      await server.reloadSource('custom', 'acme');
+      const { inbox } = await listen('acme');
+
+      key.mockClear();
+      for (let count = 0; count < 20; count++) await server.reloadSource('custom', 'acme');
+      expect(key.mock.calls.map(([{ tenant }]) => tenant)).toEqual(Array(20).fill('acme'));
+      await inbox.take(TOOLS_CHANGED);
+      await server.notifyToolsChanged({ tenant: 'other-0' });
+      await others[0].inbox.take(TOOLS_CHANGED);
+      expect(
+        others.filter((each) => each.inbox.messages.some(({ method }) => method === TOOLS_CHANGED)),
+      ).toEqual([others[0]]);
+    });
+
+    test('of each tenant in a loop reaches every stream', async () => {
+      const { server, others } = await serve((auth) => auth.tenant);
+      for (const index of others.keys()) await server.reloadSource('custom', `other-${index}`);
+      expect(await Promise.all(others.map(({ inbox }) => inbox.take(TOOLS_CHANGED)))).toHaveLength(OTHERS);
+    });
+
+    test('reaches one whose caller has got that key since it opened', async () => {
+      const plans = new Map();
+      const { server, listen } = await serve((auth) => plans.get(auth.tenant) ?? 'free');
+      const { inbox } = await listen('acme');
+      await server.reloadSource('custom', 'pro');
+      plans.set('acme', 'pro');
+      await server.reloadSource('custom', 'pro');
+      expect(await inbox.take(TOOLS_CHANGED)).toBeDefined();
+    });
   });
 
   test('reaches a list that is waiting for another source', async () => {

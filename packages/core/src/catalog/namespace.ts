@@ -7,6 +7,7 @@ import type { Switches } from './switches.js';
 
 export interface ItemSettings {
   readonly lenientArguments: boolean;
+  readonly ignoreArguments: readonly string[];
   readonly timeoutMs: number | undefined;
 }
 
@@ -46,6 +47,14 @@ export class Namespace implements Owner {
 
   get lifespanContext(): unknown {
     return this.server.lifespan.value;
+  }
+
+  /** A client adds its own arguments to every call, so what an outer server ignores is ignored here too. */
+  get argumentRules(): Pick<ItemSettings, 'lenientArguments' | 'ignoreArguments'> {
+    const { settings } = this.server;
+    if (!this.parent) return settings;
+    const ignoreArguments = [...this.parent.argumentRules.ignoreArguments, ...settings.ignoreArguments];
+    return { lenientArguments: settings.lenientArguments, ignoreArguments };
   }
 
   /** The default of the nearest server that has one. */

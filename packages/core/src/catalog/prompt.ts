@@ -2,11 +2,13 @@ import type { Frame } from '../call/frame.js';
 import { invalidParams } from '../protocol/errors.js';
 import { objectParam } from '../protocol/params.js';
 import { prepareInput, type InputSchema } from '../schema/input.js';
-import type { Checked, Schema } from '../schema/types.js';
+import type { ArgumentRules, Checked, Schema, Sender } from '../schema/types.js';
 import { isObject, isStringArray, type JsonObject } from '../support/json.js';
 import { Item } from './item.js';
 import { toPromptResult } from './prompt-result.js';
 import type { Completer, PromptOptions, UntypedHandler } from './types.js';
+
+const RULES: ArgumentRules = { lenientArguments: true, ignoreArguments: 'all' };
 
 interface PromptArgument {
   name: string;
@@ -42,7 +44,7 @@ export class Prompt extends Item {
   }
 
   async get(frame: Frame): Promise<JsonObject> {
-    const checked = await this.#check(objectParam(frame.request.params, 'arguments'));
+    const checked = await this.#check(objectParam(frame.request.params, 'arguments'), frame.call.exchange);
     if (checked.problem !== undefined)
       throw invalidParams(`Invalid arguments for ${this.name}. ${checked.problem}`);
     frame.args = checked.value;
@@ -52,12 +54,12 @@ export class Prompt extends Item {
   }
 
   /** Arguments come from a form: all are strings, and a field that was left blank may be sent as `""`. */
-  async #check(args: JsonObject): Promise<Checked> {
-    const checked = await this.#input.check(args, true);
+  async #check(args: JsonObject, sender: Sender): Promise<Checked> {
+    const checked = await this.#input.check(args, RULES, sender);
     if (checked.problem === undefined || !Object.values(args).includes('')) return checked;
     const filled = Object.entries(args).filter(
       ([name, value]) => value !== '' || this.#required.includes(name),
     );
-    return this.#input.check(Object.fromEntries(filled), true);
+    return this.#input.check(Object.fromEntries(filled), RULES, sender);
   }
 }

@@ -6,6 +6,9 @@ import { isObject, type JsonObject } from '../support/json.js';
 import { bytesOf, readBinary, toBase64 } from '../protocol/binary.js';
 import { checkMembers } from '../protocol/content.js';
 
+const RESULT_MEMBERS = ['contents', '_meta', 'resultType', 'ttlMs', 'cacheScope'];
+const BLOCK_MEMBERS = ['text', 'blob', 'mimeType', '_meta'];
+
 /** One block for `resourceContents`: `content` as a resource would return it, or the protocol's `text` or `blob`. */
 export type ResourceBlockInput = { uri?: string; mimeType?: string; _meta?: JsonObject } & (
   { content: unknown } | { text: string } | { blob: string | Uint8Array }
@@ -35,9 +38,10 @@ export function resourceContents(blocks: readonly ResourceBlockInput[]): Resourc
 export type Block = ResourceBlock & { _meta?: JsonObject };
 
 export function toBlocks(value: unknown, uri: string, mimeType: string | undefined): Block[] {
-  if (!(value instanceof ResourceBlocks)) return [toBlock(value, uri, mimeType)];
+  const inputs = value instanceof ResourceBlocks ? value.blocks : contentsOf(value);
+  if (!inputs) return [toBlock(value, uri, mimeType)];
   const owner = `The resource ${uri}`;
-  return value.blocks.map((input) => {
+  return inputs.map((input) => {
     const given = contentOf(input, owner);
     const block = toBlock(
       given.content,
@@ -50,11 +54,14 @@ export function toBlocks(value: unknown, uri: string, mimeType: string | undefin
   });
 }
 
-/** Whether a value is what a resource of the official SDK returns, or the array in that. */
-export function looksLikeContents(value: unknown): boolean {
-  const blocks = isObject(value) ? value.contents : value;
-  const first: unknown = Array.isArray(blocks) ? blocks[0] : undefined;
-  return isObject(first) && ('uri' in first || blocks !== value) && ('text' in first || 'blob' in first);
+/** The blocks of a result that is written out, as for the official SDK. Other data with a `contents` stays JSON. */
+function contentsOf(value: unknown): ResourceBlockInput[] | undefined {
+  if (!isObject(value) || !Array.isArray(value.contents)) return undefined;
+  const hasOnly = (object: JsonObject, names: readonly string[]): boolean =>
+    Object.keys(object).every((name) => names.includes(name));
+  const isBlock = (item: unknown): boolean =>
+    isObject(item) && ('text' in item || 'blob' in item) && ('uri' in item || hasOnly(item, BLOCK_MEMBERS));
+  return hasOnly(value, RESULT_MEMBERS) && value.contents.every(isBlock) ? value.contents : undefined;
 }
 
 export function toWire({ content, ...rest }: Block): ResourceContents {

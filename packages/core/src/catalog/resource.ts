@@ -1,14 +1,12 @@
-import type { Frame } from '../call/frame.js';
 import type { Context } from '../call/types.js';
 import { ResourceNotFoundError, UsageError } from '../protocol/errors.js';
 import { checkOptionTypes } from '../protocol/option-types.js';
 import type { CacheHints, ListedResource } from '../protocol/types.js';
 import { isObject } from '../support/json.js';
 import { andThen, type MaybePromise } from '../support/maybe-promise.js';
-import { warnOnce } from '../support/warn-once.js';
 import { readCacheHints } from './cache-hints.js';
 import { Item } from './item.js';
-import { looksLikeContents, toBlocks, type Block } from './resource-contents.js';
+import { toBlocks, type Block } from './resource-contents.js';
 import type { Completer, PageRequest, ResourceOptions, UntypedHandler } from './types.js';
 import { isSafeVariable, isUriTemplate, UriTemplate } from './uri-template/uri-template.js';
 
@@ -102,17 +100,9 @@ export class Resource extends Item {
     return variables && Object.entries(variables).every(isAllowed) ? variables : undefined;
   }
 
-  read(uri: string, variables: Variables, ctx: Context, frame: Frame): MaybePromise<Block[]> {
+  read(uri: string, variables: Variables, ctx: Context): MaybePromise<Block[]> {
     return andThen(this.handler(variables, ctx), (value) => {
-      if (value === undefined) throw new ResourceNotFoundError(uri);
-      if (looksLikeContents(value)) {
-        warnOnce(
-          frame.services,
-          frame.call.exchange.log,
-          `${this.label} returned { contents } or its array, which is sent as JSON text. ` +
-            'If those are blocks, as in the official SDK, return resourceContents(contents).',
-        );
-      }
+      if (value == null) throw new ResourceNotFoundError(uri);
       return toBlocks(value, uri, this.#mimeType);
     });
   }

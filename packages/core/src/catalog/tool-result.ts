@@ -1,12 +1,14 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Frame } from '../call/frame.js';
+import { readContent } from '../protocol/content.js';
 import { encodeJson } from '../protocol/encode.js';
 import { UsageError } from '../protocol/errors.js';
-import type { CallToolResult } from '../protocol/types.js';
+import type { CallToolResult, ContentBlock } from '../protocol/types.js';
 import type { OutputSchema } from '../schema/output.js';
 import { isObject } from '../support/json.js';
 import { andThen, type MaybePromise } from '../support/maybe-promise.js';
-import { warnOnce } from '../support/warn-once.js';
-import { readContent } from '../protocol/content.js';
+
+const RESULT_MEMBERS = ['content', 'structuredContent', 'isError', '_meta'];
 
 /** A whole result, marked so that it is never mistaken for a tool's `output` value. Made by `toolResult`. */
 export class ToolResult {
@@ -46,15 +48,8 @@ export function toCallResult(value: unknown, tool: Source, frame: Frame): MaybeP
   if (value instanceof ToolResult) return fromWhole(value.result, tool, frame);
   const { label, output } = tool;
   if (output) {
-    if (looksLikeResult(value, output)) {
-      warnOnce(
-        frame.services,
-        frame.call.exchange.log,
-        `${label} has an output schema, so the { content, ... } that it returned is taken as its output value, ` +
-          'and an isError in it means nothing. Wrap it in toolResult(), or throw a ToolError.',
-      );
-    }
-    return withOutput({ structuredContent: value }, output, label, frame);
+    const whole = asWholeResult(value, output);
+    return whole ? fromWhole(toolResult(whole).result, tool, frame) : withOutput({ structuredContent: value }, output, label, frame);
   }
   if (typeof value === 'string') return { content: [{ type: 'text', text: value }] };
   if (value == null) return { content: [] };
@@ -66,13 +61,20 @@ export function toCallResult(value: unknown, tool: Source, frame: Frame): MaybeP
   );
 }
 
-/** Whether a value has the shape of the official SDK's results, in a member that the schema does not expect. */
-function looksLikeResult(value: unknown, { json }: OutputSchema): boolean {
-  if (!isObject(value) || !Array.isArray(value.content)) return false;
-  const declared = isObject(json.properties) ? json.properties : {};
-  const hasUndeclared = (name: string): boolean => name in value && !(name in declared);
-  if (hasUndeclared('isError') || hasUndeclared('structuredContent')) return true;
-  return hasUndeclared('content') && isObject(value.content[0]) && 'type' in value.content[0];
+/**
+ * The result that a handler has written out, as for the official SDK, in members that its output schema lacks.
+ * Taken for the output value, an error would lose those and could pass as a success.
+ */
+function asWholeResult(value: unknown, output: OutputSchema): Partial<CallToolResult> | undefined {
+  if (!isObject(value)) return undefined;
+  const { content, structuredContent, isError } = value;
+  const hasBlocks = Array.isArray(content) && content.every((block) => isObject(block) && 'type' in block);
+  if (!hasBlocks && !isError && structuredContent === undefined) return undefined;
+  const isUndeclared = (name: string): boolean => value[name] !== undefined && !output.hasField(name);
+  if (Object.keys(value).every((name) => RESULT_MEMBERS.includes(name)))
+    return ['content', 'structuredContent', 'isError'].some(isUndeclared) ? value : undefined;
+  // With other members it is a record of the app's, unless it also says plainly that it is an error.
+  return hasBlocks && isError === true && isUndeclared('isError') ? { content, isError } : undefined;
 }
 
 function fromWhole(
@@ -101,8 +103,21 @@ function withOutput(
     if (checked.problem !== undefined) {
       throw new Error(`${label} returned a value that its output schema refuses. ${checked.problem}`);
     }
-    return withStructured(result, checked.value, frame.needsObjectOutput && !output.isObject);
+    const content = result.content?.map((block) => withoutUndeclared(block, result.structuredContent, checked.value));
+    return withStructured(content ? { ...result, content } : result, checked.value, frame.needsObjectOutput && !output.isObject);
   });
+}
+
+/** A text that repeats the value as JSON is written anew from the checked value, so that it shows no more than that. */
+function withoutUndeclared(block: ContentBlock, given: unknown, checked: unknown): ContentBlock {
+  if (block.type !== 'text' || !/^\s*[[{]/.test(block.text)) return block;
+  try {
+    const shown: unknown = JSON.parse(block.text);
+    const equals = (value: unknown): boolean => isDeepStrictEqual(shown, JSON.parse(JSON.stringify(value)));
+    return !equals(checked) && equals(given) ? { ...block, text: encodeJson(checked) } : block;
+  } catch {
+    return block;
+  }
 }
 
 function withStructured(result: Partial<CallToolResult>, value: unknown, isWrapped: boolean): CallToolResult {

@@ -8,7 +8,7 @@ import { objectParam } from '../protocol/params.js';
 import type { CallToolResult, ClientCapabilities } from '../protocol/types.js';
 import { prepareInput, type InputSchema } from '../schema/input.js';
 import { prepareOutput, type OutputSchema } from '../schema/output.js';
-import type { Schema } from '../schema/types.js';
+import type { ArgumentRules, Schema } from '../schema/types.js';
 import { isObject, type JsonObject } from '../support/json.js';
 import { andThen, type MaybePromise } from '../support/maybe-promise.js';
 import { wholeNumber } from '../support/options.js';
@@ -100,14 +100,14 @@ export class Tool extends Item {
   }
 
   /** What comes between the access check and the handler: the client's capabilities, the arguments and the dependencies. */
-  prepare(frame: Frame, isLenient: boolean): MaybePromise<void> {
+  prepare(frame: Frame, rules: ArgumentRules): MaybePromise<void> {
     const { peer, exchange } = frame.call;
     if (this.#requires) requireCapabilities(this.#requires, peer.capabilities);
     const args = objectParam(frame.request.params, 'arguments');
     if (this.input.mirrors.length > 0 && frame.isDirect)
       peer.checkMirrors?.(this.input.mirrors, args, exchange);
 
-    return andThen(this.input.check(args, isLenient), (checked) => {
+    return andThen(this.input.check(args, rules, exchange), (checked) => {
       if (checked.problem !== undefined)
         throw new ToolError(`Invalid arguments for ${this.name}. ${checked.problem}`);
       frame.args = checked.value;

@@ -19,7 +19,7 @@ export function read(catalog: Catalog, outer: Frame): MaybePromise<MethodResult>
       const { item } = entry;
       frame.args = variables;
       return andThen(
-        item.read(uri, variables, frame.context, frame),
+        item.read(uri, variables, frame.context),
         (blocks) => new Cacheable({ contents: blocks.map(toWire) }, item.cache),
       );
     }),
@@ -40,7 +40,6 @@ export async function readFrom(catalog: Catalog, uri: string, frame: Frame, from
     uri,
     variables,
     new HandlerContext(frame, { ...from, owner, template, readDepth: from.readDepth + 1 }),
-    frame,
   );
 }
 

@@ -41,8 +41,10 @@ export function runTool(
     if (!wasAdmitted) item.admit(frame.call.exchange);
     let proceed: (() => MaybePromise<JsonObject>) | undefined;
     for (const hook of hooks) proceed ??= hook.aroundToolCall?.(entry, frame);
+    // A stored task may have keys that were dropped, and not refused, when it was accepted.
+    const rules = wasAdmitted ? { ...namespace.argumentRules, ignoreArguments: 'all' as const } : namespace.argumentRules;
     return andThen(
-      item.prepare(frame, namespace.server.settings.lenientArguments),
+      item.prepare(frame, rules),
       proceed ?? (() => item.run(frame)),
     );
   });

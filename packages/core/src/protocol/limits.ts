@@ -17,4 +17,5 @@ export const LIMITS = {
 } as const;
 
 export const DEFAULT_BODY_LIMIT = 4 * 1024 * 1024;
+export const DEFAULT_MAX_VALUES = 50_000;
 export const DEFAULT_DRAIN_MS = 10_000;

@@ -71,6 +71,7 @@ const OPTION_TYPES: Record<string, OptionType> = {
   enabled: BOOLEAN,
   exposeErrors: BOOLEAN,
   lenientArguments: BOOLEAN,
+  ignoreArguments: [isStringArray, "an array of names, such as ['traceId']"],
   visible: [isFunction, 'a function'],
   lifespan: [isFunction, 'a function, as in async function* () { yield value; }'],
   logger: [isLogger, 'a logger with debug, info, warn and error, such as pino()'],

@@ -1,11 +1,5 @@
 import { hash } from 'node:crypto';
-import type {
-  Ajv2020,
-  CodeKeywordDefinition,
-  ErrorObject,
-  KeywordDefinition,
-  Options,
-} from 'ajv/dist/2020.js';
+import type { Ajv2020, ErrorObject, KeywordDefinition, Options } from 'ajv/dist/2020.js';
 import { quote } from '../support/json.js';
 import type { Issue } from './types.js';
 import { listOf } from './walk.js';
@@ -26,13 +20,10 @@ export function createCompiler(options: Options): Ajv2020 {
     validateSchema: false,
     ownProperties: true,
     multipleOfPrecision: 9,
-
     ...options,
   });
   (require('ajv-formats') as (ajv: Ajv2020) => void)(ajv);
-  const contains = ajv.getKeyword('contains') as CodeKeywordDefinition;
-  for (const keyword of ['id', 'uniqueItems', 'contains']) ajv.removeKeyword(keyword);
-  return ajv.addKeyword(uniqueItemsKeyword()).addKeyword(withoutItemErrors(contains));
+  return ajv.removeKeyword('id').removeKeyword('uniqueItems').addKeyword(uniqueItemsKeyword());
 }
 
 /** Ajv's own compares every pair of objects, which takes seconds for 100 kB. */
@@ -67,22 +58,6 @@ function canonicalText(value: unknown, hashes: WeakMap<object, string>): string 
   const short = `#${hash('sha256', text, 'base64')}`;
   hashes.set(value, short);
   return short;
-}
-
-/** Ajv's own keeps an error for each item that does not match, and a body can hold millions. */
-function withoutItemErrors(contains: CodeKeywordDefinition): CodeKeywordDefinition {
-  return {
-    ...contains,
-    code(context) {
-      const checkItem = context.subschema.bind(context);
-      context.subschema = (...args) => {
-        const checked = checkItem(...args);
-        context.reset();
-        return checked;
-      };
-      contains.code(context);
-    },
-  };
 }
 
 export function toIssue({ instancePath, keyword, params, message = 'is not valid' }: ErrorObject): Issue {

@@ -6,57 +6,16 @@ import Type from 'typebox';
 import * as v from 'valibot';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
+import { budget } from '../protocol/budget.js';
 import { prepareForm } from './form.js';
 import { prepareInput } from './input.js';
 
 const prepare = (schema) => prepareInput(schema, 'Tool "t"');
-const check = (schema, args) => prepare(schema).check(args, true);
+const RULES = { lenientArguments: true, ignoreArguments: [] };
+const check = (schema, args, sender) => prepare(schema).check(args, RULES, sender);
 const plain = (properties, rest = {}) => ({ type: 'object', properties, ...rest });
 const valibot = (entries) => toStandardJsonSchema(v.object(entries));
 const effect = (fields) => Schema.toStandardJSONSchemaV1(Schema.toStandardSchemaV1(Schema.Struct(fields)));
-const dryRun = z.boolean().default(false);
-
-describe('a key that is nearly a field', () => {
-  test.each([
-    [z.object({ dryRun }), { dry_run: true }, 'dry_run'],
-    [z.object({ dryRun }), { 'Dry-Run': true }, 'Dry-Run'],
-    [z.strictObject({ dryRun }), { dryrun: true }, 'dryrun'],
-    [z.object({ dryRun }).transform((args) => ({ dry_run: args.dryRun })), { dry_run: true }, 'dry_run'],
-    [
-      z.object({ a: z.array(z.object({ dryRun }).nullable()) }),
-      { a: [null, { dry_run: 1 }] },
-      'a[1].dry_run',
-    ],
-    [z.object({ a: z.object({ dryRun }) }), { a: '{"dry_run":true}' }, 'a.dry_run'],
-    [z.object({ dryRun, a: z.object({ dry_run: dryRun }).optional() }), { dry_run: true }, 'dry_run'],
-    [toStandardJsonSchema(v.object({ dryRun: v.optional(v.boolean()) })), { dry_run: true }, 'dry_run'],
-    [
-      z.discriminatedUnion('kind', [
-        z.object({ kind: z.literal('a'), dryRun }),
-        z.object({ kind: z.literal('b'), dry_run: dryRun }),
-      ]),
-      { kind: 'a', dry_run: true },
-      'dry_run',
-    ],
-    [effect({ dryRun: Schema.optionalKey(Schema.Boolean) }), { dry_run: true }, 'dry_run'],
-    [type({ '+': 'delete', 'dryRun?': 'boolean' }), { dry_run: true }, 'dry_run'],
-    [plain({ dryRun: {} }, { additionalProperties: false }), { dry_run: true }, 'dry_run'],
-  ])('is refused in case %#, and the field is named', (schema, args, path) => {
-    expect(check(schema, args).problem).toContain(`${path}: is not a known field. Did you mean "dryRun"?`);
-  });
-
-  const camelCase = ({ dry_run }) => ({ dryRun: dry_run });
-  test.each([
-    [z.object({ dryRun }), { dryRun: true, dry_run: false }, { dryRun: true }],
-    [z.object({ dryRun }), { dry: true }, { dryRun: false }],
-    [z.looseObject({ dryRun }), { dry_run: true }, { dryRun: false, dry_run: true }],
-    [z.preprocess(camelCase, z.object({ dryRun })), { dry_run: true }, { dryRun: true }],
-    [plain({ dryRun: {} }), { dry_run: true }, { dry_run: true }],
-  ])('passes in case %#, where nothing is lost', (schema, args, value) => {
-    expect(check(schema, args)).toEqual({ value });
-    expect(JSON.stringify(prepare(schema).json)).not.toContain('x-');
-  });
-});
 
 describe('an integer that JSON may have rounded', () => {
   const id = JSON.parse('1234567890123456789');
@@ -72,7 +31,7 @@ describe('an integer that JSON may have rounded', () => {
 
   test('is none below 2^53, or where any number is asked for', () => {
     const args = { a: Number.MAX_SAFE_INTEGER, b: 6.02e23, c: id };
-    expect(check(plain({ a: { type: 'integer' }, b: { type: 'number' } }), args)).toEqual({ value: args });
+    expect(check(plain({ a: { type: 'integer' }, b: { type: 'number' }, c: {} }), args)).toEqual({ value: args });
   });
 });
 
@@ -98,22 +57,12 @@ test('uniqueItems judges long items by value too', () => {
   expect(check(schema, { a: [long(1), long(1)] }).problem).toBe('a: must NOT have duplicate items');
 });
 
-test('contains still counts its matches', () => {
-  const schema = plain({ a: { contains: { type: 'string' }, minContains: 2, maxContains: 2 } });
-  const lists = [
-    [1, 'a'],
-    [1, 'a', 2, 'b'],
-    ['a', 'b', 'c'],
-  ];
-  expect(lists.map((a) => 'value' in check(schema, { a }))).toEqual([false, true, false]);
-});
-
 describe.each([
   ['zod', z.object({ rows: z.array(z.object({ n: z.number(), extra: z.any().optional() })) })],
   ['valibot', toStandardJsonSchema(v.object({ rows: v.array(v.looseObject({ n: v.number() })) }))],
-  ['a plain schema', plain({ rows: { items: plain({ n: { type: 'number' } }) } })],
+  ['a plain schema', plain({ rows: { items: plain({ n: { type: 'number' }, extra: {} }) } })],
 ])('large arguments for %s', (_name, schema) => {
-  const rows = (row) => Array.from({ length: 30_000 }, () => structuredClone(row));
+  const rows = (row) => Array.from({ length: 3000 }, () => structuredClone(row));
 
   test('stay as they were sent when the handler changes its own', async () => {
     const args = { rows: rows({ n: 1, extra: {} }) };
@@ -127,8 +76,8 @@ describe.each([
   });
 
   test('name their one wrong place', async () => {
-    const args = { rows: rows({ n: 1 }).with(29_000, { n: 'x' }) };
-    expect((await check(schema, args)).problem).toMatch(/^rows\[29000\]\.n: /);
+    const args = { rows: rows({ n: 1 }).with(2900, { n: 'x' }) };
+    expect((await check(schema, args)).problem).toMatch(/^rows\[2900\]\.n: /);
   });
 });
 
@@ -141,50 +90,53 @@ test.each([
   let calls = 0;
   await check(
     schemaOf(() => ++calls > 0),
-    { a: Array(110_000).fill(1) },
+    { a: Array(2000).fill(1) },
   );
-  expect(calls).toBe(110_000);
+  expect(calls).toBe(2000);
 });
 
-test.each([
-  [100_000, 1],
-  [100_001, 2],
-])('in arguments of %i values, an ArkType morph runs %i times for each item', async (size, times) => {
-  let calls = 0;
-  const schema = type({
-    a: type('number')
-      .pipe(() => ++calls)
-      .array(),
+describe('the gate', () => {
+  // The root and `a` are values too.
+  const argsOf = (values, item) => ({ a: Array(values - 2).fill(item) });
+
+  test.each([
+    ['zod', z.object({ a: z.array(z.string()) })],
+    ['Valibot', valibot({ a: v.array(v.string()) })],
+    ['ArkType', type({ a: 'string[]' })],
+    ['Effect', effect({ a: Schema.Array(Schema.String) })],
+    ['TypeBox', Type.Object({ a: Type.Array(Type.String()) })],
+  ])('gives the first problem of more than 1,000 values, and %s lists those of fewer', async (_name, schema) => {
+    expect((await check(schema, argsOf(1000, 1))).problem).toMatch(/; and 990 more$/);
+    expect((await check(schema, argsOf(1001, 1))).problem).toBe('a[0]: must be string');
   });
-  await check(schema, { a: Array(size - 2).fill(1) });
-  expect(calls).toBe((size - 2) * times);
+
+  test('keeps the branches of a union at the root apart', async () => {
+    const schema = z.discriminatedUnion('kind', [
+      z.object({ kind: z.literal('text'), a: z.array(z.string()) }),
+      z.object({ kind: z.literal('number'), a: z.array(z.number()) }),
+    ]);
+    expect((await check(schema, { kind: 'text', ...argsOf(2000, 1) })).problem).toMatch(/^a\[0\]: must be string/);
+  });
+
+  test('leaves formats, flags and refinements to the library', async () => {
+    const item = z.union([z.url(), z.string().regex(/^abc$/i)]).refine((text) => text !== 'abc', 'is taken');
+    const schema = z.object({ a: z.array(item) });
+    for (const text of ['https://shop.example/Köln', 'ABC'])
+      expect(await check(schema, argsOf(1001, text))).toHaveProperty('value');
+    expect((await check(schema, argsOf(1001, 'abc'))).problem).toMatch(/^a\[0\]: is taken/);
+  });
 });
 
-test('Valibot stops at the first problem of large arguments only', () => {
-  const schema = toStandardJsonSchema(
-    v.pipe(
-      v.object({ a: v.array(v.string()) }),
-      v.check(() => true),
-    ),
-  );
-  expect(check(schema, { a: Array(70_000).fill(1) }).problem).toMatch(/^a\[0\]: [^;]*$/);
-  expect(check(schema, { a: [1, 1] }).problem).toMatch(/^a\[0\]: .*; a\[1\]: /);
-});
+test('large arguments pay into the budget while they are validated, and are refused without room', async () => {
+  const used = [];
+  const schema = z.object({ a: z.array(z.int()).refine(async () => used.push(budget.used)) });
+  const args = { a: Array(1998).fill(1) };
+  await check(schema, args);
+  expect([...used, budget.used]).toEqual([2000 * 1024, 0]);
 
-test('Valibot stops at the first problem in the last schema of a pipe at the root', () => {
-  const unchanged = v.transform((args) => args);
-  const schema = toStandardJsonSchema(
-    v.pipe(v.object({ a: v.array(v.any()) }), unchanged, v.object({ a: v.array(v.string()) })),
-  );
-  expect(check(schema, { a: Array(70_000).fill(1) }).problem).toMatch(/^a\[0\]: [^;]*$/);
-});
-
-test('an asynchronous Valibot pipe at the root checks large arguments in parts', async () => {
-  const unchanged = v.transformAsync(async (args) => args);
-  const schema = toStandardJsonSchema(
-    v.pipeAsync(v.object({ a: v.array(v.any()) }), unchanged, v.object({ a: v.array(v.string()) })),
-  );
-  expect((await check(schema, { a: Array(100_000).fill(1) })).problem).toMatch(/^more than 50000 values/);
+  const others = budget.charge('others', budget.capacity);
+  await expect(check(schema, args)).rejects.toThrow(/no room/);
+  others.release();
 });
 
 test('a Valibot schema may have a lazy part that reads its input, after a transform', () => {
@@ -193,60 +145,11 @@ test('a Valibot schema may have a lazy part that reads its input, after a transf
   expect(check(schema, { a: '{"kind":1}' })).toEqual({ value: { a: { kind: 1 } } });
 });
 
-test('a frozen Valibot schema takes large arguments', async () => {
-  const schema = toStandardJsonSchema(Object.freeze(v.object({ a: v.array(v.number()) })));
-  expect((await check(schema, { a: Array(70_000).fill(1) })).value.a).toHaveLength(70_000);
-});
-
-test('every problem is looked for up to 200,000 values times fields', () => {
-  // The four fields are the root, `a`, its items and `b`. The root and `a` are values too.
-  const schema = z.object({ a: z.array(z.string()), b: z.string().optional() });
-  expect(check(schema, { a: Array(49_998).fill(1) }).problem).toMatch(/; and 49990 more$/);
-  expect(check(schema, { a: Array(49_999).fill(1) }).problem).toMatch(
-    /^a\[0\]: [^;]*; a: the rest was not checked$/,
-  );
-});
-
-describe('a long text', () => {
-  const text = 'a,'.repeat(100_000);
-  const split = (list) => list.split(',');
-
-  test.each([
-    z.object({ text: z.string().transform(split).pipe(z.array(z.int())) }),
-    z.object({ text: z.preprocess(split, z.array(z.int())) }),
-    valibot({ text: v.pipe(v.string(), v.transform(split), v.array(v.number())) }),
-  ])('is large where its pieces are checked, in case %#', (schema) => {
-    expect(check(schema, { text }).problem).toMatch(/^text\[0\]: (?!.*and \d{4,} more)/);
-  });
-
-  test('beside another transform does not widen the repair', () => {
-    const limit = z.preprocess((sent) => sent ?? 0, z.number().optional());
-    const schema = z.object({ text: z.string(), page: z.number(), limit });
-    expect(check(schema, { text, page: '1', limit: null }).value).toEqual({ text, page: 1, limit: 0 });
-  });
-
-  test('beside another transform does not hide a problem', () => {
-    const id = v.pipe(v.string(), v.transform(Number), v.number());
-    expect(check(valibot({ text: v.string(), id, page: v.number() }), { text }).problem).toMatch(
-      /^id: .*; page: /,
-    );
-  });
-});
-
 test('an Effect filter that throws is a failure of the server, and one that says no is a problem', () => {
   const isKnown = Schema.makeFilter((text) => JSON.parse(text) > 0);
   const schema = effect({ a: Schema.String.check(isKnown) });
   expect(() => check(schema, { a: '{' })).toThrow(/SyntaxError/);
   expect(check(schema, { a: '0' }).problem).toMatch(/^a: /);
-});
-
-test('a refinement that would throw for a part of large arguments does not fail them', async () => {
-  const schema = type({
-    a: type({ n: 'number = 1' })
-      .array()
-      .narrow((rows) => rows[100_000].n !== 0),
-  });
-  expect(await check(schema, { a: Array.from({ length: 100_001 }, () => ({})) })).toHaveProperty('value');
 });
 
 describe('repair', () => {
@@ -262,12 +165,19 @@ describe('repair', () => {
     expect(check(schemaOf(5), argsOf(5, '1')).problem).toMatch(/^(below\.){4}kind: Invalid discriminator/);
   });
 
-  test('tries 250,000 alternatives', () => {
+  test('tries 250,000 branches', async () => {
     // One for the root, one for `a`, one for each item, and one more for the item that is decoded.
     const schema = plain({ a: { items: { type: 'number' } } });
     const argsOf = (length) => ({ a: Array(length).fill(1).with(0, '7') });
-    expect(check(schema, argsOf(249_997)).value.a[0]).toBe(7);
-    expect(check(schema, argsOf(249_998)).problem).toBe('a[0]: must be number');
+    expect((await check(schema, argsOf(249_997))).value.a[0]).toBe(7);
+    expect((await check(schema, argsOf(249_998))).problem).toBe('a[0]: must be number');
+  });
+
+  test('decodes no more values than a message may have', () => {
+    const schema = z.object({ a: z.array(z.int()), b: z.array(z.int()) });
+    const args = { a: '[1,2,3]', b: '[4,5,6]' };
+    expect(check(schema, args, { auth: null, maxValues: 9 })).toEqual({ value: { a: [1, 2, 3], b: [4, 5, 6] } });
+    expect(check(schema, args, { auth: null, maxValues: 8 }).problem).toBe('b: expected array, received string');
   });
 });
 

@@ -1,74 +1,76 @@
-import { copyJson, type JsonObject } from '../support/json.js';
+import { holderKey } from '../protocol/auth.js';
+import { budget } from '../protocol/budget.js';
+import { DEFAULT_MAX_VALUES } from '../protocol/limits.js';
+import { countValues } from '../support/count-values.js';
+import type { JsonObject } from '../support/json.js';
 import { andThen, type MaybePromise } from '../support/maybe-promise.js';
-import { expanderFor } from './alternatives.js';
+import { onFirstUse } from '../support/on-first-use.js';
+import { toIssue } from './ajv.js';
 import type { CompiledSchema } from './compile.js';
-import { growthCheckFor } from './defaults.js';
-import { findLosses, Survey } from './losses.js';
-import { toChecked } from './problems.js';
+import { copyDeclared } from './declared.js';
+import { Losses } from './losses.js';
+import { compileAjv, FEW_VALUES } from './plain.js';
+import { makePortable } from './portable.js';
+import { describeIssues } from './problems.js';
 import { repair } from './repair.js';
-import { largeSizeFor } from './sizes.js';
-import type { Checked } from './types.js';
+import { shapeOf } from './shape.js';
+import type { ArgumentRules, Checked, Issue, Sender, Verdict } from './types.js';
 
 /** A validator that stops at a wrong discriminator names the fields below it only once that is repaired. */
 const MAX_REPAIR_PASSES = 4;
 
-const TOO_LARGE: Checked = {
-  problem:
-    "with their defaults filled in, they would not fit in the server's memory. Send fewer items at a time",
-};
+/** About what an issue, a pending refinement or a row of defaults takes while a value is validated. */
+const BYTES_PER_VALUE = 1024;
 
 /**
- * Checks what a client sent, and with `mayRepair` undoes its misspellings. Synchronous when the validator is.
- * The value shares nothing with `args`, so a handler that changes it does not change the request that its
- * next round starts from.
+ * Checks what a client sent. Synchronous when the validator is. The value shares nothing with `args`, so a handler
+ * that changes it does not change the request.
  */
-export type Checker = (args: JsonObject, mayRepair: boolean) => MaybePromise<Checked>;
+export type Checker = (args: JsonObject, rules: ArgumentRules, sender?: Sender) => MaybePromise<Checked>;
 
 export function checkerFor({ json, vendor, validator }: CompiledSchema): Checker {
-  const { validate, sharesNothing, mayParseText } = validator();
-  const expand = expanderFor(json);
-  const survey = new Survey(json);
-  const outgrowsHeap = growthCheckFor(json, expand, vendor !== undefined);
-  const largeSize = largeSizeFor(json);
+  const validate = validator();
+  const shape = shapeOf(json);
+  const gate = vendor === undefined ? undefined : onFirstUse(() => gateFor(json));
 
-  const check = (args: JsonObject, passesLeft: number): MaybePromise<Checked> => {
-    const size = survey.measure(args);
-    if (outgrowsHeap?.(args, size)) return TOO_LARGE;
-    // In a list such as `1,2,3`, each two characters are a value.
-    const isLarge = (mayParseText ? size + survey.textLength / 2 : size) > largeSize;
-    const { isSuspect } = survey;
-    const own = isLarge ? takeMembers(args) : sharesNothing ? args : copyJson(args);
-    return andThen(validate(own, isLarge), (verdict) => {
-      if (verdict.issues && passesLeft > 0) {
-        // Of a large value, a validator names only the first wrong places.
-        const repaired = repair(own, json, expand, vendor && !isLarge ? verdict.issues : undefined);
-        if (repaired !== own) return check(repaired as JsonObject, passesLeft - 1);
-      }
-      // zod's JSON Schema says where it keeps unknown keys. For the others, only the parsed value shows it.
-      const parsed = verdict.issues || vendor === 'zod' ? undefined : verdict.value;
-      const losses = isSuspect ? findLosses(own, parsed, json, expand) : [];
-      return toChecked(losses.length > 0 ? { issues: [...losses, ...(verdict.issues ?? [])] } : verdict);
-    });
-  };
-  return (args, mayRepair) => check(args, mayRepair ? MAX_REPAIR_PASSES : 0);
-}
-
-/**
- * Parsed JSON takes up to 30 times the room of its text, so large arguments are not copied. Their members
- * move to a new object, and `args` keeps the text, which it parses again if anything reads it.
- */
-function takeMembers(args: JsonObject): JsonObject {
-  const taken = { ...args };
-  for (const key of Object.keys(taken)) {
-    if (typeof taken[key] === 'object') keepAsText(args, key, JSON.stringify(taken[key]));
+  /** The gate comes first, since a library lists every issue, and many wrong values would fill the heap. */
+  async function validateLarge(value: unknown, size: number, sender: Sender | undefined): Promise<Verdict> {
+    const issues = gate?.(value);
+    if (issues) return { issues };
+    const owner = holderKey(sender?.auth ?? null);
+    // An otherwise idle server has room for any message within its limits.
+    const bytes = Math.min(size * BYTES_PER_VALUE, budget.capacity / 2);
+    budget.admit(owner, bytes);
+    const charge = budget.charge(owner, bytes);
+    try {
+      return await validate(value);
+    } finally {
+      charge.release();
+    }
   }
-  return taken;
+
+  function check(args: JsonObject, rules: ArgumentRules, sender?: Sender, pass = 0): MaybePromise<Checked> {
+    const losses = new Losses(rules, vendor !== undefined);
+    const declared = copyDeclared(args, shape, losses);
+    const size = countValues(declared);
+    const isLarge = size > FEW_VALUES;
+    return andThen(isLarge ? validateLarge(declared, size, sender) : validate(declared), (verdict) => {
+      if (!verdict.issues && losses.issues.length === 0) return { value: verdict.value };
+      const issues = [...losses.issues, ...(verdict.issues ?? [])];
+      if (rules.lenientArguments && pass < MAX_REPAIR_PASSES) {
+        const room = (sender?.maxValues ?? DEFAULT_MAX_VALUES) - size;
+        // Ajv may have stopped at the first of many issues.
+        const repaired = repair(args, shape, room, vendor && !isLarge ? issues : undefined);
+        if (repaired !== args) return check(repaired as JsonObject, rules, sender, pass + 1);
+      }
+      return { problem: describeIssues(issues) };
+    });
+  }
+  return check;
 }
 
-function keepAsText(holder: JsonObject, key: string, text: string): void {
-  const set = (value: unknown): unknown => {
-    Object.defineProperty(holder, key, { value, writable: true });
-    return value;
-  };
-  Reflect.defineProperty(holder, key, { get: () => set(JSON.parse(text)), set });
+/** Checks a value against a library's JSON Schema, as far as the first issue. The library alone judges formats. */
+function gateFor(json: JsonObject): (value: unknown) => Issue[] | undefined {
+  const accepts = compileAjv(makePortable(json, 'input'), 'The input schema', { validateFormats: false });
+  return (value) => (accepts(value) ? undefined : (accepts.errors ?? []).map(toIssue));
 }

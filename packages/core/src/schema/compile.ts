@@ -1,12 +1,13 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { isObject, type JsonObject } from '../support/json.js';
+import { andThen } from '../support/maybe-promise.js';
 import { WeakCache } from '../support/weak-cache.js';
 import { generateJson, USE_ZOD_4 } from './generated.js';
-import { libraryValidator } from './libraries.js';
 import { isOrdinary } from './ordinary.js';
 import { assertValid, compilePlain, inCurrentDialect } from './plain.js';
 import { isRefined, textWithRefinements, withoutRefinements, type Refinement } from './typebox.js';
-import type { Schema, Side, Validate, Validator } from './types.js';
+import type { Schema, Side, Validate } from './types.js';
+import { isZod3, isZodNode, zodValidator } from './zod.js';
 
 /** Any kind of schema, reduced to its JSON Schema and its validator. */
 export interface CompiledSchema {
@@ -15,7 +16,7 @@ export interface CompiledSchema {
   /** The library that generated `json`. A plain JSON Schema has none. */
   readonly vendor?: string;
   /** Builds the validator. That can take milliseconds, so it waits for the first use. */
-  readonly validator: () => Validator;
+  readonly validator: () => Validate;
 }
 
 /** The tools of many tenants mostly have the same schemas, and a source makes them anew at each load. */
@@ -38,7 +39,20 @@ function fromLibrary(schema: StandardSchemaV1, side: Side, subject: string): Com
     );
   }
   const json = generateJson(schema, side, subject);
-  return { json, vendor: standard.vendor, validator: () => libraryValidator(schema, json) };
+  return { json, vendor: standard.vendor, validator: () => libraryValidator(schema) };
+}
+
+function libraryValidator(schema: StandardSchemaV1): Validate {
+  if (isZodNode(schema)) return zodValidator(schema);
+  const standard = schema['~standard'];
+  if (standard.vendor !== 'effect') return (value) => standard.validate(value);
+  // Effect reports a refinement that throws as an issue with no path, whose message is the stack. No client may see that.
+  return (value) =>
+    andThen(standard.validate(value), (verdict) => {
+      const defect = verdict.issues?.find(({ path }) => !path);
+      if (defect) throw new Error(defect.message);
+      return verdict;
+    });
 }
 
 function fromPlain(schema: Schema, subject: string): CompiledSchema {
@@ -48,12 +62,9 @@ function fromPlain(schema: Schema, subject: string): CompiledSchema {
     subject,
   );
   const json = refinements.length > 0 ? withoutRefinements(checked) : checked;
-  const validator = (): Validator => {
-    const compile = (): Validate => compilePlain(checked, subject, refinements);
-    return {
-      validate: refinements.length > 0 ? compile() : sharedValidators.get(JSON.stringify(checked), compile),
-    };
-  };
+  const compile = (): Validate => compilePlain(checked, subject, refinements);
+  const validator = (): Validate =>
+    refinements.length > 0 ? compile() : sharedValidators.get(JSON.stringify(checked), compile);
   if (isOrdinary(checked)) return { json, validator };
   assertValid(checked, subject);
   const compiled = validator();
@@ -104,11 +115,6 @@ function rawShapeError(subject: string, fields: object, key: string): Error {
       `Wrap the fields in an object schema, as in \`${line}\`.` +
       (isZod3(field) ? ` It must also give its JSON Schema: ${USE_ZOD_4}` : ''),
   );
-}
-
-/** Before 3.24, zod's schemas were not even Standard Schemas. */
-function isZod3(value: unknown): boolean {
-  return isObject(value) && isObject(value._def) && typeof value._def.typeName === 'string';
 }
 
 /** What `z.toJSONSchema` gives is plain JSON, although it carries a hidden `~standard`. */

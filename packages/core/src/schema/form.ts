@@ -53,7 +53,7 @@ function buildForm(schema: Schema): FormSchema {
   const check = onFirstUse(() => checkerFor(compiled));
   return {
     json: vendor ? generatedForm(json) : plainForm(json),
-    check: (content) => check(content, false),
+    check: (content) => check(content, { lenientArguments: false, ignoreArguments: 'all' }),
   };
 }
 

@@ -1,15 +1,17 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import type { JsonObject } from '../support/json.js';
-import { dropConstraints, FORMER_TYPE } from './loosen.js';
-import { PREPROCESSED } from './losses.js';
+import { PREPROCESSED } from './declared.js';
+import { FORMER_TYPE } from './loosen.js';
 import { inlineReferences } from './references.js';
 import type { Side } from './types.js';
-import { descendants, fieldName, listOf, objectOf } from './walk.js';
-import { isZodNode, type ZodNode } from './zod-nodes.js';
-import { reviewZodOutput } from './zod-output.js';
+import { descendants, fieldName, listOf, objectOf, omit } from './walk.js';
+import { patternsOf } from './zod.js';
 
 /** Left by a library's hook on a type that JSON cannot carry, so that its field can be named afterwards. */
 const MARK = 'x-not-json';
+
+/** Keeps zod from merging a loose object with those that it is intersected with, which would close it. */
+const UNMERGED = 'x-unmerged';
 
 export const USE_ZOD_4 =
   "zod 3, zod before 4.2 and zod/mini do not provide it. Run `npm install zod@4`, and write `import { z } from 'zod'`.";
@@ -30,28 +32,51 @@ const ADVICE = new Map([
   ['transform', 'Say what it gives with .pipe(), or transform the value in the handler.'],
 ]);
 
+/** What zod's schemas say of themselves in `def`. */
+interface ZodSchema {
+  readonly def?: {
+    readonly type: string;
+    readonly values?: readonly unknown[];
+    readonly items?: readonly ZodSchema[];
+    readonly options?: readonly ZodSchema[];
+  } & { readonly [Child in 'in' | 'out' | 'innerType' | 'element' | 'rest' | 'valueType']?: ZodSchema };
+}
+
 interface ZodVisit {
-  readonly zodSchema: ZodNode;
+  readonly zodSchema: ZodSchema;
   readonly jsonSchema: JsonObject;
 }
 
 function reviewZodNode({ zodSchema, jsonSchema }: ZodVisit, side: Side): void {
-  const { def } = zodSchema._zod;
-  const { type, values = [], checks = [] } = def;
-  const kinds = type === 'literal' ? values.map((value) => typeof value) : [type];
+  const { def } = zodSchema;
+  if (!def) return;
+  const kinds = def.type === 'literal' ? listOf(def.values).map((value) => typeof value) : [def.type];
   const kind = kinds.find((candidate) => ADVICE.has(candidate));
   if (kind) jsonSchema[MARK] = kind;
+  if (def.type === 'object' && jsonSchema.additionalProperties) jsonSchema[UNMERGED] = true;
 
-  // A published pattern has no flags, and would refuse strings that the expression accepts.
-  for (const { pattern } of [zodSchema, ...checks].map((node) => node._zod.def)) {
-    if (!pattern || !/[ims]/.test(pattern.flags)) continue;
-    for (const holder of [jsonSchema, ...listOf(jsonSchema.allOf).map(objectOf)]) {
-      if (holder.pattern === pattern.source) delete holder.pattern;
-    }
+  if (side === 'output') {
+    // JSON writes `undefined` as `null` in an array, and leaves it out of an object.
+    const orNull = (item: ZodSchema | null | undefined, json: unknown): unknown =>
+      mayBeUndefined(item) ? { anyOf: [json, { type: 'null' }] } : json;
+    const { items, prefixItems } = jsonSchema;
+    if (items) jsonSchema.items = orNull(def.element ?? def.rest, items);
+    if (prefixItems) jsonSchema.prefixItems = listOf(prefixItems).map((json, at) => orNull(def.items?.[at], json));
+    if (mayBeUndefined(def.valueType)) delete jsonSchema.required;
+    return;
   }
+  if (def.in?.def?.type === 'transform') jsonSchema[PREPROCESSED] = true;
+  // A published pattern has no flags, and would refuse strings that the expression accepts.
+  const flagged = patternsOf(zodSchema).filter(({ flags }) => /[ims]/.test(flags));
+  for (const holder of [jsonSchema, ...listOf(jsonSchema.allOf).map(objectOf)]) {
+    if (flagged.some(({ source }) => source === holder.pattern)) delete holder.pattern;
+  }
+}
 
-  if (side === 'output') reviewZodOutput(zodSchema, jsonSchema);
-  else if (isZodNode(def.in) && def.in._zod.def.type === 'transform') jsonSchema[PREPROCESSED] = true;
+function mayBeUndefined(schema: ZodSchema | null | undefined): boolean {
+  const def = schema?.def;
+  if (!def || ['default', 'prefault', 'nonoptional'].includes(def.type)) return false;
+  return def.type === 'optional' || [def.innerType, def.out, ...(def.options ?? [])].some(mayBeUndefined);
 }
 
 interface ValibotVisit {
@@ -65,6 +90,12 @@ interface ValibotVisit {
 const KEEPS_VALUE = /^(?:brand|flavor|readonly|guard)$/;
 const KEEPS_TYPE = /^(?:trim.*|normalize|to_.*_case|to_m.._value|(?:filter|sort)_items)$/;
 
+function reviewValibotSchema({ valibotSchema, jsonSchema, errors }: ValibotVisit): unknown {
+  if (errors) return { [MARK]: valibotSchema.type };
+  // Valibot describes an object that keeps other keys as it does one that drops them.
+  return valibotSchema.type === 'loose_object' ? { ...jsonSchema, additionalProperties: true } : undefined;
+}
+
 /** Valibot describes a pipe's output as if its transformations changed nothing. */
 function reviewValibotAction({ valibotAction, jsonSchema, errors }: ValibotVisit, side: Side): unknown {
   const { kind, type } = valibotAction;
@@ -72,7 +103,7 @@ function reviewValibotAction({ valibotAction, jsonSchema, errors }: ValibotVisit
     return errors && { ...jsonSchema, pattern: undefined };
   }
   const { title, description } = jsonSchema;
-  if (KEEPS_TYPE.test(type)) return dropConstraints({ ...jsonSchema });
+  if (KEEPS_TYPE.test(type)) return omit(jsonSchema, ['enum', 'const']);
   return { title, description, [FORMER_TYPE]: jsonSchema.type ?? jsonSchema[FORMER_TYPE] };
 }
 
@@ -81,7 +112,7 @@ const LIBRARY_OPTIONS: Record<string, ((side: Side) => JsonObject) | undefined> 
   zod: (side) => ({ unrepresentable: 'any', override: (visit: ZodVisit) => reviewZodNode(visit, side) }),
   valibot: (side) => ({
     errorMode: 'ignore',
-    overrideSchema: ({ valibotSchema, errors }: ValibotVisit) => errors && { [MARK]: valibotSchema.type },
+    overrideSchema: reviewValibotSchema,
     overrideAction: (visit: ValibotVisit) => reviewValibotAction(visit, side),
   }),
   arktype: () => ({
@@ -97,10 +128,11 @@ const LIBRARY_OPTIONS: Record<string, ((side: Side) => JsonObject) | undefined> 
 /** The JSON Schema that a library gives for one side of its schema, with references only for recursion. */
 export function generateJson(schema: StandardSchemaV1, side: Side, subject: string): JsonObject {
   const json = inlineReferences(convert(schema, side, subject));
-  const isEffectInput = schema['~standard'].vendor === 'effect' && side === 'input';
+  const isEffect = schema['~standard'].vendor === 'effect';
   for (const { schema: node, steps } of descendants(json)) {
     // Effect writes this for a struct that takes unknown keys and drops them. Left in, it would say that they are kept.
-    if (isEffectInput && node.additionalProperties === true) delete node.additionalProperties;
+    if (isEffect && node.additionalProperties === true) delete node.additionalProperties;
+    delete node[UNMERGED];
     const kind = node[MARK];
     if (typeof kind !== 'string') continue;
     const field = fieldName(steps);

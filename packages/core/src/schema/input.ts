@@ -1,19 +1,17 @@
 import type { JsonObject } from '../support/json.js';
-import type { MaybePromise } from '../support/maybe-promise.js';
 import { checkerFor, type Checker } from './checker.js';
 import { compileSchema, isStandardSchema, type CompiledSchema } from './compile.js';
 import { findMirrors, hasMirrorInText, type Mirror } from './mirrors.js';
 import { asObjectRoot, describesObject, flattenRoot } from './object-root.js';
 import { makePortable } from './portable.js';
-import type { Checked, Schema } from './types.js';
+import type { Schema } from './types.js';
 
 /** The arguments of a tool or prompt, prepared once at registration. */
 export interface InputSchema {
   /** What clients are shown. The root has `type: 'object'`. */
   readonly json: JsonObject;
   readonly mirrors: readonly Mirror[];
-  /** As a `Checker` does. */
-  check(args: JsonObject, isLenient: boolean): MaybePromise<Checked>;
+  readonly check: Checker;
 }
 
 /** A source defines its tools anew at each load, mostly with the schemas that it had before. */
@@ -36,8 +34,12 @@ function buildInput(schema: Schema, subject: string): InputSchema {
   const mirrors = findMirrors(json, subject);
   let checker: Checker | undefined;
   // Repair must not bring out a mirrored value that no header showed to a proxy.
-  const check: Checker = (args, isLenient) =>
-    (checker ??= checkerFor(compiled))(args, isLenient && !hasMirrorInText(args, mirrors));
+  const check: Checker = (args, rules, sender) =>
+    (checker ??= checkerFor(compiled))(
+      args,
+      hasMirrorInText(args, mirrors) ? { ...rules, lenientArguments: false } : rules,
+      sender,
+    );
   return { json, mirrors, check };
 }
 

@@ -20,7 +20,11 @@ const isFilledList = (value: unknown): value is unknown[] => Array.isArray(value
 const isNameList = (value: unknown): value is string[] =>
   isStringArray(value) && new Set(value).size === value.length;
 
-function isPattern(value: unknown): boolean {
+/** Ajv takes OpenAPI's `nullable` only beside a `type` that does not contradict it. */
+export const isNullableUsable: Test = (value, schema) =>
+  'type' in schema && (value === true || (value === false && !allowsType(schema, 'null')));
+
+export function isPattern(value: unknown): boolean {
   try {
     return typeof value === 'string' && Boolean(new RegExp(value, 'u'));
   } catch {
@@ -48,11 +52,7 @@ const VALUE_TESTS = new Map<string, Test>([
   ['pattern', isPattern],
   ['patternProperties', (value) => isObject(value) && Object.keys(value).every(isPattern)],
   ['dependentRequired', (value) => isObject(value) && Object.values(value).every(isNameList)],
-  [
-    'nullable',
-    (value, schema) =>
-      'type' in schema && (value === true || (value === false && !allowsType(schema, 'null'))),
-  ],
+  ['nullable', isNullableUsable],
   ['$ref', (value) => typeof value === 'string' && SIMPLE_POINTER.test(value)],
 ]);
 

@@ -1,7 +1,11 @@
+import { toStandardJsonSchema } from '@valibot/to-json-schema';
 import { Ajv } from 'ajv';
 import addFormats from 'ajv-formats';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import { type } from 'arktype';
+import { Schema } from 'effect';
+import Type from 'typebox';
+import * as v from 'valibot';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { prepareOutput } from './output.js';
@@ -33,9 +37,9 @@ test.each([
     false,
   ],
   [{ $id: 'https://shop.example/s', type: 'array', items: { $ref: '#/$defs/n' }, $defs: { n } }, [1], false],
-])('clients accept the parsed value of schema %#', (schema, returned, expectsObject) => {
+])('clients accept the parsed value of schema %#', async (schema, returned, expectsObject) => {
   const { json, wrappedJson, isObject, check } = prepare(schema);
-  const sent = JSON.parse(JSON.stringify(check(returned).value));
+  const sent = JSON.parse(JSON.stringify((await check(returned)).value));
   expect([isObject, json.type === 'object', wrappedJson.type]).toEqual([
     expectsObject,
     expectsObject,
@@ -60,10 +64,30 @@ test.each([
 });
 
 const tagged = (kind, more) => plain({ kind: { const: kind }, ...more }, { required: ['kind'] });
+const conditional = (test, yes, no) => Object.fromEntries([['if', test], ['then', yes], ['else', no]]);
 
 test.each([
   [z.object({ n: z.number() }), { n: 1, secret: 2 }, { n: 1 }],
   [type({ n: 'number' }), { n: 1, secret: 2 }, { n: 1 }],
+  [toStandardJsonSchema(v.object({ n: v.number() })), { n: 1, secret: 2 }, { n: 1 }],
+  [toStandardJsonSchema(v.looseObject({ n: v.number() })), { n: 1, other: 2 }, { n: 1, other: 2 }],
+  [
+    Schema.toStandardJSONSchemaV1(
+      Schema.toStandardSchemaV1(Schema.Struct({ n: Schema.Finite }), { parseOptions: { onExcessProperty: 'preserve' } }),
+    ),
+    { n: 1, secret: 2 },
+    { n: 1 },
+  ],
+  [type({ a: type({ n: 'number' }).or('null').array() }), { a: [null, { n: 1, secret: 2 }] }, { a: [null, { n: 1 }] }],
+  [Type.Record(Type.String(), Type.Object({ n: Type.Number() })), { a: { n: 1, secret: 2 } }, { a: { n: 1 } }],
+  [{ anyOf: [plain({ n: { type: 'string' }, secret: n }), plain({ n })] }, { n: 1, secret: 2 }, { n: 1 }],
+  [
+    { anyOf: [plain({ by: tagged('admin'), secret: n }), plain({ by: tagged('user') })] },
+    { by: { kind: 'user' }, secret: 2 },
+    { by: { kind: 'user' } },
+  ],
+  [plain({ kind: {} }, conditional(tagged('admin'), plain({ secret: n }), {})), { kind: 'user', secret: 2 }, { kind: 'user' }],
+  [plain({ kind: {} }, conditional(tagged('user'), {}, plain({ secret: n }))), { kind: 'user', secret: 2 }, { kind: 'user' }],
   [plain({ n }), { n: 1, secret: 2 }, { n: 1 }],
   [plain({ n }, { additionalProperties: false }), { n: 1, secret: 2 }, { n: 1 }],
   [{ items: { $ref: '#/$defs/a' }, $defs: { a: plain({ n }) } }, [{ n: 1, secret: 2 }], [{ n: 1 }]],

@@ -2,17 +2,16 @@ import { isObject as isJsonObject, type JsonObject } from '../support/json.js';
 import { andThen, type MaybePromise } from '../support/maybe-promise.js';
 import { onFirstUse } from '../support/on-first-use.js';
 import { toIssue } from './ajv.js';
-import { admits, expanderFor } from './alternatives.js';
 import { compileSchema, type CompiledSchema } from './compile.js';
-import { loosenForClients } from './loosen.js';
+import { copyDeclared } from './declared.js';
+import { loosenGenerated, loosenPlain } from './loosen.js';
 import { asObjectRoot, describesObject } from './object-root.js';
 import { isOrdinary } from './ordinary.js';
 import { compileAjv, hasDefaults } from './plain.js';
 import { describeIssues, toChecked } from './problems.js';
-import { holdsLongList, largeSizeFor } from './sizes.js';
-import { stripperFor } from './strip.js';
+import { fits, shapeOf } from './shape.js';
 import type { Checked, Schema, Verdict } from './types.js';
-import { allowsType, descendants, mapChildren } from './walk.js';
+import { mapChildren } from './walk.js';
 
 /** The structured result of a tool, prepared once at registration. */
 export interface OutputSchema {
@@ -22,6 +21,8 @@ export interface OutputSchema {
   readonly isObject: boolean;
   /** For clients that take only objects: `json` when `isObject`, or else the schema of `{ result: value }`. */
   readonly wrappedJson: JsonObject;
+  /** Whether the root, in any of its branches, has a field of this name. */
+  hasField(name: string): boolean;
   /** Gives the parsed value, without the members that the schema does not declare. Never changes `value`. */
   check(value: unknown): MaybePromise<Checked>;
 }
@@ -32,39 +33,34 @@ const NOTHING: Checked = { problem: 'expected a value, received nothing' };
 export function prepareOutput(schema: Schema, owner: string): OutputSchema {
   const subject = `${owner}: the output schema`;
   const compiled = compileSchema(schema, 'output', subject);
-  const published = loosenForClients(compiled.json, compiled.vendor);
+  const published = compiled.vendor ? loosenGenerated(compiled.json) : loosenPlain(compiled.json);
   const isObject = describesObject(published);
   const json = isObject ? asObjectRoot(published) : published;
   return {
     json,
     isObject,
     wrappedJson: isObject ? json : wrap(json),
+    hasField: (name) => shapeOf(json).some(({ fields }) => fields.has(name)),
     check: onFirstUse(() => checker(compiled, json, subject)),
   };
 }
 
 function checker(compiled: CompiledSchema, published: JsonObject, subject: string): OutputSchema['check'] {
   const { json, vendor } = compiled;
-  const { validate, stopsEarly } = compiled.validator();
-  const allowsNull = expanderFor(json)([json]).some((alternative) => admits(alternative, null));
+  const validate = compiled.validator();
+  const shape = shapeOf(json);
   // A library's optional root lets `undefined` pass, which JSON Schema has no word for.
   const toSendable = (verdict: Verdict): Checked => {
     if (verdict.issues || verdict.value !== undefined) return toChecked(verdict);
-    return allowsNull ? { value: null } : NOTHING;
+    return fits(null, shape) ? { value: null } : NOTHING;
   };
-  const watchesLists = stopsEarly && descendants(json).some(({ schema }) => allowsType(schema, 'array'));
-  const largeSize = largeSizeFor(json);
-  const parse = (value: unknown): MaybePromise<Checked> =>
-    andThen(validate(value, watchesLists && holdsLongList(value, largeSize)), toSendable);
-  // zod drops undeclared members itself, and its schemas are corrected at registration.
+  const parse = (value: unknown): MaybePromise<Checked> => andThen(validate(value), toSendable);
+  // zod drops undeclared members itself.
   if (vendor === 'zod') return parse;
 
-  // Valibot drops them too, unless its schema says to keep them.
-  const strip = vendor === 'valibot' ? undefined : stripperFor(json);
   const stripCopy = (original: unknown): Checked => {
     const copy = asSent(original);
-    if (copy.problem === undefined) strip?.(copy.value);
-    return copy;
+    return copy.problem === undefined ? { value: copyDeclared(copy.value, shape) } : copy;
   };
   const asClientWould = onFirstUse(() => clientCheck(published, subject));
   if (vendor) {

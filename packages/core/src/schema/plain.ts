@@ -1,15 +1,17 @@
 import type { Ajv2020, Options, ValidateFunction } from 'ajv/dist/2020.js';
+import { countValues } from '../support/count-values.js';
 import { copyJson, quote, type JsonObject } from '../support/json.js';
 import { createAjv, createCompiler, toIssue } from './ajv.js';
 import { upgradeDraft07, upgradeTuples } from './draft-07.js';
+import { isNullableUsable, isPattern } from './ordinary.js';
 import { describeIssues } from './problems.js';
 import { hasRecursion } from './references.js';
 import { refinementKeyword, type Refinement } from './typebox.js';
 import type { Validate } from './types.js';
-import { descendants, omit } from './walk.js';
+import { descendants, fieldName, objectOf, omit } from './walk.js';
 
-/** Collecting every error can take quadratic time, so a value longer than this reports only its first. */
-const MAX_EXPLAINED_LENGTH = 16_384;
+/** Listing every issue takes much time and memory, so with more values than this a check stops at the first. */
+export const FEW_VALUES = 1000;
 
 let metaValidator: Ajv2020 | undefined;
 
@@ -27,12 +29,33 @@ export function inCurrentDialect(json: JsonObject, subject: string): JsonObject 
 
 export function assertValid(json: JsonObject, subject: string): void {
   metaValidator ??= createAjv({});
-  if (metaValidator.validateSchema(omit(json, ['$schema', '$async'])) === true) return;
-  const problem = describeIssues((metaValidator.errors ?? []).map(toIssue));
+  const problem =
+    metaValidator.validateSchema(omit(json, ['$schema', '$async'])) === true
+      ? findUncompilable(json)
+      : describeIssues((metaValidator.errors ?? []).map(toIssue));
+  if (problem === undefined) return;
   throw new Error(`${subject} is not valid JSON Schema 2020-12. Correct this: ${problem}`);
 }
 
-/** Compiles a 2020-12 schema. The validator fills in defaults on a copy, or in place for a large value. */
+/** The mistakes that the meta-schema allows, and for which Ajv's own error names no field. */
+function findUncompilable(json: JsonObject): string | undefined {
+  for (const { schema, steps } of descendants(json)) {
+    const [first] = steps;
+    const name = fieldName(steps) || (first?.key === undefined ? '(root)' : `${first.keyword}.${first.key}`);
+    if ('nullable' in schema && !isNullableUsable(schema.nullable, schema)) {
+      return `"${name}" has a "nullable" without a "type" that it fits. Write anyOf: [..., { type: 'null' }] instead.`;
+    }
+    const patterns = [schema.pattern ?? '', ...Object.keys(objectOf(schema.patternProperties))];
+    const pattern = patterns.find((each) => !isPattern(each));
+    if (pattern !== undefined) {
+      return `"${name}" has the pattern ${quote(pattern)}, which is no regular expression with the flag u.`;
+    }
+    if (Array.isArray(schema.enum) && schema.enum.length === 0) return `"${name}" has an empty "enum".`;
+  }
+  return undefined;
+}
+
+/** Compiles a 2020-12 schema. The validator fills in defaults on a copy. */
 export function compilePlain(
   json: JsonObject,
   subject: string,
@@ -51,17 +74,16 @@ export function compilePlain(
   const fitsAsSent = (sent: unknown): boolean =>
     useDefaults && (asSent ??= compileAjv(json, subject, { keywords }))(sent);
 
-  return (sent, isLarge) => {
-    const didFit = isLarge ? fitsAsSent(sent) : undefined;
-    const value: unknown = useDefaults && !isLarge ? copyJson(sent) : sent;
+  return (sent) => {
+    const value: unknown = useDefaults ? copyJson(sent) : sent;
     if (accepts(value)) return { value };
     let { errors } = accepts;
-    if (canExplain && !isLarge && JSON.stringify(value).length <= MAX_EXPLAINED_LENGTH) {
+    if (canExplain && countValues(value) <= FEW_VALUES) {
       explains ??= compileAjv(json, subject, { useDefaults, allErrors: true });
       explains(value);
       ({ errors } = explains);
     }
-    return (didFit ?? fitsAsSent(sent)) ? { value } : { issues: (errors ?? []).map(toIssue) };
+    return fitsAsSent(sent) ? { value } : { issues: (errors ?? []).map(toIssue) };
   };
 }
 

@@ -1,5 +1,5 @@
 import { isObject, type JsonObject } from '../support/json.js';
-import { PREPROCESSED } from './losses.js';
+import { PREPROCESSED } from './declared.js';
 import type { Side } from './types.js';
 import { allowsType, anyOf, descendants, listOf, objectOf, omit, rewrite } from './walk.js';
 
@@ -14,8 +14,8 @@ export function makePortable(json: JsonObject, side: Side): JsonObject {
     if (mustOpen && schema.additionalProperties === false) delete schema.additionalProperties;
     if (allowsType(schema, 'array')) giveItems(schema, side);
     delete schema[PREPROCESSED];
-    if (side === 'input' || allowsType(schema, 'integer')) includeBounds(schema);
-    if (side === 'output') unrequireUntyped(schema);
+    if (side === 'input') includeBounds(schema);
+    else unrequireUntyped(schema);
     dropRefusedPatterns(schema);
     return schema;
   });
@@ -79,7 +79,7 @@ function dropRefusedPatterns(schema: JsonObject): void {
   }
   if (Object.keys(objectOf(schema.patternProperties)).some(isRefused)) {
     delete schema.patternProperties;
-    delete schema.additionalProperties;
+    schema.additionalProperties = true;
   }
   // A member that held nothing but a pattern is empty by now.
   const members = listOf(schema.allOf).filter((member) => !acceptsAnything(member));

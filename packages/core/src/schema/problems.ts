@@ -27,7 +27,8 @@ export function pathOf(issue: Issue): PropertyKey[] {
 function describeIssue(issue: Issue, depth: number): string {
   const segments = pathOf(issue).map((key) => (typeof key === 'number' ? `[${key}]` : `.${String(key)}`));
   const field = clip(segments.join('').replace(/^\./, ''), MAX_PATH_LENGTH);
-  const message = clip(expectation(issue, depth), MAX_MESSAGE_LENGTH);
+  const expected = clip(expectation(issue, depth), MAX_MESSAGE_LENGTH);
+  const message = issue.advice ? `${expected}. ${issue.advice}` : expected;
   return field ? `${field}: ${message}` : message;
 }
 

@@ -8,7 +8,7 @@ import { prepareInput } from './input.js';
 
 function checker(schema, isLenient = true) {
   const { check } = prepareInput(schema, 'Tool "t"');
-  return (args) => check(args, isLenient);
+  return (args) => check(args, { lenientArguments: isLenient, ignoreArguments: [] });
 }
 const asPlain = (schema) => ({ ...z.toJSONSchema(schema, { io: 'input' }) });
 
@@ -134,10 +134,10 @@ test.each([
   expect(checker(schema)({ n: '7', tags: ['true'] })).toEqual({ value: { n: 7, tags: [true] } });
 });
 
-test('leaves alone what a library accepts beyond its JSON Schema', () => {
+test('leaves alone what a library accepts beyond its JSON Schema', async () => {
   const words = z.preprocess((text) => text.split(' '), z.array(z.string()));
   const check = checker(z.object({ words, n: z.number() }));
-  expect(check({ words: '["a"]', n: '1' })).toEqual({ value: { words: ['["a"]'], n: 1 } });
+  expect(await check({ words: '["a"]', n: '1' })).toEqual({ value: { words: ['["a"]'], n: 1 } });
 });
 
 test('repairs nothing when it is switched off', () => {

@@ -1,20 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
 import { sanitize } from '../protocol/envelope.js';
 import { LIMITS } from '../protocol/limits.js';
+import { scanJson } from '../support/count-values.js';
 import { isObject, type JsonObject } from '../support/json.js';
-import {
-  admits,
-  matchesTags,
-  requiredKeys,
-  schemasOfMember,
-  type Alternative,
-  type Expand,
-} from './alternatives.js';
+import { isUnsafeNumber } from './declared.js';
 import { pathOf } from './problems.js';
+import { fits, type Branch, type Shape } from './shape.js';
 import type { Issue } from './types.js';
-import { itemSchema, objectOf } from './walk.js';
 
-/** Recursive unions can take exponential time, so repair gives up after trying this many alternatives. */
+/** Recursive unions can take exponential time, so repair gives up after trying this many branches. */
 const MAX_ATTEMPTS = 250_000;
 
 /** Spares ordinary text the cost of a failed parse. */
@@ -24,27 +18,22 @@ const LOOKS_LIKE_JSON = /^\s*(?:[[{\d-]|true|false)/;
 type Suspects = Map<string, Suspects>;
 
 /** A value after repair (the same one if nothing changed), and whether it now has the right shape. */
-interface Reading {
+interface Repaired {
   readonly value: unknown;
   readonly fits: boolean;
 }
 
 /**
- * Undoes the ways in which models misspell arguments: a number, boolean, array or object sent as
- * its JSON text, and `null` for an absent field. Gives `args` itself if there is nothing to undo.
+ * Undoes the ways in which models misspell arguments: a number, boolean, array or object sent as its JSON text,
+ * and `null` for an absent field. Gives `args` itself if there is nothing to undo. Texts may add `room` values.
  *
  * A library can accept more than its JSON Schema shows (coercion, preprocessing), so with `issues`
  * only the places that they name are touched.
  */
-export function repair(
-  args: unknown,
-  schema: JsonObject,
-  expand: Expand,
-  issues?: readonly Issue[],
-): unknown {
-  const reader = new Reader(expand);
-  const { value } = reader.read(args, [schema], issues && toSuspects(issues), 0);
-  return reader.attemptsLeft < 0 ? args : value;
+export function repair(args: unknown, shape: Shape, room: number, issues?: readonly Issue[]): unknown {
+  const repairer = new Repairer(room);
+  const { value } = repairer.repair(args, shape, issues && toSuspects(issues), 0);
+  return repairer.attemptsLeft < 0 ? args : value;
 }
 
 function toSuspects(issues: readonly Issue[]): Suspects {
@@ -60,125 +49,94 @@ function toSuspects(issues: readonly Issue[]): Suspects {
   return root;
 }
 
-class Reader {
+class Repairer {
   attemptsLeft = MAX_ATTEMPTS;
-  readonly #expand: Expand;
+  #room: number;
 
-  constructor(expand: Expand) {
-    this.#expand = expand;
+  constructor(room: number) {
+    this.#room = Math.max(0, room);
   }
 
-  read(value: unknown, schemas: readonly unknown[], suspects: Suspects | undefined, depth: number): Reading {
-    const alternatives = this.#expand(schemas);
-    this.attemptsLeft -= alternatives.length;
+  repair(value: unknown, shape: Shape, suspects: Suspects | undefined, depth: number): Repaired {
+    this.attemptsLeft -= shape.length;
     if (this.attemptsLeft < 0) return { value, fits: false };
 
-    const admitting = alternatives.filter((alternative) => admits(alternative, value));
-    if (admitting.length === 0) {
-      if (typeof value !== 'string' || !LOOKS_LIKE_JSON.test(value)) return { value, fits: false };
-      this.attemptsLeft -= value.length >> 6;
-      // Each object in the text would take an attempt, and millions of them fill the heap.
-      if (value.length > this.attemptsLeft && countContainers(value) > this.attemptsLeft)
-        this.attemptsLeft = -1;
-      const decoded = this.attemptsLeft < 0 ? undefined : decode(value, depth);
-      const isWanted =
-        decoded !== undefined && alternatives.some((alternative) => admits(alternative, decoded));
-      return isWanted ? this.read(decoded, schemas, undefined, depth) : { value, fits: false };
+    let branches = shape.filter((branch) => branch.fits(value));
+    if (branches.length === 0) {
+      const decoded = typeof value === 'string' ? this.#decode(value, depth) : undefined;
+      const isWanted = decoded !== undefined && fits(decoded, shape);
+      return isWanted ? this.repair(decoded, shape, undefined, depth) : { value, fits: false };
     }
 
     // A complaint about a union as a whole does not say which member is wrong.
-    const within = alternatives.length > 1 && suspects?.size === 0 ? undefined : suspects;
+    const within = shape.length > 1 && suspects?.size === 0 ? undefined : suspects;
     if (Array.isArray(value)) {
-      const readings = admitting.map((alternative) => this.#readArray(value, alternative, within, depth));
-      return onlyReading(value, readings);
+      const options = branches.map((branch) => this.#repairArray(value, branch, within, depth));
+      return onlyOption(value, options);
     }
     if (!isObject(value)) return { value, fits: true };
-    const candidates = admitting.length > 1 ? admitting.filter((one) => matchesTags(one, value)) : admitting;
-    const readings = candidates.map((alternative) =>
-      this.#readObject(value, alternative, admitting, within, depth),
-    );
-    return onlyReading(value, readings);
+    if (branches.length > 1) branches = branches.filter((branch) => branch.matchesTags(value) !== false);
+    const options = branches.map((branch) => this.#repairObject(value, branch, within, depth));
+    return onlyOption(value, options);
   }
 
-  #readArray(
-    array: unknown[],
-    alternative: Alternative,
-    suspects: Suspects | undefined,
-    depth: number,
-  ): Reading {
-    let fits = true;
+  #repairArray(array: unknown[], branch: Branch, suspects: Suspects | undefined, depth: number): Repaired {
+    let allFit = true;
     const items = array.map((item, index) => {
       if (this.attemptsLeft < 0 || suspects?.has(String(index)) === false) return item;
-      const schemas = alternative.map((schema) => itemSchema(schema, index));
-      const reading = this.read(item, schemas, suspects?.get(String(index)), depth + 1);
-      fits &&= reading.fits;
-      return reading.value;
+      const repaired = this.repair(item, branch.item(index), suspects?.get(String(index)), depth + 1);
+      allFit &&= repaired.fits;
+      return repaired.value;
     });
-    return { value: items.every((item, index) => item === array[index]) ? array : items, fits };
+    return { value: items.every((item, index) => item === array[index]) ? array : items, fits: allFit };
   }
 
-  /** Clients see the fields of all `branches` as one object's, so `null` may stand for any of them. */
-  #readObject(
-    object: JsonObject,
-    alternative: Alternative,
-    branches: readonly Alternative[],
-    suspects: Suspects | undefined,
-    depth: number,
-  ): Reading {
-    const required = requiredKeys(alternative);
-    let fits = required.every((key) => Object.hasOwn(object, key));
-    let repaired = object;
+  #repairObject(object: JsonObject, branch: Branch, suspects: Suspects | undefined, depth: number): Repaired {
+    let allFit = branch.required.every((key) => Object.hasOwn(object, key));
+    let value = object;
     for (const [key, member] of Object.entries(object)) {
       if (suspects?.has(key) === false) continue;
-      const reading = this.read(member, schemasOfMember(alternative, key), suspects?.get(key), depth + 1);
-      const meansAbsent =
-        member === null &&
-        !reading.fits &&
-        !required.includes(key) &&
-        branches.some((branch) => lists(branch, key));
-      fits &&= reading.fits || meansAbsent;
-      if (reading.value === member && !meansAbsent) continue;
-      if (repaired === object) repaired = { ...object };
-      if (meansAbsent) delete repaired[key];
-      else repaired[key] = reading.value;
+      const repaired = this.repair(member, branch.member(key), suspects?.get(key), depth + 1);
+      const isOptional = branch.fields.has(key) && !branch.required.includes(key);
+      const meansAbsent = member === null && !repaired.fits && isOptional;
+      allFit &&= branch.allows(key) ? repaired.fits || meansAbsent : member === null;
+      if (repaired.value === member && !meansAbsent) continue;
+      if (value === object) value = { ...object };
+      if (meansAbsent) delete value[key];
+      else value[key] = repaired.value;
     }
-    return { value: repaired, fits };
+    return { value, fits: allFit };
+  }
+
+  /** The number, boolean, array or object that a text spells in JSON, if it keeps to the limits of a message. */
+  #decode(text: string, depth: number): unknown {
+    if (!LOOKS_LIKE_JSON.test(text)) return undefined;
+    this.attemptsLeft -= text.length >> 6;
+    const added = scanJson(text).values - 1;
+    if (added > this.#room) return undefined;
+    this.#room -= added;
+    try {
+      const value: unknown = JSON.parse(text);
+      const isTooDeep = sanitize(value, Math.max(0, LIMITS.nestingDepth - depth)) === Infinity;
+      return isTooDeep || mayBeRounded(value) ? undefined : value;
+    } catch {
+      return undefined;
+    }
   }
 }
 
-/** The value as it is if an alternative takes it so, or else the one reading that the alternatives agree on. */
-function onlyReading(value: unknown, readings: readonly Reading[]): Reading {
-  const fitting = readings.filter((reading) => reading.fits);
-  if (fitting.some((reading) => reading.value === value)) return { value, fits: true };
-  const [first, ...others] = fitting.length > 0 ? fitting : readings;
+/** The value as it is if a branch takes it so, or else the one repair that the branches agree on. */
+function onlyOption(value: unknown, options: readonly Repaired[]): Repaired {
+  const fitting = options.filter((option) => option.fits);
+  if (fitting.some((option) => option.value === value)) return { value, fits: true };
+  const [first, ...others] = fitting.length > 0 ? fitting : options;
   return first && others.every((other) => isDeepStrictEqual(other.value, first.value))
     ? first
     : { value, fits: false };
 }
 
-function lists(alternative: Alternative, key: string): boolean {
-  return alternative.some((schema) => Object.hasOwn(objectOf(schema.properties), key));
-}
-
-/** The number, boolean, array or object that a text spells in JSON, if it is safe to use at this depth. */
-function decode(text: string, depth: number): unknown {
-  let value: unknown;
-  try {
-    value = JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-  // The nesting limit counts from the root of the arguments.
-  return sanitize(value, Math.max(0, LIMITS.nestingDepth - depth)) < Infinity && !mayBeRounded(value)
-    ? value
-    : undefined;
-}
-
-function countContainers(text: string): number {
-  return text.length - text.replace(/[[{]/g, '').length;
-}
-
 function mayBeRounded(value: unknown): boolean {
-  if (typeof value === 'number') return Math.abs(value) > Number.MAX_SAFE_INTEGER;
-  return typeof value === 'object' && value !== null && Object.values(value).some(mayBeRounded);
+  return typeof value === 'object' && value !== null
+    ? Object.values(value).some(mayBeRounded)
+    : isUnsafeNumber(value);
 }

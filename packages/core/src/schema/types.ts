@@ -1,4 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import type { Auth } from '../protocol/auth.js';
 import type { TypeBoxSchema, TypeBoxValue } from './typebox-types.js';
 
 /** A plain JSON Schema: 2020-12, or draft-07 where its `$schema` says so. */
@@ -38,18 +39,20 @@ export type Checked<T = unknown> =
 /** Whether a schema is read for the values that it takes or for those that it gives. */
 export type Side = 'input' | 'output';
 
-export type Issue = StandardSchemaV1.Issue;
+/** `advice` is a sentence of our own that follows the message. */
+export type Issue = StandardSchemaV1.Issue & { readonly advice?: string };
 export type Verdict = StandardSchemaV1.Result<unknown>;
+export type Validate = (value: unknown) => Verdict | Promise<Verdict>;
 
-/** With `isLarge`, it need not name every issue, and it may change the value in place. */
-export type Validate = (value: unknown, isLarge?: boolean) => Verdict | Promise<Verdict>;
+/** How arguments are checked, by the server's options of the same names. */
+export interface ArgumentRules {
+  readonly lenientArguments: boolean;
+  /** With `'all'`, undeclared keys are dropped at any depth. One that resembles an absent field never is. */
+  readonly ignoreArguments: readonly string[] | 'all';
+}
 
-export interface Validator {
-  readonly validate: Validate;
-  /** Set if the value that it gives never holds an object of the one that it was given. */
-  readonly sharesNothing?: boolean;
-  /** Set if it lists every issue of an ordinary value, and can stop at the first of a large one at no further cost. */
-  readonly stopsEarly?: boolean;
-  /** Set if a transform could turn one long string into many values, which are then checked. */
-  readonly mayParseText?: boolean;
+/** Who pays for the validation of large arguments, and the limit under which those came in. */
+export interface Sender {
+  readonly auth: Auth | null;
+  readonly maxValues?: number | undefined;
 }

@@ -79,26 +79,6 @@ export function fieldName(steps: readonly Step[]): string {
   return parts.join('').replace(/^\./, '');
 }
 
-/** The schemas that `schema` gives to the member `key` of an object. */
-export function memberSchemas(schema: JsonObject, key: string): unknown[] {
-  const found = declaredSchemas(schema, key);
-  return found.length === 0 && 'additionalProperties' in schema ? [schema.additionalProperties] : found;
-}
-
-/** As `memberSchemas`, but only where the key is declared, by name or by pattern. */
-export function declaredSchemas({ properties, patternProperties }: JsonObject, key: string): unknown[] {
-  const found = isObject(properties) && Object.hasOwn(properties, key) ? [properties[key]] : [];
-  for (const [pattern, member] of Object.entries(objectOf(patternProperties))) {
-    if (new RegExp(pattern, 'u').test(key)) found.push(member);
-  }
-  return found;
-}
-
-/** The schema that `schema` gives to the item at `index` of an array. */
-export function itemSchema(schema: JsonObject, index: number): unknown {
-  return listOf(schema.prefixItems)[index] ?? schema.items ?? true;
-}
-
 /** The values that `const` or `enum` allow, if the schema has either. */
 export function allowedValues(schema: JsonObject): readonly unknown[] | undefined {
   if ('const' in schema) return [schema.const];

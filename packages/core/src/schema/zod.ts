@@ -1,188 +1,142 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { andThen, type MaybePromise } from '../support/maybe-promise.js';
-import { onFirstUse } from '../support/on-first-use.js';
-import { isLargerThan } from './sizes.js';
-import type { Validate, Validator } from './types.js';
-import {
-  abort,
-  copyNode,
-  hasFailed,
-  isZodNode,
-  nodesOf,
-  runsUserCode,
-  type Payload,
-  type Run,
-  type ZodNode,
-} from './zod-nodes.js';
-import { parseInSlices, SLICE_SIZE } from './zod-slices.js';
+import { isObject, type JsonObject } from '../support/json.js';
+import { markHandled, type MaybePromise } from '../support/maybe-promise.js';
+import type { Issue, Validate } from './types.js';
 
-const MEMBERS_PER_CONTEXT = 1000;
+// The only file that looks inside zod. zod drops the promises of some asynchronous refinements, so one that rejects
+// would end the process, also under `safeParseAsync`. A schema with refinements therefore runs as a guarded copy.
+// The types are declared here because the app's schemas may come from another copy of zod than ours.
 
-/** The types whose result may be, or may hold, a part of the very value that they were given. */
-const PASSING_TYPES = new Set(['any', 'unknown', 'custom', 'transform', 'catch']);
-const COLLECTION_TYPES = new Set(['array', 'tuple', 'record', 'object']);
+interface Payload {
+  value: unknown;
+  readonly issues: JsonObject[];
+}
 
-/** What zod hands to every node. It reads `async`, and keeps its own notes there. */
+/** zod hands the options of `safeParseAsync` to every node. The first throw is noted in them. */
 interface ParseContext {
-  readonly async: boolean;
-  readonly parse: Parse;
+  readonly thrown: unknown[];
 }
 
-/** The state of one validation. */
-interface Parse {
-  /** Whether a collection stops at its first wrong member. */
-  readonly stopsEarly: boolean;
-  /** The collection whose members are being checked. */
-  collection?: Collection;
-  members: number;
-  /** The context that members get. It is renewed, since zod notes there each object of a recursive schema. */
-  context?: ParseContext;
-  /** Set by the first throw, which is then the outcome in place of zod's. */
-  failure?: { readonly error: unknown };
+type Run = (payload: Payload, context: ParseContext) => MaybePromise<Payload>;
+
+/** A schema, or one of its checks. */
+interface ZodNode {
+  readonly _zod: {
+    readonly def: ZodDefinition;
+    readonly constr: new (def: ZodDefinition) => ZodNode;
+    readonly innerType?: ZodNode;
+    readonly check: (payload: Payload) => unknown;
+    run: Run;
+  };
+  safeParseAsync(value: unknown, context: ParseContext): Promise<{ data?: unknown; error?: { issues: Issue[] } }>;
 }
 
-interface Collection {
-  readonly payload: Payload;
-  readonly issuesBefore: number;
-  hasStopped: boolean;
-  /** The check of the latest large field, if it is asynchronous. */
-  pending?: Promise<Payload>;
+interface ZodDefinition extends JsonObject {
+  readonly checks?: readonly ZodNode[];
+  readonly shape?: Record<string, ZodNode>;
+  readonly pattern?: RegExp;
 }
 
-/**
- * zod's own `validate` will do for most calls. But it tries a schema synchronously first, so an async
- * refinement runs twice and its first rejection is unhandled. It also lists every issue, which for a large
- * value fills the heap. Those two cases go to a guarded copy of the schema.
- */
-export function zodValidator(schema: StandardSchemaV1 & ZodNode): Validator {
-  const nodes = nodesOf(schema);
-  const hasUserCode = nodes.some(runsUserCode);
+const CHILD_FIELDS =
+  'element items rest keyType valueType catchall options left right innerType in out'.split(' ');
+
+export function isZodNode(value: unknown): value is ZodNode {
+  return isObject(value) && '_zod' in value;
+}
+
+/** Before 3.24, zod's schemas were not even Standard Schemas. */
+export function isZod3(value: unknown): boolean {
+  return isObject(value) && isObject(value._def) && typeof value._def.typeName === 'string';
+}
+
+/** The regular expressions that a schema checks. Its JSON Schema has lost their flags. */
+export function patternsOf(schema: unknown): RegExp[] {
+  if (!isZodNode(schema)) return [];
+  return [schema, ...(schema._zod.def.checks ?? [])].flatMap(({ _zod }) => _zod.def.pattern ?? []);
+}
+
+/** Runs each refinement once, and rejects with the first thing that one throws. */
+export function zodValidator(schema: StandardSchemaV1 & ZodNode): Validate {
   const standard = schema['~standard'];
-  const guarded = onFirstUse(() => guardedValidator(schema, hasUserCode));
-  return {
-    validate: (value, isLarge) =>
-      hasUserCode || isLarge ? guarded(value, isLarge) : standard.validate(value),
-    stopsEarly: true,
-    mayParseText: nodes.some(pipesIntoCollection),
-    sharesNothing: nodes.every(
-      ({ _zod: { def } }) => !PASSING_TYPES.has(def.type) && !def.transform && def.mode !== 'loose',
-    ),
+  if (!hasUserCode(schema)) return (value) => standard.validate(value);
+  const guarded = guard(schema, new Map());
+  return async (value) => {
+    const thrown: unknown[] = [];
+    const { data, error } = await guarded.safeParseAsync(value, { thrown });
+    if (thrown.length > 0) throw thrown[0];
+    return error ? { issues: error.issues } : { value: data };
   };
 }
 
-function pipesIntoCollection({ _zod: { def } }: ZodNode): boolean {
-  return isZodNode(def.out) && nodesOf(def.out).some(({ _zod }) => COLLECTION_TYPES.has(_zod.def.type));
+/** Whether the node, or one below it, calls a function of the app's that may return a promise. */
+function hasUserCode(root: ZodNode): boolean {
+  const nodes = new Set([root]);
+  for (const { _zod } of nodes) {
+    const { def, innerType } = _zod;
+    if (def.type === 'custom' || 'transform' in def || def.checks?.some(isUserCheck)) return true;
+    const children = [innerType, ...Object.values(def.shape ?? {}), ...CHILD_FIELDS.map((name) => def[name])];
+    for (const child of children.flat()) if (isZodNode(child)) nodes.add(child);
+  }
+  return false;
 }
 
-function guardedValidator(schema: ZodNode, async: boolean): Validate {
-  const root = guardedCopy(schema, async);
-  // Only zod can word its issues, so the outcome is passed through a schema that merely returns it.
-  const reporter = new schema._zod.constr(root._zod.def) as ZodNode & StandardSchemaV1;
-  reporter._zod.run = ({ value }) => value as Payload;
-
-  return (value, stopsEarly = false) => {
-    const parse: Parse = { stopsEarly, members: 0 };
-    return andThen(root._zod.run({ value, issues: [] }, { async, parse }), (outcome) => {
-      if (parse.failure) throw parse.failure.error;
-      return outcome.issues.length === 0 ? { value: outcome.value } : reporter['~standard'].validate(outcome);
-    });
-  };
+function isUserCheck({ _zod: { def } }: ZodNode): boolean {
+  return def.check === 'custom' || def.check === 'property';
 }
 
-function guardedCopy(root: ZodNode, async: boolean): ZodNode {
-  const copies = new Map<ZodNode, ZodNode>();
-  const guard = (node: ZodNode, isMember = false): ZodNode => {
-    let copy = isMember ? undefined : copies.get(node);
-    if (copy) return copy;
-    copy = copyNode(node, guard, guardCheck);
-    if (async) parseInSlices<ParseContext>(copy, ({ parse }) => parse.stopsEarly);
-    let run = neverRejecting(copy._zod.run as Run<ParseContext>);
-    const { type } = node._zod.def;
-    if (COLLECTION_TYPES.has(type) || type === 'union') run = asCollection(run, type === 'union');
-    copy._zod.run = (isMember ? asMember(run) : run) as Run;
-    if (!isMember) copies.set(node, copy);
-    return copy;
-  };
-  // This reads every getter. With unread ones, zod takes a schema for recursive and remembers each object it parses.
-  nodesOf(guard(root));
-  return guard(root);
+/** A copy of the node that never throws or rejects. One without the app's code is safe as it is. */
+function guard(node: ZodNode, copies: Map<ZodNode, ZodNode>): ZodNode {
+  if (!copies.has(node)) copies.set(node, hasUserCode(node) ? guardedCopy(node, copies) : node);
+  return copies.get(node)!;
+}
+
+function guardedCopy({ _zod: { def, constr, innerType } }: ZodNode, copies: Map<ZodNode, ZodNode>): ZodNode {
+  const replace = (child: unknown): unknown => (isZodNode(child) ? guard(child, copies) : child);
+  const changes: JsonObject = {};
+  for (const name of CHILD_FIELDS) {
+    const child = def[name];
+    if (child) changes[name] = Array.isArray(child) ? child.map(replace) : replace(child);
+  }
+  // Recursion always passes through a shape or a lazy schema, so those two are replaced when they are read.
+  if (def.type === 'lazy') Object.assign(changes, { getter: () => replace(innerType), _cachedInner: undefined });
+  if (def.shape) changes.shape = {};
+  for (const [key, child] of Object.entries(def.shape ?? {})) {
+    Object.defineProperty(changes.shape, key, { get: () => replace(child), enumerable: true });
+  }
+  if (def.checks) changes.checks = def.checks.map((check) => (isUserCheck(check) ? guardCheck(check) : check));
+
+  // By descriptor, since a default is a getter that gives a new value each time.
+  const fields = { ...Object.getOwnPropertyDescriptors(def), ...Object.getOwnPropertyDescriptors(changes) };
+  const copy = new constr(Object.defineProperties({}, fields));
+  copy._zod.run = neverRejecting(copy._zod.run);
+  return copy;
 }
 
 /** zod awaits the checks of one node in turn, so a later one that fails sooner would go unhandled. */
-function guardCheck(check: (payload: Payload) => unknown, payload: Payload): unknown {
-  let outcome: unknown;
-  try {
-    outcome = check(payload);
-  } catch (error) {
-    outcome = Promise.reject(error);
-  }
-  if (outcome instanceof Promise) outcome.catch(() => {});
-  return outcome;
+function guardCheck({ _zod }: ZodNode): object {
+  const check = (payload: Payload): unknown => {
+    try {
+      return markHandled(_zod.check(payload));
+    } catch (error) {
+      return markHandled(Promise.reject(error));
+    }
+  };
+  return { _zod: Object.create(_zod, { check: { value: check } }) as object };
 }
 
 /** zod drops the promises of a node's siblings and of a union's other options, so none may reject. */
-function neverRejecting(run: Run<ParseContext>): Run<ParseContext> {
-  const interrupt = (error: unknown, payload: Payload, parse: Parse): Payload => {
-    parse.failure ??= { error };
-    return abort(payload);
-  };
+function neverRejecting(run: Run): Run {
   return (payload, context) => {
-    const { parse } = context;
-    if (parse.failure) return abort(payload);
+    const abort = (error: unknown): Payload => {
+      context.thrown.push(error);
+      payload.issues.push({ code: 'custom', message: 'was not checked', continue: false });
+      return payload;
+    };
     try {
       const outcome = run(payload, context);
-      return outcome instanceof Promise
-        ? outcome.catch((error: unknown) => interrupt(error, payload, parse))
-        : outcome;
+      return outcome instanceof Promise ? outcome.catch(abort) : outcome;
     } catch (error) {
-      return interrupt(error, payload, parse);
+      return abort(error);
     }
-  };
-}
-
-/**
- * In a large value, the fields of an object stop at the first wrong one too, and large ones wait for each other.
- * A union waits as a whole, since zod prefers an option that passes at once to an earlier one that waits.
- */
-function asCollection(run: Run<ParseContext>, isUnion: boolean): Run<ParseContext> {
-  const runWithin = (
-    outer: Collection | undefined,
-    payload: Payload,
-    context: ParseContext,
-  ): MaybePromise<Payload> => {
-    if (outer && hasFailed(outer.payload, outer.issuesBefore)) return abort(payload);
-    const { parse } = context;
-    const previous = parse.collection;
-    parse.collection = isUnion
-      ? undefined
-      : { payload, issuesBefore: payload.issues.length, hasStopped: false };
-    const outcome = run(payload, context);
-    parse.collection = previous;
-    return outcome;
-  };
-  return (payload, context) => {
-    const { stopsEarly, collection: outer } = context.parse;
-    if (!stopsEarly) return run(payload, context);
-    if (!outer || !context.async || !isLargerThan(payload.value, SLICE_SIZE))
-      return runWithin(outer, payload, context);
-    const start = (): MaybePromise<Payload> => runWithin(outer, payload, context);
-    const outcome = outer.pending ? outer.pending.then(start) : start();
-    if (outcome instanceof Promise) outer.pending = outcome;
-    return outcome;
-  };
-}
-
-function asMember(run: Run<ParseContext>): Run<ParseContext> {
-  return (payload, context) => {
-    const { parse } = context;
-    const { collection } = parse;
-    if (!parse.stopsEarly) return run(payload, context);
-    if (collection && hasFailed(collection.payload, collection.issuesBefore)) {
-      if (!collection.hasStopped) abort(collection.payload);
-      collection.hasStopped = true;
-      return payload;
-    }
-    if (parse.members++ % MEMBERS_PER_CONTEXT === 0) parse.context = { async: context.async, parse };
-    return run(payload, parse.context ?? context);
   };
 }

@@ -34,6 +34,8 @@ export interface BaseOptions extends ExtensionServerOptions {
   unknownTool?: 'result' | 'error';
   /** Default: `true`, which repairs arguments that the schema would refuse and that have one reading. */
   lenientArguments?: boolean;
+  /** Further undeclared arguments that tools drop and do not refuse, for a client that adds its own. Default: none. */
+  ignoreArguments?: readonly string[];
   /** The hints on lists and discovery. Default: `{ ttlMs: 0, scope: 'private' }`. */
   cache?: CacheHints;
   /** Entries in one page of a list. Default: 1,000 for tools, since some clients read only one page, and otherwise 200. */
@@ -67,6 +69,7 @@ export const SERVER_OPTIONS: readonly (keyof BaseOptions | 'lifespan')[] = [
   'exposeErrors',
   'unknownTool',
   'lenientArguments',
+  'ignoreArguments',
   'cache',
   'pageSize',
   'timeoutMs',
@@ -116,6 +119,7 @@ export function readSettings(options: BaseOptions): Settings {
     exposeErrors: options.exposeErrors ?? false,
     unknownTool,
     lenientArguments: options.lenientArguments ?? true,
+    ignoreArguments: options.ignoreArguments ?? [],
     cache: readCacheHints('McpServer', options.cache),
     pageSize: wholeNumber('pageSize', options.pageSize, undefined),
     timeoutMs: wholeNumber('timeoutMs', options.timeoutMs, undefined),

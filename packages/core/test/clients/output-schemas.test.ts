@@ -30,7 +30,6 @@ const ZOD = [
   [z.ipv6(), '::1'],
   [z.ipv6(), '::ffff:1.2.3.4'],
   [z.cidrv6(), '::ffff:1.2.3.4/128'],
-  [z.number().catch(NaN), 'many'],
   [z.emoji(), '😀'],
   [z.base64(), ''],
   [z.string().min(3).trim(), ' a '],
@@ -197,18 +196,21 @@ test.each([
   60_000,
 );
 
-test('what clients check alike stays in the schema', async () => {
+test("a library's schema publishes shape, enums and descriptions, and the server checks its bounds", async () => {
   const a = z.object({
-    n: z.int().min(1).max(9).default(1),
-    name: z.string().trim().min(3),
+    n: z.int().min(1).max(9).describe('Copies'),
+    tags: z.array(z.string().min(3).regex(/^a/)).max(2),
     at: z.iso.datetime(),
+    state: z.enum(['open', 'done']),
   });
-  const [{ outputSchema }] = await serve([[a, {}]]);
-  expect(outputSchema.properties).toMatchObject({
-    n: { type: 'integer', minimum: 1, maximum: 9 },
-    name: { minLength: 3 },
-    at: { format: 'date-time' },
+  const [{ outputSchema, result }] = await serve([[a, { n: 10, tags: [], at: '2024-02-29T10:15:00Z', state: 'open' }]]);
+  expect(outputSchema.properties).toEqual({
+    n: { type: 'integer', description: 'Copies' },
+    tags: { type: 'array', items: { type: 'string' } },
+    at: { type: 'string' },
+    state: { type: 'string', enum: ['open', 'done'] },
   });
+  expect(result.content[0].text).toMatch(/output schema refuses\. n: Too big/);
 });
 
 test('a value that only its library accepts is an error on the server', async () => {

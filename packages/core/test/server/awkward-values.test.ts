@@ -216,29 +216,35 @@ test.each([
   });
 });
 
-test('an unwrapped result of the official SDK gets one warning', async () => {
+test('a result that is written out as for the official SDK is that result, and no output value', async () => {
   const client = await connect();
-  const value = { content: [{ type: 'text', text: 'Sold out.' }], isError: true };
-  await client.call('wrapped', { value });
-  await client.call('ported', { value: { copies: 1 } });
-  expect(jsonOf(await client.call('warnings'))).toEqual([]);
-  await client.call('ported', { value });
-  await client.call('ported', { value });
-  expect(jsonOf(await client.call('warnings'))).toEqual([
-    expect.stringMatching(/^Tool "ported".*toolResult/),
-  ]);
+  const content = [{ type: 'text', text: 'Sold out.' }];
+  for (const value of [{ content, isError: true }, { content, isError: true, code: 409 }]) {
+    expect(unstamped(await client.call('ported', { value }))).toEqual({ content, isError: true });
+  }
+  const value = { content, structuredContent: { copies: 0, secret: 1 } };
+  expect(unstamped(await client.call('ported', { value }))).toEqual({ content, structuredContent: { copies: 0 } });
+  expect(await client.call('ported', { value: { content } })).toMatchObject({ isError: true });
+  // A record of the app's may have such members among its own.
+  expect(jsonOf(await client.call('ported', { value: { copies: 1, content } }))).toEqual({ copies: 1 });
 });
 
-test.each(['ported://object', 'ported://array'])(
-  'the unwrapped contents of %s get one warning',
-  async (uri) => {
-    const client = await connect();
-    for (const each of ['sized://logo', uri, uri]) await client.result('resources/read', { uri: each });
-    expect(jsonOf(await client.call('warnings'))).toEqual([
-      expect.stringMatching(`^Resource "${uri}".*resourceContents`),
-    ]);
-  },
-);
+test('a text that repeats the structured content shows only what the output schema declares', async () => {
+  const client = await connect();
+  const structuredContent = { copies: 1, token: 'secret' };
+  const texts = ['[1] In stock.', JSON.stringify(structuredContent, null, 2)];
+  const value = { content: texts.map((text) => ({ type: 'text', text })), structuredContent };
+  const { content } = await client.call('wrapped', { value });
+  expect(content.map(({ text }) => text)).toEqual(['[1] In stock.', '{"copies":1}']);
+});
+
+test.each([
+  ['ported://object', { uri: 'ported://object', mimeType: 'text/plain', text: 'a' }],
+  ['ported://book', { uri: 'ported://book', mimeType: 'application/json', text: '{"contents":[{"title":"One","text":"a"}]}' }],
+])('%s gives its contents only if it is written out as for the official SDK', async (uri, block) => {
+  const client = await connect();
+  expect((await client.result('resources/read', { uri })).contents).toEqual([block]);
+});
 
 test('a name that providers refuse gets one warning, wherever its tool comes from', async () => {
   const logger = recordingLogger();

@@ -83,10 +83,9 @@ describeTargets(SERVER, ({ era }) => {
     ['buffer', { mimeType: 'application/octet-stream', blob: 'AQID' }],
     ['array_buffer', { mimeType: 'application/octet-stream', blob: 'AQID' }],
     ['view', { mimeType: 'application/octet-stream', blob: 'AQID' }],
-    ['object', { mimeType: 'application/json', text: '{"contents":[{"text":"a"}]}' }],
+    ['object', { mimeType: 'application/json', text: '{"chapters":[{"text":"a"}]}' }],
     ['array', { mimeType: 'application/json', text: '[{"uri":"a://b","text":"a"}]' }],
     ['zero', { mimeType: 'application/json', text: '0' }],
-    ['null', { mimeType: 'application/json', text: 'null' }],
   ])('a resource returns %s', async ([name, block], { client }) => {
     expect((await read(client, name)).result.contents).toEqual([{ uri: uriOf(name), ...block }]);
   });
@@ -101,7 +100,7 @@ describeTargets(SERVER, ({ era }) => {
     ]);
   });
 
-  test.for(['nothing', 'not_found', 'unregistered'])(
+  test.for(['nothing', 'null', 'not_found', 'unregistered'])(
     'a resource is not found: %s',
     async (name, { client }) => {
       const uri = uriOf(name);

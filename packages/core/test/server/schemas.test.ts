@@ -1,4 +1,6 @@
-import { expect, test } from 'vitest';
+import { McpServer } from 'mcp-mount';
+import { createTestClient } from 'mcp-mount/testing';
+import { expect, onTestFinished, test } from 'vitest';
 import { jsonOf, textOf } from '@mcp-mount/test-support/messages';
 import { TARGETS } from '@mcp-mount/test-support/hosts';
 import { describeTargets } from '@mcp-mount/test-support/shared-client';
@@ -51,7 +53,7 @@ describeTargets(SERVER, () => {
   test.for([
     ['union', { by: 'year', year: '1965' }, { by: 'year', year: 1965 }],
     ['intersection', { a: 'a', b: 'b' }, { a: 'a', b: 'b' }],
-    ['defaulted', { query: 'a', extra: 1 }, { query: 'a', limit: 10 }],
+    ['defaulted', { query: 'a', toolCallId: 'b' }, { query: 'a', limit: 10 }],
     ['defaulted', { query: 'a', limit: null }, { query: 'a', limit: 10 }],
     ['recursive', { name: 'a', shelves: '[{"name":"b"}]' }, { name: 'a', shelves: [{ name: 'b' }] }],
     ['arrays', { any: ['1'], pair: ['1', '1'] }, { any: ['1'], pair: ['1', 1] }],
@@ -67,6 +69,7 @@ describeTargets(SERVER, () => {
     ['refined', { isbn: '1' }, /isbn: must have 13 digits/],
     ['defaulted', {}, /^Invalid arguments for defaulted\. query: expected string, received undefined$/],
     ['defaulted', { query: null }, /query: expected string/],
+    ['defaulted', { query: 'a', max: 1 }, /^Invalid arguments for defaulted\. max: is not a known field\. The fields are "query", "limit"$/],
     ['boolean_fields', { never: 1 }, /never/],
   ])('%s refuses %j', async ([name, sent, message], { client }) => {
     expect(await refusal(client, name, sent)).toMatch(message);
@@ -96,6 +99,7 @@ describeTargets(SERVER, () => {
   });
 
   test.for([
+    [{ filter: { month: 1 } }, /filter\.month: is not a known field/],
     [{ limit: 'many' }, /limit: .*number/],
     [{ limit: '' }, /limit: .*number/],
     [{ limit: '0x10' }, /limit: .*number/],
@@ -114,4 +118,31 @@ test.each(TARGETS)('lenientArguments: false repairs nothing on $name', async ({ 
   const client = await connect(SERVER, { serverOptions: { lenientArguments: false } });
   expect(await refusal(client, 'zod_search', { limit: '7' })).toContain('limit: expected number');
   expect(await refusal(client, 'zod_search', { limit: null })).toContain('limit: expected number');
+});
+
+async function connectWithEcho(options) {
+  const input = { type: 'object', properties: { id: { type: 'number' } } };
+  const echo = (args) => JSON.stringify(args);
+  const child = new McpServer({ name: 'child' }).tool('inner', { input }, echo);
+  const mcp = new McpServer({ name: 'shop', ...options });
+  mcp.tool('own', { input }, echo).tool('bare', {}, echo).prompt('draft', { input }, echo).include(child);
+  const client = await createTestClient(mcp);
+  onTestFinished(() => client.close());
+  return client;
+}
+
+test('ignoreArguments holds for the tools of an included server too', async () => {
+  const client = await connectWithEcho({ ignoreArguments: ['traceId'] });
+  for (const name of ['own', 'inner']) {
+    expect(jsonOf(await client.callTool(name, { id: 1, traceId: 'a' }))).toEqual({ id: 1 });
+    expect(textOf(await client.callTool(name, { id: 1, spanId: 'a' }))).toContain('spanId: is not a known');
+  }
+  expect(() => new McpServer({ name: 'shop', ignoreArguments: 'traceId' })).toThrow(/must be an array of names/);
+});
+
+test('a tool with no input and a prompt drop undeclared keys', async () => {
+  const client = await connectWithEcho();
+  expect(jsonOf(await client.callTool('bare', { any: 1 }))).toEqual({});
+  const { messages } = await client.getPrompt('draft', { id: '1', any: '1' });
+  expect(messages[0].content.text).toBe('{"id":1}');
 });

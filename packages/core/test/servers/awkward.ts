@@ -40,7 +40,7 @@ export function createServer(options) {
   tool('touch', (value, ctx) => ctx.notifyResourceUpdated(value));
   mcp.resource('sized://logo', { size: 3 }, () => Buffer.of(1, 2, 3));
   mcp.resource('ported://object', {}, () => ({ contents: [{ uri: 'ported://object', text: 'a' }] }));
-  mcp.resource('ported://array', {}, () => [{ uri: 'ported://array', blob: 'AQID' }]);
+  mcp.resource('ported://book', {}, () => ({ contents: [{ title: 'One', text: 'a' }] }));
   mcp.prompt(
     'described',
     { description: 'Listed.', input: z.object({ description: z.string().optional() }) },

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
 import { describe, expect, test } from 'vitest';
-import { FASTIFY, HTTP_HOSTS } from '@mcp-mount/test-support/hosts';
+import { EXPRESS, FASTIFY, HTTP_HOSTS } from '@mcp-mount/test-support/hosts';
 import { fetchHttp } from '@mcp-mount/test-support/http';
 import { recordingLogger } from '@mcp-mount/test-support/logger';
 import { jsonOf, LEGACY, modernRequest, textOf } from '@mcp-mount/test-support/messages';
@@ -28,9 +28,26 @@ describeAllTargets(SERVER, ({ era, name }) => {
       code: -32600,
       message: expect.stringContaining('128 levels'),
     });
-    const params = `{"list":${'['.repeat(500_000)}${']'.repeat(500_000)}}`;
+    const params = `{"list":${'['.repeat(40_000)}${']'.repeat(40_000)}}`;
     const { body } = await client.sendRaw(`{"jsonrpc":"2.0","id":"deep","method":"ping","params":${params}}`);
     expect(body).toMatchObject({ id: 'deep', error: { code: -32600 } });
+  });
+
+  test('a message may have 50,000 values', async ({ client }) => {
+    // Beside the items there are the message, its three texts, its params and the list.
+    const ping = (values) => ({
+      jsonrpc: '2.0',
+      method: 'ping',
+      params: { list: Array(values - 6).fill(0) },
+      id: 'many',
+    });
+    expect((await client.sendRaw(JSON.stringify(ping(50_000)))).body.error?.message ?? '').not.toMatch(
+      /maxValues/,
+    );
+    expect((await client.sendRaw(JSON.stringify(ping(50_001)))).body).toMatchObject({
+      id: 'many',
+      error: { code: -32600, message: expect.stringMatching(/50000 JSON values.*maxValues/) },
+    });
   });
 
   test('a message may have 4 MiB', async ({ client }) => {
@@ -90,6 +107,14 @@ describe.each(HTTP_HOSTS)('on $name', (host) => {
     const socket = await openSocket((await start()).port);
     socket.write(onTheWire(modern('tools/list', {}, { 'content-length': 10_000 * MIB })));
     expect(String((await once(socket, 'data'))[0])).toMatch(/^HTTP\/1.1 413[^]*-32600/);
+  });
+
+  test('maxValues counts values, and not what a text holds', async () => {
+    const { url } = await start({ maxValues: 100 });
+    const list = Array(100).fill({});
+    expect((await echo(url, {}, { text: JSON.stringify(list) })).status).toBe(200);
+    const { status, body } = await echo(url, {}, { list });
+    expect([status, body.error.message]).toEqual([413, expect.stringContaining('100 JSON values')]);
   });
 
   test('a chunked body is refused at bodyLimit', async () => {
@@ -177,3 +202,10 @@ test(
     expect((await subscribe(stored)).result).toEqual({});
   },
 );
+
+test("maxValues holds for what the app's own parser has read", async () => {
+  const before = (app, express) => app.use(express.json());
+  const { url } = await EXPRESS.start({ server: createServer(), before, maxValues: 100 });
+  const { status, body } = await echo(url, {}, { list: Array(100).fill(0) });
+  expect([status, body.error.message]).toEqual([413, expect.stringContaining('100 JSON values')]);
+});

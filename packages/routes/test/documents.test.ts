@@ -122,7 +122,8 @@ test('a header or a cookie is no argument, and a required one is named', async (
   const client = await clientOfDocument(documentOf({ '/it': { parameters, get: {} } }));
   expect(client.warnings).toEqual([expect.stringMatching(/X-Tenant.*headers option/)]);
   expect((await client.listed()).get_it.inputSchema.properties).toEqual({});
-  const { url, headers } = (await client.callTool('get_it', { 'X-Tenant': 'a', sid: 'b' })).structuredContent;
+  expect(await client.callTool('get_it', { 'X-Tenant': 'a', sid: 'b' })).toMatchObject({ isError: true });
+  const { url, headers } = (await client.callTool('get_it')).structuredContent;
   expect([url, ...Object.keys(headers).sort()]).toEqual(['/it', 'accept', 'host', 'user-agent']);
 });
 
@@ -157,8 +158,7 @@ describe('schemas', () => {
       posting({ allOf: [ref('Named'), object({ owner: ref('Named') })] }, schemas),
     );
     expect(JSON.stringify((await client.listed()).post.inputSchema)).not.toContain('"id"');
-    const { body } = (await client.callTool('post', { id: 1, name: 'a', owner: { name: 'b' } }))
-      .structuredContent;
+    const { body } = (await client.callTool('post', { name: 'a', owner: { name: 'b' } })).structuredContent;
     expect(JSON.parse(body)).toEqual({ name: 'a', owner: { name: 'b' } });
   });
 

@@ -8,6 +8,8 @@ export interface StdioOptions {
   auth?: AuthInput | null;
   /** The longest line, in bytes. Default: 4 MiB. */
   bodyLimit?: number;
+  /** The most JSON values in one message, counting each array and object too. Default: 50,000. */
+  maxValues?: number;
   /** How long calls in flight get on close. Default: 10,000. */
   drainMs?: number;
 }
@@ -22,7 +24,7 @@ export interface StdioHandle {
 
 /** Serves an MCP server on this process's stdin and stdout. Resolves once it is serving. */
 export async function serveStdio(server: McpServer, options: StdioOptions = {}): Promise<StdioHandle> {
-  checkOptionNames('serveStdio', options, ['auth', 'bodyLimit', 'drainMs']);
+  checkOptionNames('serveStdio', options, ['auth', 'bodyLimit', 'maxValues', 'drainMs']);
   const connection = new Connection(server, reserveStdout(), options);
   await connection.start();
 

@@ -49,6 +49,12 @@ test('an unknown option is refused by name', async () => {
   await expect(serveStdio(createServer(), { drainMS: 1 })).rejects.toThrow('no option "drainMS"');
 });
 
+test('a line with more than maxValues is refused under its id', async () => {
+  const { program, all } = await connect(MODERN, { maxValues: 100 });
+  program.child.stdin.write(`${line(7, 'echo', { list: Array(100).fill(0) })}\n`);
+  expect((await all.take(({ id }) => id === 7)).error.message).toContain('100 JSON values');
+});
+
 test('bad lines are refused one by one, and the rest is served', async () => {
   const { program, all } = await connect(MODERN, { bodyLimit: 100_000 });
   const { stdin } = program.child;

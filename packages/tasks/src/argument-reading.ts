@@ -88,7 +88,8 @@ export async function argumentsFor(
   }
   const [lost] = missing;
   if (lost !== undefined) return { problem: `its input schema lacks the argument ${quote(lost)}` };
-  if (kept < (reading.kept ?? 0)) return { problem: 'its input schema drops or replaces a part of the arguments' };
+  if (kept < (reading.kept ?? 0))
+    return { problem: 'its input schema drops or replaces a part of the arguments' };
 
   const uses = new Map<string | undefined, { default?: unknown }>(reading.fields);
   for (const { path, key, sent } of membersOf(shape, '', args, checked.value)) {
@@ -104,7 +105,9 @@ function wasKept({ key, sent, parsed, isDefault }: Member): boolean {
   if (before === undefined || !Object.hasOwn(parsed, key)) return false;
   // A schema that trims text or changes its case may arrive at its default, and has then lost nothing.
   const fold = (value: unknown): string => String(value).trim().toLowerCase();
-  return !isDefault || typeof before !== typeof after || typeof before === 'object' || fold(before) === fold(after);
+  return (
+    !isDefault || typeof before !== typeof after || typeof before === 'object' || fold(before) === fold(after)
+  );
 }
 
 /** The keys of each object in the arguments, and the fields that any branch of the schema declares there. */

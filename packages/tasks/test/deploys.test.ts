@@ -84,7 +84,7 @@ const HARMLESS = {
     { id: 1, all: false },
   ],
   unused: [z.object({ id, dryRun: flag }), z.object({ id }), { id: 1 }, { id: 1 }],
-  stray: [z.object({ id }), z.object({ id: id.describe('The id') }), { id: 1, other: 2 }, { id: 1 }],
+  stray: [z.object({ id }), z.object({ id: id.describe('The id') }), { id: 1, toolCallId: 2 }, { id: 1 }],
   changed: [z.object({ limit: id.default(10) }), z.object({ limit: id.default(20) }), {}, { limit: 10 }],
   trimmed: [
     z.object({ title: z.string() }),

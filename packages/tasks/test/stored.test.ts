@@ -189,6 +189,13 @@ describe.skipIf(!HAS_REDIS)('a stored task', () => {
       .toEqual({ total: bytes, [SOURCED_ID]: bytes });
   });
 
+  test('runs without a key that was dropped, and not refused, when it was accepted', async () => {
+    const call = LATER_WAITING.call.replace('{"title":"Dune"}', '{"title":"Dune","shelf":4}');
+    const client = await (await serveSample(LATER_SAMPLE_TIME, LATER_ID, { ...LATER_WAITING, call }))();
+    await client.update(LATER_ID, { pay: accept({ pay: true }) });
+    expect(textOf((await client.ended(LATER_ID)).result)).toBe('2 of Dune');
+  });
+
   test('that counts its keys is left by a worker that would drop one', async () => {
     vi.useFakeTimers({ toFake: ['Date'], now: LATER_SAMPLE_TIME, shouldAdvanceTime: true });
     onTestFinished(() => vi.useRealTimers());

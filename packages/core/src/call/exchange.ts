@@ -39,6 +39,8 @@ export interface Workload {
   readonly handOvers?: Set<() => void>;
   /** Whether the host sends only whole replies, so that there are no streams. */
   readonly buffersReplies?: boolean;
+  /** The most JSON values in one message, where messages come in. */
+  readonly maxValues?: number;
   /** Throws while as many calls are in flight as the mount allows. */
   checkCapacity?(): void;
   /** Throws once the mount takes no new work. Answers and cancellations still pass in a drain. */

@@ -49,7 +49,9 @@ export function toCallResult(value: unknown, tool: Source, frame: Frame): MaybeP
   const { label, output } = tool;
   if (output) {
     const whole = asWholeResult(value, output);
-    return whole ? fromWhole(toolResult(whole).result, tool, frame) : withOutput({ structuredContent: value }, output, label, frame);
+    return whole
+      ? fromWhole(toolResult(whole).result, tool, frame)
+      : withOutput({ structuredContent: value }, output, label, frame);
   }
   if (typeof value === 'string') return { content: [{ type: 'text', text: value }] };
   if (value == null) return { content: [] };
@@ -103,8 +105,14 @@ function withOutput(
     if (checked.problem !== undefined) {
       throw new Error(`${label} returned a value that its output schema refuses. ${checked.problem}`);
     }
-    const content = result.content?.map((block) => withoutUndeclared(block, result.structuredContent, checked.value));
-    return withStructured(content ? { ...result, content } : result, checked.value, frame.needsObjectOutput && !output.isObject);
+    const content = result.content?.map((block) =>
+      withoutUndeclared(block, result.structuredContent, checked.value),
+    );
+    return withStructured(
+      content ? { ...result, content } : result,
+      checked.value,
+      frame.needsObjectOutput && !output.isObject,
+    );
   });
 }
 

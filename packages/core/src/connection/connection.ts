@@ -16,6 +16,7 @@ export interface ConnectionOptions {
   auth?: AuthInput | null | undefined;
   headers?: RawHeaders | undefined;
   bodyLimit?: number | undefined;
+  maxValues?: number | undefined;
   drainMs?: number | undefined;
 }
 
@@ -26,7 +27,11 @@ export class Connection {
   readonly #mount: Mount;
   readonly #wire: Wire;
 
-  constructor(server: McpServer, output: Sink, { auth, headers, bodyLimit, drainMs }: ConnectionOptions) {
+  constructor(
+    server: McpServer,
+    output: Sink,
+    { auth, headers, bodyLimit, maxValues, drainMs }: ConnectionOptions,
+  ) {
     const { eras, lifecycle, ownLog } = runtimeOf(server);
     this.#eras = eras;
     this.bodyLimit = wholeNumber('bodyLimit', bodyLimit, DEFAULT_BODY_LIMIT);
@@ -35,6 +40,7 @@ export class Connection {
     this.#mount = new Mount(lifecycle, {
       drainMs: wholeNumber('drainMs', drainMs, DEFAULT_DRAIN_MS, 0),
       clientsCanMove: false,
+      maxValues,
       flush: (withinMs) => outbox.emptied(withinMs),
     });
     this.#wire = {
@@ -68,7 +74,7 @@ export class Connection {
   receive(line: string | Uint8Array): void {
     let value: unknown;
     try {
-      value = parseJson(line);
+      value = parseJson(line, this.#mount.maxValues);
       if (Array.isArray(value)) this.#admit(value.length);
       else if (isRequest(value)) this.#admitOne();
     } catch (error) {

@@ -1,6 +1,6 @@
 import type { Exchange } from '../call/exchange.js';
 import { refuse } from '../call/failures.js';
-import { idOf, readMessage, type RpcMessage } from '../protocol/envelope.js';
+import { idOf, readMessage, TooManyValues, type RpcMessage } from '../protocol/envelope.js';
 import type { RequestId } from '../protocol/types.js';
 import { isPromise, type MaybePromise } from '../support/maybe-promise.js';
 import type { EraParts } from './era.js';
@@ -34,7 +34,12 @@ export class Eras {
 
   /** Answers a message that was turned away before it became a call. */
   refuse(exchange: Exchange, id: RequestId | undefined, thrown: unknown): void {
-    refuse(exchange, id, thrown, this.parts.settings.exposeErrors);
+    refuse(
+      exchange,
+      thrown instanceof TooManyValues ? thrown.id : id,
+      thrown,
+      this.parts.settings.exposeErrors,
+    );
   }
 
   #acceptOne(message: RpcMessage, exchange: Exchange): MaybePromise<void> {

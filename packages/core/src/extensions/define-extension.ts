@@ -57,7 +57,11 @@ function toMethod(label: string, name: string, method: ExtensionMethod<Schema>):
     readsAnswers: true,
     async serve(frame) {
       const { _meta, ...params } = frame.call.request.params;
-      const checked = await input.check(params, { lenientArguments: false, ignoreArguments: 'all' }, frame.call.exchange);
+      const checked = await input.check(
+        params,
+        { lenientArguments: false, ignoreArguments: 'all' },
+        frame.call.exchange,
+      );
       if (checked.problem !== undefined)
         throw invalidParams(`Invalid params for ${name}. ${checked.problem}`);
       frame.args = checked.value;

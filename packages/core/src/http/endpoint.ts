@@ -68,6 +68,7 @@ export class HttpEndpoint implements HttpRoute {
       clientsCanMove: true,
       buffersReplies: !readStreams(options.streams),
       maxCalls: wholeNumber('maxCalls', options.maxCalls, Infinity),
+      maxValues: options.maxValues,
       prepare: () => this.#provider?.start(),
       flush: (withinMs) => this.#flush(withinMs),
     });
@@ -130,7 +131,7 @@ export class HttpEndpoint implements HttpRoute {
   /** For a host whose hooks expect a parsed body. What is no JSON object stays bytes, for `handle` to refuse. */
   parseBody(bytes: Uint8Array): unknown {
     try {
-      const value = parseForHooks(bytes);
+      const value = parseForHooks(bytes, this.#mount.maxValues);
       return typeof value === 'object' ? value : bytes;
     } catch {
       return bytes;

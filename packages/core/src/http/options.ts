@@ -61,6 +61,8 @@ export interface MountOptions<Request = HostRequest> {
   allowedOrigins?: readonly string[];
   /** In bytes. Default: 4 MiB. */
   bodyLimit?: number;
+  /** The most JSON values in one message, counting each array and object too. Default: 50,000. */
+  maxValues?: number;
   /** The longest silence on a stream or a pending call. Default: 15,000, well under common proxy timeouts. */
   heartbeatMs?: number;
   /** How long calls in flight get on close. Default: 10,000. */
@@ -86,6 +88,7 @@ export const MOUNT_OPTIONS: readonly (keyof MountOptions)[] = [
   'allowedHosts',
   'allowedOrigins',
   'bodyLimit',
+  'maxValues',
   'heartbeatMs',
   'drainMs',
   'resumeMs',

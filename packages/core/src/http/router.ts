@@ -30,7 +30,7 @@ export function route(exchange: HttpExchange, eras: Eras): void {
   let value: unknown;
   try {
     checkMediaTypes(exchange.headers);
-    value = parseJson(exchange.http.body);
+    value = parseJson(exchange.http.body, exchange.mount.maxValues);
     if (Array.isArray(value) ? value.some(isRequest) : isRequest(value)) exchange.mount.checkOpen();
   } catch (error) {
     return eras.refuse(exchange, idOf(value), error);

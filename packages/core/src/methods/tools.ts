@@ -42,11 +42,10 @@ export function runTool(
     let proceed: (() => MaybePromise<JsonObject>) | undefined;
     for (const hook of hooks) proceed ??= hook.aroundToolCall?.(entry, frame);
     // A stored task may have keys that were dropped, and not refused, when it was accepted.
-    const rules = wasAdmitted ? { ...namespace.argumentRules, ignoreArguments: 'all' as const } : namespace.argumentRules;
-    return andThen(
-      item.prepare(frame, rules),
-      proceed ?? (() => item.run(frame)),
-    );
+    const rules = wasAdmitted
+      ? { ...namespace.argumentRules, ignoreArguments: 'all' as const }
+      : namespace.argumentRules;
+    return andThen(item.prepare(frame, rules), proceed ?? (() => item.run(frame)));
   });
 }
 

@@ -1,3 +1,4 @@
+import { countValues, scanJson } from '../support/count-values.js';
 import { isObject, parsedBytes, type JsonObject } from '../support/json.js';
 import { ErrorCode, invalidRequest, Refusal } from './errors.js';
 import { LIMITS } from './limits.js';
@@ -37,6 +38,7 @@ const NO_MEMBERS: JsonObject = Object.freeze({});
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 /** Any of the key's characters can be written as an escape. */
 const MAY_SPELL_PROTO = /__proto__|\\u00[5-7]/;
+const ID_TEXT = /^\s*(?:"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*)/;
 
 export function notJson(cause = 'it could not be parsed'): Refusal {
   return new Refusal(
@@ -46,23 +48,53 @@ export function notJson(cause = 'it could not be parsed'): Refusal {
   );
 }
 
+/** A message that has more values than `maxValues`. It may not have been parsed, so this carries its id. */
+export class TooManyValues extends Refusal {
+  readonly id: RequestId | undefined;
+
+  constructor(maxValues: number, id: RequestId | undefined) {
+    super(
+      'too-large',
+      ErrorCode.InvalidRequest,
+      `The message has more than ${maxValues} JSON values. Send fewer items, or raise the server's maxValues option.`,
+    );
+    this.id = id;
+  }
+}
+
 /** Parses text or bytes. Anything else is taken to be what a host's own parser made of them. */
-export function parseJson(body: unknown = ''): unknown {
-  if (typeof body !== 'string' && !(body instanceof Uint8Array)) return body;
+export function parseJson(body: unknown = '', maxValues: number): unknown {
+  if (typeof body !== 'string' && !(body instanceof Uint8Array)) {
+    if (countValues(body) > maxValues) throw new TooManyValues(maxValues, idOf(body));
+    return body;
+  }
   if (body.length === 0) throw notJson('it is empty');
   try {
-    return JSON.parse(typeof body === 'string' ? body : utf8.decode(body));
+    return parseWithin(typeof body === 'string' ? body : utf8.decode(body), maxValues);
   } catch (error) {
+    if (error instanceof TooManyValues) throw error;
     throw notJson(error instanceof SyntaxError ? error.message : 'it is compressed, or in another encoding');
   }
 }
 
 /** Parses bytes for the app's own hooks, which see the value before `readMessage` has made it safe to merge. */
-export function parseForHooks(bytes: Uint8Array): unknown {
+export function parseForHooks(bytes: Uint8Array, maxValues: number): unknown {
   const text = utf8.decode(bytes);
-  const value: unknown = JSON.parse(text);
+  const value = parseWithin(text, maxValues);
   if (MAY_SPELL_PROTO.test(text)) sanitize(value);
   return value;
+}
+
+function parseWithin(text: string, maxValues: number): unknown {
+  // Each value after the first takes at least two characters, so a short text needs no count.
+  if (text.length > 2 * maxValues) {
+    const { values, idAt = text.length } = scanJson(text);
+    if (values > maxValues) {
+      const [json = 'null'] = ID_TEXT.exec(text.slice(idAt, idAt + 2 * LIMITS.idLength)) ?? [];
+      throw new TooManyValues(maxValues, idOf({ id: JSON.parse(json) as unknown }));
+    }
+  }
+  return JSON.parse(text);
 }
 
 /**

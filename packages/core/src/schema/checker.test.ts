@@ -31,7 +31,9 @@ describe('an integer that JSON may have rounded', () => {
 
   test('is none below 2^53, or where any number is asked for', () => {
     const args = { a: Number.MAX_SAFE_INTEGER, b: 6.02e23, c: id };
-    expect(check(plain({ a: { type: 'integer' }, b: { type: 'number' }, c: {} }), args)).toEqual({ value: args });
+    expect(check(plain({ a: { type: 'integer' }, b: { type: 'number' }, c: {} }), args)).toEqual({
+      value: args,
+    });
   });
 });
 
@@ -105,17 +107,22 @@ describe('the gate', () => {
     ['ArkType', type({ a: 'string[]' })],
     ['Effect', effect({ a: Schema.Array(Schema.String) })],
     ['TypeBox', Type.Object({ a: Type.Array(Type.String()) })],
-  ])('gives the first problem of more than 1,000 values, and %s lists those of fewer', async (_name, schema) => {
-    expect((await check(schema, argsOf(1000, 1))).problem).toMatch(/; and 990 more$/);
-    expect((await check(schema, argsOf(1001, 1))).problem).toBe('a[0]: must be string');
-  });
+  ])(
+    'gives the first problem of more than 1,000 values, and %s lists those of fewer',
+    async (_name, schema) => {
+      expect((await check(schema, argsOf(1000, 1))).problem).toMatch(/; and 990 more$/);
+      expect((await check(schema, argsOf(1001, 1))).problem).toBe('a[0]: must be string');
+    },
+  );
 
   test('keeps the branches of a union at the root apart', async () => {
     const schema = z.discriminatedUnion('kind', [
       z.object({ kind: z.literal('text'), a: z.array(z.string()) }),
       z.object({ kind: z.literal('number'), a: z.array(z.number()) }),
     ]);
-    expect((await check(schema, { kind: 'text', ...argsOf(2000, 1) })).problem).toMatch(/^a\[0\]: must be string/);
+    expect((await check(schema, { kind: 'text', ...argsOf(2000, 1) })).problem).toMatch(
+      /^a\[0\]: must be string/,
+    );
   });
 
   test('leaves formats, flags and refinements to the library', async () => {
@@ -176,8 +183,12 @@ describe('repair', () => {
   test('decodes no more values than a message may have', () => {
     const schema = z.object({ a: z.array(z.int()), b: z.array(z.int()) });
     const args = { a: '[1,2,3]', b: '[4,5,6]' };
-    expect(check(schema, args, { auth: null, maxValues: 9 })).toEqual({ value: { a: [1, 2, 3], b: [4, 5, 6] } });
-    expect(check(schema, args, { auth: null, maxValues: 8 }).problem).toBe('b: expected array, received string');
+    expect(check(schema, args, { auth: null, mount: { maxValues: 9 } })).toEqual({
+      value: { a: [1, 2, 3], b: [4, 5, 6] },
+    });
+    expect(check(schema, args, { auth: null, mount: { maxValues: 8 } }).problem).toBe(
+      'b: expected array, received string',
+    );
   });
 });
 

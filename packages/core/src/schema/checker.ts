@@ -58,7 +58,7 @@ export function checkerFor({ json, vendor, validator }: CompiledSchema): Checker
       if (!verdict.issues && losses.issues.length === 0) return { value: verdict.value };
       const issues = [...losses.issues, ...(verdict.issues ?? [])];
       if (rules.lenientArguments && pass < MAX_REPAIR_PASSES) {
-        const room = (sender?.maxValues ?? DEFAULT_MAX_VALUES) - size;
+        const room = (sender?.mount.maxValues ?? DEFAULT_MAX_VALUES) - size;
         // Ajv may have stopped at the first of many issues.
         const repaired = repair(args, shape, room, vendor && !isLarge ? issues : undefined);
         if (repaired !== args) return check(repaired as JsonObject, rules, sender, pass + 1);

@@ -61,7 +61,8 @@ function reviewZodNode({ zodSchema, jsonSchema }: ZodVisit, side: Side): void {
       mayBeUndefined(item) ? { anyOf: [json, { type: 'null' }] } : json;
     const { items, prefixItems } = jsonSchema;
     if (items) jsonSchema.items = orNull(def.element ?? def.rest, items);
-    if (prefixItems) jsonSchema.prefixItems = listOf(prefixItems).map((json, at) => orNull(def.items?.[at], json));
+    if (prefixItems)
+      jsonSchema.prefixItems = listOf(prefixItems).map((json, at) => orNull(def.items?.[at], json));
     if (mayBeUndefined(def.valueType)) delete jsonSchema.required;
     return;
   }

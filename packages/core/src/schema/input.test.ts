@@ -197,8 +197,14 @@ describe('registration refuses', () => {
     [v.object({}), /toStandardJsonSchema/],
     [plain({ a: { type: 'text' } }), /not valid JSON Schema.*properties\.a\.type/],
     [plain({ a: { pattern: '(' } }), /not valid JSON Schema.*"a" has the pattern "\("/],
-    [plain({ a: { items: plain({ b: { nullable: true } }) } }), /"a\[\]\.b" has a "nullable" without a "type"/],
-    [plain({ a: { $ref: '#/$defs/b' } }, { $defs: { b: { nullable: true, enum: [1] } } }), /"\$defs\.b" has a "nullable"/],
+    [
+      plain({ a: { items: plain({ b: { nullable: true } }) } }),
+      /"a\[\]\.b" has a "nullable" without a "type"/,
+    ],
+    [
+      plain({ a: { $ref: '#/$defs/b' } }, { $defs: { b: { nullable: true, enum: [1] } } }),
+      /"\$defs\.b" has a "nullable"/,
+    ],
     [plain({ a: { enum: [] } }), /"a" has an empty "enum"|properties\.a\.enum/],
     [plain({ a: { $ref: 'https://schemas.example/a.json' } }), /Nothing is fetched/],
     [plain({}, { $schema: 'http://json-schema.org/draft-04/schema#' }), /unsupported dialect/],

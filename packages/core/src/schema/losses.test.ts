@@ -103,7 +103,9 @@ test.each([
 
 test('a declared key that a client also adds is an argument', async () => {
   const args = { toolCallId: 'a', action: 'delete', _id: 1 };
-  expect(await check(plain({ action: string, _id: {} }), args)).toEqual({ value: { action: 'delete', _id: 1 } });
+  expect(await check(plain({ action: string, _id: {} }), args)).toEqual({
+    value: { action: 'delete', _id: 1 },
+  });
 });
 
 test('an ignored key is refused only in the place of a field that it resembles', async () => {
@@ -142,11 +144,14 @@ describe('in a union', () => {
   });
 
   test('a field is declared by the condition that holds', async () => {
-    const schema = plain({ by: string }, JSON.parse(`{
+    const schema = plain(
+      { by: string },
+      JSON.parse(`{
       "if": { "properties": { "by": { "const": "post" } } },
       "then": { "properties": { "street": { "type": "string" } } },
       "else": { "properties": { "email": { "type": "string" } } }
-    }`));
+    }`),
+    );
     expect(await check(schema, { by: 'post', street: 'a' })).toHaveProperty('value');
     expect(await problemOf(schema, { by: 'post', street: 1 })).toMatch(/^street: must be string/);
     expect(await problemOf(schema, { by: 'post', email: 'a' })).toMatch(/^email: is not a known/);
@@ -166,16 +171,21 @@ test('valid arguments arrive whole, and a key added to any of their objects is n
     pair: fc.oneof(
       { maxDepth: 3 },
       fc.constantFrom([z.string(), 'a'], [z.int().nullable(), null]),
-      fc.tuple(tie('pair'), tie('pair')).chain(([[a, x], [b, y]]) =>
-        fc.constantFrom(
-          [z.array(a), [x, x]],
-          [z.tuple([a, b]), [x, y]],
-          [z.object({ a, b: b.optional() }), { a: x }],
-          [z.object({ a }).describe('A').and(z.object({ b })), { a: x, b: y }],
-          [z.union([z.object({ c: a }), z.object({ d: b })]), { d: y }],
-          [z.union([z.object({ k: z.literal(1), a }), z.object({ k: z.literal(2), a: b })]), { k: 2, a: y }],
+      fc
+        .tuple(tie('pair'), tie('pair'))
+        .chain(([[a, x], [b, y]]) =>
+          fc.constantFrom(
+            [z.array(a), [x, x]],
+            [z.tuple([a, b]), [x, y]],
+            [z.object({ a, b: b.optional() }), { a: x }],
+            [z.object({ a }).describe('A').and(z.object({ b })), { a: x, b: y }],
+            [z.union([z.object({ c: a }), z.object({ d: b })]), { d: y }],
+            [
+              z.union([z.object({ k: z.literal(1), a }), z.object({ k: z.literal(2), a: b })]),
+              { k: 2, a: y },
+            ],
+          ),
         ),
-      ),
     ),
   }));
   const objectsIn = (value) =>

@@ -33,7 +33,8 @@ export class Losses implements Observer {
     const isInteger = numeric.every(({ schemas }) =>
       schemas.some((schema) => allowsType(schema, 'integer') && !allowsType(schema, 'number')),
     );
-    if (numeric.length > 0 && isInteger && !this.#isFull) this.issues.push({ path: [...path], message: ROUNDED });
+    if (numeric.length > 0 && isInteger && !this.#isFull)
+      this.issues.push({ path: [...path], message: ROUNDED });
   }
 
   onUndeclared(found: Undeclared): void {
@@ -70,7 +71,9 @@ export class Losses implements Observer {
 
 function isAddedByClient({ key, object, path }: Undeclared): boolean {
   if (path.length > 0) return false;
-  return key.startsWith('_') || CLIENT_KEYS.includes(key) || ('toolCallId' in object && N8N_KEYS.includes(key));
+  return (
+    key.startsWith('_') || CLIENT_KEYS.includes(key) || ('toolCallId' in object && N8N_KEYS.includes(key))
+  );
 }
 
 /** Names that differ only in case, `_` and `-` resemble each other. */

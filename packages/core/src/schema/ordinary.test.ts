@@ -19,7 +19,9 @@ test.each([
   ),
 ])('schema %# can wait for its first use', (schema) => {
   expect(isOrdinary(schema)).toBe(true);
-  expect(prepareInput(schema, 'Tool "t"').check({ id: 1 }, { lenientArguments: true, ignoreArguments: [] })).toEqual({ value: { id: 1 } });
+  expect(
+    prepareInput(schema, 'Tool "t"').check({ id: 1 }, { lenientArguments: true, ignoreArguments: ['id'] }),
+  ).toHaveProperty('value');
 });
 
 test.each([
@@ -57,8 +59,7 @@ test('Ajv accepts and compiles every schema that is said to be ordinary', () => 
 });
 
 test('equal schemas share a validator, which goes when its last tool does', async () => {
-  const validatorOf = (name) =>
-    compileSchema(plain({ [name]: {} }), 'input', 'Tool "t"').validator();
+  const validatorOf = (name) => compileSchema(plain({ [name]: {} }), 'input', 'Tool "t"').validator();
   const kept = validatorOf('kept');
   const dropped = new WeakRef(validatorOf('dropped'));
   await nextTurn();

@@ -64,7 +64,8 @@ test.each([
 });
 
 const tagged = (kind, more) => plain({ kind: { const: kind }, ...more }, { required: ['kind'] });
-const conditional = (test, yes, no) => Object.fromEntries([['if', test], ['then', yes], ['else', no]]);
+// oxlint-disable-next-line unicorn/no-thenable
+const conditional = (test, yes, no) => ({ if: test, then: yes, else: no });
 
 test.each([
   [z.object({ n: z.number() }), { n: 1, secret: 2 }, { n: 1 }],
@@ -73,21 +74,39 @@ test.each([
   [toStandardJsonSchema(v.looseObject({ n: v.number() })), { n: 1, other: 2 }, { n: 1, other: 2 }],
   [
     Schema.toStandardJSONSchemaV1(
-      Schema.toStandardSchemaV1(Schema.Struct({ n: Schema.Finite }), { parseOptions: { onExcessProperty: 'preserve' } }),
+      Schema.toStandardSchemaV1(Schema.Struct({ n: Schema.Finite }), {
+        parseOptions: { onExcessProperty: 'preserve' },
+      }),
     ),
     { n: 1, secret: 2 },
     { n: 1 },
   ],
-  [type({ a: type({ n: 'number' }).or('null').array() }), { a: [null, { n: 1, secret: 2 }] }, { a: [null, { n: 1 }] }],
-  [Type.Record(Type.String(), Type.Object({ n: Type.Number() })), { a: { n: 1, secret: 2 } }, { a: { n: 1 } }],
+  [
+    type({ a: type({ n: 'number' }).or('null').array() }),
+    { a: [null, { n: 1, secret: 2 }] },
+    { a: [null, { n: 1 }] },
+  ],
+  [
+    Type.Record(Type.String(), Type.Object({ n: Type.Number() })),
+    { a: { n: 1, secret: 2 } },
+    { a: { n: 1 } },
+  ],
   [{ anyOf: [plain({ n: { type: 'string' }, secret: n }), plain({ n })] }, { n: 1, secret: 2 }, { n: 1 }],
   [
     { anyOf: [plain({ by: tagged('admin'), secret: n }), plain({ by: tagged('user') })] },
     { by: { kind: 'user' }, secret: 2 },
     { by: { kind: 'user' } },
   ],
-  [plain({ kind: {} }, conditional(tagged('admin'), plain({ secret: n }), {})), { kind: 'user', secret: 2 }, { kind: 'user' }],
-  [plain({ kind: {} }, conditional(tagged('user'), {}, plain({ secret: n }))), { kind: 'user', secret: 2 }, { kind: 'user' }],
+  [
+    plain({ kind: {} }, conditional(tagged('admin'), plain({ secret: n }), {})),
+    { kind: 'user', secret: 2 },
+    { kind: 'user' },
+  ],
+  [
+    plain({ kind: {} }, conditional(tagged('user'), {}, plain({ secret: n }))),
+    { kind: 'user', secret: 2 },
+    { kind: 'user' },
+  ],
   [plain({ n }), { n: 1, secret: 2 }, { n: 1 }],
   [plain({ n }, { additionalProperties: false }), { n: 1, secret: 2 }, { n: 1 }],
   [{ items: { $ref: '#/$defs/a' }, $defs: { a: plain({ n }) } }, [{ n: 1, secret: 2 }], [{ n: 1 }]],

@@ -125,7 +125,9 @@ export class Branch {
       return lists.every(Boolean) ? [{ sent: object[key], values: lists.flat() }] : [];
     });
     if (tags.length === 0) return undefined;
-    return tags.every(({ sent, values }) => values.some((one) => one === sent || JSON.stringify(one) === sent));
+    return tags.every(({ sent, values }) =>
+      values.some((one) => one === sent || JSON.stringify(one) === sent),
+    );
   }
 
   /** This branch, and its join with each conditional subschema that may apply to the object. */
@@ -214,12 +216,16 @@ function admits(schema: JsonObject, value: unknown): boolean {
     allowsType(schema, type) ||
     (Number.isInteger(value) && allowsType(schema, 'integer')) ||
     (value === null && schema.nullable === true);
-  return hasType && (type === 'object' || type === 'array' || (allowedValues(schema)?.includes(value) ?? true));
+  return (
+    hasType && (type === 'object' || type === 'array' || (allowedValues(schema)?.includes(value) ?? true))
+  );
 }
 
 /** Whether a shape decides the schema as a validator does. */
 function isStructural(root: JsonObject): boolean {
-  return descendants(root).every(({ schema }) => Object.keys(schema).every((name) => STRUCTURAL.includes(name)));
+  return descendants(root).every(({ schema }) =>
+    Object.keys(schema).every((name) => STRUCTURAL.includes(name)),
+  );
 }
 
 /** JSON Schema's patterns are in Unicode mode, in which a library's need not be valid. */

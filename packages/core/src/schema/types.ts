@@ -54,5 +54,5 @@ export interface ArgumentRules {
 /** Who pays for the validation of large arguments, and the limit under which those came in. */
 export interface Sender {
   readonly auth: Auth | null;
-  readonly maxValues?: number | undefined;
+  readonly mount: { readonly maxValues?: number };
 }

@@ -30,7 +30,9 @@ describe.each([
     { a: z.string().refine(rejectsLater), b: z.string().refine(throws) },
     { a: z.string().refine(rejects).catch('fallback') },
   ])('the failed lookup of case %# rejects the check, and nothing else', async (shape) => {
-    await expect(async () => prepare(z.object(shape)).check({ a: 'a', ...(shape.b && { b: 'b' }) }, RULES)).rejects.toBe(DOWN);
+    await expect(async () =>
+      prepare(z.object(shape)).check({ a: 'a', ...(shape.b && { b: 'b' }) }, RULES),
+    ).rejects.toBe(DOWN);
     await nextTurn();
   });
 
@@ -44,7 +46,9 @@ describe.each([
 
 test("the rejection of a union's losing option is handled", async () => {
   const a = z.union([z.string().refine(rejectsLater), z.string()]);
-  expect(await prepareInput(z.object({ a }), 'Tool "t"').check({ a: 'a' }, RULES)).toEqual({ value: { a: 'a' } });
+  expect(await prepareInput(z.object({ a }), 'Tool "t"').check({ a: 'a' }, RULES)).toEqual({
+    value: { a: 'a' },
+  });
   await nextTurn();
 });
 

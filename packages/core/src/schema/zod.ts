@@ -28,7 +28,10 @@ interface ZodNode {
     readonly check: (payload: Payload) => unknown;
     run: Run;
   };
-  safeParseAsync(value: unknown, context: ParseContext): Promise<{ data?: unknown; error?: { issues: Issue[] } }>;
+  safeParseAsync(
+    value: unknown,
+    context: ParseContext,
+  ): Promise<{ data?: unknown; error?: { issues: Issue[] } }>;
 }
 
 interface ZodDefinition extends JsonObject {
@@ -98,12 +101,14 @@ function guardedCopy({ _zod: { def, constr, innerType } }: ZodNode, copies: Map<
     if (child) changes[name] = Array.isArray(child) ? child.map(replace) : replace(child);
   }
   // Recursion always passes through a shape or a lazy schema, so those two are replaced when they are read.
-  if (def.type === 'lazy') Object.assign(changes, { getter: () => replace(innerType), _cachedInner: undefined });
+  if (def.type === 'lazy')
+    Object.assign(changes, { getter: () => replace(innerType), _cachedInner: undefined });
   if (def.shape) changes.shape = {};
   for (const [key, child] of Object.entries(def.shape ?? {})) {
     Object.defineProperty(changes.shape, key, { get: () => replace(child), enumerable: true });
   }
-  if (def.checks) changes.checks = def.checks.map((check) => (isUserCheck(check) ? guardCheck(check) : check));
+  if (def.checks)
+    changes.checks = def.checks.map((check) => (isUserCheck(check) ? guardCheck(check) : check));
 
   // By descriptor, since a default is a getter that gives a new value each time.
   const fields = { ...Object.getOwnPropertyDescriptors(def), ...Object.getOwnPropertyDescriptors(changes) };

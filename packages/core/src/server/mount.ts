@@ -2,7 +2,9 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { OpenCall, Stream, Workload } from '../call/exchange.js';
 import type { Auth } from '../protocol/auth.js';
 import { unavailable } from '../protocol/errors.js';
+import { DEFAULT_MAX_VALUES } from '../protocol/limits.js';
 import { InFlight } from '../support/in-flight.js';
+import { wholeNumber } from '../support/options.js';
 import { startTimer } from '../support/timers.js';
 import type { Closable, Lifecycle } from './lifecycle.js';
 
@@ -16,6 +18,8 @@ export interface Transport {
   readonly clientsCanMove: boolean;
   readonly buffersReplies?: boolean;
   readonly maxCalls?: number;
+  /** The option as the user gave it. */
+  readonly maxValues: number | undefined;
   /** Runs once the server has started, and before the mount serves. */
   prepare?(): Promise<void> | undefined;
   /** Gets the last replies out, within about this time. */
@@ -29,6 +33,7 @@ export class Mount implements Closable, Workload {
   /** Settles when the mount has drained, whoever closed it. */
   readonly closed: Promise<void>;
   readonly buffersReplies: boolean;
+  readonly maxValues: number;
   readonly #lifecycle: Lifecycle;
   readonly #transport: Transport;
   readonly #calls = new InFlight<OpenCall>();
@@ -42,6 +47,7 @@ export class Mount implements Closable, Workload {
     this.#lifecycle = lifecycle;
     this.#transport = transport;
     this.buffersReplies = transport.buffersReplies ?? false;
+    this.maxValues = wholeNumber('maxValues', transport.maxValues, DEFAULT_MAX_VALUES);
     this.closed = new Promise((resolve) => (this.#resolveClosed = resolve));
   }
 

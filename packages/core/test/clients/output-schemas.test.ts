@@ -203,7 +203,9 @@ test("a library's schema publishes shape, enums and descriptions, and the server
     at: z.iso.datetime(),
     state: z.enum(['open', 'done']),
   });
-  const [{ outputSchema, result }] = await serve([[a, { n: 10, tags: [], at: '2024-02-29T10:15:00Z', state: 'open' }]]);
+  const [{ outputSchema, result }] = await serve([
+    [a, { n: 10, tags: [], at: '2024-02-29T10:15:00Z', state: 'open' }],
+  ]);
   expect(outputSchema.properties).toEqual({
     n: { type: 'integer', description: 'Copies' },
     tags: { type: 'array', items: { type: 'string' } },

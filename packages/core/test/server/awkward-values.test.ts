@@ -219,11 +219,17 @@ test.each([
 test('a result that is written out as for the official SDK is that result, and no output value', async () => {
   const client = await connect();
   const content = [{ type: 'text', text: 'Sold out.' }];
-  for (const value of [{ content, isError: true }, { content, isError: true, code: 409 }]) {
+  for (const value of [
+    { content, isError: true },
+    { content, isError: true, code: 409 },
+  ]) {
     expect(unstamped(await client.call('ported', { value }))).toEqual({ content, isError: true });
   }
   const value = { content, structuredContent: { copies: 0, secret: 1 } };
-  expect(unstamped(await client.call('ported', { value }))).toEqual({ content, structuredContent: { copies: 0 } });
+  expect(unstamped(await client.call('ported', { value }))).toEqual({
+    content,
+    structuredContent: { copies: 0 },
+  });
   expect(await client.call('ported', { value: { content } })).toMatchObject({ isError: true });
   // A record of the app's may have such members among its own.
   expect(jsonOf(await client.call('ported', { value: { copies: 1, content } }))).toEqual({ copies: 1 });
@@ -240,7 +246,10 @@ test('a text that repeats the structured content shows only what the output sche
 
 test.each([
   ['ported://object', { uri: 'ported://object', mimeType: 'text/plain', text: 'a' }],
-  ['ported://book', { uri: 'ported://book', mimeType: 'application/json', text: '{"contents":[{"title":"One","text":"a"}]}' }],
+  [
+    'ported://book',
+    { uri: 'ported://book', mimeType: 'application/json', text: '{"contents":[{"title":"One","text":"a"}]}' },
+  ],
 ])('%s gives its contents only if it is written out as for the official SDK', async (uri, block) => {
   const client = await connect();
   expect((await client.result('resources/read', { uri })).contents).toEqual([block]);

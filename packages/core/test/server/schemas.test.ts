@@ -69,7 +69,11 @@ describeTargets(SERVER, () => {
     ['refined', { isbn: '1' }, /isbn: must have 13 digits/],
     ['defaulted', {}, /^Invalid arguments for defaulted\. query: expected string, received undefined$/],
     ['defaulted', { query: null }, /query: expected string/],
-    ['defaulted', { query: 'a', max: 1 }, /^Invalid arguments for defaulted\. max: is not a known field\. The fields are "query", "limit"$/],
+    [
+      'defaulted',
+      { query: 'a', max: 1 },
+      /^Invalid arguments for defaulted\. max: is not a known field\. The fields are "query", "limit"$/,
+    ],
     ['boolean_fields', { never: 1 }, /never/],
   ])('%s refuses %j', async ([name, sent, message], { client }) => {
     expect(await refusal(client, name, sent)).toMatch(message);
@@ -137,7 +141,9 @@ test('ignoreArguments holds for the tools of an included server too', async () =
     expect(jsonOf(await client.callTool(name, { id: 1, traceId: 'a' }))).toEqual({ id: 1 });
     expect(textOf(await client.callTool(name, { id: 1, spanId: 'a' }))).toContain('spanId: is not a known');
   }
-  expect(() => new McpServer({ name: 'shop', ignoreArguments: 'traceId' })).toThrow(/must be an array of names/);
+  expect(() => new McpServer({ name: 'shop', ignoreArguments: 'traceId' })).toThrow(
+    /must be an array of names/,
+  );
 });
 
 test('a tool with no input and a prompt drop undeclared keys', async () => {

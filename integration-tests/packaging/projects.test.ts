@@ -23,7 +23,6 @@ const TEAM_PACKAGES = [
   ...['@fastify/sse', '@types/express', '@types/node', 'ioredis'].map(
     (name) => `${name}@${manifest.devDependencies[name]}`,
   ),
-  `oidc-provider@${manifest.peerDependencies['oidc-provider']}`,
   '@fastify/autoload@6',
   '@fastify/rate-limit@11',
   'bullmq@5',

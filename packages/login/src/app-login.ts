@@ -1,12 +1,11 @@
-import { ATTACH, toAuth, type AttachedAuth, type AuthHost, type AuthProvider, type HostRequest } from '#core';
-import { Consent } from './consent.js';
+import { ATTACH, toAuth, type AttachedAuth, type AuthHost, type AuthInput, type AuthProvider, type HostRequest } from '#core';
+import { Consent } from './consent/consent.js';
 import { fieldsOf, matches, type Grant, type GrantFilter } from './grants.js';
 import { readSettings, type AppLoginOptions } from './options.js';
 import { BARE_WELL_KNOWN, PATHS, WELL_KNOWN } from './paths.js';
-import { OAuthProvider } from './provider/provider.js';
 import { recheck } from './recheck.js';
 import { Routes } from './routes.js';
-import { stateOf, type State } from './state.js';
+import { stateOf, type Login, type State } from './state.js';
 
 /** A client that a user has allowed, as a "connected apps" page lists it. */
 export interface ConnectedApp {
@@ -34,12 +33,18 @@ export interface AppLogin extends AuthProvider {
   grants(user: GrantOwner): Promise<ConnectedApp[]>;
   /** Ends a user's grants, or those of one client, with their tokens and streams, on every replica. */
   revoke(grants: GrantOwner & { clientId?: string | undefined }): Promise<void>;
+  /**
+   * Stands in for `identify`, in an API route that a logged-in user's page calls with the `returnTo` of `loginUrl`.
+   * Gives the URL that the page must then go to. Never call it for an API key, or for `mcpCaller`.
+   */
+  complete(returnTo: string, user: AuthInput): Promise<string>;
 }
 
-/** Lets any MCP client sign in with the app's own log-in. Needs `publicUrl`, and the package `oidc-provider`. */
+/** Lets any MCP client sign in with the app's own log-in. Needs `publicUrl`. */
 export function appLogin<Request = HostRequest>(options: AppLoginOptions<Request>): AppLogin {
   readSettings(options);
   const states = new Set<State>();
+  const consents: Consent[] = [];
 
   function mounted(): State[] {
     if (states.size > 0) return [...states];
@@ -49,9 +54,14 @@ export function appLogin<Request = HostRequest>(options: AppLoginOptions<Request
   return {
     [ATTACH](this: AppLogin, host) {
       // In `{ ...login, requiredScopes }`, an option that did nothing would leave the mount open.
-      const { grants: _grants, revoke: _revoke, ...beside } = this;
+      const { grants: _grants, revoke: _revoke, complete: _complete, ...beside } = this;
+      const all = { ...options, ...beside };
+      const { serverName, mountName } = host;
+      const login: Login = { ...stateOf(host), serverName, mountName, settings: readSettings(all) };
+      const consent = new Consent(login);
       states.add(stateOf(host));
-      return attach({ ...options, ...beside }, host);
+      consents.push(consent);
+      return attach(login, new Routes(login, consent), all, host);
     },
     async grants(user) {
       const filter = await readFilter('grants', user, mounted());
@@ -64,13 +74,21 @@ export function appLogin<Request = HostRequest>(options: AppLoginOptions<Request
       };
       await Promise.all(mounted().map(({ grants }) => grants.endAll(filter)));
     },
+    async complete(returnTo, user) {
+      mounted();
+      for (const consent of typeof returnTo === 'string' ? consents : []) {
+        const url = consent.complete(returnTo, user);
+        if (url) return url;
+      }
+      const message = 'login.complete: returnTo is no open sign-in of this mount. Connect the app again.';
+      // The value comes from a browser, and with this Fastify and Express answer 400.
+      throw Object.assign(new Error(message), { statusCode: 400 });
+    },
   };
 }
 
-function attach(options: AppLoginOptions<never>, host: AuthHost): AttachedAuth {
-  const settings = readSettings(options);
-  const state = stateOf(host);
-  const { grants, accessTokens: tokens } = state;
+function attach(login: Login, routes: Routes, options: AppLoginOptions<never>, host: AuthHost): AttachedAuth {
+  const { settings, grants, stepUps, accessTokens: tokens } = login;
   const { revocations } = grants;
   revocations.onChange(() => host.endStreams((auth) => revocations.has(tokens.grantIdOf(auth) ?? '')));
   grants.onEndAll((filter) =>
@@ -78,25 +96,19 @@ function attach(options: AppLoginOptions<never>, host: AuthHost): AttachedAuth {
   );
 
   const { requiredScopes, impliedScopes, allowAnonymous } = options;
-  const scopes = settings.scopes.names;
-  let routes: Routes;
   return {
-    verify: tokens.verify,
-    scopes,
+    verify: tokens.verifier(settings.verify),
+    scopes: settings.scopes.names,
     requiredScopes,
     impliedScopes,
     allowAnonymous,
     paths: Object.values(PATHS),
     wellKnown: WELL_KNOWN,
     bareWellKnown: BARE_WELL_KNOWN,
-    async start() {
-      const provider = await OAuthProvider.create(settings, state);
-      routes = new Routes(provider, new Consent(host.serverName, settings, state, provider), scopes);
-      await revocations.load();
-    },
+    start: () => revocations.load(),
     onLegacyStepUp(auth, needed) {
       const id = tokens.grantIdOf(auth);
-      if (id) state.stepUps.note({ id, subject: auth.subject }, needed);
+      if (id) stepUps.note({ id, subject: auth.subject }, needed);
     },
     grantOf(auth) {
       const id = tokens.grantIdOf(auth);
@@ -106,7 +118,7 @@ function attach(options: AppLoginOptions<never>, host: AuthHost): AttachedAuth {
     },
     async recheck(auth, grantId) {
       const grant = await grants.find(grantId);
-      const standing = grant && (await recheck(settings, state, grant, auth.scopes));
+      const standing = grant && (await recheck(login, grant, auth.scopes));
       return standing && { ...auth, ...standing };
     },
     handle: (request, at) => routes.handle(request, at),

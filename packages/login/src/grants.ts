@@ -1,4 +1,5 @@
 import {
+  digest,
   hasFields,
   randomId,
   type Auth,
@@ -7,7 +8,7 @@ import {
   type Replicas,
   type StoredField,
 } from '#core';
-import { CODE_TTL_MS, MARGIN_MS, MAX_GRANTS_PER_USER, REFRESH_RETRY_MS } from './limits.js';
+import { CODE_TTL_MS, MARGIN_MS, MAX_GRANTS_PER_USER } from './limits.js';
 import { heldBy } from './holding.js';
 import { codeKey, grantKey, indexKey } from './keys.js';
 import { Revocations } from './revocations.js';
@@ -27,8 +28,8 @@ export interface Terms {
   readonly createdAt: number;
   readonly expiresAt: number;
   /** What the client has to show with its code: the S256 challenge's verifier, and this URI. */
-  readonly codeChallenge: string;
-  readonly redirectUri: string;
+  readonly codeChallenge?: string | undefined;
+  readonly redirectUri?: string | undefined;
 }
 
 /** The newest refresh token that was used, and when it first was. The code counts as generation -1. */
@@ -79,12 +80,6 @@ interface IndexEntry {
 }
 
 const UNCLAIMED_MS = CODE_TTL_MS + MARGIN_MS;
-
-/** Whether a refresh token was used before, other than by a client that tries again at once. */
-export function isSpent({ lastUse }: Grant, generation: number): boolean {
-  if (!lastUse || generation > lastUse.generation) return false;
-  return generation < lastUse.generation || Date.now() - lastUse.at > REFRESH_RETRY_MS;
-}
 
 /** The grants of one server, in its backend. Codes and tokens only name a grant, so none is stored. */
 export class Grants {
@@ -149,14 +144,16 @@ export class Grants {
     return grants.filter(({ lastUse }) => lastUse).sort((a, b) => a.createdAt - b.createdAt);
   }
 
-  /** Of all who bring the grant's code, to any replica, this is true for one. */
-  async claimCode(grant: Grant): Promise<boolean> {
-    const mine = randomId();
-    const key = codeKey(grant.id);
-    const winner = await this.#replicas.claim(key, 'claimed', mine, UNCLAIMED_MS, heldBy(grant.subject));
-    if (winner !== mine) return false;
-    await this.recordUse(grant, -1);
-    return true;
+  /**
+   * Of all who bring a code of this grant, to any replica, this is true for one. A code that comes a second time
+   * may have been stolen, so that ends the grant. The other code of a double click does not.
+   */
+  async claimCode(grant: Grant, code: string): Promise<boolean> {
+    const mine = `${digest(code)}:${randomId()}`;
+    const winner = await this.#replicas.claim(codeKey(grant.id), 'claimed', mine, UNCLAIMED_MS, heldBy(grant.subject));
+    if (winner === mine) await this.recordUse(grant, -1);
+    else if (winner.startsWith(digest(code))) await this.end([grant]);
+    return winner === mine;
   }
 
   /**
@@ -181,6 +178,11 @@ export class Grants {
   async end(grants: readonly GrantName[]): Promise<void> {
     await this.revocations.add(grants.map(({ id }) => id));
     await Promise.all(grants.map(({ subject, id }) => this.#replicas.remove(indexKey(subject), id)));
+  }
+
+  /** Deletes a grant for which no code or token was made. */
+  async discard({ id, subject }: GrantName): Promise<void> {
+    await Promise.all([this.#replicas.remove(grantKey(id)), this.#replicas.remove(indexKey(subject), id)]);
   }
 
   #endedAll(filter: GrantFilter): void {

@@ -1,3 +1,3 @@
 export { appLogin, type AppLogin, type ConnectedApp, type GrantOwner } from './app-login.js';
 export type { AppLoginOptions, RegisteredClient } from './options.js';
-export type { ConsentPageFields } from './pages.js';
+export type { ConsentPageFields } from './consent/pages.js';

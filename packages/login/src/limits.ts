@@ -7,8 +7,10 @@ export const ACCESS_TOKEN_TTL_MS = 10 * MINUTE_MS;
 /** How long a call waits for the backend to say whether its token's grant still exists. */
 export const LOOK_UP_WAIT_MS = 500;
 export const CODE_TTL_MS = MINUTE_MS;
-/** How long a refresh token still works after its first use, for a client that lost the answer. */
-export const REFRESH_RETRY_MS = 30 * 1000;
+/** How long a URL from `login.complete` works. */
+export const TICKET_TTL_MS = MINUTE_MS;
+/** A grant's refresh token is replaced at most once in this time, during which the old one still works. */
+export const ROTATION_MS = 2 * MINUTE_MS;
 /** A refresh that comes this soon after a 403 counts as the client's answer to it. */
 export const STEP_UP_TTL_MS = 10 * 1000;
 /** How long a user has to log in and to decide. */
@@ -16,8 +18,7 @@ export const SIGN_IN_TTL_MS = 60 * MINUTE_MS;
 /** Added to the life of a record that must outlast a token, for slow requests and clocks that differ. */
 export const MARGIN_MS = 5 * MINUTE_MS;
 
-export const UNUSED_CLIENT_TTL_MS = DAY_MS;
-/** How long a client outlives its last grant, since it comes back with the same id to ask for another. */
+/** How long a client outlives its registration or its last grant, since it comes back with the same id. */
 export const IDLE_CLIENT_TTL_MS = 90 * DAY_MS;
 
 export const MAX_GRANTS_PER_USER = 100;
@@ -29,3 +30,5 @@ export const MAX_USER_BYTES = 2048;
 export const MAX_CLIENT_BYTES = 2048;
 export const MAX_CLIENT_ID_LENGTH = 512;
 export const MAX_CLIENT_NAME_LENGTH = 80;
+export const MAX_DOCUMENT_BYTES = 5 * 1024;
+export const DOCUMENT_TIMEOUT_MS = 5000;

@@ -1,7 +1,8 @@
-import { checkOptionNames, isObject, wholeNumber, type Auth, type AuthInput, type HostRequest } from '#core';
-import { hashSecret, type Client } from './clients.js';
+import { checkOptionNames, isObject, wholeNumber, type Auth, type AuthInput, type HostRequest, type TokenVerifier } from '#core';
+import { hashSecret, type Client } from './clients/clients.js';
+import { isRedirectUri, REDIRECT_URI_RULE } from './clients/redirect-uris.js';
 import { DEFAULT_GRANT_TTL_MS } from './limits.js';
-import type { ConsentPageFields } from './pages.js';
+import type { ConsentPageFields } from './consent/pages.js';
 import { Scopes } from './scopes.js';
 
 type MaybeCaller = AuthInput | null | undefined;
@@ -21,11 +22,16 @@ export interface RegisteredClient {
 export interface AppLoginOptions<Request = HostRequest> {
   /**
    * Gives the user whom the browser's request is logged in as, or `null`. Their tenant and claims arrive in
-   * `ctx.auth`. If it gives `scopes`, the user can grant only those.
+   * `ctx.auth`. If it gives `scopes`, the user can grant only those. An app whose browser has no
+   * session cookie calls `login.complete` instead.
    */
-  identify(request: Request): MaybeCaller | Promise<MaybeCaller>;
+  identify?(request: Request): MaybeCaller | Promise<MaybeCaller>;
   /** The app's log-in page, which must then redirect to `returnTo`, a path of this app. */
   loginUrl(returnTo: string): string | Promise<string>;
+  /** Logs the user out, and leads to the log-in page with `returnTo`. The consent page links to it. */
+  switchUserUrl?(returnTo: string): string | Promise<string>;
+  /** Checks a bearer token that this log-in did not issue, such as an API key. Default: it is refused. */
+  verify?: TokenVerifier;
   /** Each scope that a client can ask for, with the words that the consent page shows for it. Default: none. */
   scopes?: Readonly<Record<string, string>>;
   /** Scopes without which any request gets 403. Default: none. */
@@ -49,7 +55,7 @@ export interface AppLoginOptions<Request = HostRequest> {
 
 export interface Settings extends Pick<
   AppLoginOptions<never>,
-  'identify' | 'loginUrl' | 'recheck' | 'consentPage'
+  'identify' | 'loginUrl' | 'switchUserUrl' | 'verify' | 'recheck' | 'consentPage'
 > {
   readonly scopes: Scopes;
   readonly grantTtlMs: number;
@@ -59,6 +65,8 @@ export interface Settings extends Pick<
 const OPTIONS: readonly (keyof AppLoginOptions)[] = [
   'identify',
   'loginUrl',
+  'switchUserUrl',
+  'verify',
   'scopes',
   'requiredScopes',
   'impliedScopes',
@@ -74,11 +82,8 @@ function isText(value: unknown): value is string {
 }
 
 export function readSettings(options: AppLoginOptions<never>): Settings {
-  if (typeof options?.identify !== 'function') {
-    throw new TypeError("appLogin needs identify: a function that gives the user of a browser's request.");
-  }
   checkOptionNames('appLogin', options, OPTIONS);
-  const { identify, loginUrl, recheck, consentPage } = options;
+  const { identify, loginUrl, switchUserUrl, verify, recheck, consentPage } = options;
   if (typeof loginUrl !== 'function') {
     throw new TypeError('appLogin needs loginUrl: a function from returnTo to the URL of the log-in page.');
   }
@@ -88,12 +93,16 @@ export function readSettings(options: AppLoginOptions<never>): Settings {
         'they are now, or null: recheck: ({ subject }) => users.callerOf(subject).',
     );
   }
-  if (consentPage !== undefined && typeof consentPage !== 'function') {
-    throw new TypeError('appLogin: consentPage must be a function.');
+  for (const [name, value] of Object.entries({ identify, switchUserUrl, verify, consentPage })) {
+    if (value !== undefined && typeof value !== 'function') {
+      throw new TypeError(`appLogin: ${name} must be a function.`);
+    }
   }
   return {
     identify,
     loginUrl,
+    switchUserUrl,
+    verify,
     recheck,
     consentPage,
     scopes: readScopes(options),
@@ -127,6 +136,9 @@ function readClients(given: readonly RegisteredClient[]): Map<string, Client> {
     const hasBadSecret = secret !== undefined && !isText(secret);
     if (!isText(id) || !isText(name) || !Array.isArray(redirectUris) || hasBadSecret) {
       throw new TypeError('appLogin: a client needs id, name and redirectUris, and no secret that is empty.');
+    }
+    if (!redirectUris.every(isRedirectUri)) {
+      throw new TypeError(`appLogin: the redirectUris of the client "${id}" must be ${REDIRECT_URI_RULE}.`);
     }
     if (clients.has(id)) throw new TypeError(`appLogin: two clients have the id "${id}". Keep one.`);
     clients.set(id, { id, name, redirectUris, secretHash: secret && hashSecret(secret) });

@@ -18,3 +18,8 @@ export const WELL_KNOWN: readonly string[] = [BARE_WELL_KNOWN, 'openid-configura
 export function issuerOf(resource: string): string {
   return resource.replace(/\/$/, '');
 }
+
+/** It begins with one slash, since two would name another host. */
+export function consentPath(resource: string): string {
+  return new URL(issuerOf(resource) + PATHS.consent).pathname.replace(/^\/+/, '/');
+}

@@ -1,7 +1,6 @@
 import type { Auth } from '#core';
 import type { Grant } from './grants.js';
-import type { Settings } from './options.js';
-import type { State } from './state.js';
+import type { Login } from './state.js';
 import { toUser } from './user.js';
 
 /** What a grant's user may do now. */
@@ -13,8 +12,7 @@ export interface Standing {
 
 /** Asks the app about a grant's user. The grant ends if the app refuses them, or now names someone else. */
 export async function recheck(
-  settings: Settings,
-  { grants }: State,
+  { settings, grants }: Login,
   grant: Grant,
   scopes: readonly string[],
 ): Promise<Standing | undefined> {

@@ -1,9 +1,13 @@
+import { OAuthError } from '@node-oauth/oauth2-server';
 import type { ProviderPlace } from '#core';
-import type { Consent, Visit } from './consent.js';
-import { errorPage } from './pages.js';
-import { issuerOf, PATHS, WELL_KNOWN } from './paths.js';
-import { AUTH_METHODS, GRANT_TYPES } from './provider/client-metadata.js';
-import type { OAuthProvider } from './provider/provider.js';
+import { register } from './clients/registration.js';
+import type { Consent } from './consent/consent.js';
+import { errorPage } from './consent/pages.js';
+import { PATHS, WELL_KNOWN } from './paths.js';
+import type { Visit } from './protocol.js';
+import { serverMetadata } from './server-metadata.js';
+import type { Login } from './state.js';
+import { revoke, token } from './tokens/endpoints.js';
 
 type Handler = (visit: Visit) => Response | Promise<Response>;
 
@@ -22,52 +26,25 @@ const CLIENT_HEADERS = {
   'cache-control': 'no-store',
 };
 
-/** The document of RFC 8414. */
-function metadataOf(resource: string, scopes: readonly string[]): object {
-  const issuer = issuerOf(resource);
-  return {
-    issuer,
-    authorization_endpoint: issuer + PATHS.authorize,
-    token_endpoint: issuer + PATHS.token,
-    registration_endpoint: issuer + PATHS.register,
-    revocation_endpoint: issuer + PATHS.revoke,
-    scopes_supported: scopes.length > 0 ? scopes : undefined,
-    response_types_supported: ['code'],
-    response_modes_supported: ['query'],
-    grant_types_supported: GRANT_TYPES,
-    code_challenge_methods_supported: ['S256'],
-    token_endpoint_auth_methods_supported: AUTH_METHODS,
-    revocation_endpoint_auth_methods_supported: AUTH_METHODS,
-    authorization_response_iss_parameter_supported: true,
-    client_id_metadata_document_supported: true,
-    // Nothing is signed, but clients refuse a document at OpenID's place that lacks these.
-    jwks_uri: issuer + PATHS.keys,
-    subject_types_supported: ['public'],
-    id_token_signing_alg_values_supported: [],
-  };
-}
-
 /** The authorization server's endpoints. */
 export class Routes {
   readonly #routes: ReadonlyMap<string, Route>;
 
-  constructor(provider: OAuthProvider, consent: Consent, scopes: readonly string[]) {
+  constructor(login: Login, consent: Consent) {
     const metadata: Route = {
-      methods: { GET: ({ resource }) => Response.json(metadataOf(resource, scopes)) },
+      methods: { GET: ({ resource }) => Response.json(serverMetadata(resource, login.settings)) },
     };
-    const ofProvider = (path: string): [string, Route] => [
-      path,
-      { methods: { POST: ({ resource, request }) => provider.post(resource, path, request) } },
-    ];
-    const [begin, resume, decide] = [consent.begin, consent.resume, consent.decide].map((step) =>
-      step.bind(consent),
-    );
     this.#routes = new Map([
       ...WELL_KNOWN.map((name): [string, Route] => [`/.well-known/${name}`, metadata]),
-      ...[PATHS.token, PATHS.register, PATHS.revoke].map(ofProvider),
       [PATHS.keys, { methods: { GET: () => Response.json({ keys: [] }) } }],
-      [PATHS.authorize, { isPage: true, methods: { GET: begin } }],
-      [PATHS.consent, { isPage: true, methods: { GET: resume, POST: decide } }],
+      [PATHS.register, { methods: { POST: (visit) => register(login.clients, visit) } }],
+      [PATHS.token, { methods: { POST: (visit) => token(login, visit) } }],
+      [PATHS.revoke, { methods: { POST: (visit) => revoke(login, visit) } }],
+      [PATHS.authorize, { isPage: true, methods: { GET: (visit) => consent.begin(visit) } }],
+      [
+        PATHS.consent,
+        { isPage: true, methods: { GET: (visit) => consent.resume(visit), POST: (visit) => consent.decide(visit) } },
+      ],
     ]);
   }
 
@@ -76,6 +53,7 @@ export class Routes {
     const route = this.#routes.get(at.path)!;
     const visit = { request, hostRequest: at.request, resource: at.resource, tenant: at.tenant };
     const response = await answer(route, visit).catch((err: unknown) => {
+      if (err instanceof OAuthError && err.code < 500) return refusal(route, err);
       at.log.error({ err }, 'appLogin could not answer a request.');
       return unavailable(route);
     });
@@ -93,13 +71,18 @@ async function answer({ methods, isPage }: Route, visit: Visit): Promise<Respons
   return new Response(null, { status, headers: { allow: Object.keys(methods).join(', ') } });
 }
 
+function refusal({ isPage }: Route, { name, message, code }: OAuthError): Response {
+  if (isPage) {
+    const hasOwnPage = name === 'invalid_client' || name === 'invalid_redirect_uri';
+    return errorPage(hasOwnPage ? name : 'invalid_request', { detail: `${name}: ${message}` });
+  }
+  const headers = code === 401 ? { 'www-authenticate': 'Basic realm="clients"' } : undefined;
+  return Response.json({ error: name, error_description: message }, { status: code, headers });
+}
+
 /** A client that gets this error keeps its tokens, and tries again. */
 function unavailable({ isPage }: Route): Response {
-  if (isPage)
-    return errorPage(503, {
-      problem: 'Something went wrong on our side.',
-      advice: 'Wait a moment, and reload this page.',
-    });
+  if (isPage) return errorPage('unavailable');
   const body = {
     error: 'temporarily_unavailable',
     error_description: "Try again shortly. The server's log says why.",

@@ -18,7 +18,7 @@ export class Scopes {
    * The offered scopes that a `scope` parameter names, or nothing if it names none. Others are left out and
    * not refused, since clients add ones such as `openid` and `offline_access` by themselves.
    */
-  named(parameter: string | null): string[] | undefined {
+  named(parameter: string | undefined): string[] | undefined {
     const asked = parameter?.split(' ') ?? [];
     const known = this.names.filter((scope) => asked.includes(scope));
     return known.length > 0 ? known : undefined;

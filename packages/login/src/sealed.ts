@@ -25,6 +25,25 @@ export interface SignIn {
   readonly resource: string;
   readonly query: string;
   readonly expiresAt: number;
+  /** The mount that it began at, and a digest of the browser's cookie. Both are for `login.complete`. */
+  readonly mount?: string;
+  readonly browser?: string;
+  /** What had changed when the user last pressed "Allow", which is why they are asked again. */
+  readonly changed?: 'session' | 'user' | 'scopes';
+}
+
+/** The user at the consent page. */
+export interface Visitor extends User {
+  /** All that they can grant. Absent if the app set no limit. */
+  readonly grantable?: readonly string[] | undefined;
+}
+
+/** What a URL from `login.complete` holds. */
+interface Ticket {
+  readonly id: string;
+  readonly expiresAt: number;
+  readonly signIn: SignIn;
+  readonly vouched: Visitor;
 }
 
 /** A sign-in whose consent page was shown. No other site can know it, so it is also the form's CSRF token. */
@@ -32,6 +51,8 @@ export interface ShownConsent extends SignIn {
   /** A digest of the user who saw the page. */
   readonly user: string;
   readonly scopes: readonly string[];
+  /** Set where that user came from `login.complete`, so that no session names them. */
+  readonly vouched?: Visitor | undefined;
 }
 
 interface Formats {
@@ -40,6 +61,7 @@ interface Formats {
   'access-token': AccessToken;
   claims: Readonly<JsonObject>;
   'sign-in': SignIn;
+  ticket: Ticket;
   consent: ShownConsent;
 }
 
@@ -53,6 +75,11 @@ export class Sealed {
 
   seal<Kind extends keyof Formats>(kind: Kind, value: Formats[Kind]): string {
     return this.#sealer.seal(`login:v1:${kind}`, JSON.stringify(value));
+  }
+
+  /** Gives the same text for the same value. */
+  sealStably<Kind extends keyof Formats>(kind: Kind, value: Formats[Kind]): string {
+    return this.#sealer.sealStably(`login:v1:${kind}`, JSON.stringify(value));
   }
 
   open<Kind extends keyof Formats>(kind: Kind, token: string | null | undefined): Formats[Kind] | undefined {

@@ -12,7 +12,7 @@ import { beforeSuite, whenFinished } from '@mcp-mount/test-support/cleanup';
 import { jsonOf, textOf } from '@mcp-mount/test-support/messages';
 import { connectOfficial } from '@mcp-mount/test-support/official-client';
 import { freePort, programPath, tempFolder } from '@mcp-mount/test-support/programs';
-import { APPS } from './support/apps.js';
+import { APPS, startSinglePageApp } from './support/apps.js';
 import { oauthProvider } from '@mcp-mount/test-support/oauth-provider';
 import { MINUTE, pass } from './support/shop.js';
 
@@ -74,7 +74,7 @@ async function beginSignIn(metadata, app = APPS[0]) {
   const started = await app.start();
   const authProvider = oauthProvider(await serveElsewhere(), metadata);
   await expect(CLIENTS[0].connect(started.url, authProvider)).rejects.toThrow('Unauthorized');
-  return { ...started, visit: authProvider.visits[0] };
+  return { ...started, authProvider, visit: authProvider.visits[0] };
 }
 
 describe.skipIf(!programPath('chromium'))('in Chromium', () => {
@@ -118,8 +118,10 @@ describe.skipIf(!programPath('chromium'))('in Chromium', () => {
       },
     );
 
+  });
+
     test('mcp-remote signs in', async () => {
-      const { url } = await app.start();
+      const { url } = await APPS[0].start();
       const bridge = createRequire(import.meta.url).resolve('mcp-remote/dist/proxy.js');
       const transport = new StdioClientTransport({
         command: process.execPath,
@@ -142,7 +144,6 @@ describe.skipIf(!programPath('chromium'))('in Chromium', () => {
       await connected;
       expect(jsonOf(await client.callTool({ name: 'whoami' })).subject).toBe('ada');
     });
-  });
 
   test("the conformance suite's two scenarios for an authorization server pass", async () => {
     const clients = [{ id: 'suite', name: 'Suite', redirectUris: ['http://127.0.0.1/callback'] }];
@@ -158,7 +159,42 @@ describe.skipIf(!programPath('chromium'))('in Chromium', () => {
     expect(run.exitCode).toBe(0);
   });
 
+  test('a single-page app on another origin signs in the browser that began, and no other', async () => {
+    const { url } = await startSinglePageApp();
+    const [{ connect, finish }] = CLIENTS;
+    const authProvider = oauthProvider(await serveElsewhere());
+    await expect(connect(url, authProvider)).rejects.toThrow('Unauthorized');
+    const [page, other] = [await newPage(), await newPage()];
+    await page.goto(String(authProvider.visits[0]));
+    await logIn(other, page.url(), 'Bob');
+    await other.getByText('This sign-in began in another browser').waitFor();
+
+    await logIn(page, page.url());
+    await finish(url, authProvider, await press(page, 'Allow'));
+    expect(jsonOf(await (await connect(url, authProvider)).callTool({ name: 'whoami' })).subject).toBe('ada');
+  });
+
   describe('the consent page', () => {
+    test('ends at the client with one grant after a double click', async () => {
+      const { visit, url, authProvider, login } = await beginSignIn();
+      const page = await newPage();
+      await logIn(page, visit);
+      const sent = [];
+      // Holds the first click's response back, as a slow network would, so that the second click is sent too.
+      await page.route('**/oauth/consent', async (route) => {
+        if (sent.push(route) > 1) return route.continue();
+        await route.fetch({ maxRedirects: 0 });
+      });
+      await page.evaluate(() => {
+        const click = () => document.querySelector('[value=allow]').click();
+        click();
+        setTimeout(click, 200);
+      });
+      await expect.poll(() => page.url()).toMatch(/callback\?/);
+      await CLIENTS[0].finish(url, authProvider, new URL(page.url()).searchParams);
+      expect([sent.length, (await login.grants({ subject: 'ada' })).length]).toEqual([2, 1]);
+    });
+
     test('needs no script and no other request, and works by keyboard', async () => {
       const { visit } = await beginSignIn({ client_name: 'Reading Assistant' });
       const page = await newPage({
@@ -234,6 +270,7 @@ describe.skipIf(!programPath('chromium'))('in Chromium', () => {
       await logIn(await page.context().newPage(), `${origin}/login`, 'Bob');
       await page.getByRole('button', { name: 'Allow' }).click();
       await page.getByText('Signed in as Bob').waitFor();
+      expect(await page.getByRole('alert').textContent()).toContain('Another account has logged in');
       expect((await press(page, 'Allow')).has('code')).toBe(true);
     });
   });

@@ -2,7 +2,7 @@ import fastifyFormbody from '@fastify/formbody';
 import fastifyHelmet from '@fastify/helmet';
 import helmet from 'helmet';
 import { afterEach, describe, expect, test, vi } from 'vitest';
-import { EXPRESS, FASTIFY, HTTP_HOSTS } from '@mcp-mount/test-support/hosts';
+import { EXPRESS, FASTIFY } from '@mcp-mount/test-support/hosts';
 import {
   answerIn,
   authorize,
@@ -10,16 +10,17 @@ import {
   exchange,
   newClient,
   press,
+  REDIRECT_URI,
+  returnToIn,
   send,
   signIn,
   statusOf,
+  textOf,
 } from './support/flow.js';
 import { ADA, BOB, identify, MINUTE, pass, startShop } from './support/shop.js';
 
 afterEach(() => vi.useRealTimers());
 
-const textOf = (page) => page.text.replace(/<style>[^]*<\/style>|<[^>]+>/g, '').replace(/\s+/g, ' ');
-const returnToIn = ({ location }) => new URL(location, 'https://shop.example').searchParams.get('next');
 const ERROR_PAGE = {
   location: undefined,
   text: expect.stringContaining('<h1>Could not connect the app</h1>'),
@@ -32,17 +33,17 @@ async function openPage(options, metadata, parameters) {
 }
 
 describe('the way to the log-in', () => {
-  test.each(HTTP_HOSTS)('leads back to the consent page on $name, whatever the headers say', async (host) => {
+  test('leads back to the consent page, whatever the headers say', async () => {
     const headers = { 'x-forwarded-host': 'evil.example', 'x-forwarded-prefix': '//evil.example' };
-    const parameters = { user: null, headers, returnTo: 'https://evil.example', state: '"><&%2F' };
-    const { shop, page: visit } = await openPage({ host }, {}, parameters);
+    const parameters = { user: null, headers, returnTo: 'https://evil.example', state: '"><&%2F é' };
+    const { shop, page: visit } = await openPage({}, {}, parameters);
     expect([visit.status, visit.location]).toEqual([303, expect.stringMatching(/^\/login\?next=/)]);
     expect(returnToIn(visit)).toMatch(/^\/mcp\/oauth\/consent\?request=[\w.-]+$/);
 
     expect((await send(shop, returnToIn(visit))).location).toMatch(/^\/login/);
     const page = await send(shop, returnToIn(visit), { user: ADA });
     expect(answerIn(await press(shop, page, 'allow'))).toMatchObject({
-      state: '"><&%2F',
+      state: '"><&%2F é',
       iss: shop.resource,
     });
   });
@@ -131,12 +132,13 @@ describe('the consent page', () => {
   test("can be the app's own, which gets escaped text", async () => {
     const consentPage = vi.fn(async ({ form }) => `<h1>Ours</h1>${form}`);
     const user = { subject: '<ada>', tenant: "o'neil", claims: { email: 'a&b@shop.example' } };
-    const options = { consentPage, scopes: { '<all>': 'See <b>everything</b>' } };
+    const options = { consentPage, switchUserUrl: () => '/logout?a&b', scopes: { '<all>': 'See <b>everything</b>' } };
     const { shop, clientId, page } = await openPage(options, { client_name: '<i>' }, { user });
     expect(consentPage).toHaveBeenCalledWith({
       client: { id: clientId, name: '&lt;i&gt;', redirectHost: '127.0.0.1:7777', isLocal: true },
       user: { subject: '&lt;ada&gt;', tenant: 'o&#39;neil', name: 'a&amp;b@shop.example' },
       scopes: [{ name: '&lt;all&gt;', description: 'See &lt;b&gt;everything&lt;/b&gt;' }],
+      switchUserUrl: '/logout?a&amp;b',
       form: expect.stringMatching(/>Deny<[^]*>Allow</),
     });
     expect(page.headers['content-security-policy']).toContain("frame-ancestors 'none'");
@@ -147,7 +149,16 @@ describe('the consent page', () => {
     const shop = await startShop();
     const { client_id } = await signIn(shop);
     expect(textOf(await authorize(shop, client_id))).toContain('Reader wants');
-    expect(answerIn(await authorize(shop, client_id, { prompt: 'none' })).error).toBe('consent_required');
+  });
+
+  test('offers another account, with a way back to the same request', async () => {
+    const switchUserUrl = (returnTo) => `/logout?a="b"&next=${encodeURIComponent(returnTo)}`;
+    const { shop, clientId, page } = await openPage({ switchUserUrl });
+    const [, next] = /<a href="\/logout\?a=&quot;b&quot;&amp;next=(.+?)">Use another account</.exec(page.text);
+    const again = await send(shop, decodeURIComponent(next), { user: BOB });
+    const { code } = answerIn(await press(shop, again, 'allow', { user: BOB }));
+    expect((await call(shop, (await exchange(shop, clientId, code)).body)).caller).toMatchObject(BOB);
+    expect((await openPage()).page.text).not.toContain('Use another account');
   });
 });
 
@@ -189,14 +200,71 @@ describe('an answer', () => {
     const { shop, clientId, page } = await openPage();
     const again = await send(shop, (await press(shop, page, 'allow', { user })).location, { user });
     expect(textOf(again)).toContain(words);
+    expect(textOf(again)).toContain('since this page was shown, so nothing was allowed');
     const { code } = answerIn(await press(shop, again, 'allow', { user }));
     expect((await call(shop, (await exchange(shop, clientId, code)).body)).caller).toMatchObject(user);
   });
 
-  test('after a log-out leads to the log-in', async () => {
+  test('of allow after a log-out leads to the log-in, and the page then says why it is back', async () => {
     const { shop, page } = await openPage();
-    expect((await press(shop, page, 'allow', { user: null })).location).toMatch(/^\/login/);
+    const response = await press(shop, page, 'allow', { user: null });
+    expect(response.location).toMatch(/^\/login/);
+    expect(textOf(await send(shop, returnToIn(response), { user: ADA }))).toContain('You were logged out');
   });
+
+  test.each([null, BOB])('of deny reaches the client when the user is now %j', async (user) => {
+    const { shop, page } = await openPage();
+    expect(answerIn(await press(shop, page, 'deny', { user })).error).toBe('access_denied');
+  });
+
+  test("keeps the query of the client's redirect URI", async () => {
+    const redirect_uri = 'https://reader.example/done?to=a%20b&flag';
+    const { shop, page } = await openPage({}, { redirect_uris: [redirect_uri] }, { redirect_uri });
+    expect((await press(shop, page, 'deny')).location).toContain(`${redirect_uri}&error=access_denied&`);
+  });
+});
+
+describe('a request has one answer:', () => {
+  const ANSWERED = { status: 400, location: undefined, text: expect.stringContaining('already been answered') };
+
+  /** The same request in two tabs. */
+  async function openTwice(parameters) {
+    const { shop, clientId, page } = await openPage();
+    const other = await authorize(shop, clientId, { verifier: page.verifier, ...parameters });
+    return { shop, clientId, page, other };
+  }
+
+  test.each([0, 1])('both clicks of a double click reach the client, and code %i gets the one grant', async (first) => {
+    const { shop, clientId, page } = await openPage();
+    const clicks = await Promise.all([press(shop, page, 'allow'), press(shop, page, 'allow')]);
+    const codes = clicks.map((click) => answerIn(click).code);
+    const tokens = (await exchange(shop, clientId, codes[first])).body;
+    expect((await exchange(shop, clientId, codes[1 - first])).body.error).toBe('invalid_grant');
+    expect(await statusOf(shop, tokens)).toBe(200);
+  });
+
+  test.each(['allow', 'deny'])('%s in another tab changes nothing once the client has its tokens', async (decision) => {
+    const { shop, clientId, page, other } = await openTwice();
+    const tokens = (await exchange(shop, clientId, answerIn(await press(shop, page, 'allow')).code)).body;
+    expect(await press(shop, other, decision)).toMatchObject(ANSWERED);
+    expect(await statusOf(shop, tokens)).toBe(200);
+  });
+
+  test('allow after deny grants nothing, and deny again reaches the client', async () => {
+    const { shop, page, other } = await openTwice();
+    await press(shop, page, 'deny');
+    expect([await press(shop, page, 'allow'), await press(shop, other, 'allow')]).toMatchObject([ANSWERED, ANSWERED]);
+    expect(answerIn(await press(shop, other, 'deny')).error).toBe('access_denied');
+  });
+
+  test.each([{ user: BOB }, { scope: 'books:read' }, { redirect_uri: 'http://127.0.0.1:8888/callback' }])(
+    "with %j it does not get a code for the first answer's grant",
+    async (parameters) => {
+      const { shop, page, other } = await openTwice(parameters);
+      await press(shop, page, 'allow');
+      expect(await press(shop, other, 'allow', { user: parameters.user })).toMatchObject(ANSWERED);
+    },
+  );
 });
 
 describe('a request that is not valid', () => {
@@ -221,11 +289,25 @@ describe('a request that is not valid', () => {
   test.each([
     [{ code_challenge: undefined, code_challenge_method: undefined }, 'invalid_request'],
     [{ code_challenge_method: 'plain' }, 'invalid_request'],
-    [{ response_type: 'none' }, 'unsupported_response_type'],
-    [{ resource: 'https://shop.example' }, 'invalid_target'],
-  ])('with %j goes back to the client as %s', async (parameters, error) => {
-    const { shop, page } = await openPage({}, {}, parameters);
-    expect(answerIn(page)).toMatchObject({ error, state: 'the state', iss: shop.resource });
+    [{ code_challenge_method: undefined }, 'invalid_request'],
+    [{ code_challenge: 'short' }, 'invalid_request'],
+    [{ response_type: undefined, redirect_uri: undefined }, 'invalid_request'],
+    [{ response_type: 'token' }, 'unsupported_response_type'],
+    [{ resource: 'https://shop.example/other' }, 'invalid_target'],
+    [{ prompt: 'none' }, 'consent_required'],
+  ])('with %j is %s, and goes back only to a client that the app has registered', async (parameters, error) => {
+    const clients = [{ id: 'reports', name: 'Reports', redirectUris: [REDIRECT_URI] }];
+    const { shop, page } = await openPage({ clients }, {}, { ...parameters, user: null });
+    expect(page).toMatchObject({ status: 400, ...ERROR_PAGE });
+    expect(textOf(page)).toContain(error);
+    const answer = answerIn(await authorize(shop, 'reports', parameters));
+    expect(answer).toMatchObject({ error, state: 'the state', iss: shop.resource });
+  });
+
+  test('with a parameter given twice gets a page', async () => {
+    const { shop, clientId } = await openPage();
+    const page = await send(shop, `/mcp/oauth/authorize?client_id=${clientId}&client_id=other`);
+    expect([page.status, textOf(page)]).toEqual([400, expect.stringContaining('given twice')]);
   });
 });
 

@@ -94,15 +94,6 @@ describe.each(HTTP_HOSTS)('on $name', (host) => {
     expect(await statusAt({ form: { code: 'x'.repeat(70_000) } })).toBe(413);
   });
 
-  test('a body of up to 56 KiB is served, one of up to 64 KiB gets 400, and a larger one 413', async () => {
-    const shop = await startShop({ host });
-    const metadata = JSON.stringify({ redirect_uris: [REDIRECT_URI] });
-    const statusFor = async (bytes) =>
-      (await send(shop, '/mcp/oauth/register', { json: metadata.padEnd(bytes) })).status;
-    const sizes = [56 * 1024, 56 * 1024 + 1, 64 * 1024, 64 * 1024 + 1];
-    expect(await Promise.all(sizes.map(statusFor))).toEqual([201, 400, 400, 413]);
-  });
-
   test('the endpoint may be the root of its host', async () => {
     const shop = await startShop({ host, mount: { path: '/', publicUrl: 'https://mcp.shop.example' } });
     await expectMetadata(shop, placesOf(''));

@@ -1,8 +1,7 @@
 import { appLogin } from 'mcp-mount/login';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { bearer, SETUPS } from '@mcp-mount/test-support/callers';
-import { startProgram } from '@mcp-mount/test-support/programs';
-import { exchange, getCode, newClient, refresh, signIn, statusOf } from './support/flow.js';
+import { authorize, exchange, getCode, newClient, refresh, signIn, statusOf } from './support/flow.js';
 import { ADA, BOB, DAY, identify, loginUrl, pass, recheck, startShop } from './support/shop.js';
 
 afterEach(() => vi.useRealTimers());
@@ -49,11 +48,18 @@ test.each(['grants', 'revoke'])('%s() does not guess the tenant of a subject who
   for (const owner of [ADA, { ...ADA, tenant: undefined }, { ...ADA, tenantId: 'acme' }])
     await expect(shop.login[method](owner)).rejects.toThrow('or allTenants: true');
   await expect(shop.login[method]({ ...AT_ACME, allTenants: true })).rejects.toThrow('either');
+  await expect(shop.login[method]({ ...ADA, tenant: { id: 1 } })).rejects.toThrow('tenant');
   expect(await statusOf(shop, personal)).toBe(200);
 
   expect(await shop.login.grants({ ...ADA, tenant: null })).toMatchObject([{ clientId: personal.client_id }]);
   await shop.login.revoke({ ...ADA, tenant: null });
   expect([await statusOf(shop, atAcme), await statusOf(shop, personal)]).toEqual([200, 401]);
+});
+
+test('a user whose tenant is an object cannot sign in, and the log says why', async () => {
+  const shop = await startShop();
+  const page = await authorize(shop, await newClient(shop), { user: { ...ADA, tenant: { id: 1 } } });
+  expect([page.status, shop.logger.lines.at(-1).err.message]).toEqual([503, expect.stringContaining('tenant')]);
 });
 
 describe('revoke()', () => {
@@ -145,7 +151,7 @@ describe('a mistake is named:', () => {
   const client = { id: 'a', name: 'A', redirectUris: ['https://a.example/'] };
 
   test.each([
-    [{ identify: undefined }, 'needs identify'],
+    [{ identify: true }, 'identify must be a function'],
     [{ loginUrl: '/login' }, 'needs loginUrl'],
     [{ scopes: ['books:read'] }, 'the words for each'],
     [{ requiredScopes: ['books:read'] }, 'required scope "books:read"'],
@@ -154,6 +160,7 @@ describe('a mistake is named:', () => {
     [{ grantTtlMs: 0 }, 'grantTtlMs is 0'],
     [{ clients: [{ ...client, secret: '' }] }, 'no secret that is empty'],
     [{ clients: [{ ...client, clientSecret: 'hush' }] }, 'no option "clientSecret"'],
+    [{ clients: [{ ...client, redirectUris: ['http://a.example/'] }] }, 'the client "a" must be HTTPS URLs'],
     [{ clients: [client, client] }, 'two clients'],
   ])('the options %o', (options, message) => {
     expect(() => appLogin({ identify, loginUrl, recheck, ...options })).toThrow(message);
@@ -170,28 +177,6 @@ describe('a mistake is named:', () => {
   test('an option beside the log-in, which counts as its own', async () => {
     const auth = { ...appLogin({ identify, loginUrl, recheck }), requiredScopes: ['books:read'] };
     await expect(startShop({ mount: { auth } })).rejects.toThrow('required scope "books:read"');
-  });
-
-  test.each([
-    ['is missing', 'throw new Error("Cannot find module")'],
-    ['has another version', 'return { version: "9.160.0" }'],
-  ])('oidc-provider %s, with the command that installs it', async (_name, manifest) => {
-    const script = `
-      const { prototype } = require('node:module');
-      const load = prototype.require;
-      prototype.require = function (name) {
-        if (name === 'oidc-provider/package.json') ${manifest};
-        return load.call(this, name);
-      };
-      const auth = require('mcp-mount/login').appLogin({ identify: () => null, loginUrl: () => '/login', recheck: () => null });
-      const server = new (require('mcp-mount').McpServer)({ name: 'Shop' });
-      const options = { server, auth, publicUrl: 'https://shop.example/mcp' };
-      require('fastify')().register(require('mcp-mount/fastify').mcpPlugin, options).ready();`;
-    const program = startProgram(process.execPath, ['-e', script], { cwd: import.meta.dirname });
-    expect([(await program.exited)[0], program.output]).toEqual([
-      1,
-      expect.stringContaining('Run: npm install oidc-provider@~9.16.1'),
-    ]);
   });
 
   test('grants() before the mount, or for no proper user', async () => {

@@ -113,17 +113,17 @@ describe.skipIf(!programPath('redis-server'))('on Redis', () => {
       expect([typeof secret, JSON.stringify(records).includes(secret)]).toEqual(['string', false]);
     }
     const kinds = Object.keys(records).map((key) => /login:v1:([\w-]+):/.exec(key)[1]);
-    expect(new Set(kinds)).toEqual(new Set(['client', 'code', 'grant', 'revoked', 'unused-clients', 'user']));
+    expect(new Set(kinds)).toEqual(new Set(['answer', 'client', 'code', 'grant', 'revoked', 'unused-clients', 'user']));
     for (const key of Object.keys(records)) expect(await admin.pttl(key)).toBeGreaterThan(0);
   });
 
-  test('a visitor stores nothing before "Allow", and registrations share 16 places in each record', async () => {
+  test('a visitor stores nothing before they answer, and registrations share 16 places in each record', async () => {
     const { replica, admin, stored } = await startCluster();
     const shop = await replica();
     const tokens = await signIn(shop);
     const before = await stored();
     await authorize(shop, tokens.client_id, { user: null });
-    await press(shop, await authorize(shop, tokens.client_id), 'deny');
+    await authorize(shop, tokens.client_id);
     expect(await stored()).toEqual(before);
 
     const prefix = Object.keys(before)[0].split('login:')[0];

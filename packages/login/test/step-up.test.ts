@@ -120,7 +120,8 @@ describe('a refresh after a 403', () => {
   test('still ends the grant if its token is spent', async () => {
     const shop = await startWithTools();
     const spent = await signIn(shop, READER);
-    const newest = await refresh(shop, await refresh(shop, spent));
+    const newest = await refresh(shop, spent);
+    pass(3 * 60 * 1000);
     await expect403(shop, newest);
     expect((await refresh(shop, spent)).error).toBe('invalid_grant');
     expect(await statusOf(shop, newest)).toBe(401);

@@ -1,6 +1,9 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { bearer, whoami } from '@mcp-mount/test-support/callers';
-import { HTTP_HOSTS } from '@mcp-mount/test-support/hosts';
+import { oauthProvider } from '@mcp-mount/test-support/oauth-provider';
+import { connectOfficial } from '@mcp-mount/test-support/official-client';
+import { freePort } from '@mcp-mount/test-support/programs';
 import {
   answerIn,
   authorize,
@@ -9,6 +12,7 @@ import {
   getCode,
   newClient,
   press,
+  REDIRECT_URI,
   refresh,
   send,
   signIn,
@@ -19,8 +23,8 @@ import { ADA, DAY, MINUTE, pass, startShop } from './support/shop.js';
 afterEach(() => vi.useRealTimers());
 const INVALID_GRANT = { error: 'invalid_grant' };
 
-test.each(HTTP_HOSTS)('a client gets a token that gives its user to the tools on $name', async (host) => {
-  const shop = await startShop({ host });
+test('a client gets a token that gives its user to the tools', async () => {
+  const shop = await startShop();
   const clientId = await newClient(shop);
   const user = { ...ADA, tenant: 'acme' };
   const answer = answerIn(await press(shop, await authorize(shop, clientId, { user }), 'allow', { user }));
@@ -54,13 +58,16 @@ describe('a code', () => {
     ['no verifier', { code_verifier: undefined }, 'invalid_grant'],
     ['another redirect URI', { redirect_uri: 'http://127.0.0.1:7777/other' }, 'invalid_grant'],
     ['another resource', { resource: 'https://other.example/mcp' }, 'invalid_target'],
+    ['another path', { resource: 'https://shop.example/admin?/mcp' }, 'invalid_target'],
+    ['another grant type', { grant_type: 'client_credentials' }, 'unauthorized_client'],
+    ['no grant type', { grant_type: undefined }, 'invalid_request'],
     ['an unknown client', { client_id: 'unknown' }, 'invalid_client'],
-  ])('is refused with %s', async (_name, form, error) => {
+  ])('is refused with %s, and is not used up', async (_name, form, error) => {
     const shop = await startShop();
     const clientId = await newClient(shop);
-    expect((await exchange(shop, clientId, await getCode(shop, clientId), form)).body).toMatchObject({
-      error,
-    });
+    const code = await getCode(shop, clientId);
+    expect(await exchange(shop, clientId, code, form)).toMatchObject({ body: { error } });
+    expect((await exchange(shop, clientId, code)).status).toBe(200);
   });
 
   test('is for its own client alone', async () => {
@@ -76,20 +83,17 @@ describe('a code', () => {
     const [first, second] = [await getCode(shop, clientId), await getCode(shop, clientId)];
     pass(MINUTE - 1);
     expect((await exchange(shop, clientId, first)).status).toBe(200);
-    pass(1001);
+    pass(1);
     expect((await exchange(shop, clientId, second)).body).toMatchObject(INVALID_GRANT);
   });
 
-  test('that was made on a whole second ends exactly a minute later', async () => {
+  test('that comes again without its verifier leaves the grant alone', async () => {
     const shop = await startShop();
     const clientId = await newClient(shop);
-    pass(0);
-    pass(1000 - (Date.now() % 1000));
-    const [first, second] = [await getCode(shop, clientId), await getCode(shop, clientId)];
-    pass(MINUTE - 1);
-    expect((await exchange(shop, clientId, first)).status).toBe(200);
-    pass(1);
-    expect((await exchange(shop, clientId, second)).body).toMatchObject(INVALID_GRANT);
+    const code = await getCode(shop, clientId);
+    const tokens = (await exchange(shop, clientId, code)).body;
+    await exchange(shop, clientId, code, { code_verifier: 'x'.repeat(43) });
+    expect(await statusOf(shop, tokens)).toBe(200);
   });
 
   test('that comes again ends its grant', async () => {
@@ -101,7 +105,7 @@ describe('a code', () => {
     expect(await statusOf(shop, tokens)).toBe(401);
   });
 
-  test.each([undefined, 'HTTPS://Shop.Example:443/mcp/'])(
+  test.each([undefined, 'HTTPS://Shop.Example:443/mcp/', 'https://shop.example/mcp?utm_source=x', 'https://shop.example'])(
     'may be asked for the resource %s',
     async (resource) => {
       const shop = await startShop();
@@ -155,7 +159,7 @@ describe('an access token', () => {
 });
 
 describe('a refresh token', () => {
-  test('is replaced at each use', async () => {
+  test('is replaced when it is used', async () => {
     const shop = await startShop();
     let tokens = await signIn(shop);
     for (let day = 0; day < 3; day++) {
@@ -167,43 +171,58 @@ describe('a refresh token', () => {
     }
   });
 
-  test.each([0, 1])('can be tried again for 30 seconds, and answer %i then goes on', async (kept) => {
+  test.each([35_000, -35_000, 2 * MINUTE])('and its successor both give that successor %i ms later', async (ms) => {
     const shop = await startShop();
     pass(0);
-    const tokens = await signIn(shop);
-    const answers = [await refresh(shop, tokens)];
-    pass(30_000);
-    answers.push(await refresh(shop, tokens));
+    const old = await signIn(shop);
+    const next = await refresh(shop, old);
+    pass(ms);
+    for (const tokens of [old, next, old]) {
+      const answer = await refresh(shop, tokens);
+      expect([answer.refresh_token, await statusOf(shop, answer)]).toEqual([next.refresh_token, 200]);
+    }
     pass(DAY);
-    expect(await statusOf(shop, await refresh(shop, answers[kept]))).toBe(200);
+    expect(await statusOf(shop, await refresh(shop, next))).toBe(200);
   });
 
-  test('can be used by several requests at once', async () => {
-    const shop = await startShop();
-    const tokens = await signIn(shop);
-    const answers = await Promise.all([1, 2, 3].map(() => refresh(shop, tokens)));
-    expect(await Promise.all(answers.map((each) => statusOf(shop, each)))).toEqual([200, 200, 200]);
-  });
-
-  test('that comes again later ends the grant, however often it was retried', async () => {
+  test('that comes again after two minutes ends the grant, however often it was retried', async () => {
     const shop = await startShop();
     pass(0);
     const tokens = await signIn(shop);
     await refresh(shop, tokens);
-    pass(20_000);
+    pass(MINUTE);
     const next = await refresh(shop, tokens);
-    pass(10_001);
+    pass(MINUTE + 1);
     expect(await refresh(shop, tokens)).toMatchObject(INVALID_GRANT);
     expect([await statusOf(shop, next), await refresh(shop, next)]).toMatchObject([401, INVALID_GRANT]);
   });
 
-  test('that comes again after its successor ends the grant at once', async () => {
+  test('that is two rotations old ends the grant at once', async () => {
     const shop = await startShop();
-    const tokens = await signIn(shop);
-    const newest = await refresh(shop, await refresh(shop, tokens));
-    expect(await refresh(shop, tokens)).toMatchObject(INVALID_GRANT);
-    expect(await statusOf(shop, newest)).toBe(401);
-    expect(await shop.login.grants(ADA)).toEqual([]);
+    const oldest = await signIn(shop);
+    const older = await refresh(shop, oldest);
+    pass(3 * MINUTE);
+    const newest = await refresh(shop, older);
+    expect(await refresh(shop, oldest)).toMatchObject(INVALID_GRANT);
+    expect([await statusOf(shop, newest), await shop.login.grants(ADA)]).toEqual([401, []]);
+  });
+
+  test("lives through the official client's parallel calls as its access token expires", async () => {
+    const port = await freePort();
+    const shop = await startShop({ mount: { port, publicUrl: `http://127.0.0.1:${port}/mcp` } });
+    const { client_id, ...tokens } = await signIn(shop);
+    const authProvider = oauthProvider(REDIRECT_URI);
+    authProvider.saveClientInformation({ client_id, issuer: shop.resource });
+    authProvider.saveTokens({ ...tokens, issuer: shop.resource });
+    let requests = 0;
+    // Requests overtake each other, so refreshes with the old token and with the new one interleave.
+    const slowFetch = (...args) => delay((requests++ * 37) % 100).then(() => fetch(...args));
+    const client = await connectOfficial(shop.url, { transportOptions: { authProvider, fetch: slowFetch } });
+    for (let expiry = 0; expiry < 3; expiry++) {
+      pass(11 * MINUTE);
+      await Promise.all(Array.from({ length: 10 }, () => client.callTool({ name: 'whoami' })));
+    }
+    expect([authProvider.visits, await statusOf(shop, authProvider.tokens())]).toEqual([[], 200]);
   });
 
   test('is for its own client alone', async () => {
@@ -283,6 +302,36 @@ test('allowAnonymous serves a request without a token, but not one with a bad to
   const shop = await startShop({ allowAnonymous: true });
   expect(await whoami(shop.url)).toMatchObject({ status: 200, caller: null });
   expect((await whoami(shop.url, bearer('bad'))).status).toBe(401);
+});
+
+describe('verify', () => {
+  const KEY = { subject: 'robot', scopes: ['books:read'] };
+
+  test('lets an API key in beside a sign-in, and sees no token of ours', async () => {
+    const verify = vi.fn(async (token) => (token === 'v1.key' ? KEY : null));
+    const shop = await startShop({ verify });
+    const tokens = await signIn(shop);
+    expect((await whoami(shop.url, bearer('v1.key'))).caller).toMatchObject(KEY);
+    expect((await call(shop, tokens)).caller).toMatchObject(ADA);
+    expect(await whoami(shop.url, bearer('bad'))).toMatchObject({
+      status: 401,
+      challenge: expect.stringContaining('resource_metadata'),
+    });
+
+    const code = await getCode(shop, tokens.client_id);
+    await shop.login.revoke(ADA);
+    for (const token of [tokens.access_token, tokens.refresh_token, code])
+      expect((await whoami(shop.url, bearer(token))).status).toBe(401);
+    expect(verify.mock.calls.map(([token, { resource }]) => [token, resource])).toEqual([
+      ['v1.key', shop.resource],
+      ['bad', shop.resource],
+    ]);
+  });
+
+  test('that throws gives 503', async () => {
+    const shop = await startShop({ verify: () => Promise.reject(new Error('The database is down.')) });
+    expect((await whoami(shop.url, bearer('key'))).status).toBe(503);
+  });
 });
 
 describe('recheck', () => {

@@ -44,7 +44,9 @@ export class NodeTransaction extends SocketTransaction implements HttpTransactio
   }
 
   setHeader(name: string, value: string): void {
-    if (!this.response.headersSent) this.response.setHeader(name, value);
+    if (this.response.headersSent) return;
+    if (name === 'set-cookie') this.response.appendHeader(name, value);
+    else this.response.setHeader(name, value);
   }
 
   respond(status: number, body: string | undefined, type = JSON_REPLY_TYPE): void {

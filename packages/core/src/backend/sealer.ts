@@ -31,7 +31,15 @@ export class Sealer {
   }
 
   seal(purpose: Purpose, text: string): string {
-    const iv = pooledRandomBytes(IV_BYTES);
+    return this.#encrypt(purpose, text, pooledRandomBytes(IV_BYTES));
+  }
+
+  /** Gives the same token for the same text, on every replica. The IV is derived from the text, so no two texts share one. */
+  sealStably(purpose: Purpose, text: string): string {
+    return this.#encrypt(purpose, text, Buffer.from(hkdfSync('sha256', this.#keys[0]!, text, purpose, IV_BYTES)));
+  }
+
+  #encrypt(purpose: Purpose, text: string, iv: Buffer): string {
     const cipher = createCipheriv(CIPHER, this.#keys[0]!, iv).setAAD(Buffer.from(purpose));
     const bytes = Buffer.concat([iv, cipher.update(text), cipher.final(), cipher.getAuthTag()]);
     return PREFIX + bytes.toString('base64url');

@@ -63,7 +63,7 @@ export interface AttachedAuth extends Omit<BearerAuthOptions, 'authorizationServ
   readonly recheck: Recheck;
   /** Told just before a client from before 2026-07-28 gets a 403 for lack of these scopes. */
   onLegacyStepUp(auth: Auth, scopes: readonly string[]): void;
-  /** The response's body must be text. Its headers replace the app's, so it can set no cookie. */
+  /** The response's body must be text. Its headers replace the app's, except that it can add one cookie. */
   handle(request: Request, at: ProviderPlace): Promise<Response>;
 }
 

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
+import { createServer as createHttpServer } from 'node:http';
 import fastifyCookie from '@fastify/cookie';
 import fastifyFormbody from '@fastify/formbody';
 import fastifyHelmet from '@fastify/helmet';
@@ -94,3 +95,36 @@ export const APPS = [
   app('Express with express-session', onFramework(EXPRESS, addExpressLogin)),
   app('the fetch handler', startFetchApp),
 ];
+
+/** An API with no cookie, whose page is on another origin and keeps a bearer token. */
+export async function startSinglePageApp() {
+  const [port, pagePort] = [await freePort(), await freePort()];
+  const [api, origin] = [`http://127.0.0.1:${port}`, `http://localhost:${pagePort}`];
+  const html = `${LOGIN_PAGE}<script>
+    document.forms[0].onsubmit = async (event) => {
+      event.preventDefault();
+      const response = await fetch('${api}/api/connect', {
+        method: 'POST',
+        headers: { authorization: 'Bearer ' + event.target.elements.name.value, 'content-type': 'application/json' },
+        body: JSON.stringify({ returnTo: new URLSearchParams(location.search).get('next') }),
+      });
+      location.assign((await response.json()).next);
+    };
+  </script>`;
+  const pages = createHttpServer((_request, response) => response.setHeader('content-type', 'text/html').end(html));
+  await once(pages.listen(pagePort, '127.0.0.1'), 'listening');
+  whenFinished(() => pages.close().closeAllConnections());
+
+  const login = appLogin({ loginUrl: (returnTo) => origin + loginUrl(returnTo), recheck, scopes: SCOPES });
+  const cors = { 'access-control-allow-origin': origin, 'access-control-allow-headers': 'authorization, content-type' };
+  function before(app) {
+    app.options('/api/connect', (_request, reply) => reply.headers(cors).send());
+    app.post('/api/connect', async ({ headers, body }, reply) => {
+      reply.headers(cors);
+      return { next: await login.complete(body.returnTo, userOf(headers.authorization.slice('Bearer '.length))) };
+    });
+  }
+  const server = createServer({ name: 'Bookshop', logger: recordingLogger() });
+  await FASTIFY.start({ port, server, publicUrl: `${api}/mcp`, auth: login, before });
+  return { url: `${api}/mcp`, login };
+}

@@ -1,10 +1,13 @@
-import { hash } from 'node:crypto';
+import { hash, randomUUID } from 'node:crypto';
 import { bearer, whoami } from '@mcp-mount/test-support/callers';
 import { fetchHttp } from '@mcp-mount/test-support/http';
 import { ADA, cookieOf } from './shop.js';
 
 export const REDIRECT_URI = 'http://127.0.0.1:7777/callback';
-export const VERIFIER = 'a-verifier-of-at-least-forty-three-characters';
+/** The frozen sample's. Each other request has its own, since its challenge identifies it. */
+const VERIFIER = 'a-verifier-of-at-least-forty-three-characters';
+const verifiersByCode = new Map();
+let newestVerifier;
 
 const formOf = (fields) =>
   new URLSearchParams(Object.entries(fields).filter(([, value]) => value !== undefined)).toString();
@@ -36,29 +39,37 @@ export async function newClient(shop, metadata) {
 }
 
 /** Opens the authorization endpoint as `user`, who is `null` if nobody is logged in. */
-export function authorize(shop, clientId, { user = ADA, headers, ...parameters } = {}) {
+export async function authorize(shop, clientId, { user = ADA, headers, verifier = randomUUID().repeat(2), ...parameters } = {}) {
+  newestVerifier = verifier;
   const query = formOf({
     response_type: 'code',
     client_id: clientId,
     redirect_uri: REDIRECT_URI,
-    code_challenge: hash('sha256', VERIFIER, 'base64url'),
+    code_challenge: hash('sha256', verifier, 'base64url'),
     code_challenge_method: 'S256',
     resource: shop.resource,
     state: 'the state',
     ...parameters,
   });
-  return send(shop, `${shop.resource}/oauth/authorize?${query}`, { user, headers });
+  return { ...(await send(shop, `${shop.resource}/oauth/authorize?${query}`, { user, headers })), verifier };
 }
 
 /** Presses a button of a consent page. */
-export function press(shop, page, decision, { user = ADA, headers } = {}) {
+export async function press(shop, page, decision, { user = ADA, headers } = {}) {
   const [, action, consent] = /action="(.+?)"[^]*?name="consent" value="(.+?)"/.exec(page.text) ?? [];
   if (!action)
     throw new Error(
       `This is no consent page: ${page.status} ${page.location ?? page.text.split('<main>').at(-1)}`,
     );
-  return send(shop, action, { user, headers, form: { consent, decision } });
+  const response = await send(shop, action, { user, headers, form: { consent, decision } });
+  verifiersByCode.set(/[?&]code=([^&]+)/.exec(response.location)?.[1], page.verifier ?? newestVerifier);
+  return response;
 }
+
+/** The `returnTo` that a redirect gives the log-in page. */
+export const returnToIn = ({ location }) => new URL(location, 'https://shop.example').searchParams.get('next');
+
+export const textOf = (page) => page.text.replace(/<style>[^]*<\/style>|<[^>]+>/g, '').replace(/\s+/g, ' ');
 
 /** What a redirect tells the client. */
 export const answerIn = ({ location }) => Object.fromEntries(new URL(location).searchParams);
@@ -73,7 +84,7 @@ export function askForToken(shop, { headers, ...form }) {
 }
 
 export function exchange(shop, clientId, code, form) {
-  const usual = { grant_type: 'authorization_code', code_verifier: VERIFIER, redirect_uri: REDIRECT_URI };
+  const usual = { grant_type: 'authorization_code', code_verifier: verifiersByCode.get(code) ?? VERIFIER, redirect_uri: REDIRECT_URI };
   return askForToken(shop, { ...usual, client_id: clientId, code, ...form });
 }
 

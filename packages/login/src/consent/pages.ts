@@ -6,6 +6,8 @@ export interface ConsentPageFields {
     readonly id: string;
     /** What the client calls itself, which nobody has checked. */
     readonly name: string;
+    /** The host of its metadata document, if it has one. That host is where its name comes from. */
+    readonly documentHost?: string | undefined;
     /** Where the browser goes next: a host, or an app's own scheme, such as `cursor://`. Always show it. */
     readonly redirectHost: string;
     /** Whether that is a program on the user's own device, which can claim any client's name. */
@@ -19,6 +21,10 @@ export interface ConsentPageFields {
   };
   /** What "Allow" grants, each with the app's words for it. */
   readonly scopes: readonly { readonly name: string; readonly description: string }[];
+  /** Says why the page is shown again, if the session changed before the user answered. */
+  readonly notice?: string | undefined;
+  /** What the option `switchUserUrl` gave, for a link. */
+  readonly switchUserUrl?: string | undefined;
   /** The markup of the form, with its two buttons. */
   readonly form: string;
 }
@@ -41,6 +47,7 @@ p { margin: 0 0 0.75rem; }
 ul { margin: 0 0 1.25rem; padding: 0; list-style: none; border: 1px solid var(--line); border-radius: 0.5rem; }
 li { padding: 0.625rem 0.875rem; }
 li + li { border-top: 1px solid var(--line); }
+a { color: var(--accent); }
 strong { color: var(--text); }
 .quiet { color: var(--quiet); }
 .note { padding: 0.75rem 0.875rem; background: var(--note); border-radius: 0.5rem; font-size: 0.9375rem; }
@@ -48,7 +55,7 @@ form { display: flex; gap: 0.75rem; margin-top: 1.5rem; }
 button { flex: 1; min-height: 2.875rem; font: inherit; font-weight: 600; cursor: pointer;
   color: inherit; background: none; border: 1px solid var(--edge); border-radius: 0.5rem; }
 button.main { color: var(--on-accent); background: var(--accent); border-color: var(--accent); }
-button:focus-visible { outline: 3px solid var(--accent); outline-offset: 2px; }
+:focus-visible { outline: 3px solid var(--accent); outline-offset: 2px; }
 `;
 
 /** Without `form-action`, which browsers also apply to the redirect that takes the user back to the client. */
@@ -74,6 +81,11 @@ export function htmlResponse(html: string, status = 200, policy: string = ANY_PA
   return new Response(html, { status, headers });
 }
 
+export function redirect(location: string): Response {
+  const ascii = location.replace(/[^\x21-\x7e]+/g, encodeURIComponent);
+  return new Response(null, { status: 303, headers: { location: ascii, 'cache-control': 'no-store' } });
+}
+
 function page(status: number, title: string, content: string): Response {
   const html = `<!doctype html>
 <html lang="en">
@@ -94,15 +106,8 @@ ${content}
   return htmlResponse(html, status, OWN_PAGE_POLICY);
 }
 
-export function consentForm(action: string, consent: string): string {
-  return `<form method="post" action="${escapeHtml(action)}">
-<input type="hidden" name="consent" value="${consent}">
-<button type="submit" name="decision" value="deny">Deny</button>
-<button type="submit" name="decision" value="allow" class="main">Allow</button>
-</form>`;
-}
-
-export function consentPage(appName: string, { client, user, scopes, form }: ConsentPageFields): Response {
+export function consentPage(appName: string, fields: ConsentPageFields): Response {
+  const { client, user, scopes, notice, switchUserUrl, form } = fields;
   const app = escapeHtml(appName);
   const subject = user.name === user.subject ? '' : ` (<bdi>${user.subject}</bdi>)`;
   const tenant = user.tenant === undefined ? '' : ` in <strong><bdi>${user.tenant}</bdi></strong>`;
@@ -113,12 +118,15 @@ export function consentPage(appName: string, { client, user, scopes, form }: Con
   return page(
     200,
     `Connect an app to ${app}`,
-    `<h1><bdi>${client.name}</bdi> wants to use your ${app} account</h1>
+    `${notice ? `<p class="note" role="alert">${notice}</p>` : ''}
+<h1><bdi>${client.name}</bdi> wants to use your ${app} account</h1>
 <p class="quiet">Signed in as <strong><bdi>${user.name}</bdi></strong>${subject}${tenant}</p>
+${switchUserUrl ? `<p><a href="${switchUserUrl}">Use another account</a></p>` : ''}
 <h2 id="abilities">It will be able to</h2>
 <ul aria-labelledby="abilities">
 ${abilities.map((ability) => `<li>${ability}</li>`).join('\n')}
 </ul>
+${client.documentHost ? `<p>Its name comes from <strong>${client.documentHost}</strong>.</p>` : ''}
 <p>You will return to <strong>${client.redirectHost}</strong>.</p>
 <p class="note">${warning} Go on only if you have just asked it to connect.</p>
 ${form}`,
@@ -126,19 +134,52 @@ ${form}`,
 }
 
 interface Problem {
-  readonly problem: string;
+  readonly status: number;
+  readonly text: string;
   readonly advice?: string;
-  /** For the client's developer. */
-  readonly detail?: string;
+  /** The words of the page's link, where it is given one. */
+  readonly action?: string;
 }
 
-export function errorPage(status: number, { problem, advice, detail }: Problem): Response {
+const ADD_AGAIN = 'Remove this server from the app, and add it again.';
+
+const PROBLEMS = {
+  invalid_request: { status: 400, text: 'The app sent a request that is not valid.', advice: ADD_AGAIN },
+  invalid_client: { status: 400, text: 'This server does not know the app that sent you here.', advice: ADD_AGAIN },
+  invalid_redirect_uri: {
+    status: 400,
+    text: 'The app wants you sent back to an address that it has not registered.',
+    advice: ADD_AGAIN,
+  },
+  expired: { status: 400, text: 'This request to connect has expired, or was not made here.' },
+  answered: {
+    status: 400,
+    text: 'This request to connect has already been answered.',
+    advice: 'Go back to the app. If it is not connected, connect again.',
+  },
+  usedTicket: { status: 400, text: 'This link works only once, and only for a minute.', action: 'Log in again' },
+  otherBrowser: { status: 403, text: 'This sign-in began in another browser, or this one blocks cookies.' },
+  otherSite: { status: 403, text: 'The form was sent from another site.' },
+  otherTenant: {
+    status: 403,
+    text: 'Your account is not part of this workspace.',
+    advice: 'Sign in with another account, and connect the app again.',
+    action: 'Use another account',
+  },
+  unavailable: { status: 503, text: 'Something went wrong on our side.', advice: 'Wait a moment, and reload this page.' },
+} satisfies Record<string, Problem>;
+
+export function errorPage(
+  problem: keyof typeof PROBLEMS,
+  { detail, link }: { detail?: string; link?: string | undefined } = {},
+): Response {
+  const { status, text, advice = 'Go back to the app, and connect again.', action }: Problem = PROBLEMS[problem];
   return page(
     status,
     'Could not connect the app',
     `<h1>Could not connect the app</h1>
-<p>${escapeHtml(problem)}</p>
-<p>${escapeHtml(advice ?? 'Go back to the app, and connect again.')}</p>
-${detail ? `<p class="quiet"><code>${escapeHtml(detail)}</code></p>` : ''}`,
+<p>${text}</p>
+<p>${link ? `<a href="${escapeHtml(link)}">${action}</a>` : advice}</p>
+${detail ? `<p class="quiet">${escapeHtml(detail)}</p>` : ''}`,
   );
 }

@@ -1,7 +1,7 @@
 import type { Logger, Replicas } from '#core';
-import type { Grant } from './grants.js';
-import { heldBy } from './holding.js';
-import { STEP_UP_TTL_MS } from './limits.js';
+import type { Grant } from '../grants.js';
+import { heldBy } from '../holding.js';
+import { STEP_UP_TTL_MS } from '../limits.js';
 
 /** Field: `scopes`, as JSON. */
 const stepUpKey = (grantId: string): string => `login:v1:step-up:${grantId}`;

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import { digest, type Replicas } from '#core';
-import { HELD_BY_ANYONE, heldBy } from './holding.js';
-import { IDLE_CLIENT_TTL_MS, UNUSED_CLIENT_TTL_MS } from './limits.js';
+import { HELD_BY_ANYONE, heldBy } from '../holding.js';
+import { IDLE_CLIENT_TTL_MS, MAX_CLIENT_NAME_LENGTH } from '../limits.js';
 
 /** All that is kept of a client. */
 export interface Client {
@@ -30,12 +30,15 @@ export function hashSecret(secret: string): string {
   return hash('sha256', secret, 'base64url');
 }
 
-/** Whether the id is the address of the client's metadata document. Ids that we make never look so. */
-export function isDocumentUrl(id: string): boolean {
-  return /^https:\/\//i.test(id);
+/** On one line, short, and without characters that are invisible or that reorder the text around them. */
+export function displayName({ name = '' }: Client): string {
+  const visible = Array.from(name.replace(/\s+/g, ' ').replace(/\p{C}/gu, '').trim());
+  if (visible.length === 0) return 'An unnamed app';
+  const isLong = visible.length > MAX_CLIENT_NAME_LENGTH;
+  return visible.slice(0, MAX_CLIENT_NAME_LENGTH).join('') + (isLong ? '…' : '');
 }
 
-/** The clients that a server has met, in its backend. */
+/** The clients that have registered themselves with a server, in its backend. */
 export class Clients {
   readonly #replicas: Replicas;
 
@@ -46,7 +49,7 @@ export class Clients {
   async register(client: Client): Promise<void> {
     const key = unusedKey(client.id);
     const unused: UnusedClient = { ...client, registeredAt: Date.now() };
-    await this.#replicas.write(key, client.id, JSON.stringify(unused), UNUSED_CLIENT_TTL_MS, HELD_BY_ANYONE);
+    await this.#replicas.write(key, client.id, JSON.stringify(unused), IDLE_CLIENT_TTL_MS, HELD_BY_ANYONE);
 
     const stored = [...(await this.#replicas.read(key)).values()];
     const newestFirst = stored
@@ -56,17 +59,19 @@ export class Clients {
     await Promise.all(surplus.map(({ id }) => this.#replicas.remove(key, id)));
   }
 
-  /** A user has approved the client, so it is kept for as long as their grant, and some more. */
-  async keep(client: Client, subject: string, grantTtlMs: number): Promise<void> {
+  /** A user has approved a client. If it is one of these, it is kept for as long as their grant, and some more. */
+  async keep(id: string, subject: string, grantTtlMs: number): Promise<void> {
+    const client = await this.find(id);
+    if (!client) return;
     const ttlMs = grantTtlMs + IDLE_CLIENT_TTL_MS;
     await this.#replicas.write(
-      approvedKey(client.id),
+      approvedKey(id),
       'client',
       JSON.stringify(client),
       ttlMs,
       heldBy(subject),
     );
-    await this.#replicas.remove(unusedKey(client.id), client.id);
+    await this.#replicas.remove(unusedKey(id), id);
   }
 
   async find(id: string): Promise<Client | undefined> {
@@ -80,5 +85,5 @@ export class Clients {
 }
 
 function hasExpired({ registeredAt }: UnusedClient): boolean {
-  return registeredAt + UNUSED_CLIENT_TTL_MS <= Date.now();
+  return registeredAt + IDLE_CLIENT_TTL_MS <= Date.now();
 }

@@ -1,7 +1,8 @@
+import { LRUCache } from 'lru-cache';
 import { deepFreeze, reportFault, waitAtMost, type Auth, type Replicas, type TokenVerifier } from '#core';
-import type { Grants } from './grants.js';
-import { ACCESS_TOKEN_TTL_MS, LOOK_UP_WAIT_MS } from './limits.js';
-import type { Sealed } from './sealed.js';
+import type { Grants } from '../grants.js';
+import { ACCESS_TOKEN_TTL_MS, LOOK_UP_WAIT_MS } from '../limits.js';
+import type { Sealed } from '../sealed.js';
 
 /** Room for about 10,000 tokens of a usual size. */
 const MAX_CHARACTERS = 4 * 1024 * 1024;
@@ -25,11 +26,12 @@ export class AccessTokens {
   readonly #sealed: Sealed;
   readonly #grants: Grants;
   readonly #isInMemory: boolean;
-  /** The oldest come first, and are also the first to expire. */
-  readonly #opened = new Map<string, Opened>();
+  readonly #opened = new LRUCache<string, Opened>({
+    maxSize: MAX_CHARACTERS,
+    sizeCalculation: (_opened, token) => token.length,
+  });
   /** By the claims, which are the one object that core passes on as it is. */
   readonly #grantIds = new WeakMap<object, string>();
-  #characters = 0;
   /** This replica has heard of every revocation of a token that was issued after this time. */
   #informedSince = Date.now();
 
@@ -41,13 +43,16 @@ export class AccessTokens {
     grants.onEndAll(({ subject }) => this.#doubt((caller) => caller.subject === subject));
   }
 
-  readonly verify: TokenVerifier = (token, context) => {
-    const opened = this.#opened.get(token) ?? this.#open(token);
-    if (!opened) return reportFault(context, 'It is not one that this server issued.');
-    return opened.lookUp
-      ? opened.lookUp.then(() => this.#judge(opened, context))
-      : this.#judge(opened, context);
-  };
+  /** Makes a mount's `verify`. A token that is none of ours goes to `other`, if there is one. */
+  verifier(other: TokenVerifier | undefined): TokenVerifier {
+    return (token, context) => {
+      const opened = this.#opened.get(token) ?? this.#open(token);
+      if (opened) return opened.lookUp?.then(() => this.#judge(opened, context)) ?? this.#judge(opened, context);
+      const isOurs = this.#sealed.open('refresh-token', token) ?? this.#sealed.open('code', token);
+      if (other && !isOurs) return other(token, context);
+      return reportFault(context, 'It is not one that this server issued.');
+    };
+  }
 
   /** The grant of a caller whom `verify` let in. */
   grantIdOf({ claims }: Auth): string | undefined {
@@ -71,7 +76,7 @@ export class AccessTokens {
     if (expiresAt <= Date.now()) return opened;
     const isNew = expiresAt - ACCESS_TOKEN_TTL_MS > this.#informedSince;
     if (this.#isInMemory || !isNew) opened.lookUp = this.#lookUp(opened);
-    this.#remember(token, opened);
+    this.#opened.set(token, opened);
     return opened;
   }
 
@@ -88,20 +93,6 @@ export class AccessTokens {
   /** Has the tokens of these callers looked up at their next use. */
   #doubt(matches: (caller: Auth) => boolean): void {
     this.#informedSince = Date.now();
-    for (const [token, { caller }] of this.#opened) if (matches(caller)) this.#forget(token);
-  }
-
-  #remember(token: string, opened: Opened): void {
-    this.#characters += token.length;
-    for (const [oldest, { expiresAt }] of this.#opened) {
-      if (this.#characters <= MAX_CHARACTERS && expiresAt > Date.now()) break;
-      this.#forget(oldest);
-    }
-    this.#opened.set(token, opened);
-  }
-
-  #forget(token: string): void {
-    this.#opened.delete(token);
-    this.#characters -= token.length;
+    for (const [token, { caller }] of [...this.#opened]) if (matches(caller)) this.#opened.delete(token);
   }
 }

@@ -1,0 +1,66 @@
+import { digest } from '#core';
+import { displayName } from '../clients/clients.js';
+import type { Grant } from '../grants.js';
+import { heldBy } from '../holding.js';
+import { CODE_TTL_MS, MARGIN_MS, SIGN_IN_TTL_MS } from '../limits.js';
+import type { Login } from '../state.js';
+import type { User } from '../user.js';
+import type { AuthorizationRequest } from './request.js';
+
+const DENIED = 'denied';
+
+/**
+ * A request has one answer, however often its page is shown: the first. This stores an answer unless there is one,
+ * and gives the one that counts, which is `DENIED` or a grant's id.
+ */
+function settle({ replicas }: Login, request: AuthorizationRequest, answer: string, owner: string): Promise<string> {
+  const key = `login:v1:answer:${digest([request.client.id, request.parameters.code_challenge])}`;
+  return replicas.claim(key, 'answer', answer, SIGN_IN_TTL_MS + MARGIN_MS, heldBy(owner));
+}
+
+/** Says whether the request is now denied. `owner` names the user who was shown the page. */
+export async function deny(login: Login, request: AuthorizationRequest, owner: string): Promise<boolean> {
+  return (await settle(login, request, DENIED, owner)) === DENIED;
+}
+
+/** Gives a code, or `undefined` if the request has another answer, or its client has already had the grant. */
+export async function allow(
+  login: Login,
+  request: AuthorizationRequest,
+  { subject, tenant, claims }: User,
+  { scopes, grantable }: Pick<Grant, 'scopes' | 'grantable'>,
+): Promise<string | undefined> {
+  const { settings, grants, clients, sealed } = login;
+  const { signIn, client, redirectUri, parameters } = request;
+  await clients.keep(client.id, subject, settings.grantTtlMs);
+  const createdAt = Date.now();
+  const terms = {
+    subject,
+    tenant,
+    resource: signIn.resource,
+    clientId: client.id,
+    clientName: displayName(client),
+    scopes,
+    grantable,
+    createdAt,
+    expiresAt: createdAt + settings.grantTtlMs,
+    codeChallenge: parameters.code_challenge,
+    redirectUri,
+  };
+  // The grant comes first, so that whoever loses the race finds the winner's.
+  const created = await grants.create(terms, claims);
+  const grantId = await settle(login, request, created.id, subject);
+  if (grantId !== created.id) {
+    await grants.discard(created);
+    if (!isSecondClick(await grants.find(grantId), created)) return undefined;
+  }
+  return sealed.seal('code', { grantId });
+}
+
+/** A browser drops the response to the first click of two, so the second needs a code for the first one's grant. */
+function isSecondClick(first: Grant | undefined, second: Grant): boolean {
+  if (!first || first.lastUse || first.createdAt + CODE_TTL_MS <= Date.now()) return false;
+  const essence = ({ subject, tenant, resource, redirectUri, scopes }: Grant): string =>
+    digest([subject, tenant, resource, redirectUri, scopes]);
+  return essence(first) === essence(second);
+}

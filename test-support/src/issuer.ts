@@ -24,9 +24,9 @@ export async function startIssuer() {
   const url = `http://127.0.0.1:${server.address().port}`;
   issuer.options = { issuer: url, jwksUrl: `${url}/jwks` };
   issuer.stop = () => new Promise((resolve) => server.close(resolve).closeAllConnections());
-  issuer.sign = (claims, { alg, kid, privateKey } = issuer.keys[0]) =>
+  issuer.sign = (claims, { alg, kid, typ, privateKey } = issuer.keys[0]) =>
     new SignJWT({ iss: url, aud: RESOURCE, sub: 'ada', exp: secondsFromNow(3600), ...claims })
-      .setProtectedHeader({ alg, kid })
+      .setProtectedHeader({ alg, kid, typ })
       .sign(privateKey);
   whenFinished(issuer.stop);
   return issuer;

@@ -20,7 +20,8 @@ export async function mockPublicHost(handler) {
   await once(server.listen(0, '127.0.0.1'), 'listening');
 
   const resolver = vi.spyOn(dns, 'lookup').mockImplementation((name, options, callback = options) => {
-    if (name === '127.0.0.1') return options.all ? callback(null, [{ address: name, family: 4 }]) : callback(null, name, 4);
+    if (name === '127.0.0.1')
+      return options.all ? callback(null, [{ address: name, family: 4 }]) : callback(null, name, 4);
     const found = host.addresses?.map((address) => ({ address, family: address.includes(':') ? 6 : 4 }));
     if (found) setImmediate(callback, found.length > 0 ? null : new Error('ENOTFOUND'), found);
   });

@@ -93,7 +93,10 @@ export async function guardedFetch(url: URL, options: GuardedRequest): Promise<G
   try {
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       // Packages such as global-agent replace `https.request` with one that overrides the agent.
-      const request = new http.ClientRequest({ ...urlToHttpOptions(url), method, headers, agent, signal }, resolve);
+      const request = new http.ClientRequest(
+        { ...urlToHttpOptions(url), method, headers, agent, signal },
+        resolve,
+      );
       request.on('error', reject).end(body);
     });
     return { status: response.statusCode!, headers: response.headers, body: await read(response, maxBytes) };
@@ -108,7 +111,8 @@ async function read(response: IncomingMessage, maxBytes: number): Promise<Buffer
   const chunks: Buffer[] = [];
   let bytes = 0;
   for await (const chunk of response as AsyncIterable<Buffer>) {
-    if ((bytes += chunk.length) > maxBytes) throw new FetchError(`its reply is longer than ${maxBytes} bytes`);
+    if ((bytes += chunk.length) > maxBytes)
+      throw new FetchError(`its reply is longer than ${maxBytes} bytes`);
     chunks.push(chunk);
   }
   return Buffer.concat(chunks);

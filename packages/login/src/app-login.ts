@@ -1,4 +1,12 @@
-import { ATTACH, toAuth, type AttachedAuth, type AuthHost, type AuthInput, type AuthProvider, type HostRequest } from '#core';
+import {
+  ATTACH,
+  toAuth,
+  type AttachedAuth,
+  type AuthHost,
+  type AuthInput,
+  type AuthProvider,
+  type HostRequest,
+} from '#core';
 import { Consent } from './consent/consent.js';
 import { fieldsOf, matches, type Grant, type GrantFilter } from './grants.js';
 import { readSettings, type AppLoginOptions } from './options.js';

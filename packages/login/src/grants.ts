@@ -27,7 +27,7 @@ export interface Terms {
   readonly grantable?: readonly string[] | undefined;
   readonly createdAt: number;
   readonly expiresAt: number;
-  /** What the client has to show with its code: the S256 challenge's verifier, and this URI. */
+  /** What the client has to show with its code: the S256 challenge's verifier, and this URI. An assertion's grant has neither. */
   readonly codeChallenge?: string | undefined;
   readonly redirectUri?: string | undefined;
 }
@@ -150,7 +150,13 @@ export class Grants {
    */
   async claimCode(grant: Grant, code: string): Promise<boolean> {
     const mine = `${digest(code)}:${randomId()}`;
-    const winner = await this.#replicas.claim(codeKey(grant.id), 'claimed', mine, UNCLAIMED_MS, heldBy(grant.subject));
+    const winner = await this.#replicas.claim(
+      codeKey(grant.id),
+      'claimed',
+      mine,
+      UNCLAIMED_MS,
+      heldBy(grant.subject),
+    );
     if (winner === mine) await this.recordUse(grant, -1);
     else if (winner.startsWith(digest(code))) await this.end([grant]);
     return winner === mine;

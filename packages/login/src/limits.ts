@@ -15,6 +15,8 @@ export const ROTATION_MS = 2 * MINUTE_MS;
 export const STEP_UP_TTL_MS = 10 * 1000;
 /** How long a user has to log in and to decide. */
 export const SIGN_IN_TTL_MS = 60 * MINUTE_MS;
+/** The latest expiry of an identity provider's assertion, since its id is stored until then. */
+export const MAX_ASSERTION_TTL_MS = DAY_MS;
 /** Added to the life of a record that must outlast a token, for slow requests and clocks that differ. */
 export const MARGIN_MS = 5 * MINUTE_MS;
 

@@ -1,4 +1,12 @@
-import { checkOptionNames, isObject, wholeNumber, type Auth, type AuthInput, type HostRequest, type TokenVerifier } from '#core';
+import {
+  checkOptionNames,
+  isObject,
+  wholeNumber,
+  type Auth,
+  type AuthInput,
+  type HostRequest,
+  type TokenVerifier,
+} from '#core';
 import { hashSecret, type Client } from './clients/clients.js';
 import { isRedirectUri, REDIRECT_URI_RULE } from './clients/redirect-uris.js';
 import { DEFAULT_GRANT_TTL_MS } from './limits.js';
@@ -12,10 +20,37 @@ export interface RegisteredClient {
   id: string;
   /** What the consent page calls it. */
   name: string;
-  /** HTTPS URLs, loopback ones, which then work on any port, or an app's own scheme. */
-  redirectUris: readonly string[];
+  /** HTTPS URLs, loopback ones, which then work on any port, or an app's own scheme. Default: none, which is enough for `enterprise`. */
+  redirectUris?: readonly string[];
   /** For a client that can keep one. It must then send it for each token. */
   secret?: string;
+}
+
+/** An identity provider whose assertions the app accepts. */
+export interface EnterpriseIssuer {
+  /** Where it publishes its keys. It is fetched as given, so check a URL that a customer has entered. */
+  jwksUrl: string | URL;
+  /** The tenant whose users it may sign in. Leave it out only if the app has no tenants. */
+  tenant?: string | number | null | undefined;
+}
+
+/** The claims of an assertion that has passed every check. */
+export interface AssertionClaims {
+  readonly iss: string;
+  /** The user's id, which is unique only within `iss`. */
+  readonly sub: string;
+  readonly jti: string;
+  readonly exp: number;
+  readonly scope?: string;
+  readonly [claim: string]: unknown;
+}
+
+/** Lets a customer's identity provider sign its users' clients in, with no consent page. */
+export interface EnterpriseOptions {
+  /** Gives the identity provider of this name, or `null`. The name comes from a client, and is not yet verified. */
+  issuer(iss: string): EnterpriseIssuer | null | undefined | Promise<EnterpriseIssuer | null | undefined>;
+  /** Gives the user whom an assertion names, or `null`. Their tenant must be the issuer's. */
+  identify(claims: AssertionClaims): MaybeCaller | Promise<MaybeCaller>;
 }
 
 /** The options of `appLogin`. */
@@ -51,6 +86,8 @@ export interface AppLoginOptions<Request = HostRequest> {
   consentPage?(fields: ConsentPageFields): string | Promise<string>;
   /** Clients that are registered beforehand. Others can still register themselves. */
   clients?: readonly RegisteredClient[];
+  /** Turns on the extension for enterprise-managed authorization. Default: off. */
+  enterprise?: EnterpriseOptions;
 }
 
 export interface Settings extends Pick<
@@ -58,6 +95,7 @@ export interface Settings extends Pick<
   'identify' | 'loginUrl' | 'switchUserUrl' | 'verify' | 'recheck' | 'consentPage'
 > {
   readonly scopes: Scopes;
+  readonly enterprise: EnterpriseOptions | undefined;
   readonly grantTtlMs: number;
   readonly clients: ReadonlyMap<string, Client>;
 }
@@ -75,6 +113,7 @@ const OPTIONS: readonly (keyof AppLoginOptions)[] = [
   'grantTtlMs',
   'consentPage',
   'clients',
+  'enterprise',
 ];
 
 function isText(value: unknown): value is string {
@@ -105,6 +144,7 @@ export function readSettings(options: AppLoginOptions<never>): Settings {
     verify,
     recheck,
     consentPage,
+    enterprise: options.enterprise && readEnterprise(options.enterprise),
     scopes: readScopes(options),
     grantTtlMs: wholeNumber('appLogin: grantTtlMs', options.grantTtlMs, DEFAULT_GRANT_TTL_MS),
     clients: readClients(options.clients ?? []),
@@ -128,14 +168,22 @@ function readScopes({
   throw new TypeError(`appLogin: no user could grant the required scope "${missing}". Add it to scopes.`);
 }
 
+function readEnterprise(enterprise: EnterpriseOptions): EnterpriseOptions {
+  checkOptionNames('appLogin: enterprise', enterprise, ['issuer', 'identify']);
+  if (typeof enterprise.issuer === 'function' && typeof enterprise.identify === 'function') return enterprise;
+  throw new TypeError('appLogin: enterprise needs two functions: issuer(iss) and identify(claims).');
+}
+
 function readClients(given: readonly RegisteredClient[]): Map<string, Client> {
   const clients = new Map<string, Client>();
   for (const client of given) {
     checkOptionNames('appLogin: a client', client, ['id', 'name', 'redirectUris', 'secret']);
-    const { id, name, redirectUris, secret } = client;
+    const { id, name, redirectUris = [], secret } = client;
     const hasBadSecret = secret !== undefined && !isText(secret);
     if (!isText(id) || !isText(name) || !Array.isArray(redirectUris) || hasBadSecret) {
-      throw new TypeError('appLogin: a client needs id, name and redirectUris, and no secret that is empty.');
+      throw new TypeError(
+        'appLogin: a client needs an id, a name, redirectUris as a list, and no secret that is empty.',
+      );
     }
     if (!redirectUris.every(isRedirectUri)) {
       throw new TypeError(`appLogin: the redirectUris of the client "${id}" must be ${REDIRECT_URI_RULE}.`);

@@ -1,6 +1,9 @@
 import { OAuthError } from '@node-oauth/oauth2-server';
 import { isSameUrl } from '#core';
 
+/** What every client may use. */
+export const GRANT_TYPES = ['authorization_code', 'refresh_token'];
+
 /** A request to one of our endpoints, and where it arrived. */
 export interface Visit {
   readonly request: Request;
@@ -25,7 +28,9 @@ export function fitsUrl(tenant: string | undefined, visit: Visit): boolean {
 
 /** As RFC 6749 says, an empty parameter counts as absent, and none but `resource` may come twice. */
 export function readParameters(text: string): Parameters {
-  const entries = [...new URLSearchParams(text)].filter(([name, value]) => name !== 'resource' && value !== '');
+  const entries = [...new URLSearchParams(text)].filter(
+    ([name, value]) => name !== 'resource' && value !== '',
+  );
   const parameters = Object.fromEntries(entries);
   if (Object.keys(parameters).length === entries.length) return parameters;
   throw oauthError('invalid_request', 'A parameter is given twice.');

@@ -8,6 +8,7 @@ import type { Visit } from './protocol.js';
 import { serverMetadata } from './server-metadata.js';
 import type { Login } from './state.js';
 import { revoke, token } from './tokens/endpoints.js';
+import { Enterprise } from './tokens/enterprise.js';
 
 type Handler = (visit: Visit) => Response | Promise<Response>;
 
@@ -34,16 +35,20 @@ export class Routes {
     const metadata: Route = {
       methods: { GET: ({ resource }) => Response.json(serverMetadata(resource, login.settings)) },
     };
+    const enterprise = login.settings.enterprise && new Enterprise(login, login.settings.enterprise);
     this.#routes = new Map([
       ...WELL_KNOWN.map((name): [string, Route] => [`/.well-known/${name}`, metadata]),
       [PATHS.keys, { methods: { GET: () => Response.json({ keys: [] }) } }],
       [PATHS.register, { methods: { POST: (visit) => register(login.clients, visit) } }],
-      [PATHS.token, { methods: { POST: (visit) => token(login, visit) } }],
+      [PATHS.token, { methods: { POST: (visit) => token(login, visit, enterprise) } }],
       [PATHS.revoke, { methods: { POST: (visit) => revoke(login, visit) } }],
       [PATHS.authorize, { isPage: true, methods: { GET: (visit) => consent.begin(visit) } }],
       [
         PATHS.consent,
-        { isPage: true, methods: { GET: (visit) => consent.resume(visit), POST: (visit) => consent.decide(visit) } },
+        {
+          isPage: true,
+          methods: { GET: (visit) => consent.resume(visit), POST: (visit) => consent.decide(visit) },
+        },
       ],
     ]);
   }

@@ -1,10 +1,11 @@
 import { AUTH_METHODS } from './clients/authentication.js';
 import type { Settings } from './options.js';
 import { issuerOf, PATHS } from './paths.js';
-import { GRANT_TYPES } from './tokens/endpoints.js';
+import { GRANT_TYPES } from './protocol.js';
+import { ID_JAG_PROFILE, JWT_BEARER } from './tokens/enterprise.js';
 
 /** The document of RFC 8414. */
-export function serverMetadata(resource: string, { scopes }: Settings): object {
+export function serverMetadata(resource: string, { scopes, enterprise }: Settings): object {
   const issuer = issuerOf(resource);
   return {
     issuer,
@@ -15,7 +16,8 @@ export function serverMetadata(resource: string, { scopes }: Settings): object {
     scopes_supported: scopes.names.length > 0 ? scopes.names : undefined,
     response_types_supported: ['code'],
     response_modes_supported: ['query'],
-    grant_types_supported: GRANT_TYPES,
+    grant_types_supported: enterprise ? [...GRANT_TYPES, JWT_BEARER] : GRANT_TYPES,
+    authorization_grant_profiles_supported: enterprise && [ID_JAG_PROFILE],
     code_challenge_methods_supported: ['S256'],
     token_endpoint_auth_methods_supported: AUTH_METHODS,
     revocation_endpoint_auth_methods_supported: AUTH_METHODS,

@@ -117,33 +117,32 @@ describe.skipIf(!programPath('chromium'))('in Chromium', () => {
         await expect(whoami()).rejects.toThrow('Unauthorized');
       },
     );
-
   });
 
-    test('mcp-remote signs in', async () => {
-      const { url } = await APPS[0].start();
-      const bridge = createRequire(import.meta.url).resolve('mcp-remote/dist/proxy.js');
-      const transport = new StdioClientTransport({
-        command: process.execPath,
-        args: [bridge, url, String(await freePort())],
-        // Without a PATH it finds no browser of its own to open.
-        env: { MCP_REMOTE_CONFIG_DIR: tempFolder('mcp-remote'), PATH: '' },
-        stderr: 'pipe',
-      });
-      let output = '';
-      transport.stderr.on('data', (chunk) => (output += chunk));
-      const client = new Client1({ name: 'desktop', version: '1.0.0' });
-      whenFinished(() => client.close());
-      const connected = client.connect(transport);
-
-      const visit = () => /by visiting:\s+(\S+)\s/.exec(output)?.[1];
-      await expect.poll(visit).toBeDefined();
-      const page = await newPage();
-      await logIn(page, visit());
-      await page.getByRole('button', { name: 'Allow' }).click();
-      await connected;
-      expect(jsonOf(await client.callTool({ name: 'whoami' })).subject).toBe('ada');
+  test('mcp-remote signs in', async () => {
+    const { url } = await APPS[0].start();
+    const bridge = createRequire(import.meta.url).resolve('mcp-remote/dist/proxy.js');
+    const transport = new StdioClientTransport({
+      command: process.execPath,
+      args: [bridge, url, String(await freePort())],
+      // Without a PATH it finds no browser of its own to open.
+      env: { MCP_REMOTE_CONFIG_DIR: tempFolder('mcp-remote'), PATH: '' },
+      stderr: 'pipe',
     });
+    let output = '';
+    transport.stderr.on('data', (chunk) => (output += chunk));
+    const client = new Client1({ name: 'desktop', version: '1.0.0' });
+    whenFinished(() => client.close());
+    const connected = client.connect(transport);
+
+    const visit = () => /by visiting:\s+(\S+)\s/.exec(output)?.[1];
+    await expect.poll(visit).toBeDefined();
+    const page = await newPage();
+    await logIn(page, visit());
+    await page.getByRole('button', { name: 'Allow' }).click();
+    await connected;
+    expect(jsonOf(await client.callTool({ name: 'whoami' })).subject).toBe('ada');
+  });
 
   test("the conformance suite's two scenarios for an authorization server pass", async () => {
     const clients = [{ id: 'suite', name: 'Suite', redirectUris: ['http://127.0.0.1/callback'] }];

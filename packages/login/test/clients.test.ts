@@ -76,11 +76,14 @@ describe('a client that registers itself', () => {
 
   test('that has a secret needs it to refresh and to revoke', async () => {
     const shop = await startShop();
-    const { client_id, client_secret } = (await register(shop, { token_endpoint_auth_method: undefined })).body;
+    const { client_id, client_secret } = (await register(shop, { token_endpoint_auth_method: undefined }))
+      .body;
     const { body } = await exchange(shop, client_id, await getCode(shop, client_id), { client_secret });
     const tokens = { ...body, client_id };
     expect((await refresh(shop, tokens)).error).toBe('invalid_client');
-    expect((await send(shop, '/mcp/oauth/revoke', { form: { client_id, token: body.access_token } })).status).toBe(401);
+    expect(
+      (await send(shop, '/mcp/oauth/revoke', { form: { client_id, token: body.access_token } })).status,
+    ).toBe(401);
     expect(await statusOf(shop, await refresh(shop, tokens, { client_secret }))).toBe(200);
   });
 

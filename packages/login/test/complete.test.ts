@@ -1,7 +1,17 @@
 import { appLogin } from 'mcp-mount/login';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { EXPRESS, FASTIFY } from '@mcp-mount/test-support/hosts';
-import { answerIn, authorize, call, exchange, newClient, press, returnToIn, send, textOf } from './support/flow.js';
+import {
+  answerIn,
+  authorize,
+  call,
+  exchange,
+  newClient,
+  press,
+  returnToIn,
+  send,
+  textOf,
+} from './support/flow.js';
 import { ADA, loginUrl, MINUTE, pass, recheck, startShop } from './support/shop.js';
 
 afterEach(() => vi.useRealTimers());
@@ -11,7 +21,12 @@ async function begin(shop, headers) {
   const clientId = await newClient(shop);
   const visit = await authorize(shop, clientId, { user: null, headers });
   const cookies = visit.headers['set-cookie'];
-  return { clientId, cookies, returnTo: returnToIn(visit), headers: { cookie: cookies.at(-1).split(';')[0] } };
+  return {
+    clientId,
+    cookies,
+    returnTo: returnToIn(visit),
+    headers: { cookie: cookies.at(-1).split(';')[0] },
+  };
 }
 
 const startSpa = (options) => startShop({ identify: undefined, ...options });
@@ -34,7 +49,10 @@ describe('login.complete', () => {
     const shop = await startSpa();
     const { returnTo, headers } = await begin(shop);
     pass(0);
-    const [first, second] = [await shop.login.complete(returnTo, ADA), await shop.login.complete(returnTo, ADA)];
+    const [first, second] = [
+      await shop.login.complete(returnTo, ADA),
+      await shop.login.complete(returnTo, ADA),
+    ];
     pass(MINUTE - 1);
     const pages = await Promise.all([1, 2, 3].map(() => send(shop, first, { headers })));
     expect(pages.map(({ status }) => status).sort((a, b) => a - b)).toEqual([200, 400, 400]);
@@ -84,8 +102,16 @@ describe('login.complete', () => {
   });
 
   test.each([
-    [FASTIFY.name, FASTIFY, (app) => app.addHook('onRequest', async (_, reply) => void reply.header('set-cookie', 'own=1'))],
-    [EXPRESS.name, EXPRESS, (app) => app.use((_, response, next) => (response.setHeader('set-cookie', 'own=1'), next()))],
+    [
+      FASTIFY.name,
+      FASTIFY,
+      (app) => app.addHook('onRequest', async (_, reply) => void reply.header('set-cookie', 'own=1')),
+    ],
+    [
+      EXPRESS.name,
+      EXPRESS,
+      (app) => app.use((_, response, next) => (response.setHeader('set-cookie', 'own=1'), next())),
+    ],
   ])("has a guarded cookie that goes beside the app's own on %s", async (_name, host, before) => {
     const { cookies } = await begin(await startSpa({ host, mount: { before } }));
     expect(cookies).toEqual(['own=1', expect.stringMatching(/^__Host-.+; HttpOnly; SameSite=Lax; Secure$/)]);

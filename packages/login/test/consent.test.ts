@@ -132,7 +132,11 @@ describe('the consent page', () => {
   test("can be the app's own, which gets escaped text", async () => {
     const consentPage = vi.fn(async ({ form }) => `<h1>Ours</h1>${form}`);
     const user = { subject: '<ada>', tenant: "o'neil", claims: { email: 'a&b@shop.example' } };
-    const options = { consentPage, switchUserUrl: () => '/logout?a&b', scopes: { '<all>': 'See <b>everything</b>' } };
+    const options = {
+      consentPage,
+      switchUserUrl: () => '/logout?a&b',
+      scopes: { '<all>': 'See <b>everything</b>' },
+    };
     const { shop, clientId, page } = await openPage(options, { client_name: '<i>' }, { user });
     expect(consentPage).toHaveBeenCalledWith({
       client: { id: clientId, name: '&lt;i&gt;', redirectHost: '127.0.0.1:7777', isLocal: true },
@@ -154,7 +158,9 @@ describe('the consent page', () => {
   test('offers another account, with a way back to the same request', async () => {
     const switchUserUrl = (returnTo) => `/logout?a="b"&next=${encodeURIComponent(returnTo)}`;
     const { shop, clientId, page } = await openPage({ switchUserUrl });
-    const [, next] = /<a href="\/logout\?a=&quot;b&quot;&amp;next=(.+?)">Use another account</.exec(page.text);
+    const [, next] = /<a href="\/logout\?a=&quot;b&quot;&amp;next=(.+?)">Use another account</.exec(
+      page.text,
+    );
     const again = await send(shop, decodeURIComponent(next), { user: BOB });
     const { code } = answerIn(await press(shop, again, 'allow', { user: BOB }));
     expect((await call(shop, (await exchange(shop, clientId, code)).body)).caller).toMatchObject(BOB);
@@ -225,7 +231,11 @@ describe('an answer', () => {
 });
 
 describe('a request has one answer:', () => {
-  const ANSWERED = { status: 400, location: undefined, text: expect.stringContaining('already been answered') };
+  const ANSWERED = {
+    status: 400,
+    location: undefined,
+    text: expect.stringContaining('already been answered'),
+  };
 
   /** The same request in two tabs. */
   async function openTwice(parameters) {
@@ -234,26 +244,35 @@ describe('a request has one answer:', () => {
     return { shop, clientId, page, other };
   }
 
-  test.each([0, 1])('both clicks of a double click reach the client, and code %i gets the one grant', async (first) => {
-    const { shop, clientId, page } = await openPage();
-    const clicks = await Promise.all([press(shop, page, 'allow'), press(shop, page, 'allow')]);
-    const codes = clicks.map((click) => answerIn(click).code);
-    const tokens = (await exchange(shop, clientId, codes[first])).body;
-    expect((await exchange(shop, clientId, codes[1 - first])).body.error).toBe('invalid_grant');
-    expect(await statusOf(shop, tokens)).toBe(200);
-  });
+  test.each([0, 1])(
+    'both clicks of a double click reach the client, and code %i gets the one grant',
+    async (first) => {
+      const { shop, clientId, page } = await openPage();
+      const clicks = await Promise.all([press(shop, page, 'allow'), press(shop, page, 'allow')]);
+      const codes = clicks.map((click) => answerIn(click).code);
+      const tokens = (await exchange(shop, clientId, codes[first])).body;
+      expect((await exchange(shop, clientId, codes[1 - first])).body.error).toBe('invalid_grant');
+      expect(await statusOf(shop, tokens)).toBe(200);
+    },
+  );
 
-  test.each(['allow', 'deny'])('%s in another tab changes nothing once the client has its tokens', async (decision) => {
-    const { shop, clientId, page, other } = await openTwice();
-    const tokens = (await exchange(shop, clientId, answerIn(await press(shop, page, 'allow')).code)).body;
-    expect(await press(shop, other, decision)).toMatchObject(ANSWERED);
-    expect(await statusOf(shop, tokens)).toBe(200);
-  });
+  test.each(['allow', 'deny'])(
+    '%s in another tab changes nothing once the client has its tokens',
+    async (decision) => {
+      const { shop, clientId, page, other } = await openTwice();
+      const tokens = (await exchange(shop, clientId, answerIn(await press(shop, page, 'allow')).code)).body;
+      expect(await press(shop, other, decision)).toMatchObject(ANSWERED);
+      expect(await statusOf(shop, tokens)).toBe(200);
+    },
+  );
 
   test('allow after deny grants nothing, and deny again reaches the client', async () => {
     const { shop, page, other } = await openTwice();
     await press(shop, page, 'deny');
-    expect([await press(shop, page, 'allow'), await press(shop, other, 'allow')]).toMatchObject([ANSWERED, ANSWERED]);
+    expect([await press(shop, page, 'allow'), await press(shop, other, 'allow')]).toMatchObject([
+      ANSWERED,
+      ANSWERED,
+    ]);
     expect(answerIn(await press(shop, other, 'deny')).error).toBe('access_denied');
   });
 
@@ -295,14 +314,17 @@ describe('a request that is not valid', () => {
     [{ response_type: 'token' }, 'unsupported_response_type'],
     [{ resource: 'https://shop.example/other' }, 'invalid_target'],
     [{ prompt: 'none' }, 'consent_required'],
-  ])('with %j is %s, and goes back only to a client that the app has registered', async (parameters, error) => {
-    const clients = [{ id: 'reports', name: 'Reports', redirectUris: [REDIRECT_URI] }];
-    const { shop, page } = await openPage({ clients }, {}, { ...parameters, user: null });
-    expect(page).toMatchObject({ status: 400, ...ERROR_PAGE });
-    expect(textOf(page)).toContain(error);
-    const answer = answerIn(await authorize(shop, 'reports', parameters));
-    expect(answer).toMatchObject({ error, state: 'the state', iss: shop.resource });
-  });
+  ])(
+    'with %j is %s, and goes back only to a client that the app has registered',
+    async (parameters, error) => {
+      const clients = [{ id: 'reports', name: 'Reports', redirectUris: [REDIRECT_URI] }];
+      const { shop, page } = await openPage({ clients }, {}, { ...parameters, user: null });
+      expect(page).toMatchObject({ status: 400, ...ERROR_PAGE });
+      expect(textOf(page)).toContain(error);
+      const answer = answerIn(await authorize(shop, 'reports', parameters));
+      expect(answer).toMatchObject({ error, state: 'the state', iss: shop.resource });
+    },
+  );
 
   test('with a parameter given twice gets a page', async () => {
     const { shop, clientId } = await openPage();

@@ -64,7 +64,11 @@ describe('a client with a metadata document', () => {
     const { host, shop } = await start(handler);
     const page = await authorize(shop, clientId);
     expect(page).toMatchObject({ ...REFUSED, text: expect.stringContaining(cause) });
-    expect(shop.logger.lines.at(-1)).toMatchObject({ level: 'warn', clientId, message: expect.stringContaining(cause) });
+    expect(shop.logger.lines.at(-1)).toMatchObject({
+      level: 'warn',
+      clientId,
+      message: expect.stringContaining(cause),
+    });
     expect(host.requests).toEqual([clientId]);
   });
 
@@ -94,11 +98,16 @@ describe('a client with a metadata document', () => {
 
   test('is not fetched from a special-use address, by number or by name', async () => {
     const { host, shop } = await start();
-    const v4 = '0.0.0.0 10.1.2.3 100.64.0.1 127.0.0.2 169.254.1.1 172.31.0.1 192.168.0.1 224.0.0.1'.split(' ');
+    const v4 = '0.0.0.0 10.1.2.3 100.64.0.1 127.0.0.2 169.254.1.1 172.31.0.1 192.168.0.1 224.0.0.1'.split(
+      ' ',
+    );
     const v6 = ':: ::1 ::ffff:a00:1 64:ff9b::a00:1 2002:a00:1:: fd00::1 fe80::1 ff02::1'.split(' ');
     const refusalOf = async (id) => /no public address/.exec((await authorize(shop, id)).text)?.[0];
     for (const address of [...v4, ...v6.map((each) => `[${each}]`)])
-      expect([address, await refusalOf(`https://${address}/client.json`)]).toEqual([address, 'no public address']);
+      expect([address, await refusalOf(`https://${address}/client.json`)]).toEqual([
+        address,
+        'no public address',
+      ]);
     for (const addresses of [[], ...[...v4, ...v6].map((address) => [PUBLIC_ADDRESS, address])]) {
       host.addresses = addresses;
       expect([addresses, await refusalOf(clientId)]).toEqual([addresses, 'no public address']);

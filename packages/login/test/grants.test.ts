@@ -59,7 +59,10 @@ test.each(['grants', 'revoke'])('%s() does not guess the tenant of a subject who
 test('a user whose tenant is an object cannot sign in, and the log says why', async () => {
   const shop = await startShop();
   const page = await authorize(shop, await newClient(shop), { user: { ...ADA, tenant: { id: 1 } } });
-  expect([page.status, shop.logger.lines.at(-1).err.message]).toEqual([503, expect.stringContaining('tenant')]);
+  expect([page.status, shop.logger.lines.at(-1).err.message]).toEqual([
+    503,
+    expect.stringContaining('tenant'),
+  ]);
 });
 
 describe('revoke()', () => {

@@ -113,7 +113,9 @@ describe.skipIf(!programPath('redis-server'))('on Redis', () => {
       expect([typeof secret, JSON.stringify(records).includes(secret)]).toEqual(['string', false]);
     }
     const kinds = Object.keys(records).map((key) => /login:v1:([\w-]+):/.exec(key)[1]);
-    expect(new Set(kinds)).toEqual(new Set(['answer', 'client', 'code', 'grant', 'revoked', 'unused-clients', 'user']));
+    expect(new Set(kinds)).toEqual(
+      new Set(['answer', 'client', 'code', 'grant', 'revoked', 'unused-clients', 'user']),
+    );
     for (const key of Object.keys(records)) expect(await admin.pttl(key)).toBeGreaterThan(0);
   });
 

@@ -105,15 +105,17 @@ describe('a code', () => {
     expect(await statusOf(shop, tokens)).toBe(401);
   });
 
-  test.each([undefined, 'HTTPS://Shop.Example:443/mcp/', 'https://shop.example/mcp?utm_source=x', 'https://shop.example'])(
-    'may be asked for the resource %s',
-    async (resource) => {
-      const shop = await startShop();
-      const clientId = await newClient(shop);
-      const code = await getCode(shop, clientId, { resource });
-      expect(await statusOf(shop, (await exchange(shop, clientId, code, { resource })).body)).toBe(200);
-    },
-  );
+  test.each([
+    undefined,
+    'HTTPS://Shop.Example:443/mcp/',
+    'https://shop.example/mcp?utm_source=x',
+    'https://shop.example',
+  ])('may be asked for the resource %s', async (resource) => {
+    const shop = await startShop();
+    const clientId = await newClient(shop);
+    const code = await getCode(shop, clientId, { resource });
+    expect(await statusOf(shop, (await exchange(shop, clientId, code, { resource })).body)).toBe(200);
+  });
 });
 
 describe('an access token', () => {
@@ -171,19 +173,22 @@ describe('a refresh token', () => {
     }
   });
 
-  test.each([35_000, -35_000, 2 * MINUTE])('and its successor both give that successor %i ms later', async (ms) => {
-    const shop = await startShop();
-    pass(0);
-    const old = await signIn(shop);
-    const next = await refresh(shop, old);
-    pass(ms);
-    for (const tokens of [old, next, old]) {
-      const answer = await refresh(shop, tokens);
-      expect([answer.refresh_token, await statusOf(shop, answer)]).toEqual([next.refresh_token, 200]);
-    }
-    pass(DAY);
-    expect(await statusOf(shop, await refresh(shop, next))).toBe(200);
-  });
+  test.each([35_000, -35_000, 2 * MINUTE])(
+    'and its successor both give that successor %i ms later',
+    async (ms) => {
+      const shop = await startShop();
+      pass(0);
+      const old = await signIn(shop);
+      const next = await refresh(shop, old);
+      pass(ms);
+      for (const tokens of [old, next, old]) {
+        const answer = await refresh(shop, tokens);
+        expect([answer.refresh_token, await statusOf(shop, answer)]).toEqual([next.refresh_token, 200]);
+      }
+      pass(DAY);
+      expect(await statusOf(shop, await refresh(shop, next))).toBe(200);
+    },
+  );
 
   test('that comes again after two minutes ends the grant, however often it was retried', async () => {
     const shop = await startShop();

@@ -36,7 +36,11 @@ export class Sealer {
 
   /** Gives the same token for the same text, on every replica. The IV is derived from the text, so no two texts share one. */
   sealStably(purpose: Purpose, text: string): string {
-    return this.#encrypt(purpose, text, Buffer.from(hkdfSync('sha256', this.#keys[0]!, text, purpose, IV_BYTES)));
+    return this.#encrypt(
+      purpose,
+      text,
+      Buffer.from(hkdfSync('sha256', this.#keys[0]!, text, purpose, IV_BYTES)),
+    );
   }
 
   #encrypt(purpose: Purpose, text: string, iv: Buffer): string {

@@ -64,13 +64,7 @@ export class Clients {
     const client = await this.find(id);
     if (!client) return;
     const ttlMs = grantTtlMs + IDLE_CLIENT_TTL_MS;
-    await this.#replicas.write(
-      approvedKey(id),
-      'client',
-      JSON.stringify(client),
-      ttlMs,
-      heldBy(subject),
-    );
+    await this.#replicas.write(approvedKey(id), 'client', JSON.stringify(client), ttlMs, heldBy(subject));
     await this.#replicas.remove(unusedKey(id), id);
   }
 

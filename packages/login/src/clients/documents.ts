@@ -31,7 +31,8 @@ export class Documents {
       return await this.#fetch(id);
     } catch (err) {
       const clientId = id.slice(0, MAX_CLIENT_ID_LENGTH);
-      const cause = err instanceof FetchError ? `It could not be fetched: ${err.message}.` : (err as Error).message;
+      const cause =
+        err instanceof FetchError ? `It could not be fetched: ${err.message}.` : (err as Error).message;
       this.#log.warn({ err, clientId }, `appLogin could not use a client's metadata document. ${cause}`);
       throw oauthError('invalid_client', `The metadata document at ${clientId} cannot be used. ${cause}`);
     }
@@ -46,8 +47,12 @@ export class Documents {
     if (status !== 200) throw new Error(`Its server answered with the status ${status}.`);
     const metadata = await parseMetadata(new Response(body));
     if (metadata.client_id !== id) throw new Error('Its client_id must be its own URL.');
-    const methods = [metadata.token_endpoint_auth_method || 'none', metadata.token_endpoint_auth_methods_supported];
-    if (!methods.flat().includes('none')) throw new Error('It must allow the token_endpoint_auth_method "none".');
+    const methods = [
+      metadata.token_endpoint_auth_method || 'none',
+      metadata.token_endpoint_auth_methods_supported,
+    ];
+    if (!methods.flat().includes('none'))
+      throw new Error('It must allow the token_endpoint_auth_method "none".');
 
     const client = clientOf(id, metadata);
     const maxAge = Number(/\bmax-age=(\d+)/.exec(headers['cache-control'] ?? '')?.[1] ?? 0);

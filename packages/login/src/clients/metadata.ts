@@ -22,6 +22,9 @@ export function clientOf(id: string, metadata: JsonObject): Client {
   if (!Array.isArray(redirectUris) || !redirectUris.every(isRedirectUri)) {
     throw oauthError('invalid_redirect_uri', `redirect_uris must be a list of ${REDIRECT_URI_RULE}.`);
   }
-  if (Buffer.byteLength(JSON.stringify([name, redirectUris])) <= MAX_CLIENT_BYTES) return { id, name, redirectUris };
-  throw invalidMetadata(`client_name and redirect_uris must together take at most ${MAX_CLIENT_BYTES} bytes.`);
+  if (Buffer.byteLength(JSON.stringify([name, redirectUris])) <= MAX_CLIENT_BYTES)
+    return { id, name, redirectUris };
+  throw invalidMetadata(
+    `client_name and redirect_uris must together take at most ${MAX_CLIENT_BYTES} bytes.`,
+  );
 }

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { randomId } from '#core';
-import { oauthError, type Visit } from '../protocol.js';
+import { GRANT_TYPES, oauthError, type Visit } from '../protocol.js';
 import { AUTH_METHODS } from './authentication.js';
 import { hashSecret, type Clients } from './clients.js';
 import { clientOf, invalidMetadata, parseMetadata } from './metadata.js';
@@ -9,7 +9,8 @@ import { clientOf, invalidMetadata, parseMetadata } from './metadata.js';
 export async function register(clients: Clients, { request }: Visit): Promise<Response> {
   const metadata = await parseMetadata(request);
   const client = clientOf(randomId(), metadata);
-  if (client.redirectUris.length === 0) throw oauthError('invalid_redirect_uri', 'redirect_uris must not be empty.');
+  if (client.redirectUris.length === 0)
+    throw oauthError('invalid_redirect_uri', 'redirect_uris must not be empty.');
   const method = metadata.token_endpoint_auth_method || 'client_secret_basic';
   if (!AUTH_METHODS.includes(method as string)) {
     throw invalidMetadata(`token_endpoint_auth_method must be one of ${AUTH_METHODS.join(', ')}.`);
@@ -24,7 +25,7 @@ export async function register(clients: Clients, { request }: Visit): Promise<Re
     client_name: client.name,
     redirect_uris: client.redirectUris,
     token_endpoint_auth_method: method,
-    grant_types: ['authorization_code', 'refresh_token'],
+    grant_types: GRANT_TYPES,
     response_types: ['code'],
   };
   return Response.json(registered, { status: 201 });

@@ -13,7 +13,12 @@ const DENIED = 'denied';
  * A request has one answer, however often its page is shown: the first. This stores an answer unless there is one,
  * and gives the one that counts, which is `DENIED` or a grant's id.
  */
-function settle({ replicas }: Login, request: AuthorizationRequest, answer: string, owner: string): Promise<string> {
+function settle(
+  { replicas }: Login,
+  request: AuthorizationRequest,
+  answer: string,
+  owner: string,
+): Promise<string> {
   const key = `login:v1:answer:${digest([request.client.id, request.parameters.code_challenge])}`;
   return replicas.claim(key, 'answer', answer, SIGN_IN_TTL_MS + MARGIN_MS, heldBy(owner));
 }

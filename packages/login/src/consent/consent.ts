@@ -1,7 +1,7 @@
 import { OAuthError } from '@node-oauth/oauth2-server';
 import { digest, isHostRefusal, randomId, type AuthInput } from '#core';
-import { heldBy } from '../holding.js';
-import { MARGIN_MS, SIGN_IN_TTL_MS, TICKET_TTL_MS } from '../limits.js';
+import { SIGN_IN_TTL_MS, TICKET_TTL_MS } from '../limits.js';
+import { isFirstUse } from '../once.js';
 import { consentPath } from '../paths.js';
 import { fitsUrl, type Visit } from '../protocol.js';
 import type { SignIn, Visitor } from '../sealed.js';
@@ -60,18 +60,15 @@ export class Consent {
 
   /** The user is back from the app's log-in, at `returnTo` or at the URL that `complete` gave. */
   async resume(visit: Visit): Promise<Response> {
-    const { sealed, replicas } = this.#login;
+    const { sealed } = this.#login;
     const query = new URL(visit.request.url).searchParams;
     const ticket = sealed.open('ticket', query.get('ticket'));
     const signIn = ticket?.signIn ?? sealed.open('sign-in', query.get('request'));
     if (!isCurrent(signIn, visit)) return errorPage('expired');
     if (ticket) {
       if (!isFromBrowser(visit, signIn.browser)) return errorPage('otherBrowser');
-      const [key, mine] = [`login:v1:ticket:${ticket.id}`, randomId()];
-      const isFirstUse =
-        ticket.expiresAt > Date.now() &&
-        (await replicas.claim(key, 'used', mine, TICKET_TTL_MS + MARGIN_MS, heldBy(ticket.vouched.subject))) === mine;
-      if (!isFirstUse) return errorPage('usedTicket', { link: this.#returnTo(signIn) });
+      if (!(await isFirstUse(this.#login, `ticket:${ticket.id}`, ticket.expiresAt, ticket.vouched)))
+        return errorPage('usedTicket', { link: this.#returnTo(signIn) });
     }
     return this.#ask(visit, await readRequest(this.#login, signIn), ticket?.vouched);
   }
@@ -94,7 +91,8 @@ export class Consent {
     if (!visitor) return this.#toLogIn({ ...signIn, changed: 'session' });
     const scopes = this.#scopesFor(request, visitor);
     if (digestOf(visitor) !== shownUser) return redirect(this.#returnTo({ ...signIn, changed: 'user' }));
-    if (digest(scopes) !== digest(shownScopes)) return redirect(this.#returnTo({ ...signIn, changed: 'scopes' }));
+    if (digest(scopes) !== digest(shownScopes))
+      return redirect(this.#returnTo({ ...signIn, changed: 'scopes' }));
     const code = await allow(this.#login, request, visitor, { scopes, grantable: visitor.grantable });
     return code ? redirect(answerUrl(request, { code })) : errorPage('answered');
   }
@@ -112,7 +110,9 @@ export class Consent {
     const scopes = this.#scopesFor(request, visitor);
     const token = sealed.seal('consent', { ...signIn, user: digestOf(visitor), scopes, vouched });
     const fields = consentFields(settings, { request, user: visitor, scopes, token, changed, switchUserUrl });
-    return settings.consentPage ? htmlResponse(await settings.consentPage(fields)) : consentPage(serverName, fields);
+    return settings.consentPage
+      ? htmlResponse(await settings.consentPage(fields))
+      : consentPage(serverName, fields);
   }
 
   /** As for a mount's own `identify`, a throw with the status 400 or 401 means that nobody is logged in. */

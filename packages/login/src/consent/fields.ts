@@ -11,7 +11,8 @@ import type { AuthorizationRequest } from './request.js';
 const NOTICES = {
   session: 'You were logged out before you answered, so nothing was allowed. Please answer again.',
   user: 'Another account has logged in since this page was shown, so nothing was allowed. Please answer again.',
-  scopes: 'Your permissions have changed since this page was shown, so nothing was allowed. Please answer again.',
+  scopes:
+    'Your permissions have changed since this page was shown, so nothing was allowed. Please answer again.',
 };
 
 interface Question {

@@ -145,7 +145,11 @@ const ADD_AGAIN = 'Remove this server from the app, and add it again.';
 
 const PROBLEMS = {
   invalid_request: { status: 400, text: 'The app sent a request that is not valid.', advice: ADD_AGAIN },
-  invalid_client: { status: 400, text: 'This server does not know the app that sent you here.', advice: ADD_AGAIN },
+  invalid_client: {
+    status: 400,
+    text: 'This server does not know the app that sent you here.',
+    advice: ADD_AGAIN,
+  },
   invalid_redirect_uri: {
     status: 400,
     text: 'The app wants you sent back to an address that it has not registered.',
@@ -157,7 +161,11 @@ const PROBLEMS = {
     text: 'This request to connect has already been answered.',
     advice: 'Go back to the app. If it is not connected, connect again.',
   },
-  usedTicket: { status: 400, text: 'This link works only once, and only for a minute.', action: 'Log in again' },
+  usedTicket: {
+    status: 400,
+    text: 'This link works only once, and only for a minute.',
+    action: 'Log in again',
+  },
   otherBrowser: { status: 403, text: 'This sign-in began in another browser, or this one blocks cookies.' },
   otherSite: { status: 403, text: 'The form was sent from another site.' },
   otherTenant: {
@@ -166,14 +174,23 @@ const PROBLEMS = {
     advice: 'Sign in with another account, and connect the app again.',
     action: 'Use another account',
   },
-  unavailable: { status: 503, text: 'Something went wrong on our side.', advice: 'Wait a moment, and reload this page.' },
+  unavailable: {
+    status: 503,
+    text: 'Something went wrong on our side.',
+    advice: 'Wait a moment, and reload this page.',
+  },
 } satisfies Record<string, Problem>;
 
 export function errorPage(
   problem: keyof typeof PROBLEMS,
   { detail, link }: { detail?: string; link?: string | undefined } = {},
 ): Response {
-  const { status, text, advice = 'Go back to the app, and connect again.', action }: Problem = PROBLEMS[problem];
+  const {
+    status,
+    text,
+    advice = 'Go back to the app, and connect again.',
+    action,
+  }: Problem = PROBLEMS[problem];
   return page(
     status,
     'Could not connect the app',

@@ -19,13 +19,15 @@ export async function readRequest(login: Login, signIn: SignIn): Promise<Authori
   const client = await findClient(login, parameters.client_id);
   const [first, second] = client.redirectUris;
   const redirectUri = parameters.redirect_uri ?? (second === undefined ? first : undefined);
-  if (redirectUri && isRegistered(redirectUri, client.redirectUris)) return { signIn, client, redirectUri, parameters };
+  if (redirectUri && isRegistered(redirectUri, client.redirectUris))
+    return { signIn, client, redirectUri, parameters };
   throw oauthError('invalid_redirect_uri', "redirect_uri must be one of the client's redirect_uris.");
 }
 
 async function findClient({ settings, clients, documents }: Login, id: string | undefined): Promise<Client> {
   if (!id) throw oauthError('invalid_request', 'Missing parameter: client_id');
-  const client = settings.clients.get(id) ?? (await (isDocumentUrl(id) ? documents.read(id) : clients.find(id)));
+  const client =
+    settings.clients.get(id) ?? (await (isDocumentUrl(id) ? documents.read(id) : clients.find(id)));
   if (client) return client;
   throw oauthError('invalid_client', 'No client is registered under this client_id.');
 }

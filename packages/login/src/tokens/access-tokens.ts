@@ -47,7 +47,8 @@ export class AccessTokens {
   verifier(other: TokenVerifier | undefined): TokenVerifier {
     return (token, context) => {
       const opened = this.#opened.get(token) ?? this.#open(token);
-      if (opened) return opened.lookUp?.then(() => this.#judge(opened, context)) ?? this.#judge(opened, context);
+      if (opened)
+        return opened.lookUp?.then(() => this.#judge(opened, context)) ?? this.#judge(opened, context);
       const isOurs = this.#sealed.open('refresh-token', token) ?? this.#sealed.open('code', token);
       if (other && !isOurs) return other(token, context);
       return reportFault(context, 'It is not one that this server issued.');
@@ -93,6 +94,7 @@ export class AccessTokens {
   /** Has the tokens of these callers looked up at their next use. */
   #doubt(matches: (caller: Auth) => boolean): void {
     this.#informedSince = Date.now();
-    for (const [token, { caller }] of [...this.#opened]) if (matches(caller)) this.#opened.delete(token);
+    const doubted = [...this.#opened].filter(([, { caller }]) => matches(caller));
+    for (const [token] of doubted) this.#opened.delete(token);
   }
 }

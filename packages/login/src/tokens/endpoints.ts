@@ -2,18 +2,19 @@ import OAuth2Server from '@node-oauth/oauth2-server';
 import { authenticate } from '../clients/authentication.js';
 import type { Grant } from '../grants.js';
 import { CODE_TTL_MS } from '../limits.js';
-import { fitsUrl, oauthError, readForm, type Parameters, type Visit } from '../protocol.js';
+import { fitsUrl, GRANT_TYPES, oauthError, readForm, type Parameters, type Visit } from '../protocol.js';
 import type { GrantReference } from '../sealed.js';
 import type { Login } from '../state.js';
+import { JWT_BEARER, type Enterprise } from './enterprise.js';
 import { issue, type Tokens } from './issue.js';
 import { refresh } from './refresh.js';
 
-export const GRANT_TYPES = ['authorization_code', 'refresh_token'];
-
 /** The token endpoint. oauth2-server checks a request's parameters, client, expiry and PKCE verifier. */
-export async function token(login: Login, visit: Visit): Promise<Response> {
+export async function token(login: Login, visit: Visit, enterprise?: Enterprise): Promise<Response> {
   const form = await readForm(visit);
   const clientId = await authenticate(login, visit, form);
+  if (enterprise && form.grant_type === JWT_BEARER)
+    return Response.json(await enterprise.exchange(visit, clientId, form));
   const server = new OAuth2Server({
     model: modelFor(login, visit, form, clientId) as OAuth2Server.ServerOptions['model'],
     requirePKCE: true,
@@ -49,7 +50,11 @@ export async function revoke(login: Login, visit: Visit): Promise<Response> {
 }
 
 /** A grant that was given at another tenant's URL is not found. */
-async function findGrant({ grants }: Login, visit: Visit, named?: GrantReference): Promise<Grant | undefined> {
+async function findGrant(
+  { grants }: Login,
+  visit: Visit,
+  named?: GrantReference,
+): Promise<Grant | undefined> {
   const grant = named && (await grants.find(named.grantId));
   return grant?.resource === visit.resource && fitsUrl(grant.tenant, visit) ? grant : undefined;
 }

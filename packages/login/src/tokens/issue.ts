@@ -22,6 +22,8 @@ export function issue(sealed: Sealed, grant: Grant, scopes: readonly string[], g
     token_type: 'Bearer',
     expires_in: Math.ceil((expiresAt - now) / 1000),
     scope: scopes.join(' '),
-    ...(generation !== undefined && { refresh_token: sealed.sealStably('refresh-token', { grantId, generation }) }),
+    ...(generation !== undefined && {
+      refresh_token: sealed.sealStably('refresh-token', { grantId, generation }),
+    }),
   };
 }

@@ -6,15 +6,27 @@ import type { Login } from '../state.js';
 import { issue, type Tokens } from './issue.js';
 
 /** Exchanges a grant's refresh token of this generation. Until its last step, a failure leaves the token unused. */
-export async function refresh(login: Login, grant: Grant, generation: number, scope?: string): Promise<Tokens> {
+export async function refresh(
+  login: Login,
+  grant: Grant,
+  generation: number,
+  scope?: string,
+): Promise<Tokens> {
   const { settings, grants } = login;
   const next = nextGeneration(grant, generation);
   if (next === undefined) {
     await grants.end([grant]);
-    throw oauthError('invalid_grant', 'The refresh token was used before, so its grant has ended. Sign in again.');
+    throw oauthError(
+      'invalid_grant',
+      'The refresh token was used before, so its grant has ended. Sign in again.',
+    );
   }
   // A client may ask for less than it was granted. Asking for more gets it no more.
-  const standing = await recheck(login, grant, settings.scopes.cap(grant.scopes, settings.scopes.named(scope)));
+  const standing = await recheck(
+    login,
+    grant,
+    settings.scopes.cap(grant.scopes, settings.scopes.named(scope)),
+  );
   if (!standing) throw oauthError('invalid_grant', 'The user no longer has access.');
   // A client that names scopes knows what a refresh can give.
   if (scope === undefined && (await isStepUp(login, grant))) {

@@ -111,17 +111,24 @@ export async function startSinglePageApp() {
       location.assign((await response.json()).next);
     };
   </script>`;
-  const pages = createHttpServer((_request, response) => response.setHeader('content-type', 'text/html').end(html));
+  const pages = createHttpServer((_request, response) =>
+    response.setHeader('content-type', 'text/html').end(html),
+  );
   await once(pages.listen(pagePort, '127.0.0.1'), 'listening');
   whenFinished(() => pages.close().closeAllConnections());
 
   const login = appLogin({ loginUrl: (returnTo) => origin + loginUrl(returnTo), recheck, scopes: SCOPES });
-  const cors = { 'access-control-allow-origin': origin, 'access-control-allow-headers': 'authorization, content-type' };
+  const cors = {
+    'access-control-allow-origin': origin,
+    'access-control-allow-headers': 'authorization, content-type',
+  };
   function before(app) {
     app.options('/api/connect', (_request, reply) => reply.headers(cors).send());
     app.post('/api/connect', async ({ headers, body }, reply) => {
       reply.headers(cors);
-      return { next: await login.complete(body.returnTo, userOf(headers.authorization.slice('Bearer '.length))) };
+      return {
+        next: await login.complete(body.returnTo, userOf(headers.authorization.slice('Bearer '.length))),
+      };
     });
   }
   const server = createServer({ name: 'Bookshop', logger: recordingLogger() });

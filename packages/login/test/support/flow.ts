@@ -39,7 +39,11 @@ export async function newClient(shop, metadata) {
 }
 
 /** Opens the authorization endpoint as `user`, who is `null` if nobody is logged in. */
-export async function authorize(shop, clientId, { user = ADA, headers, verifier = randomUUID().repeat(2), ...parameters } = {}) {
+export async function authorize(
+  shop,
+  clientId,
+  { user = ADA, headers, verifier = randomUUID().repeat(2), ...parameters } = {},
+) {
   newestVerifier = verifier;
   const query = formOf({
     response_type: 'code',
@@ -67,7 +71,8 @@ export async function press(shop, page, decision, { user = ADA, headers } = {}) 
 }
 
 /** The `returnTo` that a redirect gives the log-in page. */
-export const returnToIn = ({ location }) => new URL(location, 'https://shop.example').searchParams.get('next');
+export const returnToIn = ({ location }) =>
+  new URL(location, 'https://shop.example').searchParams.get('next');
 
 export const textOf = (page) => page.text.replace(/<style>[^]*<\/style>|<[^>]+>/g, '').replace(/\s+/g, ' ');
 
@@ -84,7 +89,11 @@ export function askForToken(shop, { headers, ...form }) {
 }
 
 export function exchange(shop, clientId, code, form) {
-  const usual = { grant_type: 'authorization_code', code_verifier: verifiersByCode.get(code) ?? VERIFIER, redirect_uri: REDIRECT_URI };
+  const usual = {
+    grant_type: 'authorization_code',
+    code_verifier: verifiersByCode.get(code) ?? VERIFIER,
+    redirect_uri: REDIRECT_URI,
+  };
   return askForToken(shop, { ...usual, client_id: clientId, code, ...form });
 }
 

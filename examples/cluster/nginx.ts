@@ -1,4 +1,4 @@
-/** Plain round robin over the replicas, with no sticky routing. */
+/** Plain round robin over the replicas. A request is sent again only if it never reached a handler. */
 export function roundRobin(port: number, replicaPorts: readonly number[]): string {
   return `
 upstream replicas {
@@ -6,10 +6,19 @@ ${replicaPorts.map((each) => `  server 127.0.0.1:${each} max_fails=0;`).join('\n
 }
 server {
   listen 127.0.0.1:${port};
+  proxy_set_header Host $host;
+  proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for;
   location /mcp {
     proxy_pass http://replicas;
-    proxy_set_header Host $host;
-    proxy_next_upstream error http_503 non_idempotent;
+    proxy_next_upstream http_503 non_idempotent;
+    error_page 502 = @unsent;
+  }
+  location @unsent {
+    if ($upstream_bytes_sent !~ "(^| )0$") {
+      return 502;
+    }
+    proxy_pass http://replicas;
+    proxy_next_upstream error;
   }
 }`;
 }

@@ -1,5 +1,5 @@
 import { text as readAll } from 'node:stream/consumers';
-import { gzipSync } from 'node:zlib';
+import { brotliCompressSync, gzipSync } from 'node:zlib';
 import { describe, expect, test, vi } from 'vitest';
 import { beforeSuite } from '@mcp-mount/test-support/cleanup';
 import { HTTP_HOSTS } from '@mcp-mount/test-support/hosts';
@@ -80,13 +80,23 @@ describe.each(HTTP_HOSTS)('on $name', (host) => {
   test.each([
     ['Latin-1', Buffer.from(json, 'latin1'), 'another encoding'],
     ['UTF-16', Buffer.from(`\ufeff${json}`, 'utf16le'), 'another encoding'],
-    ['gzip', gzipSync(json), 'compressed'],
+    ['gzip that no header declares', gzipSync(json), 'compressed'],
     ['nothing', '', 'empty'],
     ['two messages', `${json}\n${json}`, `position ${json.length + 1}`],
   ])('a body of %s is refused with the cause', async (_name, body, cause) => {
     const reply = await fetchHttp(site.url, { headers, body });
     expect([reply.status, reply.body.error.code]).toEqual([400, -32700]);
     expect(reply.body.error.message).toContain(cause);
+  });
+
+  test.each([
+    ['gzip', gzipSync(json)],
+    ['br', brotliCompressSync(json)],
+    ['zstd', Buffer.from([0x28, 0xb5, 0x2f, 0xfd])],
+  ])('a body in %s gets 415', async (encoding, body) => {
+    const reply = await fetchHttp(site.url, { headers: { ...headers, 'content-encoding': encoding }, body });
+    expect([reply.status, reply.headers['accept-encoding']]).toEqual([415, 'identity']);
+    expect(reply.body.error.message).toContain('Send it uncompressed');
   });
 
   test('a notification gets 202 and no body', async () => {

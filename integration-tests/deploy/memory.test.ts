@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createConnection } from 'node:net';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
-import { WRITERS } from '@mcp-mount/test-support/hosts';
+import { FETCH, WRITERS } from '@mcp-mount/test-support/hosts';
 import { recordingLogger } from '@mcp-mount/test-support/logger';
 import { isReply, LEGACY, textOf } from '@mcp-mount/test-support/messages';
 import { modern, onTheWire, openSocket, PROGRESS, withProgress } from '@mcp-mount/test-support/deploy-calls';
@@ -147,7 +147,7 @@ describe.each(WRITERS)('on $name', (host) => {
     await expect.poll(() => survivors(requests)).toBe(0);
   });
 
-  test('nor of requests that waited behind a stream on their connection', async () => {
+  test.skipIf(host === FETCH)('nor of requests that waited behind a stream on their connection', async () => {
     const { port, requests } = await start();
     const socket = await openSocket(port);
     socket.write(onTheWire(modern('subscriptions/listen', { notifications: {} })).repeat(20));

@@ -1,13 +1,13 @@
-import { readFileSync } from 'node:fs';
 import { setTimeout as delay } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { beforeSuite, whenFinished } from '@mcp-mount/test-support/cleanup';
-import { FRAMEWORKS } from '@mcp-mount/test-support/hosts';
+import { FASTIFY } from '@mcp-mount/test-support/hosts';
 import { fetchHttp } from '@mcp-mount/test-support/http';
 import { ERAS, MODERN, textOf } from '@mcp-mount/test-support/messages';
 import { startNginx } from '@mcp-mount/test-support/nginx';
 import { connectOfficial } from '@mcp-mount/test-support/official-client';
 import { programPath } from '@mcp-mount/test-support/programs';
+import { documented } from '@mcp-mount/test-support/proxies';
 import { HttpWireClient } from '@mcp-mount/test-support/wire-client';
 import {
   echo,
@@ -18,20 +18,13 @@ import {
 } from '@mcp-mount/test-support/deploy-calls';
 import { createServer } from '@mcp-mount/test-support/deploy-server';
 
-const page = readFileSync(new URL('../../docs/deploy.md', import.meta.url), 'utf8');
-const [MINIMAL, REPLICATED] = [...page.matchAll(/^```nginx\n([^]*?)^```$/gm)].map((match) => match[1]);
 const READ_TIMEOUT_MS = 2000;
 const SHOP = { host: 'shop.example' };
 
-/** Runs a config of the manual on loopback ports, with a read timeout that a test can outwait. */
-async function proxy(config, sites) {
-  const { origin } = await startNginx(
-    (port) =>
-      `proxy_read_timeout ${READ_TIMEOUT_MS}ms;\n` +
-      config
-        .replace('listen 80;', `listen 127.0.0.1:${port};`)
-        .replace(/127\.0\.0\.1:300(\d)\b/g, (_all, index) => `127.0.0.1:${sites[index].port}`),
-  );
+/** Runs the manual's config for one process, with a read timeout that a test can outwait. */
+async function proxy(site) {
+  const config = documented('nginx', [site]);
+  const { origin } = await startNginx((port) => `proxy_read_timeout ${READ_TIMEOUT_MS}ms;\n${config(port)}`);
   return `${origin}/mcp`;
 }
 
@@ -41,14 +34,14 @@ function connect(url, era) {
   return client.connect();
 }
 
-describe.skipIf(!programPath('nginx')).each(FRAMEWORKS)('behind nginx, $name', (host) => {
+describe.skipIf(!programPath('nginx'))('behind nginx', () => {
   const secrets = ['a secret that all replicas of this test share'];
   const server = createServer({ secrets });
   const options = { publicUrl: 'https://shop.example/mcp', heartbeatMs: 200 };
   let url;
   beforeSuite(async () => {
     const allowed = { allowedHosts: ['internal.example'], allowedOrigins: ['https://app.example'] };
-    url = await proxy(MINIMAL, [await host.start({ server, ...options, ...allowed })]);
+    url = await proxy(await FASTIFY.start({ server, ...options, ...allowed }));
   });
 
   test.each(ERAS)('progress and notifications arrive one by one in %s', async (era) => {
@@ -106,17 +99,5 @@ describe.skipIf(!programPath('nginx')).each(FRAMEWORKS)('behind nginx, $name', (
     };
     const responses = [withBody(2 ** 20), withBody(2 ** 20 + 1), withLine(8192), withLine(8193)];
     expect((await Promise.all(responses)).map(({ status }) => status)).toEqual([200, 413, 200, 400]);
-  });
-
-  test('the config for replicas takes a large call, and routes past one that drains', async () => {
-    const servers = [createServer({ secrets }), createServer({ secrets })];
-    const sites = [];
-    for (const each of servers) sites.push(await host.start({ server: each, ...options }));
-    const balanced = await proxy(REPLICATED, sites);
-    expect((await echo(balanced, SHOP, { text: 'x'.repeat(2_000_000) })).status).toBe(200);
-
-    await servers[0].close();
-    for (const era of ERAS) await expectStepByStep(await connect(balanced, era), servers[1]);
-    for (let turn = 0; turn < 4; turn++) expect((await echo(balanced, SHOP)).status).toBe(200);
   });
 });

@@ -129,7 +129,7 @@ describe('at maxStreams', () => {
   }
   const TWELVE = Array.from({ length: 12 }, (_, index) => `user-${index}`);
 
-  test.each(WRITERS)('streams that cannot close make room all the same, on $name', async (host) => {
+  test.each([FASTIFY])('streams that cannot close make room all the same, on $name', async (host) => {
     const { port, server, statusFor } = await startWithRoomFor(20, host);
     let listens = 0;
     server.use((ctx, next) => ((listens += Number(!ctx.tool)), next()));

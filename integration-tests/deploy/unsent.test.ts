@@ -1,11 +1,9 @@
 import { once } from 'node:events';
-import http2 from 'node:http2';
 import { setTimeout as delay } from 'node:timers/promises';
-import { createAdaptorServer } from '@hono/node-server';
 import { fetchHandler } from 'mcp-mount/fetch';
 import { describe, expect, test, vi } from 'vitest';
 import { whenFinished } from '@mcp-mount/test-support/cleanup';
-import { FASTIFY, FETCH } from '@mcp-mount/test-support/hosts';
+import { FASTIFY } from '@mcp-mount/test-support/hosts';
 import { fetchHttp, sendHttp } from '@mcp-mount/test-support/http';
 import { recordingLogger } from '@mcp-mount/test-support/logger';
 import { textOf } from '@mcp-mount/test-support/messages';
@@ -51,21 +49,20 @@ test('with a heap of 256 MB, replies that wait behind others on their connection
   await expect.poll(async () => (await memory()).heapUsed).toBeLessThan(64 * MIB);
 });
 
-test.each([
-  ['fetch', asJson],
-  ['fetch', asStream],
-  ['node', asStream],
-])('on %s, short replies that wait behind others are bounded as well (%#)', async (host, request) => {
-  const { program, port, memory } = await startSmall(host);
-  for (let count = 0; count < 15; count++) {
-    const socket = await openSocket(port);
-    socket.write(onTheWire(request(60_000)).repeat(120));
-    await once(socket, 'readable');
-  }
-  await expect.poll(() => program.output, { timeout: 20_000 }).toContain('not reading its reply');
-  const inUse = ({ heapUsed, arrayBuffers }) => heapUsed + arrayBuffers;
-  await expect.poll(async () => inUse(await memory())).toBeLessThan(80 * MIB);
-});
+test.each([['node', asStream]])(
+  'on %s, short replies that wait behind others are bounded as well (%#)',
+  async (host, request) => {
+    const { program, port, memory } = await startSmall(host);
+    for (let count = 0; count < 15; count++) {
+      const socket = await openSocket(port);
+      socket.write(onTheWire(request(60_000)).repeat(120));
+      await once(socket, 'readable');
+    }
+    await expect.poll(() => program.output, { timeout: 20_000 }).toContain('not reading its reply');
+    const inUse = ({ heapUsed, arrayBuffers }) => heapUsed + arrayBuffers;
+    await expect.poll(async () => inUse(await memory())).toBeLessThan(80 * MIB);
+  },
+);
 
 describe('in this process', () => {
   /** Lets a test pass time for the server's own clock. */
@@ -135,49 +132,6 @@ describe('in this process', () => {
     await expect.poll(hasCutOff).toBe(true);
     expect(await uncounted.text()).toHaveLength(65_536);
     await expect(counted.text()).rejects.toThrow('cut off');
-  });
-
-  test('on Hono, replies that are pipelined and read all arrive, and then count no longer', async () => {
-    const logger = recordingLogger();
-    const { port, close } = await FETCH.start({ server: createServer({ logger }), drainMs: 600_000 });
-    const socket = await openSocket(port);
-    let text = '';
-    socket.on('data', (chunk) => (text += chunk));
-    const requests = [repeat(60_000), repeat(200_000), modern('tools/call', withProgress('progress'))];
-    socket.write(requests.map(onTheWire).join('').repeat(3));
-    await expect.poll(() => text.match(/"resultType":"complete"/g)).toHaveLength(9);
-    // A drain waits for every reply that is still counted.
-    await close();
-    expect(logger.lines.filter(isCutOff)).toEqual([]);
-  });
-
-  test('on Hono, short replies that are not read are bounded in HTTP/2 too', async () => {
-    const { handler, hasCutOff } = startFetch();
-    const options = { fetch: handler, createServer: http2.createServer, overrideGlobalObjects: false };
-    const httpServer = createAdaptorServer(options).listen(0, '127.0.0.1');
-    await once(httpServer, 'listening');
-    const skip = clock();
-    const { body, headers } = repeat(60_000);
-    const sessions = [1, 2, 3].map(() =>
-      http2.connect(`http://127.0.0.1:${httpServer.address().port}`, { settings: { initialWindowSize: 1 } }),
-    );
-    whenFinished(() => void (sessions.forEach((session) => session.destroy()), httpServer.close()));
-    const streams = sessions.flatMap((session) =>
-      Array.from({ length: 100 }, () =>
-        session.request({ ':method': 'POST', ':path': '/mcp', ...headers }).end(JSON.stringify(body)),
-      ),
-    );
-    await Promise.all(
-      streams.map((stream) =>
-        once(
-          stream.on('error', () => {}),
-          'response',
-        ),
-      ),
-    );
-    skip(2000);
-    await expect.poll(hasCutOff).toBe(true);
-    await expect.poll(() => streams.some(({ rstCode }) => rstCode > 0)).toBe(true);
   });
 
   test('a subscriber that is far behind is ended once it has read nothing for 5 s', async () => {

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import autoload from '@fastify/autoload';
@@ -7,14 +8,13 @@ import timeout from 'connect-timeout';
 import Fastify from 'fastify';
 import { mcpPlugin } from 'mcp-mount/fastify';
 import { appLogin } from 'mcp-mount/login';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { as, guarded, SECRETS } from '@mcp-mount/test-support/callers';
-import { echo, expectStepByStep, modern } from '@mcp-mount/test-support/deploy-calls';
+import { echo, expectStepByStep, modern, onTheWire, openSocket } from '@mcp-mount/test-support/deploy-calls';
 import { createServer } from '@mcp-mount/test-support/deploy-server';
 import { whenFinished } from '@mcp-mount/test-support/cleanup';
 import { EXPRESS, EXPRESS_HOSTS, FASTIFY, NODE } from '@mcp-mount/test-support/hosts';
 import { fetchHttp } from '@mcp-mount/test-support/http';
-import { recordingLogger } from '@mcp-mount/test-support/logger';
 import { ERAS, textOf } from '@mcp-mount/test-support/messages';
 
 const WELL_KNOWN = '/.well-known/oauth-protected-resource';
@@ -197,45 +197,47 @@ test('@fastify/swagger lists none of our routes', async () => {
   expect(Object.keys(app.swagger().paths)).toEqual(['/books']);
 });
 
-describe("a timeout of the app's that comes before the first heartbeat", () => {
-  async function warningsOf(host, options) {
-    const logger = recordingLogger();
-    const { url } = await host.start({ server: createServer({ logger }), heartbeatMs: 15_000, ...options });
-    for (const ms of [60, 60])
-      await fetchHttp(url, modern('tools/call', { name: 'sleep', arguments: { ms } }));
-    return logger.lines.filter(({ level }) => level === 'warn').map(({ message }) => message);
-  }
+describe("the app's own timeouts", () => {
+  const withServerTimeout = { before: (httpServer) => httpServer.setTimeout(300) };
+  const slowCall = modern(
+    'tools/call',
+    { name: 'sleep', arguments: { ms: 600 } },
+    { accept: 'application/json' },
+  );
 
-  const withServerTimeout = (ms) => ({ before: (httpServer) => httpServer.setTimeout(ms) });
   test.each([
-    ['connectionTimeout is 15000', FASTIFY, { fastify: { connectionTimeout: 15_000 } }],
-    ['handlerTimeout is 10000', FASTIFY, { fastify: { handlerTimeout: 10_000 } }],
-    ["server's timeout is 10000", NODE, withServerTimeout(10_000)],
-    ...EXPRESS_HOSTS.map((host) => [
-      'connect-timeout is 30',
-      host,
-      { before: (app) => app.use(timeout(30)) },
-    ]),
-  ])('gets one warning: %s', async (text, host, options) => {
-    expect(await warningsOf(host, options)).toEqual([expect.stringContaining(text)]);
+    ['connectionTimeout', FASTIFY, { fastify: { connectionTimeout: 300 } }],
+    ['handlerTimeout', FASTIFY, { fastify: { handlerTimeout: 300 } }],
+    ['server.timeout', NODE, withServerTimeout],
+    ...EXPRESS_HOSTS.map((host) => ['connect-timeout', host, { before: (app) => app.use(timeout(300)) }]),
+  ])('do not cut a slow call, even one that gets no heartbeat: %s', async (_name, host, options) => {
+    const { url } = await host.start({ server: createServer(), ...options });
+    expect(textOf((await fetchHttp(url, slowCall)).body.result)).toBe('slept');
   });
 
-  test.each([
-    [FASTIFY, { fastify: { connectionTimeout: 15_001 } }],
-    [NODE, withServerTimeout(15_001)],
-    [EXPRESS, { before: (app) => app.use(timeout('20s')) }],
-  ])('gets none if it is longer (%#)', async (host, options) => {
-    expect(await warningsOf(host, options)).toEqual([]);
+  test('still hold for the next request on the connection', async () => {
+    const before = (app) => app.get('/never', () => new Promise(() => {}));
+    const { port } = await start({ before, fastify: { connectionTimeout: 300 } });
+    const socket = await openSocket(port);
+    socket.write(onTheWire(slowCall));
+    expect(String(await once(socket, 'data'))).toContain('slept');
+    socket.write('GET /never HTTP/1.1\r\nhost: localhost\r\n\r\n');
+    await once(socket, 'close');
   });
 
-  test.each([
-    ['connectionTimeout', FASTIFY, { fastify: { connectionTimeout: 1000 } }],
-    ['handlerTimeout', FASTIFY, { fastify: { handlerTimeout: 1000 } }],
-    ['connect-timeout', EXPRESS, { before: (app) => app.use(timeout(1000)) }],
-  ])('no longer cuts a call once heartbeatMs is below it: %s', async (_name, host, options) => {
-    const client = await (
-      await host.start({ server: createServer(), heartbeatMs: 40, ...options })
-    ).connect();
-    expect(textOf(await client.call('sleep', { ms: 1200 }))).toBe('slept');
+  test('no handler starts once connect-timeout has answered', async () => {
+    const server = createServer();
+    const handler = vi.fn(() => 'paid');
+    server.tool('pay', {}, handler);
+    function before(app, express) {
+      app.use(express.json(), timeout(10), (_request, response, next) =>
+        response.once('finish', () => (next(), server.gates.open('passed on'))),
+      );
+    }
+    const { url } = await EXPRESS.start({ server, before });
+    await server.start();
+    expect((await fetchHttp(url, modern('tools/call', { name: 'pay' }))).status).toBe(503);
+    await server.gates.passed('passed on');
+    expect(handler).not.toHaveBeenCalled();
   });
 });

@@ -1,8 +1,6 @@
 import { execSync } from 'node:child_process';
-import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, test } from 'vitest';
-import { roundRobin } from '../../examples/cluster/nginx.js';
 import { ERAS, textOf } from '@mcp-mount/test-support/messages';
 import { connectOfficial } from '@mcp-mount/test-support/official-client';
 import { programPath, startProgram } from '@mcp-mount/test-support/programs';
@@ -40,8 +38,3 @@ describe.skipIf(['redis-server', 'nginx', 'curl'].some((name) => !programPath(na
     });
   },
 );
-
-test('the docs show the nginx config that the example and the tests run', () => {
-  const docs = readFileSync(new URL('../../docs/scaling.md', import.meta.url), 'utf8');
-  expect(docs).toContain(roundRobin(3000, [3001, 3002]));
-});

@@ -2,13 +2,15 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { freePort, programPath, startProgram, tempFolder, waitForPort } from './programs.js';
 
-/** The config in this language from the deployment guide, for these replicas. It takes the port to listen on. */
+/** The deployment guide's config in this language for this many replicas. It takes the port to listen on. */
 export function documented(language, replicas) {
   const page = readFileSync(new URL('../../docs/deploy.md', import.meta.url), 'utf8');
-  const [, config] = new RegExp(`^\`\`\`${language}\n([^]*?)^\`\`\`$`, 'm').exec(page);
+  const blocks = [...page.matchAll(new RegExp(`^\`\`\`${language}\n([^]*?)^\`\`\`$`, 'gm'))];
+  const [, config] = blocks.find(([block]) => block.includes(':3001') === replicas.length > 1);
   return (port) =>
     config
       .replace(/127\.0\.0\.1:300(\d)\b/g, (_all, index) => `127.0.0.1:${replicas[index].port}`)
+      .replace('listen 80;', `listen 127.0.0.1:${port};`)
       .replace('bind :80', `bind 127.0.0.1:${port}`)
       .replace('shop.example {', `http://127.0.0.1:${port} {`);
 }

@@ -8,7 +8,7 @@ import {
   type RouteMatch,
   type RouteParams,
 } from '#core';
-import { bodyFailure, NodeTransaction, noteTimeouts, serveRoute } from '#node/host';
+import { bodyFailure, NodeTransaction, serveRoute } from '#node/host';
 import type { Request, RequestHandler } from 'express';
 import { withErrorHandler } from './error-handler.js';
 
@@ -39,7 +39,6 @@ export function mcpMiddleware(options: McpMiddlewareOptions): McpMiddleware {
   const middleware: RequestHandler = (req, res, next) => {
     const match = find(req);
     if (!match) return next();
-    noteTimeouts(endpoint, req);
     serveRoute(match.route, paramsOf(req, match), req, res);
   };
 

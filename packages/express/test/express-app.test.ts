@@ -1,3 +1,4 @@
+import { gzipSync } from 'node:zlib';
 import compression from 'compression';
 import cors from 'cors';
 import { rateLimit } from 'express-rate-limit';
@@ -60,6 +61,9 @@ describe.each(EXPRESS_HOSTS)('on $name', (host) => {
   ])('express.%s(%j) may come first', async (parser, options) => {
     const site = await start((app, express) => app.use(express[parser](options)), { prefix: '/api' });
     expect(jsonOf((await echo(site.url, {}, { title: 'Café' })).body.result)).toEqual({ title: 'Café' });
+    const { body: list, headers } = modern('tools/list', {}, { 'content-encoding': 'gzip' });
+    const { status } = await fetchHttp(site.url, { headers, body: gzipSync(JSON.stringify(list)) });
+    expect(status).toBe(parser === 'urlencoded' ? 415 : 200);
     for (const body of ['{', '']) {
       expect(await fetchHttp(site.url, { body })).toMatchObject({ status: 400, body: { jsonrpc: '2.0' } });
     }

@@ -1,5 +1,6 @@
 import { Readable } from 'node:stream';
 import { piecesOf, type EventSink } from '#core';
+import { keepsAlive } from '#node/host';
 import fastifySse from '@fastify/sse';
 import type {
   FastifyInstance,
@@ -73,7 +74,7 @@ export class EventStreams {
     if (request.raw.httpVersionMajor > 1) {
       reply.raw.writeHead(200, reply.getHeaders() as Record<string, string>);
     } else {
-      if (!reply.raw.shouldKeepAlive) reply.header('connection', 'close');
+      if (!keepsAlive(request.raw)) reply.header('connection', 'close');
       void this.#beginSse.call(reply.server, request, reply);
     }
     onOpen(reply.raw);

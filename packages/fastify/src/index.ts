@@ -21,11 +21,6 @@ export const mcpPlugin: FastifyPluginAsync<McpPluginOptions> = fastifyPlugin(
       log: enabledLogger(app.log),
     });
     const routeOptions = readRouteOptions(options.routeOptions);
-    endpoint.noteTimeout("Fastify's connectionTimeout", app.server.timeout);
-    endpoint.noteTimeout(
-      "Fastify's handlerTimeout",
-      (app.initialConfig as { handlerTimeout?: number }).handlerTimeout,
-    );
     drainOnClose(app, endpoint);
     await endpoint.start();
 

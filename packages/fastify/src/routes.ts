@@ -15,6 +15,15 @@ import { FastifyTransaction } from './transaction.js';
 /** Keeps our routes out of the document that `@fastify/swagger` writes. */
 const HIDDEN = { hide: true } as RouteShorthandOptions['schema'];
 
+/** The longest `handlerTimeout` that Fastify takes. A route cannot turn the app's own off. */
+const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
+
+/** The app's `handlerTimeout` answers 503 while the tool runs on, and a proxy would then run it again. */
+function withoutHandlerTimeout({ initialConfig }: FastifyInstance): { handlerTimeout?: number } {
+  const { handlerTimeout } = initialConfig as { handlerTimeout?: number };
+  return handlerTimeout ? { handlerTimeout: LONGEST_TIMEOUT_MS } : {};
+}
+
 /** What every route of ours has in common. */
 function optionsFor(route: HttpRoute, streams?: EventStreams): RouteShorthandOptions {
   // Whatever is not about the body, such as a hook's 401 or 429, goes on to the app's error handler.
@@ -50,6 +59,7 @@ export async function endpointRoutes(
     const options = (url: string): RouteOptions => ({
       ...copyOf(routeOptions),
       ...optionsFor(endpoint, streams),
+      ...withoutHandlerTimeout(app),
       method,
       url,
       handler,

@@ -13,7 +13,7 @@ import { mcpPlugin } from 'mcp-mount/fastify';
 import { describe, expect, test } from 'vitest';
 import { whenFinished } from '@mcp-mount/test-support/cleanup';
 import { FASTIFY } from '@mcp-mount/test-support/hosts';
-import { fetchHttp } from '@mcp-mount/test-support/http';
+import { fetchHttp, JSON_HEADERS } from '@mcp-mount/test-support/http';
 import { ERAS, jsonOf, LEGACY, textOf } from '@mcp-mount/test-support/messages';
 import {
   echo,
@@ -136,6 +136,8 @@ test("the app's own JSON parser reads our route too", async () => {
   const site = await start({ before });
   expect(jsonOf((await echo(site.url, {}, { by: 'theirs' })).body.result)).toEqual({ by: 'parsed' });
   expect((await fetchHttp(site.url, { body: '{' })).body.error.code).toBe(-32700);
+  const compressed = { headers: { ...JSON_HEADERS, 'content-encoding': 'gzip' }, body: gzipSync('{}') };
+  expect((await fetchHttp(site.url, compressed)).status).toBe(415);
   expect((await (await site.connect({ era: LEGACY })).endSession()).status).toBe(204);
 });
 

@@ -10,12 +10,11 @@ import {
 } from '#core';
 import { BodyStream } from './body-stream.js';
 import { rawHeaders } from './headers.js';
-import { queuedResponseOf, type QueuedResponse } from './queued-response.js';
 
 /** The status that nginx logs for a client that left before its answer. */
 const CLIENT_CLOSED = 499;
 
-/** Gives the bytes of a body of unknown length, or nothing once they pass the limit. */
+/** Gives the bytes of a body of unknown length, or `undefined` once they pass the limit. */
 async function readUpTo(body: ReadableStream<Uint8Array>, limit: number): Promise<Uint8Array | undefined> {
   const chunks: Uint8Array[] = [];
   let length = 0;
@@ -33,11 +32,10 @@ export class FetchTransaction implements HttpTransaction {
   readonly params: RouteParams;
   readonly log = undefined;
   body: Uint8Array | undefined;
-  /** A small body counts as sent once the server has it, unless it is queued behind others. */
+  /** A small body counts as sent once the server has it. */
   isSent = false;
   readonly #resolve: (response: Response) => void;
   readonly #responseHeaders: Record<string, string> = {};
-  readonly #queued: QueuedResponse | undefined;
   #stream: BodyStream | undefined;
   #hasResponse = false;
   #onClose: (() => void) | undefined;
@@ -50,10 +48,9 @@ export class FetchTransaction implements HttpTransaction {
     this.headers = rawHeaders(request);
     this.params = params;
     this.#resolve = resolve;
-    this.#queued = queuedResponseOf(request);
   }
 
-  /** Lower than on Node, because one such body on each connection escapes the budget for unsent replies. */
+  /** Lower than on Node, because the server says nothing of such a body once it has it, so the budget cannot count it. */
   get longestWholeBody(): number {
     return 64 * 1024;
   }
@@ -91,7 +88,7 @@ export class FetchTransaction implements HttpTransaction {
   respond(status: number, body: string | undefined, type = JSON_REPLY_TYPE): void {
     if (body !== undefined) this.setHeader('content-type', type);
     this.#send(status, body && this.#discarded ? this.#endingLate(body) : (body ?? null));
-    this.#handedOver();
+    this.#close();
   }
 
   respondInPieces(status: number, json: string, onProgress: () => void): void {
@@ -108,13 +105,12 @@ export class FetchTransaction implements HttpTransaction {
   onClose(listener: () => void): void {
     if (this.isSent) return listener();
     this.#onClose = listener;
-    if (this.#queued) return this.#queued.onGone(() => this.handleEvent());
     const { signal } = this.request;
     if (signal.aborted) this.handleEvent();
     else signal.addEventListener('abort', this);
   }
 
-  /** Hears that the client has gone, or that a queued response has left. The server may still wait for a response. */
+  /** Hears that the client has gone. The server may still wait for a response. */
   handleEvent(): void {
     if (this.#stream) this.#stream.leave();
     else if (!this.#hasResponse) this.#send(CLIENT_CLOSED, null);
@@ -122,9 +118,9 @@ export class FetchTransaction implements HttpTransaction {
   }
 
   abort(): void {
-    if (this.#queued) this.#queued.cutOff();
-    else if (this.#stream) this.#stream.abort();
-    else this.respond(503, undefined);
+    if (this.#stream) this.#stream.abort();
+    // Not 503, which tells a proxy that no handler has run.
+    else this.respond(500, undefined);
   }
 
   retireConnection(): void {
@@ -147,7 +143,7 @@ export class FetchTransaction implements HttpTransaction {
   }
 
   #open(status: number): BodyStream {
-    const stream = (this.#stream = new BodyStream(() => this.#handedOver()));
+    const stream = (this.#stream = new BodyStream(() => this.#close()));
     this.#send(status, stream.readable);
     return stream;
   }
@@ -157,16 +153,12 @@ export class FetchTransaction implements HttpTransaction {
     this.#resolve(new Response(body, { status, headers: this.#responseHeaders }));
   }
 
-  #handedOver(): void {
-    if (!this.#queued) this.#close();
-  }
-
   #close(): void {
     const listener = this.#onClose;
     this.isSent = true;
     if (!listener) return;
     this.#onClose = undefined;
-    if (!this.#queued) this.request.signal.removeEventListener('abort', this);
+    this.request.signal.removeEventListener('abort', this);
     listener();
   }
 }

@@ -1,4 +1,4 @@
 // What the hosts that run on Node's own server share. Fastify and Express import it as `#node/host`.
-export { bodyFailure, noteTimeouts, serveRoute } from './serve.js';
-export { SocketTransaction, type NodeResponse } from './socket-transaction.js';
+export { bodyFailure, serveRoute } from './serve.js';
+export { keepsAlive, SocketTransaction, type NodeResponse } from './socket-transaction.js';
 export { NodeTransaction } from './transaction.js';

@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { HttpEndpoint, pathOf, RouteTable, type HostRequest, type MountOptions } from '#core';
-import { noteTimeouts, serveRoute } from './serve.js';
+import { serveRoute } from './serve.js';
 
 /** The options of `nodeHandler`. */
 export type NodeHandlerOptions = MountOptions<HostRequest<IncomingMessage>>;
@@ -22,7 +22,6 @@ export function nodeHandler(options: NodeHandlerOptions): NodeHandler {
     const match = routes.find(request.method!, pathOf(request.url!));
     if (!match)
       return void response.writeHead(404, { 'content-type': 'text/plain' }).end(routes.notFoundText);
-    noteTimeouts(endpoint, request);
     serveRoute(match.route, match.params, request, response);
   }
   return Object.assign(handler, { close: () => endpoint.close() });

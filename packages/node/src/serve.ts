@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import type { BodyFailure, HttpEndpoint, HttpRoute, RouteParams } from '#core';
+import type { BodyFailure, HttpRoute, RouteParams } from '#core';
 import getRawBody from 'raw-body';
 import { NodeTransaction } from './transaction.js';
 
@@ -16,30 +16,25 @@ export function bodyFailure(error: unknown): BodyFailure | undefined {
   return BODY_ERRORS.has(type) ? { status, limit } : undefined;
 }
 
-/** These hosts do not know their server, so they learn of its timeouts from its requests. */
-export function noteTimeouts(endpoint: HttpEndpoint, request: IncomingMessage): void {
-  endpoint.noteTimeout("The HTTP server's timeout", request.socket?.timeout);
-  // `connect-timeout` sets this flag, and tells its limit only when that has passed.
-  if ((request as { timedout?: boolean }).timedout === undefined) return;
-  request.once('timeout', (ms: number) => endpoint.noteTimeout('The limit of connect-timeout', ms));
-}
+/** With what a body parser and `connect-timeout` add to it. */
+type NodeRequest = IncomingMessage & { body?: unknown; clearTimeout?(): void };
 
 /** Hands a request to its route, with what an earlier parser has read, or else with the bytes of its body. */
 export function serveRoute(
   route: HttpRoute,
   params: RouteParams,
-  request: IncomingMessage & { body?: unknown },
+  request: NodeRequest,
   response: ServerResponse,
 ): void {
-  if (request.method !== 'POST' || request.readableEnded) {
-    return route.handle(new NodeTransaction(request, response, params, request.body));
+  function handle(body: unknown, failure?: BodyFailure): void {
+    // `connect-timeout` answers 503, which a proxy sends again. So no handler may start after it, or be cut by it.
+    if (response.headersSent) return;
+    request.clearTimeout?.();
+    route.handle(new NodeTransaction(request, response, params, body), failure);
   }
-  getRawBody(
-    request,
-    { limit: route.bodyLimit, length: request.headers['content-length'] },
-    (error, bytes) => {
-      const failure = error ? (bodyFailure(error) ?? { status: 400 }) : undefined;
-      route.handle(new NodeTransaction(request, response, params, bytes), failure);
-    },
+
+  if (request.method !== 'POST' || request.readableEnded) return handle(request.body);
+  getRawBody(request, { limit: route.bodyLimit, length: request.headers['content-length'] }, (error, bytes) =>
+    handle(bytes, error ? (bodyFailure(error) ?? { status: 400 }) : undefined),
   );
 }

@@ -18,6 +18,21 @@ function onPipelinedClose(response: NodeResponse, socket: Socket, listener: () =
   response.once('close', close);
 }
 
+/** The server's timeout for idle sockets would cut a slow call or a quiet stream, which have limits of their own. */
+function suspendTimeout(response: ServerResponse): void {
+  const { socket } = response.req;
+  const { timeout } = socket;
+  if (!timeout) return;
+  socket.setTimeout(0);
+  // By then Node has usually set the keep-alive timeout, and it restores the other with the next request.
+  response.once('finish', () => socket.timeout || socket.setTimeout(timeout));
+}
+
+/** Whether the client of an HTTP/1 request means to use its connection again. */
+export function keepsAlive({ httpVersion, headers: { connection = '' } }: IncomingMessage): boolean {
+  return httpVersion === '1.0' ? /keep-alive/i.test(connection) : !/close/i.test(connection);
+}
+
 /** An injected request has a stand-in for a socket, with nothing to close. */
 function hangUp({ socket }: IncomingMessage): void {
   socket.destroySoon?.();
@@ -39,6 +54,7 @@ export abstract class SocketTransaction {
   onClose(listener: () => void): void {
     const { response } = this;
     const isHttp2 = 'stream' in response;
+    if (!isHttp2 && !response.headersSent) suspendTimeout(response);
     if ((isHttp2 ? response.stream : response).destroyed) listener();
     else if (isHttp2 || response.socket) response.on('close', listener);
     else onPipelinedClose(response, response.req.socket, listener);
@@ -63,8 +79,8 @@ export abstract class SocketTransaction {
     const { response } = this;
     response.req.resume();
     if ('stream' in response || response.req.complete) return;
-    const { req, shouldKeepAlive } = response;
+    const { req } = response;
     this.setHeader('connection', 'keep-alive');
-    if (!shouldKeepAlive) response.once('finish', () => finished(req, () => hangUp(req)));
+    if (!keepsAlive(req)) response.once('finish', () => finished(req, () => hangUp(req)));
   }
 }

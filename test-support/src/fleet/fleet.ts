@@ -74,8 +74,8 @@ export const recovered = (...replicas) => logged(RECOVERED, replicas);
 /** nginx in front of the replicas, in plain round robin. */
 export async function startBalancer(replicas) {
   const ports = replicas.map(({ port }) => port);
-  const { origin } = await startNginx((port) => roundRobin(port, ports));
-  return { url: `${origin}/mcp` };
+  const { origin, program } = await startNginx((port) => roundRobin(port, ports));
+  return { url: `${origin}/mcp`, program };
 }
 
 /** A client whose next requests go where `client.on(replica)` says. */

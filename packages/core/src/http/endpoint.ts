@@ -49,9 +49,7 @@ export class HttpEndpoint implements HttpRoute {
   readonly #mount: Mount;
   readonly #guard: Guard;
   readonly #site: HttpSite;
-  readonly #heartbeatMs: number;
   #provider: AttachedAuth | undefined;
-  #hasWarnedOfTimeout = false;
 
   constructor(options: MountOptions<never>, host: Host) {
     const runtime = (this.#runtime = runtimeOf(options?.server));
@@ -59,7 +57,6 @@ export class HttpEndpoint implements HttpRoute {
     runtime.hostLog ??= guarded(host.log);
     this.path = readPath(options.path);
     this.bodyLimit = wholeNumber('bodyLimit', options.bodyLimit, DEFAULT_BODY_LIMIT);
-    this.#heartbeatMs = wholeNumber('heartbeatMs', options.heartbeatMs, 15_000);
     this.#guard = new Guard(options);
     const publicUrl = readPublicUrl(options.publicUrl, this.#guard);
     this.publicPath = publicUrl?.path;
@@ -74,7 +71,7 @@ export class HttpEndpoint implements HttpRoute {
     });
     const name = typeof options.publicUrl === 'string' ? options.publicUrl : this.path;
     this.#site = {
-      open: new Heartbeat(this.#heartbeatMs),
+      open: new Heartbeat(wholeNumber('heartbeatMs', options.heartbeatMs, 15_000)),
       streamLimits: {
         resumeMs: wholeNumber('resumeMs', options.resumeMs, 60_000, 0),
         maxStreamMs: wholeNumber('maxStreamMs', options.maxStreamMs, Infinity),
@@ -117,17 +114,6 @@ export class HttpEndpoint implements HttpRoute {
     return this.#mount.close();
   }
 
-  /** A host tells of a timeout of its own. One that comes before the first heartbeat gets a warning. */
-  noteTimeout(name: string, ms: number | undefined): void {
-    if (!ms || ms > this.#heartbeatMs || this.#hasWarnedOfTimeout || this.#mount.buffersReplies) return;
-    this.#hasWarnedOfTimeout = true;
-    this.#runtime.log.warn(
-      {},
-      `${name} is ${ms} ms, so it cuts off a slow MCP call before the first heartbeat, and a proxy may then ` +
-        `run the tool again. Raise it, or lower heartbeatMs (${this.#heartbeatMs}) to well below it.`,
-    );
-  }
-
   /** For a host whose hooks expect a parsed body. What is no JSON object stays bytes, for `handle` to refuse. */
   parseBody(bytes: Uint8Array): unknown {
     try {
@@ -149,7 +135,7 @@ export class HttpEndpoint implements HttpRoute {
         allowOrigin(http, origin);
       }
       if (http.method === 'OPTIONS') return answerPreflight(http);
-      if (failure) throw unreadable(failure, this.bodyLimit);
+      if (failure) throw unreadable(http, failure, this.bodyLimit);
 
       const auth = this.#site.authenticator?.authenticate(http, exchange.log) ?? null;
       if (isPromise(auth) || !this.#mount.hasStarted) return void this.#routeWhenReady(exchange, auth);

@@ -50,7 +50,7 @@ function routeOf(
     try {
       if (!failure) return await serve(exchange);
       http.discardBody();
-      if (failure.status !== 413) throw unreadable(failure, BODY_LIMIT);
+      if (failure.status !== 413) throw unreadable(http, failure, BODY_LIMIT);
       throw invalidRequest(
         `The body is larger than ${failure.limit ?? BODY_LIMIT} bytes. Send less.`,
         'too-large',

@@ -1,9 +1,10 @@
 import type { Eras } from '../eras/eras.js';
-import { idOf, isRequest, parseJson } from '../protocol/envelope.js';
+import { idOf, isRequest, parseJson, TooManyValues } from '../protocol/envelope.js';
 import { invalidRequest, type McpError } from '../protocol/errors.js';
 import { ALLOWED_METHODS } from './cors.js';
 import type { HttpExchange } from './http-exchange.js';
 import { checkMediaTypes, EVENT_STREAM, readAccept } from './media-types.js';
+import { compressed } from './unreadable.js';
 
 function notAllowed({ http, mount }: HttpExchange): McpError {
   if (mount.buffersReplies && http.method === 'GET') {
@@ -20,6 +21,14 @@ function notAllowed({ http, mount }: HttpExchange): McpError {
   );
 }
 
+function parseBody({ http, mount }: HttpExchange): unknown {
+  try {
+    return parseJson(http.body, mount.maxValues);
+  } catch (error) {
+    throw error instanceof TooManyValues ? error : (compressed(http) ?? error);
+  }
+}
+
 /** Answers an admitted HTTP request by its method, now or later. Never throws. */
 export function route(exchange: HttpExchange, eras: Eras): void {
   if (exchange.http.method !== 'POST') {
@@ -30,7 +39,7 @@ export function route(exchange: HttpExchange, eras: Eras): void {
   let value: unknown;
   try {
     checkMediaTypes(exchange.headers);
-    value = parseJson(exchange.http.body, exchange.mount.maxValues);
+    value = parseBody(exchange);
     if (Array.isArray(value) ? value.some(isRequest) : isRequest(value)) exchange.mount.checkOpen();
   } catch (error) {
     return eras.refuse(exchange, idOf(value), error);

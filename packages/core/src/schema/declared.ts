@@ -1,9 +1,6 @@
 import { copyJson, type JsonObject } from '../support/json.js';
 import { branchesFor, type Branch, type Shape } from './shape.js';
 
-/** Marks a generated schema whose value the app rewrites first, so that it may read any key. */
-export const PREPROCESSED = 'x-preprocessed';
-
 export type Path = readonly (string | number)[];
 
 /** A key that the schema does not declare. */
@@ -29,41 +26,50 @@ export interface Observer {
  * A deep copy of a JSON value without its undeclared keys, wherever the schema lists properties and does not allow
  * others. Arguments and results both pass through it.
  */
-export function copyDeclared(root: unknown, rootShape: Shape, observer?: Observer): unknown {
-  const path: (string | number)[] = [];
+export function copyDeclared(value: unknown, shape: Shape, observer?: Observer): unknown {
+  return needsVisit(value) ? new Copier(observer).copy(value, shape) : value;
+}
 
-  function copy(value: unknown, shape: Shape): unknown {
-    if (typeof value === 'number') observer?.onUnsafeNumber(path, shape);
-    if (typeof value !== 'object' || shape.some(isPreprocessed)) return copyJson(value);
-    return Array.isArray(value) ? copyArray(value, shape) : copyObject(value as JsonObject, shape);
+class Copier {
+  readonly #path: (string | number)[] = [];
+  readonly #observer: Observer | undefined;
+
+  constructor(observer: Observer | undefined) {
+    this.#observer = observer;
   }
 
-  function copyArray(array: unknown[], shape: Shape): unknown[] {
-    const branches = shape.filter((branch) => branch.fits(array));
-    return array.map((item, index) => (needsVisit(item) ? copyAt(index, item, branches) : item));
+  copy(value: unknown, shape: Shape): unknown {
+    if (typeof value === 'number') this.#observer?.onUnsafeNumber(this.#path, shape);
+    if (typeof value !== 'object' || shape.some((branch) => branch.isPreprocessed)) return copyJson(value);
+    if (!Array.isArray(value)) return this.#copyObject(value as JsonObject, shape);
+    const branches = shape.length === 1 ? shape : shape.filter((branch) => branch.fits(value));
+    return value.map((item, index) => (needsVisit(item) ? this.#copyAt(index, item, branches) : item));
   }
 
-  function copyObject(object: JsonObject, shape: Shape): JsonObject {
-    const branches = branchesFor(object, shape, observer?.isExclusive ?? false);
+  #copyObject(object: JsonObject, shape: Shape): JsonObject {
+    const branches = branchesFor(object, shape, this.#observer?.isExclusive ?? false);
     if (branches.length === 0) return copyJson(object);
     const kept = { ...object };
     for (const key in kept) {
-      if (!branches.some((branch) => branch.allows(key))) {
+      if (!isAllowed(key, branches)) {
         delete kept[key];
-        observer?.onUndeclared({ key, object, path, shape, branches });
-      } else if (needsVisit(kept[key])) kept[key] = copyAt(key, kept[key], branches);
+        this.#observer?.onUndeclared({ key, object, path: this.#path, shape, branches });
+      } else if (needsVisit(kept[key])) kept[key] = this.#copyAt(key, kept[key], branches);
     }
     return kept;
   }
 
-  function copyAt(key: string | number, member: unknown, branches: Shape): unknown {
-    path.push(key);
-    const copied = copy(member, shapeAt(key, branches));
-    path.pop();
+  #copyAt(key: string | number, member: unknown, branches: Shape): unknown {
+    this.#path.push(key);
+    const copied = this.copy(member, shapeAt(key, branches));
+    this.#path.pop();
     return copied;
   }
+}
 
-  return needsVisit(root) ? copy(root, rootShape) : root;
+function isAllowed(key: string, branches: Shape): boolean {
+  for (const branch of branches) if (branch.allows(key)) return true;
+  return false;
 }
 
 function shapeAt(key: string | number, branches: Shape): Shape {
@@ -81,8 +87,4 @@ function needsVisit(value: unknown): boolean {
 /** Whether parsing JSON may have rounded it. */
 export function isUnsafeNumber(value: unknown): boolean {
   return typeof value === 'number' && Math.abs(value) > Number.MAX_SAFE_INTEGER;
-}
-
-function isPreprocessed({ schemas }: Branch): boolean {
-  return schemas.some((schema) => PREPROCESSED in schema);
 }

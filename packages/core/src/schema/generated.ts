@@ -1,8 +1,8 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import type { JsonObject } from '../support/json.js';
-import { PREPROCESSED } from './declared.js';
 import { FORMER_TYPE } from './loosen.js';
 import { inlineReferences } from './references.js';
+import { PREPROCESSED } from './shape.js';
 import type { Side } from './types.js';
 import { descendants, fieldName, listOf, objectOf, omit } from './walk.js';
 import { patternsOf } from './zod.js';

@@ -1,5 +1,5 @@
 import { isObject, type JsonObject } from '../support/json.js';
-import { PREPROCESSED } from './declared.js';
+import { PREPROCESSED } from './shape.js';
 import type { Side } from './types.js';
 import { allowsType, anyOf, descendants, listOf, objectOf, omit, rewrite } from './walk.js';
 
@@ -30,7 +30,7 @@ export function giveItems(schema: JsonObject, side: Side): void {
   const { items } = schema;
   if (prefix.length === 0) delete schema.prefixItems;
   if (items === false) {
-    schema.maxItems ??= prefix.length;
+    if (side === 'input') schema.maxItems ??= prefix.length;
     schema.items = prefix.length > 0 ? anyOf(prefix) : {};
   } else if (!isObject(items)) {
     schema.items = {};

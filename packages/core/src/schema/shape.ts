@@ -8,6 +8,9 @@ import { allowedValues, allowsType, descendants, listOf, objectOf } from './walk
  */
 export type Shape = readonly Branch[];
 
+/** Marks a generated schema whose value the app rewrites first, so that it may read any key. */
+export const PREPROCESSED = 'x-preprocessed';
+
 /** How far below an object its values are looked at to tell the branches of a union apart. */
 const LEVELS = 3;
 
@@ -52,6 +55,7 @@ export class Branch {
   readonly required: readonly string[];
   /** The keys that it declares by name. */
   readonly fields: ReadonlySet<string>;
+  readonly isPreprocessed: boolean;
   readonly #shapes: Shapes;
   readonly #patterns: readonly (readonly [RegExp, JsonObject, unknown])[];
   /** Whether it lists its properties, and says nothing that allows others. */
@@ -59,11 +63,13 @@ export class Branch {
   readonly #prefixLength: number;
   readonly #members = new Map<string | undefined, Shape>();
   readonly #items: Shape[] = [];
+  readonly #alone: Shape = [this];
   #conditions: readonly Condition[] | undefined;
 
   constructor(schemas: Alternative, shapes: Shapes) {
     this.schemas = schemas;
     this.#shapes = shapes;
+    this.isPreprocessed = schemas.some((schema) => PREPROCESSED in schema);
     this.required = schemas.flatMap(({ required }) => listOf(required) as string[]);
     this.fields = new Set([
       ...schemas.flatMap(({ properties }) => Object.keys(objectOf(properties))),
@@ -133,7 +139,7 @@ export class Branch {
   /** This branch, and its join with each conditional subschema that may apply to the object. */
   withConditions(object: JsonObject): Shape {
     this.#conditions ??= this.#conditionsIn(this.schemas, () => true, new Set());
-    if (this.#conditions.length === 0) return [this];
+    if (this.#conditions.length === 0) return this.#alone;
     return [this, ...this.#conditions.flatMap((each) => (each.applies(object) ? each.shape : []))];
   }
 

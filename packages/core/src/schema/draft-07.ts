@@ -1,4 +1,4 @@
-import { isObject, type JsonObject } from '../support/json.js';
+import { isObject, quote, type JsonObject } from '../support/json.js';
 import { NAMED_SCHEMAS, objectOf, omit, rewrite } from './walk.js';
 
 /** These mean nothing in draft-07, and would begin to in 2020-12. */
@@ -23,6 +23,20 @@ const RENAMED = new Map([
 
 const BOUNDS = Object.entries({ exclusiveMinimum: 'minimum', exclusiveMaximum: 'maximum' });
 
+/** A plain schema in 2020-12: itself, or the equivalent of a draft-07 one. */
+export function inCurrentDialect(json: JsonObject, subject: string): JsonObject {
+  const { $schema } = json;
+  // TypeBox names no dialect, and writes a tuple as draft-07 does.
+  if ($schema === undefined)
+    return JSON.stringify(json).includes('"items":[') ? rewrite(json, upgradeKeywords) : json;
+  const dialect = typeof $schema === 'string' && $schema.replace(/^https?:\/\/|#$/g, '');
+  if (dialect === 'json-schema.org/draft/2020-12/schema') return json;
+  if (dialect === 'json-schema.org/draft-07/schema') return upgradeDraft07(json);
+  throw new Error(
+    `${subject} is in the unsupported dialect ${quote($schema)}. Write it in JSON Schema 2020-12 or draft-07.`,
+  );
+}
+
 /** Rewrites one level of a schema in 2020-12, as far as its keywords can only be of an older draft. */
 export function upgradeKeywords(original: JsonObject): JsonObject {
   const { dependencies, additionalItems, ...schema } = original;
@@ -43,7 +57,7 @@ export function upgradeKeywords(original: JsonObject): JsonObject {
 }
 
 /** Rewrites a draft-07 schema so that it means the same in 2020-12. */
-export function upgradeDraft07(json: JsonObject): JsonObject {
+function upgradeDraft07(json: JsonObject): JsonObject {
   return rewrite(json, (original) => {
     const { definitions, ...schema } = omit(original, ['$schema', ...LATER_KEYWORDS]);
     if (isObject(definitions)) schema.$defs = { ...objectOf(schema.$defs), ...definitions };
@@ -57,12 +71,6 @@ export function upgradeDraft07(json: JsonObject): JsonObject {
     }
     return upgradeKeywords(schema);
   });
-}
-
-/** A list as `items` can only be a draft-07 tuple. TypeBox writes those, and names no dialect. */
-export function upgradeTuples(json: JsonObject): JsonObject {
-  if (!JSON.stringify(json).includes('"items":[')) return json;
-  return rewrite(json, (schema) => (Array.isArray(schema.items) ? upgradeKeywords(schema) : schema));
 }
 
 function upgradePointer(ref: string): string {

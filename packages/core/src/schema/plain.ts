@@ -2,7 +2,6 @@ import type { Ajv2020, Options, ValidateFunction } from 'ajv/dist/2020.js';
 import { countValues } from '../support/count-values.js';
 import { copyJson, quote, type JsonObject } from '../support/json.js';
 import { createAjv, createCompiler, toIssue } from './ajv.js';
-import { upgradeDraft07, upgradeTuples } from './draft-07.js';
 import { isNullableUsable, isPattern } from './ordinary.js';
 import { describeIssues } from './problems.js';
 import { hasRecursion } from './references.js';
@@ -14,18 +13,6 @@ import { descendants, fieldName, objectOf, omit } from './walk.js';
 export const FEW_VALUES = 1000;
 
 let metaValidator: Ajv2020 | undefined;
-
-/** A plain schema in 2020-12: itself, or the equivalent of a draft-07 one. */
-export function inCurrentDialect(json: JsonObject, subject: string): JsonObject {
-  const { $schema } = json;
-  if ($schema === undefined) return upgradeTuples(json);
-  const dialect = typeof $schema === 'string' && $schema.replace(/^https?:\/\/|#$/g, '');
-  if (dialect === 'json-schema.org/draft/2020-12/schema') return json;
-  if (dialect === 'json-schema.org/draft-07/schema') return upgradeDraft07(json);
-  throw new Error(
-    `${subject} is in the unsupported dialect ${quote($schema)}. Write it in JSON Schema 2020-12 or draft-07.`,
-  );
-}
 
 export function assertValid(json: JsonObject, subject: string): void {
   metaValidator ??= createAjv({});

@@ -3,103 +3,84 @@ import { isObject, type JsonObject } from '../support/json.js';
 import { descendants, mapChildren, objectOf, omit } from './walk.js';
 
 /** Where a reference may lead if its target is not in the root. */
-export interface Outside {
+interface Outside {
   /** Further schemas, which a reference names by their `$id`. */
   readonly shared?: References;
   /** Gives the document at an address, which is written relative to the document `from`. */
   readonly load?: (address: string, from: object) => object;
 }
 
-/** The schemas with an `$id` that an object lies in, innermost first, and then its document. */
-type Bases = readonly object[];
+/** Every object in a document, with the schemas around it that have an `$id`, innermost first, and the document. */
+function basesIn(document: object): Map<object, readonly object[]> {
+  const found = new Map([[document, [document]]]);
+  for (const [holder, bases] of found) {
+    for (const value of Object.values(holder) as unknown[]) {
+      if (typeof value !== 'object' || value === null || found.has(value)) continue;
+      const { $id } = objectOf(value);
+      found.set(value, typeof $id === 'string' && !$id.startsWith('#') ? [value, ...bases] : bases);
+    }
+  }
+  return found;
+}
 
-/** A schema that has an `$id` or an anchor. */
-interface Named {
-  readonly schema: object;
-  readonly bases: Bases;
+function follow(base: unknown, fragment: string): unknown {
+  if (isObject(base) && /^[^/]/.test(fragment)) {
+    const schemas = [...basesIn(base).keys()].filter(isObject);
+    return schemas.find(({ $anchor, $id }) => $anchor === fragment || $id === `#${fragment}`);
+  }
+  let target = base;
+  for (const segment of fragment.split('/').slice(1)) {
+    const name = segment.replaceAll('~1', '/').replaceAll('~0', '~');
+    // Generators write names as they are, whereas the standard has them percent-encoded.
+    const key = [name, unescape(name)].find((each) => Object.hasOwn(target ?? {}, each));
+    target = key === undefined ? undefined : (target as JsonObject)[key];
+  }
+  return target;
 }
 
 /** Finds the targets of `$ref`s. It reads no file and no URL by itself. */
 export class References {
   readonly root: object;
   readonly #outside: Outside;
-  readonly #bases = new Map<unknown, Bases>();
-  readonly #named = new Map<string, Named[]>();
+  readonly #bases = new Map<unknown, readonly object[]>();
+  readonly #byId = new Map<string, object>();
 
   constructor(root: object, outside: Outside = {}) {
-    this.root = root;
     this.#outside = outside;
+    this.root = this.#index(root);
   }
 
   /** Gives the target, or `undefined`. `holder` is the object that has the reference, and by default the root. */
   resolve(ref: unknown, holder?: object): unknown {
     if (typeof ref !== 'string') return undefined;
-    const [address = '', fragment = ''] = ref.split('#');
-    const bases = (holder && this.#basesOf(holder)) ?? [this.root];
+    const [address, fragment = ''] = ref.split('#');
+    const bases = this.#bases.get(holder) ?? [this.root];
     // Real documents give a schema an `$id` and still mean `#/…` from the top, so each base is tried.
-    for (const base of address ? [this.#locate(address, bases)] : bases) {
-      const target = base && this.#follow(base, fragment);
-      if (target !== undefined) return target;
-    }
-    return undefined;
+    const targets = (address ? [this.#locate(address, bases)] : bases).map((base) => follow(base, fragment));
+    return targets.find((target) => target !== undefined);
   }
 
   /** Whether a value lies in the root or in a loaded document, as opposed to a shared schema. */
   holds(value: unknown): boolean {
-    return this.#basesOf(value) !== undefined;
+    return this.#bases.has(value);
   }
 
-  #locate(address: string, bases: Bases): object | undefined {
+  #locate(address: string, bases: readonly object[]): object | undefined {
+    const { shared = this, load } = this.#outside;
     const { $id } = objectOf(bases[0]);
-    const ids = typeof $id === 'string' && URL.canParse(address, $id) ? [new URL(address, $id).href] : [];
-    const [identified] = [...ids, address].flatMap((id) => this.#withName(id));
-    if (identified) return identified.schema;
-    const document = this.#outside.load?.(address, bases.at(-1)!);
-    if (document) this.#index(document);
-    return document;
+    const absolute = URL.canParse(address, String($id)) ? new URL(address, String($id)).href : address;
+    const found = [absolute, address].map((id) => this.#byId.get(id) ?? shared.#byId.get(id)).find(Boolean);
+    return found ?? (load && this.#index(load(address, bases.at(-1)!)));
   }
 
-  #follow(base: object, fragment: string): unknown {
-    if (fragment !== '' && !fragment.startsWith('/'))
-      return this.#withName(`#${fragment}`).find(({ bases }) => bases.includes(base))?.schema;
-    let target: unknown = base;
-    for (const segment of fragment.split('/').slice(1)) {
-      if (typeof target !== 'object' || target === null) return undefined;
-      // Generators write names as they are, whereas the standard has them percent-encoded.
-      const written = segment.replaceAll('~1', '/').replaceAll('~0', '~');
-      const name = Object.hasOwn(target, written) ? written : unescape(written);
-      target = Object.hasOwn(target, name) ? Reflect.get(target, name) : undefined;
-    }
-    return target;
-  }
-
-  #basesOf(value: unknown): Bases | undefined {
-    this.#index(this.root);
-    return this.#bases.get(value);
-  }
-
-  #withName(name: string): Named[] {
-    this.#index(this.root);
-    const { shared } = this.#outside;
-    return [...(this.#named.get(name) ?? []), ...(shared ? shared.#withName(name) : [])];
-  }
-
-  #index(document: object): void {
-    if (this.#bases.has(document)) return;
-    const found = new Map<object, Bases>([[document, [document]]]);
-    for (const [value, outer] of found) {
-      const { $id, $anchor } = objectOf(value);
-      const bases = typeof $id === 'string' && !$id.startsWith('#') ? [value, ...outer] : outer;
+  #index(document: object): object {
+    for (const [value, bases] of this.holds(document) ? [] : basesIn(document)) {
       this.#bases.set(value, bases);
-      if (typeof $id === 'string') this.#name($id.replace(/#$/, ''), { schema: value, bases });
-      if (typeof $anchor === 'string') this.#name(`#${$anchor}`, { schema: value, bases });
-      for (const member of Object.values(value) as unknown[])
-        if (typeof member === 'object' && member !== null && !found.has(member)) found.set(member, bases);
+      const { $id } = objectOf(value);
+      const id = typeof $id === 'string' && $id.replace(/#$/, '');
+      if (id && !this.#byId.has(id)) this.#byId.set(id, value);
     }
-  }
-
-  #name(name: string, named: Named): void {
-    this.#named.set(name, [...(this.#named.get(name) ?? []), named]);
+    return document;
   }
 }
 
@@ -107,8 +88,8 @@ export class References {
 export type Resolve = (ref: unknown) => unknown;
 
 export function resolverFor(root: JsonObject): Resolve {
-  const references = new References(root);
-  return (ref) => references.resolve(ref);
+  let references: References | undefined;
+  return (ref) => (ref === undefined ? undefined : (references ??= new References(root)).resolve(ref));
 }
 
 const DOCUMENT_KEYWORDS = ['$schema', '$id', 'id', '$defs', 'definitions'];

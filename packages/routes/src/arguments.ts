@@ -193,10 +193,8 @@ export class Arguments {
 
   /** An argument that is no field, which the input allows. It must not pass for a field that got a prefix. */
   #other(name: string, value: unknown): Omit<Field, 'place'> & Partial<Field> {
-    const loosely = (text: string): string =>
-      this.#placeOfOthers ? text : text.toLowerCase().replace(/[_-]/g, '');
     const meant = [...this.#fields]
-      .filter(([, field]) => loosely(field.name) === loosely(name))
+      .filter(([, field]) => field.name === name)
       .map(([flatName]) => quote(flatName));
     if (meant.length > 0)
       throw new ToolError(`There is no argument ${quote(name)}. Use ${meant.join(' or ')}.`);

@@ -91,6 +91,41 @@ describe.each([
     },
   );
 
+  test('a field that the route does not list is refused, at any depth', async () => {
+    const user = object({ name: STRING });
+    const body = object({
+      name: STRING,
+      owner: { allOf: [user, object({ id: { ...INTEGER, readOnly: true } })] },
+      members: { type: 'array', items: { oneOf: [user, STRING] } },
+      byTeam: { type: 'object', additionalProperties: user },
+    });
+    const client = await describeBy('PATCH', { body });
+    const role = { name: 'a', role: 'admin' };
+    for (const args of [role, { owner: role }, { members: [role] }, { byTeam: { a: role } }])
+      expect(textOf(await client.callTool('it', args))).toMatch(/role: is not a known field.*"name"/);
+    expect(textOf(await client.callTool('it', { owner: { id: 1 } }))).toContain(
+      'owner.id: is not a known field',
+    );
+    expect(await sent(client, { name: 'a', toolCallId: '1' })).toMatchObject({
+      url: '/it',
+      body: '{"name":"a"}',
+    });
+  });
+
+  test.each([
+    [{ additionalProperties: true }],
+    [{ patternProperties: { '^ro': STRING } }],
+    [{ if: { required: ['owner', 'id'] }, else: { properties: { role: STRING } } }],
+    [{ dependencies: { name: { properties: { role: STRING } } } }],
+  ])('and is sent with %j', async (keywords) => {
+    const user = { ...object({ name: STRING }), ...keywords };
+    const client = await describeBy('PATCH', {
+      body: { ...user, properties: { name: STRING, owner: user } },
+    });
+    const args = { name: 'a', role: 'admin', owner: { name: 'b', role: 'admin' } };
+    expect(JSON.parse((await sent(client, args)).body)).toEqual(args);
+  });
+
   test('a route that takes no field gets no body', async () => {
     expect((await sent(await describeBy('POST', {}))).body).toBe('');
   });
@@ -115,6 +150,29 @@ describe.each([
 test.each([onFastify, inDocument])("a PATCH gets no default of the route's own (%#)", async (describeBy) => {
   const body = Type.Object({ title: Type.String(), archived: Type.Boolean({ default: false }) });
   expect((await sent(await describeBy('PATCH', { body }), { title: 'a' })).body).toBe('{"title":"a"}');
+});
+
+test.each(['unevaluatedProperties', 'x-kubernetes-preserve-unknown-fields'])(
+  '%s allows other fields',
+  async (keyword) => {
+    const client = await inDocument('POST', {
+      body: object({ spec: { ...object({ name: STRING }), [keyword]: true } }),
+    });
+    expect((await sent(client, { spec: { size: 1 } })).body).toBe('{"spec":{"size":1}}');
+  },
+);
+
+test('an open body does not get the bare name of fields that have a prefix', async () => {
+  const body = { ...object({ id: STRING }), additionalProperties: true };
+  const client = await byHand('POST', { query: object({ id: STRING }), body });
+  expect(textOf(await client.callTool('it', { id: 'a' }))).toContain('Use "query_id" or "body_id"');
+});
+
+test.each([onFastify, byHand])('a query that allows other names gets them (%#)', async (describeBy) => {
+  const client = await describeBy('GET', {
+    query: { ...object({ q: STRING }), additionalProperties: STRING },
+  });
+  expect((await sent(client, { q: 'a', color: 'red' })).url).toBe('/it?q=a&color=red');
 });
 
 describe("the defaults in defineRouteTool's params, query and body", () => {

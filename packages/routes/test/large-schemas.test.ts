@@ -84,6 +84,14 @@ test("Fastify's shared schemas are read once for all routes", async () => {
   expect((await client.callTool('M0', nested(30))).structuredContent).toEqual(nested(30));
 });
 
+test('300 subtypes of one parent are tools of a bounded size', async () => {
+  const Base = { ...object({ kind: STRING }), discriminator: { propertyName: 'kind' } };
+  const subtypes = modelsOf(300).map(([name, model]) => [name, { allOf: [ref('Base'), model] }]);
+  const client = await clientOfDocument(posting(ref('M0'), { Base, ...Object.fromEntries(subtypes) }));
+  expect(lengthOf((await client.listed()).post)).toBeLessThan(42_000);
+  expect((await client.callTool('post', nested(9))).structuredContent.body).toBe(JSON.stringify(nested(9)));
+});
+
 test('a reference to nothing fails each operation that leads to it, and no other', async () => {
   const schemas = {
     A: object({ b: ref('B') }),

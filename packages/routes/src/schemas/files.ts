@@ -1,5 +1,6 @@
 import { isObject } from '#core';
 import type { LinkedSchema } from '../route.js';
+import { isObjectSchema } from './fields.js';
 import { markAsBytes } from './modernize.js';
 import { branchesOf, keywordOf } from './parts.js';
 
@@ -34,6 +35,7 @@ export function fileFieldOf(schema: LinkedSchema, levelsLeft = 3): FileField | u
     const mediaType = keywordOf(schema, 'contentMediaType') as string | undefined;
     return { schema: asBytes(schema), mediaType, takesText: false };
   }
+  if (isObjectSchema(schema)) return undefined;
   const items = keywordOf(schema, 'items');
   const anyOf = keywordOf(schema, 'anyOf');
   const inner = isObject(items) ? [items] : branchesOf(anyOf);

@@ -43,6 +43,25 @@ function forWriting(schema: LinkedSchema): LinkedSchema {
   return others.length === 0 ? own! : { ...own, allOf: others };
 }
 
+/** A schema as it is shown, and the characters that showing it adds. */
+interface Measured {
+  readonly content: LinkedSchema;
+  readonly added: number;
+}
+
+/** Its parent has paid for its outline, and it pays for those of its children. */
+function measure(content: LinkedSchema): Measured {
+  return { content, added: JSON.stringify(mapChildren(content, () => ANY_OBJECT)).length - OUTLINE_LENGTH };
+}
+
+/** Many tools show the same schemas. */
+const prepared = new WeakMap<LinkedSchema, Measured>();
+
+function prepare(schema: LinkedSchema): Measured {
+  if (!prepared.has(schema)) prepared.set(schema, measure(forWriting(schema)));
+  return prepared.get(schema)!;
+}
+
 /** Only the type of a schema. An object takes any field, and the route checks them. */
 function outlineOf(schema: LinkedSchema): LinkedSchema {
   const type = schema.nullable ? undefined : keywordOf(schema, 'type');
@@ -66,9 +85,7 @@ export function select(root: LinkedSchema): Selection {
   let models = 0;
   let isCut = false;
   for (const [schema, depth] of depths) {
-    const content = schema === root ? root : forWriting(schema);
-    // Its parent has paid for its outline, and it pays for those of its children.
-    const added = JSON.stringify(mapChildren(content, () => ANY_OBJECT)).length - OUTLINE_LENGTH;
+    const { content, added } = schema === root ? measure(root) : prepare(schema);
     const hasRoom = length + added <= LONGEST_SCHEMA && (models < MOST_MODELS || !isModel(content));
     if (schema !== root && (!hasRoom || depth > DEEPEST)) {
       shown.set(schema, outlineOf(schema));

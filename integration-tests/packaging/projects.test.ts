@@ -89,7 +89,6 @@ async function expectShopToWork(folder, file) {
   expect(textOf(await client.call('subscribe', { email: 'ada' }))).toMatch(/email.*format/);
   expect((await client.result('resources/read', { uri: 'ui://shop/chart' })).contents[0].text).toBe('<p>');
 
-  // appLogin stands for the features that load an optional peer.
   const { body: metadata } = await fetchHttp(new URL('/.well-known/oauth-authorization-server/own', url), {
     method: 'GET',
   });

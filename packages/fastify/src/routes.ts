@@ -114,7 +114,10 @@ export function addPublicRoute(
   });
 }
 
-/** Writes a path's last segment as a parameter, so that the app can still declare that path, and goes first. */
+/**
+ * Writes a path's last character as a parameter, so that the app can still declare that path, and goes first.
+ * Fastify would take two paths whose whole last segment is a parameter to be the same route.
+ */
 export function asFallback(path: string): string {
-  return path.replace(/[^/]+$/, (segment) => `:name(^${segment}$)`);
+  return path.replace(/.$/, (last) => `:name(^${last}$)`);
 }

@@ -157,9 +157,11 @@ export class Grants {
       UNCLAIMED_MS,
       heldBy(grant.subject),
     );
-    if (winner === mine) await this.recordUse(grant, -1);
+    // The grant's own record also tells, in case the backend has lost the claim.
+    const isFirst = winner === mine && !grant.lastUse;
+    if (isFirst) await this.recordUse(grant, -1);
     else if (winner.startsWith(digest(code))) await this.end([grant]);
-    return winner === mine;
+    return isFirst;
   }
 
   /**

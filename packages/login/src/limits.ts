@@ -9,6 +9,8 @@ export const LOOK_UP_WAIT_MS = 500;
 export const CODE_TTL_MS = MINUTE_MS;
 /** How long a URL from `login.complete` works. */
 export const TICKET_TTL_MS = MINUTE_MS;
+/** How long the user then has to decide. */
+export const VOUCHED_TTL_MS = 10 * MINUTE_MS;
 /** A grant's refresh token is replaced at most once in this time, during which the old one still works. */
 export const ROTATION_MS = 2 * MINUTE_MS;
 /** A refresh that comes this soon after a 403 counts as the client's answer to it. */

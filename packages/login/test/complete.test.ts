@@ -62,6 +62,14 @@ describe('login.complete', () => {
     expect((await send(shop, /href="(.+?)">Log in again/.exec(late.text)[1])).location).toMatch(/^\/login/);
   });
 
+  test('leaves the user ten minutes to decide', async () => {
+    const shop = await startSpa();
+    const { returnTo, headers } = await begin(shop);
+    const page = await send(shop, await shop.login.complete(returnTo, ADA), { headers });
+    pass(10 * MINUTE);
+    expect(textOf(await press(shop, page, 'allow', { headers }))).toContain('has expired');
+  });
+
   test('signs nobody in from another browser, which cannot use up the URL either', async () => {
     const shop = await startSpa();
     const [own, other] = [await begin(shop), await begin(shop)];

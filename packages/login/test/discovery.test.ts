@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { auth } from '@modelcontextprotocol/client';
 import { auth as auth1 } from '@modelcontextprotocol/sdk/client/auth.js';
 import Fastify from 'fastify';
@@ -5,7 +6,7 @@ import { mcpPlugin } from 'mcp-mount/fastify';
 import { appLogin } from 'mcp-mount/login';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { createServer, whoami } from '@mcp-mount/test-support/callers';
-import { EXPRESS_HOSTS, HTTP_HOSTS } from '@mcp-mount/test-support/hosts';
+import { EXPRESS, EXPRESS_HOSTS, HTTP_HOSTS } from '@mcp-mount/test-support/hosts';
 import { recordingLogger } from '@mcp-mount/test-support/logger';
 import { startNginx } from '@mcp-mount/test-support/nginx';
 import { freePort, programPath } from '@mcp-mount/test-support/programs';
@@ -202,28 +203,47 @@ test('the metadata says what clients check before they begin', async () => {
   expect((await send(shop, body.jwks_uri)).body).toEqual({ keys: [] });
 });
 
-test.skipIf(!programPath('nginx')).each([
+describe.skipIf(!programPath('nginx')).each([
   ['2.x', auth],
   ['1.x', auth1],
-])(
-  'the official %s client signs in behind an nginx that passes only one path, and strips it',
-  async (_name, run) => {
+])('the official %s client signs in behind an nginx', (_name, run) => {
+  async function expectSignIn(serverUrl, resourceMetadataUrl) {
+    const outside = { url: serverUrl, resource: serverUrl };
+    const provider = oauthProvider(REDIRECT_URI);
+    await run(provider, { serverUrl, resourceMetadataUrl });
+    const page = await send(outside, provider.visits[0], { user: ADA });
+    const { code, iss } = answerIn(await press(outside, page, 'allow'));
+    await run(provider, { serverUrl, resourceMetadataUrl, authorizationCode: code, iss });
+    expect((await call(outside, provider.tokens())).caller).toMatchObject(ADA);
+  }
+
+  const namedIn401 = async (url) =>
+    new URL(/resource_metadata="(.+?)"/.exec((await whoami(url)).challenge)[1]);
+
+  test('that passes only one path, and strips it', async () => {
     const port = await freePort();
     const serverUrl = `http://127.0.0.1:${port}/shop/mcp`;
     const shop = await startShop({ mount: { publicUrl: serverUrl } });
     const location = `location /shop/ { proxy_pass http://127.0.0.1:${shop.port}/; } location / { return 404; }`;
     await startNginx(() => `server { listen 127.0.0.1:${port}; ${location} }`, port);
-    const outside = { url: serverUrl, resource: serverUrl };
+    await expectSignIn(serverUrl, await namedIn401(serverUrl));
+  });
 
-    const resourceMetadataUrl = new URL(
-      /resource_metadata="(.+?)"/.exec((await whoami(serverUrl)).challenge)[1],
-    );
-    const provider = oauthProvider(REDIRECT_URI);
-    await run(provider, { serverUrl, resourceMetadataUrl });
-    const { location: login } = await send(outside, provider.visits[0]);
-    const page = await send(outside, new URL(login, serverUrl).searchParams.get('next'), { user: ADA });
-    const { code, iss } = answerIn(await press(outside, page, 'allow'));
-    await run(provider, { serverUrl, resourceMetadataUrl, authorizationCode: code, iss });
-    expect((await call(outside, provider.tokens())).caller).toMatchObject(ADA);
-  },
-);
+  test("with the manual's lines, beside a catch-all page and a rule that denies dot-files", async () => {
+    const manual = readFileSync(new URL('../../../docs/auth.md', import.meta.url), 'utf8');
+    const port = await freePort();
+    const serverUrl = `http://127.0.0.1:${port}/api/mcp`;
+    // Below a mount point, Express cannot serve the root of the host itself.
+    const shop = await startShop({ host: EXPRESS, mount: { prefix: '/api', publicUrl: serverUrl } });
+    const lines = /^```nginx\n([^]*?)^```$/m.exec(manual)[1].replaceAll('/mcp', '/api/mcp');
+    const own = String.raw`location ~ /\. { deny all; } location / { return 200 "<!doctype html>"; }`;
+    const server = `server { listen 127.0.0.1:${port}; ${own}\n${lines.replaceAll(':3000', `:${shop.port}`)} }`;
+    await startNginx(() => server, port);
+
+    await expectSignIn(serverUrl, await namedIn401(serverUrl));
+    await expectSignIn(serverUrl);
+    const outside = { url: serverUrl, resource: serverUrl };
+    await expectMetadata(outside, [BARE_ROOT, ...placesOf('/api/mcp')]);
+    expect((await send(outside, '/.env')).status).toBe(403);
+  });
+});

@@ -72,6 +72,16 @@ describe.skipIf(!programPath('redis-server'))('on Redis', () => {
     }
   });
 
+  test('a code works once although Redis has lost the mark of its use', async () => {
+    const { admin, replica } = await startCluster();
+    const shop = await replica();
+    const clientId = await newClient(shop);
+    const code = await getCode(shop, clientId);
+    await exchange(shop, clientId, code);
+    await admin.del(await admin.keys('*login:v1:code:*'));
+    expect((await exchange(shop, clientId, code)).body.error).toBe('invalid_grant');
+  });
+
   test('grants survive a deploy, and follow a rotation of the secrets', async () => {
     const { replica } = await startCluster();
     const before = await replica({ secrets: [OLD] });

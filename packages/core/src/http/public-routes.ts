@@ -25,7 +25,10 @@ export function publicRoutes(
   provider: AttachedAuth | undefined,
   endpoint: Endpoint,
 ): PublicRoute[] {
-  const document = routeOf(METADATA_PATH, endpoint, ({ http }) => metadata.serve(http));
+  const document = {
+    ...routeOf(METADATA_PATH, endpoint, ({ http }) => metadata.serve(http)),
+    wantsBareRoot: true,
+  };
   if (!provider) return [document];
   const paths = [...provider.wellKnown.map((name) => `/.well-known/${name}`), ...provider.paths];
   const providerRoutes = paths.map((path) =>

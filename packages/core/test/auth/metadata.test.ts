@@ -20,7 +20,8 @@ describe.each(HTTP_HOSTS)('the resource metadata on $name', ({ name, start }) =>
 
   test('is public, at the root of the host and below the mount', async () => {
     const { url, port } = await serve({}, { scopes: ['books:read'], requiredScopes: ['mcp'] });
-    for (const place of [url + WELL_KNOWN, `http://127.0.0.1:${port}${WELL_KNOWN}/mcp`]) {
+    const root = `http://127.0.0.1:${port}${WELL_KNOWN}`;
+    for (const place of [url + WELL_KNOWN, `${root}/mcp`, root]) {
       const { body, headers } = await get(place, { origin: 'https://chat.example' });
       expect(headers['access-control-allow-origin']).toBe('*');
       expect(body).toEqual({

@@ -31,7 +31,10 @@ function hasSecret({ secretHash }: Client, secret = ''): boolean {
  */
 function credentialsIn(request: Request, form: Parameters, registeredIds: Iterable<string>): Credentials[] {
   const [, basic] = /^Basic +(.+)/i.exec(request.headers.get('authorization') ?? '') ?? [];
-  if (!basic) return form.client_id ? [[form.client_id, form.client_secret]] : [];
+  if (!basic) {
+    if (form.client_id) return [[form.client_id, form.client_secret]];
+    throw oauthError('invalid_request', 'Send client_id, or a Basic authorization header.');
+  }
   const text = Buffer.from(basic, 'base64').toString();
   const unencoded = [...registeredIds]
     .filter((id) => text.startsWith(`${id}:`))

@@ -34,7 +34,7 @@ export class Documents {
       const cause =
         err instanceof FetchError ? `It could not be fetched: ${err.message}.` : (err as Error).message;
       this.#log.warn({ err, clientId }, `appLogin could not use a client's metadata document. ${cause}`);
-      throw oauthError('invalid_client', `The metadata document at ${clientId} cannot be used. ${cause}`);
+      throw oauthError('invalid_client', `The client's metadata document cannot be used. ${cause}`);
     }
   }
 

@@ -1,6 +1,6 @@
 import { OAuthError } from '@node-oauth/oauth2-server';
 import { digest, isHostRefusal, randomId, type AuthInput } from '#core';
-import { SIGN_IN_TTL_MS, TICKET_TTL_MS } from '../limits.js';
+import { SIGN_IN_TTL_MS, TICKET_TTL_MS, VOUCHED_TTL_MS } from '../limits.js';
 import { isFirstUse } from '../once.js';
 import { consentPath } from '../paths.js';
 import { fitsUrl, type Visit } from '../protocol.js';
@@ -108,7 +108,9 @@ export class Consent {
       return errorPage('otherTenant', { detail: `Signed in as ${nameOf(visitor)}`, link: switchUserUrl });
     }
     const scopes = this.#scopesFor(request, visitor);
-    const token = sealed.seal('consent', { ...signIn, user: digestOf(visitor), scopes, vouched });
+    // No session can say whether a user from `complete` is still logged in, so their page is good for less time.
+    const expiresAt = Math.min(signIn.expiresAt, vouched ? Date.now() + VOUCHED_TTL_MS : Infinity);
+    const token = sealed.seal('consent', { ...signIn, expiresAt, user: digestOf(visitor), scopes, vouched });
     const fields = consentFields(settings, { request, user: visitor, scopes, token, changed, switchUserUrl });
     return settings.consentPage
       ? htmlResponse(await settings.consentPage(fields))

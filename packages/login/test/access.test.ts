@@ -4,8 +4,9 @@ import { toolSearch } from 'mcp-mount/search';
 import { describe, expect, test, vi } from 'vitest';
 import { bearer, createServer, outcomeOf } from '@mcp-mount/test-support/callers';
 import { whenFinished } from '@mcp-mount/test-support/cleanup';
+import { fetchHttp } from '@mcp-mount/test-support/http';
 import { recordingLogger } from '@mcp-mount/test-support/logger';
-import { ERAS, MODERN, textOf } from '@mcp-mount/test-support/messages';
+import { CLIENT_INFO, ERAS, MODERN, textOf } from '@mcp-mount/test-support/messages';
 import { programPath } from '@mcp-mount/test-support/programs';
 import { startRedis } from '@mcp-mount/test-support/redis';
 import { WITH_TASKS, withTaskMethods } from '@mcp-mount/test-support/task-client';
@@ -54,6 +55,20 @@ describe('a tool that is not read-only and names no scopes', () => {
     }
     expect(remove).not.toHaveBeenCalled();
     for (const call of calls) expect(textOf(await owner.call(call.name, call.arguments))).toBe('Removed.');
+  });
+
+  test('needs them in a batch', async () => {
+    const { shop, remove } = await startWithTools();
+    const headers = bearer((await signIn(shop, READER)).access_token);
+    const request = (id, method, params) => ({ jsonrpc: '2.0', id, method, params });
+    const hello = { protocolVersion: '2025-03-26', capabilities: {}, clientInfo: CLIENT_INFO };
+    const session = await fetchHttp(shop.url, { headers, body: request(0, 'initialize', hello) });
+    const { body } = await fetchHttp(shop.url, {
+      headers: { ...headers, 'mcp-session-id': session.headers['mcp-session-id'] },
+      body: [request(1, 'tools/call', { name: 'remove' })],
+    });
+    expect(body).toMatchObject([{ error: { message: expect.stringContaining('insufficient_scope') } }]);
+    expect(remove).not.toHaveBeenCalled();
   });
 
   test('needs them when a task calls it', async () => {

@@ -60,7 +60,7 @@ async function findGrant(
 }
 
 /** What oauth2-server carries as the user, from the code or refresh token to `saveToken`. */
-interface Exchange {
+interface Trade {
   run(): Promise<Tokens>;
 }
 
@@ -88,20 +88,20 @@ function modelFor(
         codeChallenge: grant.codeChallenge,
         codeChallengeMethod: 'S256',
         client: clientOf(grant.clientId),
-        user: { run: () => redeem(login, grant, code) } satisfies Exchange,
+        user: { run: () => redeem(login, grant, code) } satisfies Trade,
       };
     },
     async getRefreshToken(refreshToken) {
       const content = login.sealed.open('refresh-token', refreshToken);
       const grant = await findGrant(login, visit, content);
       if (!content || !grant) return undefined;
-      const user: Exchange = { run: () => refresh(login, grant, content.generation, form.scope) };
+      const user: Trade = { run: () => refresh(login, grant, content.generation, form.scope) };
       return { refreshToken, client: clientOf(grant.clientId), user };
     },
     revokeAuthorizationCode: async () => true,
     revokeToken: async () => true,
     async saveToken(_random, client, user) {
-      const tokens = await (user as Exchange).run();
+      const tokens = await (user as Trade).run();
       return { accessToken: tokens.access_token, tokens, client, user };
     },
   };

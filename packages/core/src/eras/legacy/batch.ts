@@ -1,4 +1,5 @@
 import type { Exchange, Holder } from '../../call/exchange.js';
+import { storedCallerOf } from '../../call/stored-caller.js';
 import { invalidRequest } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { LegacySession } from './session.js';
@@ -39,7 +40,7 @@ export function splitBatch(whole: Exchange, size: number): Exchange[] {
   return Array.from({ length: size }, (_, index): Exchange => ({
     headers: whole.headers,
     request: whole.request,
-    auth: whole.auth,
+    ...storedCallerOf(whole),
     hasVerifiedToken: whole.hasVerifiedToken,
     hasAuth: whole.hasAuth,
     log: whole.log,

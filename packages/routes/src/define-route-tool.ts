@@ -1,9 +1,12 @@
-import { isObject, quote, type Definition, type Schema } from '#core';
+import { checkAtStart, isObject, quote, type Definition, type Schema } from '#core';
 import { describeRoute } from './described-route.js';
+import { hasExpressRoute } from './express/routes.js';
+import { whenBooted } from './fastify/readiness.js';
+import { hasFastifyRoute } from './fastify/routes.js';
 import type { App, RouteToolOptions } from './options.js';
 import { PathTemplate } from './path-template.js';
 import { routeTool } from './route-tool.js';
-import { UnsupportedRoute } from './route.js';
+import { UnsupportedRoute, type Route } from './route.js';
 import { appTransport, isFastify } from './transports/app.js';
 
 /** The options of `defineRouteTool`. */
@@ -20,6 +23,15 @@ export interface DefineRouteToolOptions extends Omit<RouteToolOptions, 'name'> {
   body?: Schema;
 }
 
+function requireRoute(owner: string, { method, path }: Route, exists: boolean): void {
+  if (exists) return;
+  throw new TypeError(
+    `${owner}: the app has no route ${method} ${path.source}. Give the app at the top, and the method and the whole ` +
+      'path as it declares them, with every prefix. If middleware serves that path, give as app a plain function ' +
+      'that passes the request on, such as (req, res) => app(req, res).',
+  );
+}
+
 /** Makes a tool for `addTool` that calls one route of an Express or Fastify app, in process. */
 export function defineRouteTool(name: string, options: DefineRouteToolOptions): Definition<'tool'> {
   const owner = `Tool ${quote(name)}`;
@@ -32,12 +44,12 @@ export function defineRouteTool(name: string, options: DefineRouteToolOptions): 
   const path = /\{\w+\}/.test(source) ? PathTemplate.fromOpenApi(source) : PathTemplate.fromRouter(source);
   const shared = isFastify(app) ? Object.values(app.getSchemas()) : [];
   try {
-    return routeTool(
-      name,
-      { ...describeRoute(method.toUpperCase(), path, { params, query, body }, shared), sendsDefaults: true },
-      transport,
-      toolOptions,
-    );
+    const route = describeRoute(method.toUpperCase(), path, { params, query, body }, shared);
+    const tool = routeTool(name, { ...route, sendsDefaults: true }, transport, toolOptions);
+    // The app may declare the route after its tool.
+    if (isFastify(app)) whenBooted(app, () => requireRoute(owner, route, hasFastifyRoute(app, route)));
+    else checkAtStart(tool, () => requireRoute(owner, route, hasExpressRoute(app, route)));
+    return tool;
   } catch (error) {
     throw error instanceof UnsupportedRoute
       ? new TypeError(`${owner}: ${error.message}`, { cause: error })

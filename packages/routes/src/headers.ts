@@ -3,6 +3,7 @@ import { callOf, type Context } from '#core';
 import type { Payload } from './bodies.js';
 import type { RequestOptions } from './options.js';
 import type { Route } from './route.js';
+import { SAFE_METHODS } from './transports/transport.js';
 
 type Headers = Record<string, string>;
 type Given = Awaited<ReturnType<NonNullable<RequestOptions['headers']>>>;
@@ -41,6 +42,10 @@ export function headersOf(
     validateHeaderValue(name, value);
     headers[name.toLowerCase()] = String(value);
   }
+  // These describe the body that is sent here, whatever a function that passes on the client's headers gives.
+  delete headers['transfer-encoding'];
   if (payload) headers['content-length'] = String(payload.bytes.length);
+  else if (SAFE_METHODS.includes(route.method) || route.method === 'DELETE') delete headers['content-length'];
+  else headers['content-length'] = '0';
   return headers;
 }

@@ -24,6 +24,8 @@ export interface FilledPath {
 
 /** Fills a slot where its value must not matter. No route has this as a literal. */
 const NEUTRAL = '~0~';
+/** Values that the usual regular expressions of a route allow: any text, a number, a word, and two kinds of id. */
+const SAMPLES = [NEUTRAL, '1', 'a', '0'.repeat(24), '00000000-0000-4000-8000-000000000000'];
 const ROUTER_TOKEN =
   /::|\\(.)|:(\w+)(\((?:\\.|\((?:\\.|[^()\\])*\)|[^()\\])*\))?(\?)?|\*(\w*)|\{\/:(\w+)\}$/g;
 const DOT_SEGMENT = /(?:^|[/\\])\.\.?(?:$|[/\\])/;
@@ -39,8 +41,13 @@ function decodeWithinSegments(path: string): string {
     .join('%2F');
 }
 
-function escapeRegExp(text: string): string {
+export function escapeRegExp(text: string): string {
   return text.replace(/[.*+?^${}()|[\]\\]/g, '\\$&');
+}
+
+/** Routers may ignore case and a trailing slash. */
+function loosely(path: string): string {
+  return path.toLowerCase().replace(/\/$/, '');
 }
 
 /** A route's path: literal text, and slots for the arguments. */
@@ -94,18 +101,60 @@ export class PathTemplate {
     );
   }
 
-  /** Makes a test of whether a router could give a percent-encoded path to this route. */
-  matcher(ignoresCase: boolean): (path: string) => boolean {
+  /** Paths of which a route that serves this one is likely to take at least one. */
+  get samples(): string[] {
+    return SAMPLES.map((value) => this.neutral.replaceAll(NEUTRAL, value));
+  }
+
+  /** Whether it has literal text and slots where a neutral path has them. */
+  hasShapeOf(neutral: string): boolean {
+    return loosely(this.neutral) === loosely(neutral);
+  }
+
+  /**
+   * Of the routes with this path's shape, or with that of its end, those that are most likely meant. A slot counts
+   * for more if it has the same name, and for most if it also has the same regular expression.
+   */
+  closest<Item>(items: readonly Item[], templateOf: (item: Item) => PathTemplate): Item[] {
+    const scores = items.map((item) =>
+      templateOf(item).slots.reduce((score, { name, pattern, isRest }, index, { length }) => {
+        const own = this.slots.at(index - length);
+        const hasName = own?.name === name;
+        return score - Number(!hasName) - Number(own?.pattern !== pattern || own?.isRest !== isRest) / 10;
+      }, 0),
+    );
+    const best = Math.max(...scores);
+    return items.filter((_item, index) => scores[index] === best);
+  }
+
+  /**
+   * Makes a test of whether a router could give a percent-encoded path to this route. `allowed` may hold, by a slot's
+   * name, a regular expression for its values.
+   */
+  matcher(ignoresCase: boolean, allowed?: ReadonlyMap<string, string | undefined>): (path: string) => boolean {
+    const parts = this.#parts;
     const literal = (text: string): string => escapeRegExp(decodeWithinSegments(text));
+    /** The text between a slot and the next one, if both are in one segment. */
+    const separatorAfter = (index: number): string | undefined => {
+      const [text, next] = parts.slice(index + 1);
+      return typeof text === 'string' && !text.includes('/') && typeof next === 'object' ? text : undefined;
+    };
+    // A slot between two others stays free, and a free one ends at the first separator unless the next is not free.
+    // Otherwise matching would take polynomial time.
+    const patternAt = (index: number): string | undefined => {
+      const { name, pattern, isRest } = parts[index] as Slot;
+      const isBetween = index > 1 && separatorAfter(index - 2) !== undefined && separatorAfter(index) !== undefined;
+      return pattern ?? (isRest ? '.*' : isBetween ? undefined : allowed?.get(name));
+    };
     const write = (part: string | Slot, index: number): string => {
       if (typeof part === 'string') return literal(part);
-      if (part.isRest || part.pattern) return `(?:${part.pattern ?? '.*'})`;
-      // Where slots share a segment, each ends at the first separator, or matching would take polynomial time.
-      const [separator, next] = this.#parts.slice(index + 1);
-      const isShared = typeof separator === 'string' && !separator.includes('/') && typeof next === 'object';
-      return isShared ? `[^/](?:(?!${literal(separator)})[^/])*` : '[^/]+';
+      const pattern = patternAt(index);
+      if (pattern !== undefined) return `(?:${pattern})`;
+      const separator = separatorAfter(index);
+      const endsEarly = separator !== undefined && patternAt(index + 2) === undefined;
+      return endsEarly ? `[^/](?:(?!${literal(separator)})[^/])*` : '[^/]+';
     };
-    const source = this.#parts.map(write).join('').replace(/\/$/, '');
+    const source = parts.map(write).join('').replace(/\/$/, '');
     const expression = new RegExp(`^${source}/?$`, ignoresCase ? 'is' : 's');
     return (path) => expression.test(path.includes('%') ? decodeWithinSegments(path) : path);
   }

@@ -1,119 +1,111 @@
-import { isUtf8 } from 'node:buffer';
 import { STATUS_CODES } from 'node:http';
-import { constants, createBrotliDecompress, createUnzip } from 'node:zlib';
-import type { CallToolResult } from '#core';
+import { OutputValue, toolResult, type ContentBlock, type ToolResult } from '#core';
 import { isJsonType } from './media-types.js';
-import { readBounded, type Reply } from './transports/transport.js';
+import { isText, parseJson, quoteLongIntegers, textOf, typeOf } from './reply-body.js';
+import type { Reply } from './transports/transport.js';
 
 const MEDIA_TYPE = /^(image|audio)\/(?!svg)[\w.+-]+/i;
-const TEXT_TYPE = /^text\/|[/+](?:json|xml|yaml|javascript|x-ndjson)\b|;\s*charset=/i;
+const PAGING_LINK = /;\s*rel="?[^";,]*\b(?:next|prev|previous|first|last)\b/i;
 const LARGEST_MEDIA = 5 * 1024 * 1024;
+/** An output schema needs the whole reply, of which it may keep very little. */
+const LARGEST_CHECKED = 16 * 1024 * 1024;
 /** The most that one character of a string takes in UTF-8, rounded up for a byte order mark and a cut character. */
 const BYTES_PER_CHAR = 4;
 /** How much of a 5xx reply goes into the log. */
 const LOGGED_CHARS = 2000;
 
-/** How many bytes of a reply of this media type can end up in a result. */
-export function byteLimitOf(type: string, maxChars: number): number {
-  return MEDIA_TYPE.test(type) ? LARGEST_MEDIA : (maxChars + 1) * BYTES_PER_CHAR;
-}
-
-/** No compression is asked for, but some routes serve what they have stored compressed. */
-export async function decompress(reply: Reply, maxChars: number): Promise<Reply> {
-  const isBrotli = reply.header('content-encoding') === 'br';
-  const stream = isBrotli
-    ? createBrotliDecompress({ finishFlush: constants.BROTLI_OPERATION_FLUSH })
-    : createUnzip({ finishFlush: constants.Z_SYNC_FLUSH });
-  const limit = byteLimitOf(reply.header('content-type') ?? '', maxChars);
-  const { body, isWhole } = await readBounded(stream.end(reply.body), limit);
-  return { ...reply, body, isWhole: isWhole && reply.isWhole };
-}
-
-export function isCompressed(reply: Reply): boolean {
-  return /^(?:gzip|deflate|br)$/.test(reply.header('content-encoding') ?? '');
-}
-
-const UTF_8 = new TextDecoder();
-
-function decode(body: Buffer, type: string): string {
-  const charset = /;\s*charset="?(?!utf-8)([\w-]+)/i.exec(type)?.[1];
-  try {
-    return (charset ? new TextDecoder(charset) : UTF_8).decode(body);
-  } catch {
-    return UTF_8.decode(body);
-  }
-}
-
-function cut(text: string, maxChars: number): string {
-  const kept = text.slice(0, maxChars).replace(/[\ud800-\udbff]$/, '');
-  return `${kept}\n\n[The reply was cut here, after ${maxChars} characters. Ask for less, with a filter or a smaller page.]`;
-}
-
-/** Gives nothing for what is not JSON, or has an integer that would be rounded. The text still has it exactly. */
-function parse(text: string): unknown {
-  try {
-    if (!/\d{16}/.test(text)) return JSON.parse(text);
-    let isExact = true;
-    const value: unknown = JSON.parse(text, (_key, member: unknown) => {
-      if (Number.isInteger(member) && !Number.isSafeInteger(member)) isExact = false;
-      return member;
-    });
-    return isExact ? value : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
-function textResult(text: string): CallToolResult {
-  return { content: [{ type: 'text', text }] };
-}
-
-function statusLine(status: number): string {
+function statusLine({ status }: Reply): string {
   return `${status} ${STATUS_CODES[status] ?? ''}`.trim();
 }
 
-function success({ status, body, isWhole }: Reply, type: string, maxChars: number): CallToolResult {
-  if (body.length === 0) return textResult(statusLine(status));
-  const [mimeType, kind] = MEDIA_TYPE.exec(type.toLowerCase()) ?? [];
-  if (mimeType && isWhole)
-    return { content: [{ type: kind as 'image', data: body.toString('base64'), mimeType }] };
-
-  if (mimeType || !(TEXT_TYPE.test(type) || isText(body, isWhole))) {
-    const size = `${isWhole ? '' : 'more than '}${body.length} bytes`;
-    return textResult(
-      `${statusLine(status)}. The reply is ${type || 'binary'} of ${size}, which cannot be shown.`,
-    );
-  }
-  const text = decode(body, type);
-  if (!isWhole || text.length > maxChars) return textResult(cut(text, maxChars));
-  const structuredContent = isJsonType(type) ? parse(text) : undefined;
-  return structuredContent == null
-    ? textResult(text)
-    : { content: [{ type: 'text', text }], structuredContent };
-}
-
-/** A cut body may end inside a character. */
-function isText(body: Buffer, isWhole: boolean): boolean {
-  const missingBytes = isWhole ? [0] : [0, 1, 2, 3];
-  return !body.includes(0) && missingBytes.some((count) => isUtf8(body.subarray(0, body.length - count)));
-}
-
-/** What the model gets for a reply. A 5xx throws, so that it is masked and logged like any other fault. */
-export function toResult(reply: Reply, label: string, maxChars: number): CallToolResult {
-  const { status, body, isWhole } = reply;
-  const type = reply.header('content-type') ?? '';
-  if (status < 300) return success(reply, type, maxChars);
-
-  const text = decode(body, type);
-  if (status >= 500)
-    throw new Error(`${label} answered ${statusLine(status)}: ${text.slice(0, LOGGED_CHARS)}`);
-  const location = status < 400 && reply.header('location');
-  const retryAfter = reply.header('retry-after');
-  const lines = [
-    statusLine(status),
-    location && `The redirect to ${location} was not followed.`,
+/** The headers that tell the model where to go on, or when. */
+function guidanceOf(reply: Reply): string[] {
+  const [link, location, retryAfter] = ['link', 'location', 'retry-after'].map((name) => reply.header(name));
+  const isRedirect = reply.status >= 300 && reply.status < 400;
+  return [
+    location && (isRedirect ? `The redirect to ${location} was not followed.` : `Location: ${location}`),
+    link && PAGING_LINK.test(link) && `Link: ${link}`,
     retryAfter && `Retry-After: ${retryAfter}`,
-    isWhole && text.length <= maxChars ? text : cut(text, maxChars),
-  ];
-  return { ...textResult(lines.filter(Boolean).join('\n')), isError: true };
+  ].filter((line): line is string => Boolean(line));
+}
+
+/** No block for no lines. */
+function textBlocks(lines: readonly string[]): ContentBlock[] {
+  return lines.length === 0 ? [] : [{ type: 'text', text: lines.join('\n') }];
+}
+
+/** Turns the replies of one route into its tool's results. */
+export class Results {
+  readonly #label: string;
+  readonly #maxChars: number;
+  readonly #hasOutput: boolean;
+
+  constructor(label: string, maxChars: number, hasOutput: boolean) {
+    this.#label = label;
+    this.#maxChars = maxChars;
+    this.#hasOutput = hasOutput;
+  }
+
+  /** How many bytes of a reply of this media type are of use. */
+  readonly byteLimit = (type: string): number => {
+    if (MEDIA_TYPE.test(type)) return LARGEST_MEDIA;
+    return Math.max((this.#maxChars + 1) * BYTES_PER_CHAR, this.#hasOutput ? LARGEST_CHECKED : 0);
+  };
+
+  /** A 5xx throws, so that it is masked and logged like any other fault. */
+  of(reply: Reply): ToolResult | OutputValue {
+    if (reply.status >= 500)
+      throw new Error(`${this.#label} answered ${statusLine(reply)}: ${textOf(reply).slice(0, LOGGED_CHARS)}`);
+    const guidance = guidanceOf(reply);
+    if (reply.status >= 300) {
+      const lines = [statusLine(reply), ...guidance, this.#fit(textOf(reply), reply.isWhole)];
+      return toolResult({ content: textBlocks(lines.filter(Boolean)), isError: true });
+    }
+    if (this.#hasOutput) return this.#checked(reply, guidance);
+    if (reply.body.length === 0) return toolResult({ content: textBlocks([statusLine(reply), ...guidance]) });
+    const { block, structuredContent } = this.#read(reply);
+    const content = [block, ...textBlocks(guidance)];
+    return toolResult(structuredContent == null ? { content } : { content, structuredContent });
+  }
+
+  /** Nothing of the body reaches the model but what the output schema lets through. */
+  #checked(reply: Reply, guidance: readonly string[]): ToolResult | OutputValue {
+    if (!reply.isWhole) {
+      const text = `${statusLine(reply)}, but the reply has more than ${reply.body.length} bytes and cannot be shown.`;
+      return toolResult({ content: textBlocks([text, ...guidance]), isError: true });
+    }
+    const value = parseJson(quoteLongIntegers(textOf(reply)));
+    if (value === undefined) {
+      throw new Error(
+        `${this.#label} answered ${statusLine(reply)} without JSON, so its tool's output schema has nothing to check. ` +
+          'Have the route answer with JSON, or leave output out.',
+      );
+    }
+    return new OutputValue(value, (json) => [...textBlocks([this.#fit(json)]), ...textBlocks(guidance)]);
+  }
+
+  #read(reply: Reply): { block: ContentBlock; structuredContent?: unknown } {
+    const { body, isWhole } = reply;
+    const type = typeOf(reply);
+    const [mimeType, kind] = MEDIA_TYPE.exec(type.toLowerCase()) ?? [];
+    if (mimeType && isWhole) return { block: { type: kind as 'image', data: body.toString('base64'), mimeType } };
+    if (mimeType || !isText(reply)) {
+      const size = `${isWhole ? '' : 'more than '}${body.length} bytes`;
+      const text = `${statusLine(reply)}. The reply is ${type || 'binary'} of ${size}, which cannot be shown.`;
+      return { block: { type: 'text', text } };
+    }
+    const whole = textOf(reply);
+    const text = this.#fit(whole, isWhole);
+    // An integer that a number would round is left to the text, which has it exactly.
+    const isStructured = text === whole && isJsonType(type) && quoteLongIntegers(text) === text;
+    return { block: { type: 'text', text }, structuredContent: isStructured ? parseJson(text) : undefined };
+  }
+
+  /** Cuts a text that is too long, and says so. */
+  #fit(text: string, isWhole = true): string {
+    const maxChars = this.#maxChars;
+    if (isWhole && text.length <= maxChars) return text;
+    const kept = text.slice(0, maxChars).replace(/[\ud800-\udbff]$/, '');
+    return `${kept}\n\n[The reply was cut here, after ${maxChars} characters. Ask for less, with a filter or a smaller page.]`;
+  }
 }

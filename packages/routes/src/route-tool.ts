@@ -2,18 +2,17 @@ import {
   callOf,
   defineTool,
   quote,
-  toolResult,
   wholeNumber,
   type Context,
   type Definition,
   type JsonObject,
   type ToolAnnotations,
-  type ToolResult,
 } from '#core';
 import { Arguments } from './arguments.js';
 import { headersOf } from './headers.js';
 import type { RequestOptions, RouteToolOptions } from './options.js';
-import { byteLimitOf, decompress, isCompressed, toResult } from './results.js';
+import { decompress, isCompressed } from './reply-body.js';
+import { Results } from './results.js';
 import type { LinkedSchema, Route } from './route.js';
 import { fieldsOf } from './schemas/fields.js';
 import { linkSchema } from './schemas/link.js';
@@ -71,14 +70,15 @@ export function routeTool(
   const ownInput = input && linkSchema(input);
   const args = new Arguments(route, ownInput);
   if (ownInput) requirePathFields(owner, ownInput, args.pathNames);
-  const byteLimit = (type: string): number => byteLimitOf(type, maxChars);
+  const results = new Results(label, maxChars, toolOptions.output !== undefined);
+  const { byteLimit } = results;
   let hasHinted = false;
 
-  async function handler(given: JsonObject, ctx: Context): Promise<ToolResult> {
+  async function handler(given: JsonObject, ctx: Context): Promise<unknown> {
     const { path, query, payload } = args.place(given, ctx.requestContext.params.arguments);
     const headers = headersOf(route, payload, ownHeaders && (await ownHeaders(ctx)), ctx);
     let reply = await transport({ route, path, query, headers, payload, byteLimit }, ctx);
-    if (isCompressed(reply)) reply = await decompress(reply, maxChars);
+    if (isCompressed(reply)) reply = await decompress(reply, byteLimit);
     if (reply.status === 401 && !hasHinted) {
       hasHinted = true;
       callOf(ctx).exchange.log.warn(
@@ -87,7 +87,7 @@ export function routeTool(
           "Let the app's auth hook accept mcpCaller(request), or give the route a credential with the headers option.",
       );
     }
-    return toolResult(toResult(reply, label, maxChars));
+    return results.of(reply);
   }
 
   const hints = { ...(HINTS[route.method] ?? ACTS), ...annotations };

@@ -39,7 +39,9 @@ export interface Route {
   readonly sendsDefaults?: boolean;
   /** Headers without which the route is not reached. */
   readonly headers?: Readonly<Record<string, string>>;
+  /** Tells a Fastify route that opted in from those with the same path and other constraints. */
+  readonly mark?: symbol | undefined;
 }
 
-/** Says why a route cannot be a tool. Among many routes, it is logged and the others go on. */
+/** Says why a route cannot be a tool. Among a document's operations, it is logged and the others go on. */
 export class UnsupportedRoute extends Error {}

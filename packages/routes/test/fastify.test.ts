@@ -123,7 +123,7 @@ describe('opting in', () => {
     expect(server.logger.lines).toEqual([]);
   });
 
-  test('each scope can have its own server, and a route outside them all is named', async () => {
+  test('each scope can have its own server', async () => {
     const servers = [newServer(), newServer()];
     const app = Fastify();
     for (const [index, server] of servers.entries()) {
@@ -132,48 +132,57 @@ describe('opting in', () => {
         scope.get(`/${index}`, as(`tool${index}`), seen);
       });
     }
-    app.get('/outside', as('outside'), seen);
     await app.ready();
     const names = await Promise.all(
       servers.map(async (server) => Object.keys(await (await clientOf(server)).listed())),
     );
     expect(names).toEqual([['tool0'], ['tool1']]);
-    expect(servers.flatMap(({ logger }) => logger.lines.map(({ message }) => message))).toEqual([
-      expect.stringContaining('GET /outside has config.mcp'),
-    ]);
   });
 
-  test('earlier routes are named when the entry is imported after the app was made', async () => {
+  test('a route outside the scope of the plugin stops the start', async () => {
+    const app = Fastify().get('/outside', as('outside'), seen);
+    await app.register(async (scope) => scope.register(routeTools, { server: newServer() }));
+    await expect(app.ready()).rejects.toThrow('GET /outside has config.mcp, but is outside');
+  });
+
+  test('imported after the app was made, it is silent about earlier routes, unless it finds no tool', async () => {
     const program = `
       import Fastify from 'fastify';
       import { McpServer } from 'mcp-mount';
-      const app = Fastify();
-      app.get('/early', { config: { mcp: true } }, () => 'ok');
+      const apps = [Fastify().get('/health', () => 'ok'), Fastify().get('/early', { config: { mcp: true } }, () => 'ok')];
       const { routeTools } = await import('mcp-mount/routes');
-      await app.register(routeTools, { server: new McpServer({ name: 'late' }) });
-      await app.ready();`;
-    const { stderr } = await promisify(execFile)(process.execPath, ['--input-type=module', '-e', program], {
+      for (const app of apps) await app.register(routeTools, { server: new McpServer({ name: 'late' }) });
+      await apps[0].get('/later', { config: { mcp: true } }, () => 'ok').ready();
+      await apps[1].ready().catch(({ message }) => console.log(message));`;
+    const output = await promisify(execFile)(process.execPath, ['--input-type=module', '-e', program], {
       cwd: import.meta.dirname,
     });
-    expect(JSON.parse(stderr)).toMatchObject({
-      msg: expect.stringContaining('before routeTools had loaded'),
-      routes: expect.stringContaining('/early'),
-    });
+    expect(output).toEqual({ stderr: '', stdout: expect.stringContaining('before the app is made') });
   });
 
-  test('a route that cannot be a tool is named, and the others go on', async () => {
+  const MULTIPART = ['multipart/form-data'];
+  const UNUSABLE: [schema: object, reason: string][] = [
+    [{ body: { content: { 'application/xml': { schema: object({ a: STRING }) } } } }, 'application/xml'],
+    [{ consumes: MULTIPART }, 'no argument is a file'],
+    [{ consumes: MULTIPART, body: object({ title: STRING }) }, 'no argument is a file'],
+    [{ headers: object({ 'x-api-key': STRING }, ['x-api-key']) }, 'requires the header "x-api-key"'],
+  ];
+
+  test.each(UNUSABLE)('a route with %j stops the start if it opted in', async (schema, reason) => {
+    await expect(serve((app) => app.post('/a', as('a', schema), seen))).rejects.toThrow(
+      new RegExp(`POST /a has config.mcp, but cannot be a tool: .*${reason}`),
+    );
+    expect((await serve((app) => app.post('/a', { schema }, seen))).lines).toEqual([]);
+  });
+
+  test('a file argument, or the headers option, makes such a route a tool', async () => {
     const client = await serve((app) => {
-      app.post(
-        '/xml',
-        as('xml', { body: { content: { 'application/xml': { schema: object({ a: STRING }) } } } }),
-        seen,
-      );
-      app.get('/fine', as('fine'), seen);
+      const file = { type: 'string', format: 'binary' };
+      app.post('/a', as('a', { consumes: MULTIPART, body: object({ file }) }), seen);
+      app.post('/b', as('b', UNUSABLE[3][0], { headers: () => ({ 'x-api-key': 'k' }) }), () => 'ok');
     });
-    expect(Object.keys(await client.listed())).toEqual(['fine']);
-    expect(client.lines).toMatchObject([
-      { level: 'warn', message: expect.stringMatching(/POST \/xml is not a tool.*application\/xml/) },
-    ]);
+    expect(Object.keys(await client.listed())).toEqual(['a', 'b']);
+    expect(textOf(await client.callTool('b'))).toBe('ok');
   });
 });
 
@@ -344,18 +353,15 @@ describe('schemas', () => {
     );
   });
 
-  test("a validator's schema that has no JSON Schema is named, unless the tool has an input", async () => {
-    const client = await serve((app) => {
-      app.setValidatorCompiler(({ schema }) => schema.validate);
-      const schema = { body: { validate: (value) => ({ value }) } };
-      app
-        .post('/a', as('a', schema), seen)
-        .post('/b', as('b', schema, { input: object({ n: STRING }) }), seen);
-    });
-    expect(client.lines).toMatchObject([
-      { message: expect.stringMatching(/POST \/a .*an input of its own/) },
-    ]);
-    expect((await client.callTool('b', { n: '1' })).structuredContent.body).toEqual({ n: '1' });
+  test("a validator's schema that has no JSON Schema is refused, unless the tool has an input", async () => {
+    const serveWith = (more) =>
+      serve((app) => {
+        app.setValidatorCompiler(({ schema }) => schema.validate);
+        app.post('/a', as('a', { body: { validate: (value) => ({ value }) } }, more), seen);
+      });
+    await expect(serveWith({})).rejects.toThrow(/POST \/a .*an input of its own/);
+    const client = await serveWith({ input: object({ n: STRING }) });
+    expect((await client.callTool('a', { n: '1' })).structuredContent.body).toEqual({ n: '1' });
   });
 
   test('a route that takes only a form gets one', async () => {

@@ -188,7 +188,7 @@ describe.each(APPS)('$name', (host) => {
   test('an endless reply is cut, and its source is stopped', async () => {
     const source = new Readable({
       read() {
-        this.push('x'.repeat(1024));
+        this.push('x'.repeat(65_536));
       },
     });
     const closed = new Promise((resolve) => source.on('close', resolve));

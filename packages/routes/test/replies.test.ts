@@ -1,11 +1,15 @@
 import { once } from 'node:events';
+import { Readable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
 import { brotliCompressSync, gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
+import { z } from 'zod';
 import { clientOfDocument, documentOf, echo, jsonBody, listen, textOf, WAYS } from './support.js';
 
 const DOCUMENT = documentOf({
   '/it': {
     get: { operationId: 'get' },
+    delete: { operationId: 'delete' },
     post: { operationId: 'post', requestBody: jsonBody({ type: 'object' }) },
   },
 });
@@ -112,18 +116,88 @@ describe.each(WAYS)('$name', ({ reach }) => {
     expect(textOf(result)).toMatch(/^x{50000}\n\n\[The reply was cut/);
   });
 
-  test.each([200, 404])('an endless %i is stopped', async (status) => {
+  test('the rest of a long reply is discarded, and its route finishes', async () => {
+    let piped: Promise<void>;
+    const client = await connect((_req, res) => {
+      piped = pipeline(Readable.from(Array(64).fill(Buffer.alloc(MIB, 'x'))), res);
+    });
+    expect(textOf(await client.callTool('get'))).toMatch(/^x{100000}\n\n\[The reply was cut/);
+    await piped;
+  });
+
+  test('an endless reply is stopped', async () => {
     let closed: Promise<unknown>;
     const client = await connect((_req, res) => {
       closed = once(res, 'close');
       const write = () => {
-        while (res.write('x'.repeat(4096)));
+        while (res.write('x'.repeat(40_960)));
       };
-      res.writeHead(status).on('drain', write);
+      res.on('drain', write);
       write();
     });
     expect(textOf(await client.callTool('get'))).toMatch(/x{1000}\n\n\[The reply was cut/);
     await closed;
+  });
+
+  test('the model sees where the next page, or a new resource, is', async () => {
+    const link = ['</it?page=3>; rel="next"', '</it?page=9>; rel=last'];
+    expect(await resultOf(200, { ...JSON_TYPE, link }, '[1]')).toMatchObject({
+      content: [{ text: '[1]' }, { text: `Link: ${link.join(', ')}` }],
+      structuredContent: [1],
+    });
+    expect((await resultOf(200, { link: '</next.css>; rel=preload' }, 'a')).content).toHaveLength(1);
+    expect(textOf(await resultOf(201, { location: '/it/7' }))).toBe('201 Created\nLocation: /it/7');
+    expect((await resultOf(202, { location: '/jobs/1', 'retry-after': '5' }, 'Queued')).content).toMatchObject([
+      { text: 'Queued' },
+      { text: 'Location: /jobs/1\nRetry-After: 5' },
+    ]);
+  });
+
+  describe('with output', () => {
+    const checked = (value, { output = z.object({ name: z.string() }), headers = JSON_TYPE, ...more } = {}) =>
+      resultOf(200, headers, typeof value === 'string' ? value : JSON.stringify(value), {
+        include: () => ({ output, ...more }),
+      });
+
+    test.each([
+      ['zod', {}],
+      ['JSON Schema', { output: { type: 'object', properties: { name: { type: 'string' } } } }],
+      ['no media type', { headers: {} }],
+    ])('text and structure hold only what it declares (%s)', async (_name, options) => {
+      for (const token of ['secret', 'secret'.repeat(200_000)]) {
+        const { content, structuredContent } = await checked({ token, name: 'Ada' }, options);
+        expect(content).toEqual([{ type: 'text', text: '{"name":"Ada"}' }]);
+        expect(structuredContent).toEqual({ name: 'Ada' });
+      }
+    });
+
+    test('the text of a long value is cut after the check', async () => {
+      const result = await checked({ token: 'secret', name: 'x'.repeat(50) }, { maxResultChars: 20 });
+      expect(textOf(result)).toMatch(/^\{"name":"x{11}\n\n\[The reply was cut/);
+      expect(result.structuredContent).toEqual({ name: 'x'.repeat(50) });
+    });
+
+    test('an integer that a number would round is checked as text', async () => {
+      const body = '{"name":1234567890123456789,"id":9876543210987654321}';
+      expect(textOf(await checked(body))).toBe('{"name":"1234567890123456789"}');
+    });
+
+    test.each([
+      ['does not fit', '{"token":"secret"}', /^Internal error/],
+      ['is no JSON', 'secret', /^Internal error/],
+      ['is past 16 MiB', `{"token":"${'secret'.repeat(3 * MIB)}"}`, /^200 OK, but .* more than 16777216 bytes/],
+    ])('a reply that %s shows nothing', async (_name, body, text) => {
+      const result = await checked(body);
+      expect(result).toMatchObject({ isError: true, content: [{ text: expect.stringMatching(text) }] });
+      expect(JSON.stringify(result)).not.toContain('secret');
+    });
+  });
+
+  test("the client's own length is never passed on as that of the body", async () => {
+    const headers = () => ({ 'content-length': '99', 'transfer-encoding': 'chunked' });
+    const client = await connect(echo, { headers });
+    expect((await client.callTool('get')).structuredContent.body).toBe('');
+    expect((await client.callTool('post', { a: 1 })).structuredContent.body).toBe('{"a":1}');
   });
 
   test('a 4xx shows its body, and a 5xx or a broken reply shows nothing', async () => {
@@ -191,6 +265,23 @@ describe('redirects', () => {
     });
   });
 
+  test.each([
+    ['post', 302],
+    ['post', 301],
+    ['delete', 302],
+    ['post', 303],
+  ])('a %s that a %i takes to a page is an error that names it', async (name, status) => {
+    const baseUrl = await listen((req, res) =>
+      req.url === '/it' ? res.writeHead(status, { location: '/login' }).end() : res.end('<h1>Log in</h1>'),
+    );
+    const client = await clientOfDocument(DOCUMENT, { baseUrl });
+    expect(await client.callTool(name)).toMatchObject({
+      isError: true,
+      content: [{ text: expect.stringMatching(`^${status} .*\nThe redirect to /login was not followed`) }],
+    });
+    expect(textOf(await client.callTool('get'))).toBe('<h1>Log in</h1>');
+  });
+
   test('a loop ends after five', async () => {
     let requests = 0;
     const baseUrl = await listen((_req, res) => res.writeHead(302, { location: `/it?${++requests}` }).end());
@@ -202,5 +293,45 @@ describe('redirects', () => {
   test('none is followed in process, where it would run another route as the caller', async () => {
     const client = await clientOfDocument(DOCUMENT, { app: redirecting(302, '/admin') });
     expect(textOf(await client.callTool('get'))).toContain('/admin was not followed');
+  });
+});
+
+describe('a kept connection that the API has closed', () => {
+  /** An API that resets each connection at its second request, with three connections kept. */
+  async function start() {
+    const [used, methods] = [new WeakSet(), []];
+    const waiting = [];
+    const baseUrl = await listen((req, res) => {
+      methods.push(req.method);
+      if (used.has(req.socket)) return req.socket.destroy();
+      used.add(req.socket);
+      if (waiting.push(res) >= 3) for (const each of waiting) each.end(each.writableEnded ? undefined : 'ok');
+    });
+    const client = await clientOfDocument(DOCUMENT, { baseUrl });
+    await Promise.all([1, 2, 3].map(() => client.callTool('get')));
+    methods.length = 0;
+    return { client, methods };
+  }
+
+  test('a read is sent once more, on a new connection', async () => {
+    const { client, methods } = await start();
+    expect(textOf(await client.callTool('get'))).toBe('ok');
+    expect(methods).toEqual(['GET', 'GET']);
+  });
+
+  test.each(['post', 'delete'])('a %s is not, since it may have run', async (name) => {
+    const { client, methods } = await start();
+    expect((await client.callTool(name)).isError).toBe(true);
+    expect(methods).toHaveLength(1);
+  });
+
+  test('a new connection that breaks is not tried again', async () => {
+    let requests = 0;
+    const baseUrl = await listen((req) => {
+ requests++;
+ req.socket.destroy();
+});
+    expect((await (await clientOfDocument(DOCUMENT, { baseUrl })).callTool('get')).isError).toBe(true);
+    expect(requests).toBe(1);
   });
 });

@@ -37,6 +37,17 @@ export function toolResult(result: Partial<CallToolResult>): ToolResult {
   return new ToolResult(result);
 }
 
+/** A value for a tool's output schema, whose content is made from the JSON text of what passes that schema. */
+export class OutputValue {
+  readonly value: unknown;
+  readonly contentOf: (json: string) => ContentBlock[];
+
+  constructor(value: unknown, contentOf: (json: string) => ContentBlock[]) {
+    this.value = value;
+    this.contentOf = contentOf;
+  }
+}
+
 /** What the result of a tool depends on. */
 interface Source {
   readonly label: string;
@@ -47,6 +58,12 @@ interface Source {
 export function toCallResult(value: unknown, tool: Source, frame: Frame): MaybePromise<CallToolResult> {
   if (value instanceof ToolResult) return fromWhole(value.result, tool, frame);
   const { label, output } = tool;
+  if (output && value instanceof OutputValue) {
+    return andThen(withOutput({ structuredContent: value.value, content: [] }, output, label, frame), (result) => ({
+      ...result,
+      content: value.contentOf(encodeJson(result.structuredContent)),
+    }));
+  }
   if (output) {
     const whole = asWholeResult(value, output);
     return whole

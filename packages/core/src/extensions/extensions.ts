@@ -1,3 +1,4 @@
+import { runStartChecks } from '../catalog/start-checks.js';
 import { TOOL_OPTIONS } from '../catalog/tool-option.js';
 import type { Peer } from '../call/call.js';
 import type { Method } from '../call/method.js';
@@ -86,6 +87,7 @@ export class Extensions {
   }
 
   async connect(): Promise<void> {
+    runStartChecks(this.#host.catalog);
     for (const each of this.hooks) await each.connect?.();
   }
 

@@ -1,5 +1,6 @@
 import { subscribe } from 'node:diagnostics_channel';
 import type { FastifyInstance, RouteOptions } from 'fastify';
+import { addGuard } from './guard.js';
 
 /** One method of a Fastify route. */
 export interface DeclaredRoute {
@@ -14,10 +15,19 @@ export interface DeclaredRoute {
 /** By HTTP server, which all scopes of an app share. */
 const routesByApp = new WeakMap<object, DeclaredRoute[]>();
 
+const MARK = Symbol('mcp-mount route');
+
+/** What identifies a route that opted in. Of all its options, a request can read only its `config`. */
+export function markOf(config: object | undefined): symbol | undefined {
+  return (config as { [MARK]?: symbol } | undefined)?.[MARK];
+}
+
 /** Calls `listener` for each route that this scope, or one below it, declares from now on. */
 export function watchRoutes(app: FastifyInstance, listener: (route: DeclaredRoute) => void): void {
   let lastGet: string | undefined;
   app.addHook('onRoute', function (options) {
+    const { config } = options;
+    if (config?.mcp && !markOf(config)) options.config = Object.assign({ [MARK]: Symbol() }, config);
     // Fastify reuses the options for the same path with a trailing slash, so the URL is read now.
     const { url } = options;
     const path = url.replace(/\/$/, '');
@@ -35,10 +45,11 @@ export function declaredRoutes(app: FastifyInstance): readonly DeclaredRoute[] |
 }
 
 // Fastify cannot list its routes, and a plugin sees only those declared after it has loaded. So each app
-// is watched from its creation, which Fastify announces on this channel. Requests are not touched.
+// is watched from its creation, which Fastify announces on this channel. That also makes our hook its first.
 subscribe('fastify.initialization', (message) => {
   const { fastify } = message as { fastify: FastifyInstance };
   const routes: DeclaredRoute[] = [];
   routesByApp.set(fastify.server, routes);
   watchRoutes(fastify, (route) => routes.push(route));
+  addGuard(fastify);
 });

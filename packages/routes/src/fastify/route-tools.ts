@@ -5,21 +5,18 @@ import {
   quote,
   runtimeOf,
   type Definition,
-  type Logger,
   type McpServer,
 } from '#core';
 import type { FastifyInstance } from 'fastify';
 import fastifyPlugin from 'fastify-plugin';
-import { describeRoute } from '../described-route.js';
-import { reportSkipped, startUpLogger } from '../log.js';
 import { toolNames } from '../names.js';
 import type { RequestOptions, RouteToolOptions } from '../options.js';
-import { PathTemplate } from '../path-template.js';
 import { checkRequestOptions, joinTexts, routeTool } from '../route-tool.js';
-import { UnsupportedRoute, type Route } from '../route.js';
+import { UnsupportedRoute } from '../route.js';
 import { appTransport } from '../transports/app.js';
 import type { Transport } from '../transports/transport.js';
 import { declaredRoutes, watchRoutes, type DeclaredRoute } from './declared-routes.js';
+import { routeOf } from './opted-in-route.js';
 
 declare module 'fastify' {
   interface FastifyContextConfig {
@@ -36,7 +33,7 @@ export interface RouteToolsOptions extends RequestOptions {
 
 const OPTIONS = ['server', 'headers', 'maxResultChars', 'prefix', 'logLevel', 'logSerializers'];
 
-/** The routes that some registration has taken or reported, so that one with another server leaves them alone. */
+/** The routes that some registration has taken, so that one with another server leaves them alone. */
 const handled = new WeakSet<object>();
 
 /** For each tool that this plugin added, the HTTP server of its app. */
@@ -53,21 +50,6 @@ function settingsOf({ method, url, options }: DeclaredRoute): RouteToolOptions {
   throw new TypeError(
     `${method} ${url}: config.mcp must be true, or an object such as { name: 'get_project' }.`,
   );
-}
-
-/** With an input of its own, a tool can do without schemas that cannot be read, such as Joi's. */
-function routeOf({ method, url, scope, options }: DeclaredRoute, hasOwnInput: boolean): Route {
-  const { params, query, querystring = query, body, consumes } = objectOf(options.schema);
-  const schemas = { params, query: querystring, body, consumes: consumes as string[] | undefined };
-  const path = PathTemplate.fromRouter(url);
-  const version: unknown = options.constraints?.version;
-  const headers = typeof version === 'string' ? { 'accept-version': version } : undefined;
-  try {
-    return { ...describeRoute(method, path, schemas, Object.values(scope.getSchemas())), headers };
-  } catch (error) {
-    if (!hasOwnInput || !(error instanceof UnsupportedRoute)) throw error;
-    return { ...describeRoute(method, path, {}), headers };
-  }
 }
 
 function namesOf(routes: readonly DeclaredRoute[]): string[] {
@@ -98,6 +80,10 @@ class RouteTools {
     this.#transport = appTransport('routeTools', app);
   }
 
+  get isEmpty(): boolean {
+    return this.#routes.length === 0;
+  }
+
   /** Adds the tool at once if it can, so that a client in a test finds it before the app is ready. */
   take(route: DeclaredRoute): void {
     if (!hasOptedIn(route)) return;
@@ -114,7 +100,7 @@ class RouteTools {
   }
 
   /** Only when the app is ready are all shared schemas, and all names, known. */
-  settle(log: Logger): void {
+  settle(): void {
     for (const name of this.#provisional) this.#server.removeTool(name);
     namesOf(this.#routes).forEach((name, index) => {
       const route = this.#routes[index]!;
@@ -127,7 +113,8 @@ class RouteTools {
       try {
         this.#add(name, route);
       } catch (error) {
-        reportSkipped(log, label, error);
+        if (!(error instanceof UnsupportedRoute)) throw error;
+        throw new TypeError(`${label} has config.mcp, but cannot be a tool: ${error.message}`, { cause: error });
       }
     });
   }
@@ -145,13 +132,9 @@ class RouteTools {
   }
 
   #define(name: string, declared: DeclaredRoute): Definition<'tool'> {
-    const settings = settingsOf(declared);
     const { summary, description } = objectOf(declared.options.schema);
-    return routeTool(name, routeOf(declared, settings.input !== undefined), this.#transport, {
-      description: joinTexts(summary, description),
-      ...this.#shared,
-      ...settings,
-    });
+    const options = { description: joinTexts(summary, description), ...this.#shared, ...settingsOf(declared) };
+    return routeTool(name, routeOf(declared, options), this.#transport, options);
   }
 }
 
@@ -159,38 +142,35 @@ function isWithin(scope: FastifyInstance, app: FastifyInstance): boolean {
   return scope === app || Object.prototype.isPrototypeOf.call(app, scope);
 }
 
-/** Names the routes that opted in where no registration of the plugin could see them. */
-function reportUnseen(app: FastifyInstance, earlier: string, log: Logger): void {
-  for (const route of (declaredRoutes(app) ?? []).filter(hasOptedIn)) {
-    if (handled.has(route.options)) continue;
-    handled.add(route.options);
-    log.warn(
-      {},
-      `${route.method} ${route.url} has config.mcp, but is outside the plugin that registered routeTools. Register routeTools on the app itself.`,
-    );
-  }
-  if (!earlier.includes('/')) return;
-  log.warn(
-    { routes: earlier },
-    'Some routes were declared before routeTools had loaded, so config.mcp has no effect on them. ' +
-      "Put await app.register(routeTools, …) before them, or import 'mcp-mount/routes' before the app is made.",
+/** Throws for a route that opted in where no registration of the plugin could see it. */
+function refuseUnseen(app: FastifyInstance): void {
+  const unseen = declaredRoutes(app)?.find((route) => hasOptedIn(route) && !handled.has(route.options));
+  if (!unseen) return;
+  throw new TypeError(
+    `${unseen.method} ${unseen.url} has config.mcp, but is outside the plugin that registered routeTools. ` +
+      'Register routeTools on the app itself.',
   );
 }
 
 async function plugin(app: FastifyInstance, options: RouteToolsOptions): Promise<void> {
   checkOptionNames('routeTools', options, OPTIONS);
   checkRequestOptions('routeTools', options);
-  const log = startUpLogger(app, options.server);
   const tools = new RouteTools(app, options);
 
   const declared = declaredRoutes(app);
-  const earlier = declared ? '' : app.printRoutes({ commonPrefix: false });
+  // Fastify does not show the config of a route that was declared before anything watched.
+  const hasHiddenRoutes = !declared && app.printRoutes().includes('/');
   const unclaimed = declared?.filter((route) => isWithin(route.scope, app) && !handled.has(route.options));
   for (const route of unclaimed ?? []) tools.take(route);
   watchRoutes(app, (route) => tools.take(route));
   app.addHook('onReady', async () => {
-    tools.settle(log);
-    reportUnseen(app, earlier, log);
+    tools.settle();
+    refuseUnseen(app);
+    if (!hasHiddenRoutes || !tools.isEmpty) return;
+    throw new TypeError(
+      'routeTools found no route with config.mcp, and cannot see those declared before it had loaded. ' +
+        "Put await app.register(routeTools, …) before them, or import 'mcp-mount/routes' before the app is made.",
+    );
   });
 }
 

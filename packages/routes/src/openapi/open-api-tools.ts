@@ -73,8 +73,9 @@ export async function openApiTools(options: OpenApiToolsOptions): Promise<Defini
   const prefix = options.prefix?.replace(/\/+$/, '') ?? '';
   const operations = new Operations(await loadDocument(options.document), prefix);
   const { all } = operations;
+  const known = all.map((each) => ({ ...each, parameters: () => operations.read(each).route.parameters }));
   const transport =
-    baseUrl === undefined ? appTransport(OWNER, app, all) : httpTransport(OWNER, baseUrl, all);
+    baseUrl === undefined ? appTransport(OWNER, app, known) : httpTransport(OWNER, baseUrl, known);
   for (const [path, error] of operations.unreadable) reportSkipped(logger, path, error);
 
   const named = all.map(({ method, path, definition: { operationId } }) => ({

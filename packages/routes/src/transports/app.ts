@@ -1,56 +1,36 @@
 import type { RequestListener } from 'node:http';
 import { callOf, originOf } from '#core';
 import type { FastifyInstance } from 'fastify';
-import { declaredRoutes } from '../fastify/declared-routes.js';
-import { readinessOf } from '../fastify/readiness.js';
-import { PathTemplate } from '../path-template.js';
+import { leavesExpressRoute } from '../express/routes.js';
+import { fastifyTransport } from '../fastify/transport.js';
 import { dispatch } from './in-process.js';
-import {
-  amongKnown,
-  leavesExpressRoute,
-  leavesFastifyRoute,
-  leavesRoute,
-  type KnownRoute,
-} from './other-routes.js';
-import type { RouteRequest, Transport } from './transport.js';
-
-/** For a client that named none, as on stdio. It is not `localhost`, which an app may trust. */
-const UNKNOWN_HOST = 'mcp.invalid';
+import { amongKnown, leavesRoute, type KnownRoute } from './other-routes.js';
+import type { Transport } from './transport.js';
 
 export function isFastify(app: unknown): app is FastifyInstance {
   return typeof (app as Partial<FastifyInstance> | null | undefined)?.routing === 'function';
 }
 
-function routesOf(app: FastifyInstance): KnownRoute[] {
-  return (declaredRoutes(app) ?? []).map(({ method, url }) => ({
-    method,
-    path: PathTemplate.fromRouter(url),
-  }));
+function listenerTransport(app: RequestListener): Transport {
+  return async (request, ctx) => {
+    if (request.path.values.size > 0 && leavesExpressRoute(app, request)) throw leavesRoute(request);
+    return dispatch(app, request, originOf(callOf(ctx).exchange), ctx);
+  };
 }
 
-/** Calls an app's routes in this process. `documented` are routes that are known besides those in its router. */
-export function appTransport(owner: string, app: unknown, documented: readonly KnownRoute[] = []): Transport {
+/** Calls an app's routes in this process. `documented` are operations that its router may not tell apart. */
+export function appTransport(owner: string, app: unknown, documented?: readonly KnownRoute[]): Transport {
   if (!isFastify(app) && typeof app !== 'function') {
     throw new TypeError(`${owner}: app must be a Fastify instance or an Express app.`);
   }
-  const listener = (isFastify(app) ? app.routing : app) as RequestListener;
+  const send = isFastify(app) ? fastifyTransport(app) : listenerTransport(app as RequestListener);
+  if (!documented) return send;
   // Where Fastify ignores case, its own router says so.
-  const selectsKnown = isFastify(app)
-    ? amongKnown(() => [...documented, ...routesOf(app)], false)
-    : amongKnown(() => documented, true);
-  const selectsOther = (request: RouteRequest): boolean =>
-    selectsKnown(request.route, request.path.text) ||
-    (isFastify(app) ? leavesFastifyRoute(app, request) : leavesExpressRoute(app, request));
-  let untilReady = isFastify(app) ? readinessOf(app) : undefined;
+  const selectsKnown = amongKnown(documented, !isFastify(app));
 
   return async (request, ctx) => {
-    const { exchange } = callOf(ctx);
-    // Only a task has a stored origin.
-    if (untilReady) await untilReady(exchange.origin !== undefined);
-    untilReady = undefined;
-    const origin = originOf(exchange);
-    request.headers.host ??= origin.host ?? UNKNOWN_HOST;
-    if (request.path.values.size > 0 && selectsOther(request)) throw leavesRoute(request);
-    return dispatch(listener, request, origin, ctx);
+    const { route, path } = request;
+    if (path.values.size > 0 && selectsKnown(route, path.text)) throw leavesRoute(request);
+    return send(request, ctx);
   };
 }

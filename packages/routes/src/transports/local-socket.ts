@@ -1,74 +1,83 @@
-import { Socket } from 'node:net';
-import { BoundedBody, type Reply, type RouteRequest } from './transport.js';
+import type { AddressInfo } from 'node:net';
+import { Duplex } from 'node:stream';
 
-const END_OF_HEAD = '\r\n\r\n';
+/** A route that writes without a pause lets the event loop turn after this many bytes, as a full socket would. */
+const BYTES_PER_TURN = 64 * 1024;
 
 /**
- * The socket of an in-process request. It has the client's address and no connection, and reads the
- * reply that Node's own `ServerResponse` writes to it. Being a real `Socket`, it has every method that
- * middleware may call.
+ * The server's end of a connection inside this process. Node's HTTP server takes any `Duplex`. This one also has the
+ * client's address, and the members of `net.Socket` that middleware uses.
  */
-export class LocalSocket extends Socket {
-  override readonly remoteAddress: string;
+export class LocalSocket extends Duplex {
+  readonly remoteAddress: string;
   /** Frameworks read this to tell `https` from `http`. */
   readonly encrypted: boolean;
-  readonly #byteLimit: RouteRequest['byteLimit'];
-  #head = '';
-  #body: BoundedBody | undefined;
+  bytesWritten = 0;
+  readonly #receive: (bytes: Buffer) => void;
+  #idleTimer: NodeJS.Timeout | undefined;
+  #nextTurnAt = BYTES_PER_TURN;
 
-  constructor(address: string, isSecure: boolean, byteLimit: RouteRequest['byteLimit']) {
-    // Every write is taken at once, so nothing ever has to wait for a drain.
-    super({ writableHighWaterMark: Number.MAX_SAFE_INTEGER } as object);
+  /** `receive` gets a copy of what the server writes, since a route may reuse its buffer. */
+  constructor(address: string, isSecure: boolean, receive: (bytes: Buffer) => void) {
+    super();
     this.remoteAddress = address;
     this.encrypted = isSecure;
-    this.#byteLimit = byteLimit;
-  }
-
-  /** What has arrived, once the head has. */
-  get reply(): Reply | undefined {
-    if (!this.#body) return undefined;
-    const { bytes, isWhole } = this.#body;
-    return {
-      status: Number(this.#head.slice(9, 12)),
-      header: (name) => this.#header(name),
-      body: bytes,
-      isWhole,
-    };
+    this.#receive = receive;
   }
 
   override _read(): void {}
 
-  override _write(chunk: Buffer | string, encoding: BufferEncoding, done: () => void): void {
-    this.#receive(typeof chunk === 'string' ? Buffer.from(chunk, encoding) : chunk);
-    done();
+  override _writev(writes: { chunk: Buffer }[], done: () => void): void {
+    const bytes = Buffer.concat(writes.map(({ chunk }) => chunk));
+    this.bytesWritten += bytes.length;
+    this.#idleTimer?.refresh();
+    this.#receive(bytes);
+    if (this.bytesWritten < this.#nextTurnAt) return done();
+    this.#nextTurnAt = this.bytesWritten + BYTES_PER_TURN;
+    setImmediate(done);
   }
 
-  /** A route that ends the socket itself will write no more. */
+  /** The client hangs up once the server has. */
   override _final(): void {
     this.destroy();
   }
 
-  /** A corked socket would buffer all that a loop writes, before the limit could stop it. */
-  override cork(): void {}
-
-  /** A head is written in one piece. One with a status of 1xx, such as early hints, comes before the real one. */
-  #receive(bytes: Buffer): void {
-    if (this.#body) {
-      this.#body.add(bytes);
-      if (!this.#body.isWhole) this.destroy();
-      return;
-    }
-    const end = bytes.indexOf(END_OF_HEAD);
-    if (end === -1) return;
-    this.#head = bytes.toString('latin1', 0, end + 2);
-    if (this.#head[9] !== '1')
-      this.#body = new BoundedBody(this.#byteLimit(this.#header('content-type') ?? ''));
-    this.#receive(bytes.subarray(end + END_OF_HEAD.length));
+  override _destroy(error: Error | null, done: (error: Error | null) => void): void {
+    clearTimeout(this.#idleTimer);
+    done(error);
   }
 
-  #header(name: string): string | undefined {
-    const start = this.#head.toLowerCase().indexOf(`\r\n${name}:`);
-    if (start === -1) return undefined;
-    return this.#head.slice(start + name.length + 3, this.#head.indexOf('\r\n', start + 2)).trim();
+  setTimeout(ms: number, listener?: () => void): this {
+    clearTimeout(this.#idleTimer);
+    this.#idleTimer = ms > 0 && !this.destroyed ? setTimeout(() => this.emit('timeout'), ms) : undefined;
+    return listener ? this.once('timeout', listener) : this;
+  }
+
+  address(): Partial<AddressInfo> {
+    return {};
+  }
+
+  destroySoon(): void {
+    this.end();
+  }
+
+  resetAndDestroy(): this {
+    return this.destroy();
+  }
+
+  setNoDelay(): this {
+    return this;
+  }
+
+  setKeepAlive(): this {
+    return this;
+  }
+
+  ref(): this {
+    return this;
+  }
+
+  unref(): this {
+    return this;
   }
 }

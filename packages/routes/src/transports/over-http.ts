@@ -1,10 +1,11 @@
-import { request as httpRequest, type IncomingMessage } from 'node:http';
-import { request as httpsRequest } from 'node:https';
+import http, { type IncomingMessage } from 'node:http';
+import https from 'node:https';
+import type { Socket } from 'node:net';
 import { omit, quote, ToolError } from '#core';
+import { isJsonType } from '../media-types.js';
 import { amongKnown, leavesRoute, type KnownRoute } from './other-routes.js';
-import { readBounded, type RouteRequest, type Transport } from './transport.js';
+import { BoundedBody, SAFE_METHODS, type Reply, type RouteRequest, type Transport } from './transport.js';
 
-const REDIRECTS = [301, 302, 303, 307, 308];
 const MOST_REDIRECTS = 5;
 
 /** One request of a chain of redirects. */
@@ -15,32 +16,68 @@ interface Hop {
   readonly bytes: Buffer | undefined;
 }
 
-/** Not `fetch`, whose OpenTelemetry instrumentation adds a second `traceparent`, which breaks the trace. */
-function send(
-  base: URL,
-  { method, target, headers, bytes }: Hop,
-  signal: AbortSignal,
-): Promise<IncomingMessage> {
-  const request = base.protocol === 'https:' ? httpsRequest : httpRequest;
-  return new Promise((resolve, reject) => {
-    request(base, { method, path: target, headers, signal }, resolve).on('error', reject).end(bytes);
-  });
+/** Sends requests to one origin. Not `fetch`, whose OpenTelemetry instrumentation adds a second `traceparent`. */
+class Origin {
+  readonly #base: URL;
+  readonly #client: typeof http | typeof https;
+  readonly #sockets = new WeakSet<Socket>();
+
+  constructor(base: URL) {
+    this.#base = base;
+    this.#client = base.protocol === 'https:' ? https : http;
+  }
+
+  /**
+   * An API may close a kept connection just as a request goes out on it. Nothing tells whether that request ran,
+   * so only one that changes nothing is sent again.
+   */
+  send(hop: Hop, signal: AbortSignal, mayRetry = SAFE_METHODS.includes(hop.method)): Promise<IncomingMessage> {
+    const { method, target, headers, bytes } = hop;
+    return new Promise((resolve, reject) => {
+      const request = this.#client.request(this.#base, { method, path: target, headers, signal }, (response) => {
+        mayRetry = false;
+        resolve(response);
+      });
+      request.on('socket', (socket) => this.#sockets.add(socket));
+      request.on('error', (error: NodeJS.ErrnoException) => {
+        const wasClosed = request.reusedSocket && (error.code === 'ECONNRESET' || error.code === 'EPIPE');
+        if (!mayRetry || !wasClosed) return reject(error);
+        this.#closeIdleSockets();
+        resolve(this.send(hop, signal, false));
+      });
+      request.end(bytes);
+    });
+  }
+
+  /** An API that has restarted has closed them all. */
+  #closeIdleSockets(): void {
+    for (const socket of Object.values(this.#client.globalAgent.freeSockets).flat()) {
+      if (socket && this.#sockets.has(socket)) socket.destroy();
+    }
+  }
+}
+
+async function read(response: IncomingMessage, { byteLimit }: RouteRequest): Promise<Reply> {
+  const header = (name: string): string | undefined => response.headers[name]?.toString();
+  const body = new BoundedBody(byteLimit(header('content-type') ?? ''));
+  for await (const chunk of response) {
+    body.add(chunk as Buffer);
+    if (body.isTooLong) break;
+  }
+  return { status: response.statusCode!, header, body: body.bytes, isWhole: body.isWhole };
 }
 
 /** The request that a reply redirects to, if that stays on the same origin. */
-function nextHop(
-  base: URL,
-  hop: Hop,
-  { statusCode = 0, headers: { location } }: IncomingMessage,
-): Hop | undefined {
+function nextHop(base: URL, hop: Hop, reply: Reply): Hop | undefined {
+  // After a 301 or a 302, a write may never have reached its handler, as when a log-in page comes first.
+  const followed = SAFE_METHODS.includes(hop.method) ? [301, 302, 303, 307, 308] : [303, 307, 308];
+  const location = followed.includes(reply.status) ? reply.header('location') : undefined;
   const from = base.origin + hop.target;
-  if (!REDIRECTS.includes(statusCode) || location === undefined || !URL.canParse(location, from))
-    return undefined;
+  if (location === undefined || !URL.canParse(location, from)) return undefined;
   const { origin, pathname, search } = new URL(location, from);
   if (origin !== base.origin) return undefined;
   const target = pathname + search;
-  const becomesGet = statusCode === 303 || (statusCode < 303 && hop.method === 'POST');
-  if (!becomesGet) return { ...hop, target };
+  if (reply.status !== 303 || hop.method === 'HEAD') return { ...hop, target };
   const headers = omit(hop.headers, ['content-type', 'content-length']) as Hop['headers'];
   return { method: 'GET', target, headers, bytes: undefined };
 }
@@ -69,32 +106,27 @@ export function httpTransport(
       `${owner}: baseUrl must be an http or https URL without a query, as in https://api.example/v1.`,
     );
   }
+  const origin = new Origin(base);
   const prefix = base.pathname.replace(/\/+$/, '');
-  const selectsKnown = amongKnown(() => documented, true);
+  const selectsKnown = amongKnown(documented, true);
+
+  const follow = async (request: RouteRequest, hop: Hop, signal: AbortSignal, redirects = 0): Promise<Reply> => {
+    const reply = await read(await origin.send(hop, signal), request);
+    const next = redirects < MOST_REDIRECTS && nextHop(base, hop, reply);
+    if (!next) return reply;
+    const last = await follow(request, next, signal, redirects + 1);
+    // A 303 leads from a write to its result, or else to a log-in page, which must not pass for a success.
+    const isResult = last.status < 300 && isJsonType(last.header('content-type') ?? '');
+    return next.method === hop.method || isResult ? last : reply;
+  };
 
   return async (request, { signal }) => {
-    const { route, path, query, headers, payload, byteLimit } = request;
+    const { route, path, query, headers, payload } = request;
     refuseSlashes(request);
     const readings = new Set([path.text, path.text.replace(/%2F|%5C/g, '/')]);
     if (path.values.size > 0 && [...readings].some((text) => selectsKnown(route, text)))
       throw leavesRoute(request);
-
-    let hop: Hop = {
-      method: route.method,
-      target: prefix + path.text + query,
-      headers,
-      bytes: payload?.bytes,
-    };
-    for (let redirects = 0; ; redirects++) {
-      const response = await send(base, hop, signal);
-      const next = redirects < MOST_REDIRECTS && nextHop(base, hop, response);
-      if (!next) {
-        const header = (name: string): string | undefined => response.headers[name]?.toString();
-        const read = await readBounded(response, byteLimit(header('content-type') ?? ''));
-        return { status: response.statusCode!, header, ...read };
-      }
-      response.destroy();
-      hop = next;
-    }
+    const target = prefix + path.text + query;
+    return follow(request, { method: route.method, target, headers, bytes: payload?.bytes }, signal);
   };
 }

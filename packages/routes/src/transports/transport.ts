@@ -11,22 +11,29 @@ export interface RouteRequest {
   /** With names in lower case. The transport may add to them. */
   readonly headers: Record<string, string>;
   readonly payload: Payload | undefined;
-  /** The transport stops the reply once it has more bytes than this gives for its media type. */
+  /** How many bytes to keep of a reply of this media type. */
   readonly byteLimit: (type: string) => number;
 }
 
 export interface Reply {
   readonly status: number;
+  /** `name` is in lower case. A header that was sent twice has its values joined by a comma. */
   header(name: string): string | undefined;
   readonly body: Buffer;
   /** False if the body went on past its limit. */
   readonly isWhole: boolean;
 }
 
-/** Brings a request to its route. It throws a `ToolError` for a path that would reach another. */
+/** Brings a request to its route. It throws a `ToolError` for a request that would reach another. */
 export type Transport = (request: RouteRequest, ctx: Context) => Promise<Reply>;
 
-/** Gathers a body up to a limit. */
+/** The methods that HTTP defines as read-only, which may be sent twice. */
+export const SAFE_METHODS = ['GET', 'HEAD', 'OPTIONS', 'QUERY'];
+
+/** Hanging up keeps a route from finishing, so that is done only to a reply that may have no end. */
+const LONGEST_REPLY = 64 * 1024 * 1024;
+
+/** Keeps the start of a body, and counts the rest. */
 export class BoundedBody {
   readonly #chunks: Buffer[] = [];
   readonly #limit: number;
@@ -40,27 +47,19 @@ export class BoundedBody {
     return this.#length <= this.#limit;
   }
 
+  /** Whether the transport should hang up. */
+  get isTooLong(): boolean {
+    return !this.isWhole && this.#length > LONGEST_REPLY;
+  }
+
   get bytes(): Buffer {
     if (this.#chunks.length === 1 && this.isWhole) return this.#chunks[0]!;
     return Buffer.concat(this.#chunks, Math.min(this.#length, this.#limit));
   }
 
+  /** The chunk is kept without a copy, so it must not change afterwards. */
   add(chunk: Buffer): void {
-    if (chunk.length === 0 || !this.isWhole) return;
-    this.#chunks.push(chunk);
+    if (this.isWhole) this.#chunks.push(chunk);
     this.#length += chunk.length;
   }
-}
-
-/** Reads a stream to its end, or to the limit, where it destroys the stream. */
-export async function readBounded(
-  stream: AsyncIterable<Buffer>,
-  limit: number,
-): Promise<Pick<Reply, 'body' | 'isWhole'>> {
-  const body = new BoundedBody(limit);
-  for await (const chunk of stream) {
-    body.add(chunk);
-    if (!body.isWhole) break;
-  }
-  return { body: body.bytes, isWhole: body.isWhole };
 }

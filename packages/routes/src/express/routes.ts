@@ -1,0 +1,64 @@
+import { PathTemplate } from '../path-template.js';
+import type { Route } from '../route.js';
+import { holdsValues } from '../transports/other-routes.js';
+import type { RouteRequest } from '../transports/transport.js';
+import { candidatesAt, type Candidate } from './layers.js';
+
+function templatesOf({ paths = [] }: Candidate): PathTemplate[] {
+  return paths.filter((path) => typeof path === 'string').map((path) => PathTemplate.fromRouter(path));
+}
+
+function hasWildcard(candidate: Candidate): boolean {
+  return templatesOf(candidate).some(({ slots }) => slots.some(({ isRest }) => isRest));
+}
+
+/** The routes whose path has the shape of what is left of the neutral path, whatever values they allow. */
+function sameShaped(neutral: readonly Candidate[]): { layer: object; template: PathTemplate }[] {
+  return neutral.flatMap((candidate) =>
+    templatesOf(candidate)
+      .filter((template) => template.hasShapeOf(candidate.rest))
+      .map((template) => ({ layer: candidate.layer, template })),
+  );
+}
+
+/** Whether the values of a request bring it past a route, or middleware, that other values would not. */
+export function leavesExpressRoute(app: object, { route: { method, path: template }, path }: RouteRequest): boolean {
+  if (template.slots.some(({ pattern }) => pattern) && !template.matcher(true)(path.text)) return true;
+  const reached = candidatesAt(app, method, path.text)?.filter(({ values }) => values) ?? [];
+  const neutral = candidatesAt(app, method, template.neutral) ?? [];
+  const usual = new Set(neutral.filter(({ values }) => values).map(({ layer }) => layer));
+  // Middleware is on the way to the route if its mount point reads each value as a parameter, or ends before it.
+  const isOnTheWay = ({ values, rest }: Candidate): boolean =>
+    [...path.values.values()].every((value) => values!.includes(value) || rest.includes(encodeURIComponent(value)));
+  const others = reached.filter((each) => !usual.has(each.layer) && (each.paths || !isOnTheWay(each)));
+  if (others.length === 0) return false;
+
+  // Express takes routes in order, and an earlier one may only pass the request on. So the last that fits is the end.
+  const shaped = sameShaped(neutral);
+  const own = template.closest(shaped, (each) => each.template).map(({ layer }) => layer);
+  const end = reached.findLastIndex((each) =>
+    shaped.length > 0
+      ? shaped.some(({ layer }) => layer === each.layer)
+      : usual.has(each.layer) && each.paths && !hasWildcard(each),
+  );
+  if (end >= 0) return others.some((each) => reached.indexOf(each) <= end && !own.includes(each.layer));
+  // A regular expression refuses the neutral value, so the one route that reads the values is the tool's own.
+  return shaped.length > 0 || others.length > 1 || !holdsValues(others[0]!.values!, path);
+}
+
+/** Whether an app has a route for a path, or middleware right at it. A wildcard that takes every path does not count. */
+export function hasExpressRoute(app: object, { method, path }: Route): boolean {
+  const serves = (candidate: Candidate, sample: string): boolean => {
+    const { paths, rest, values } = candidate;
+    if (!paths) return rest !== sample && /^(?:\/|(?:\/1)+)$/.test(rest);
+    if (paths.some((each) => each instanceof RegExp)) return true;
+    const takesAll = rest === sample && paths.some((each) => /^[/{(.]*\*\w*[})]*$/.test(String(each)));
+    return values !== undefined && !takesAll;
+  };
+  const neutral = candidatesAt(app, method, path.neutral);
+  return (
+    !neutral ||
+    sameShaped(neutral).length > 0 ||
+    path.samples.some((sample) => candidatesAt(app, method, sample)!.some((each) => serves(each, sample)))
+  );
+}

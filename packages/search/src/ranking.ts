@@ -4,11 +4,30 @@ import { termsOf, type Terms } from './terms.js';
 // when it builds an index, whereas each caller has other tools: those of its sources, and none that is hidden.
 const K1 = 1.2;
 const B = 0.75;
+const NAME_WEIGHT = 2;
+const FIELD_WEIGHT = 0.5;
 const FRAGMENT_WEIGHT = 0.5;
+/** How many words of field names count towards a document's length, so that a wide schema hides nothing else. */
+const MOST_FIELD_WORDS = 40;
+/** A long document's terms count for less, but those of its name by this factor at most. */
+const MOST_NAME_DILUTION = 1.25;
 
-/** How often each term stands in one document. */
+/** The texts that a tool is found by. */
+export interface Texts {
+  readonly name: string;
+  readonly description: string;
+  readonly fields: string;
+}
+
+/** How often a term stands in a document's name and in its other texts, each with its weight. */
+interface Count {
+  inName: number;
+  elsewhere: number;
+}
+
+/** The terms of one document. */
 export interface Frequencies {
-  readonly counts: ReadonlyMap<string, number>;
+  readonly counts: ReadonlyMap<string, Count>;
   readonly length: number;
 }
 
@@ -21,15 +40,21 @@ function keysOf({ words, fragments, stopWords }: Terms): Record<keyof Terms, str
   };
 }
 
-/** Counts a document whose texts each have a weight. */
-export function countTerms(texts: readonly (readonly [text: string, weight: number])[]): Frequencies {
-  const counts = new Map<string, number>();
-  let length = 0;
-  for (const [text, weight] of texts) {
+export function countTerms({ name, description, fields }: Texts): Frequencies {
+  const counts = new Map<string, Count>();
+  /** Gives the number of words. */
+  function add(text: string, place: keyof Count, weight: number): number {
     const keys = keysOf(termsOf(text));
-    for (const key of Object.values(keys).flat()) counts.set(key, (counts.get(key) ?? 0) + weight);
-    length += keys.words.length * weight;
+    for (const key of Object.values(keys).flat()) {
+      if (!counts.has(key)) counts.set(key, { inName: 0, elsewhere: 0 });
+      counts.get(key)![place] += weight;
+    }
+    return keys.words.length;
   }
+  const length =
+    NAME_WEIGHT * add(name, 'inName', NAME_WEIGHT) +
+    add(description, 'elsewhere', 1) +
+    FIELD_WEIGHT * Math.min(add(fields, 'elsewhere', FIELD_WEIGHT), MOST_FIELD_WORDS);
   return { counts, length };
 }
 
@@ -46,7 +71,7 @@ function weighQuery(query: string): Map<string, number> {
 /** Documents by the terms that they hold. */
 export class Index<Document> {
   readonly lengths = new Map<Document, number>();
-  readonly postings = new Map<string, { document: Document; count: number; length: number }[]>();
+  readonly postings = new Map<string, { document: Document; count: Count; length: number }[]>();
 
   constructor(documents: Iterable<Document>, frequenciesOf: (document: Document) => Frequencies) {
     for (const document of documents) {
@@ -85,7 +110,9 @@ export function score<Document>(
     const rarity = Math.log(1 + (total - holders + 0.5) / (holders + 0.5));
     for (const list of lists) {
       for (const { document, count, length } of list) {
-        const saturation = (count * (K1 + 1)) / (count + K1 * (1 - B + (B * length) / meanLength));
+        const dilution = 1 - B + (B * length) / meanLength;
+        const frequency = count.inName / Math.min(dilution, MOST_NAME_DILUTION) + count.elsewhere / dilution;
+        const saturation = (frequency * (K1 + 1)) / (frequency + K1);
         scores.set(document, (scores.get(document) ?? 0) + weight * rarity * saturation);
       }
     }

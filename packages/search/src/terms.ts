@@ -65,3 +65,8 @@ export function termsOf(text: string): Terms {
   }
   return terms;
 }
+
+/** The stems of a name or a query, which are the same for `createInvoice` and for "create an invoice". */
+export function wordsOf(text: string): string[] {
+  return [...new Set(termsOf(text.split(JOINT).join(' ')).words)];
+}

@@ -1,8 +1,6 @@
 import { isObject, listOf, objectOf, type Entry, type ListedTool, type Tool } from '#core';
 import { countTerms, type Frequencies } from './ranking.js';
-
-const NAME_WEIGHT = 2;
-const FIELD_WEIGHT = 0.5;
+import { wordsOf } from './terms.js';
 
 /** What search needs from a tool's list entry. */
 export interface ToolFacts {
@@ -13,9 +11,14 @@ export interface ToolFacts {
   readonly isAppOnly: boolean;
 }
 
+interface ToolTerms extends Frequencies {
+  readonly name: string;
+  readonly nameWords: readonly string[];
+}
+
 // By the tool, whose entries are made anew after each change of the catalog.
 const facts = new WeakMap<Tool, ToolFacts>();
-const frequencies = new WeakMap<Tool, Frequencies & { name: string }>();
+const frequencies = new WeakMap<Tool, ToolTerms>();
 
 export function factsOf({ item }: Entry<Tool>): ToolFacts {
   if (!facts.has(item)) {
@@ -48,17 +51,17 @@ function fieldNames(root: object): Set<string> {
 }
 
 /** Counted when a search first meets the tool. */
-export function frequenciesOf({ item, name }: Entry<Tool>): Frequencies {
+export function frequenciesOf({ item, name }: Entry<Tool>): ToolTerms {
   let known = frequencies.get(item);
   // An included server's tool has another name under each prefix.
   if (known?.name !== name) {
     const { title, description = '', annotations, inputSchema } = JSON.parse(item.listing) as ListedTool;
-    const counted = countTerms([
-      [`${name} ${title ?? annotations?.title ?? ''}`, NAME_WEIGHT],
-      [description, 1],
-      [[...fieldNames(inputSchema)].join(' '), FIELD_WEIGHT],
-    ]);
-    frequencies.set(item, (known = { ...counted, name }));
+    const counted = countTerms({
+      name: `${name} ${title ?? annotations?.title ?? ''}`,
+      description,
+      fields: [...fieldNames(inputSchema)].join(' '),
+    });
+    frequencies.set(item, (known = { ...counted, name, nameWords: wordsOf(name) }));
   }
   return known;
 }

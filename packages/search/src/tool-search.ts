@@ -16,11 +16,13 @@ import {
   type ExtensionHooks,
   type ExtensionHost,
   type JsonObject,
+  type ListedTool,
   type Frame,
   type Tool,
   type ToolResult,
 } from '#core';
-import { findTools, isFindable, searchTools } from './find.js';
+import { DEFAULT_LIMIT, findTools, isFindable, MOST_MATCHES, searchTools } from './find.js';
+import { fitMatches } from './fit.js';
 import { factsOf } from './tool-facts.js';
 
 /** The options of `toolSearch`. */
@@ -28,8 +30,6 @@ export interface ToolSearchOptions {
   /** Default: none. The names of the tools that `tools/list` still shows. */
   always?: readonly string[];
 }
-
-const DEFAULT_LIMIT = 5;
 
 const SEARCH_TOOLS = {
   title: 'Search tools',
@@ -43,12 +43,12 @@ const SEARCH_TOOLS = {
       query: {
         type: 'string',
         maxLength: 4096,
-        description: 'Keywords, as in "close issue", or the name of a tool.',
+        description: 'Keywords, as in "close issue", or the names of tools.',
       },
       limit: {
         type: 'integer',
         minimum: 1,
-        maximum: 100,
+        maximum: MOST_MATCHES,
         description: `How many tools to give. Default: ${DEFAULT_LIMIT}.`,
       },
     },
@@ -109,13 +109,13 @@ async function requireTarget(
 
 function attach({ catalog }: ExtensionHost, always: ReadonlySet<string>): ExtensionHooks {
   async function search(
-    { query, limit = DEFAULT_LIMIT }: { query: string; limit?: number },
+    { query, limit }: { query: string; limit?: number },
     ctx: Context,
   ): Promise<ToolResult> {
     const { needsObjectOutput } = callOf(ctx).peer;
     const found = findTools(query, limit, await catalog.viewFor(ctx.auth).sections(), ctx.auth);
-    const tools = found.map((entry): unknown => JSON.parse(entry.listing(needsObjectOutput)));
-    return toolResult({ structuredContent: { tools } });
+    const tools = found.map((entry) => JSON.parse(entry.listing(needsObjectOutput)) as ListedTool);
+    return toolResult({ structuredContent: fitMatches(tools, query) });
   }
 
   /** Reached only by a call that was not redirected: one to refuse, or one to an included server's tool. */

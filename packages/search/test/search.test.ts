@@ -219,6 +219,72 @@ describe('ranking', () => {
   });
 });
 
+describe('among tools that look alike', () => {
+  const fields = (count, description?) => ({
+    type: 'object',
+    properties: Object.fromEntries(
+      Array.from({ length: count }, (_, index) => [`customField${index}`, { type: 'string', description }]),
+    ),
+  });
+  const KINDS = ['draft', 'item', 'note', 'copy', 'reminder', 'payment', 'export', 'label'];
+
+  function connect(tools) {
+    const mcp = new McpServer({ name: 'Billing', extensions: [toolSearch()] });
+    for (const [name, options] of Object.entries(tools)) mcp.tool(name, options, () => '');
+    for (const kind of KINDS) mcp.tool(`invoice_${kind}`, { description: `Create the ${kind} of an invoice.` }, () => '');
+    return clientOf(mcp);
+  }
+
+  test.each([
+    ['200 fields', { input: fields(200) }],
+    ['a long description', { description: 'Bills the customer by the agreed terms. '.repeat(200) }],
+  ])('a tool with %s is found by its name', async (_what, options) => {
+    const client = await connect({ create_invoice: options });
+    for (const query of ['create invoice', 'Creating an invoice', 'createInvoice'])
+      expect((await found(client, query))[0]).toBe('create_invoice');
+    expect(await found(client, 'create a new invoice for Acme')).toContain('create_invoice');
+  });
+
+  test('each tool that a query names comes first, and a plain word in a sentence names none', async () => {
+    const client = await connect({ get: { input: fields(200) }, 'users-list': {}, voidIt: {} });
+    expect((await found(client, 'invoice_note, get and "users-list"')).slice(0, 3)).toEqual([
+      'invoice_note',
+      'get',
+      'users-list',
+    ]);
+    expect((await found(client, 'get the draft of an invoice with voidIt.')).slice(0, 2)).toEqual([
+      'voidIt',
+      'invoice_draft',
+    ]);
+    const names = KINDS.map((kind) => `invoice_${kind}`);
+    expect(await found(client, names.join(' '))).toEqual(names);
+  });
+
+  test.each([
+    [5, 50_000],
+    [5, 15_000],
+    [100, 1000],
+  ])('%i matches of %i characters are all named within 40,000, and a name gives the rest', async (limit, size) => {
+    const input = fields(size / 250, 'x'.repeat(200));
+    const names = Array.from({ length: limit }, (_, index) => `report_${index}`);
+    const options = { input, description: '"Reports"\n'.repeat(40), annotations: { readOnlyHint: true } };
+    const client = await connect(Object.fromEntries(names.map((name) => [name, options])));
+    const result = await client.callTool('search_tools', { query: 'report', limit });
+    const { tools, note } = result.structuredContent;
+    expect(textOf(result).length).toBeLessThanOrEqual(40_000);
+    expect(namesOf({ tools })).toEqual(names);
+    expect(Object.hasOwn(tools[0], 'inputSchema')).toBe(size < 40_000);
+    expect(tools.at(-1)).toEqual({
+      name: names.at(-1),
+      description: options.description.slice(0, 160),
+      annotations: { readOnlyHint: true },
+    });
+    expect(note).toContain('search for its name alone');
+    const [whole] = (await client.callTool('search_tools', { query: names.at(-1) })).structuredContent.tools;
+    expect(whole).toMatchObject({ name: names.at(-1), inputSchema: input });
+  });
+});
+
 test('mistakes in the options are refused', () => {
   expect(() => toolSearch({ always: 'whoami' })).toThrow('always must be an array');
   expect(() => toolSearch({ allways: [] })).toThrow('no option "allways"');

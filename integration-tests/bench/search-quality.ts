@@ -19,9 +19,13 @@ const read = (path: string): string => readFileSync(join(folder, path), 'utf8');
 function metaTool(): DataSet {
   const nameOf = (plugin: string): string => plugin.replace(/[^\w-]/g, '_');
   const plugins = JSON.parse(read('MetaTool/dataset/plugin_des.json')) as Record<string, string>;
-  const rows = read('MetaTool/dataset/data/all_clean_data.csv').matchAll(/^(?:"((?:[^"]|"")*)"|(.*)),(.+)$/gm);
+  const rows = read('MetaTool/dataset/data/all_clean_data.csv').matchAll(
+    /^(?:"((?:[^"]|"")*)"|(.*)),(.+)$/gm,
+  );
   return {
-    tools: Object.entries(plugins).map(([name, description]) => defineTool(nameOf(name), { description }, () => '')),
+    tools: Object.entries(plugins).map(([name, description]) =>
+      defineTool(nameOf(name), { description }, () => ''),
+    ),
     requests: [...rows].slice(1).map(([, quoted, plain, plugin]) => ({
       query: plain ?? quoted!.replaceAll('""', '"'),
       wanted: [nameOf(plugin!)],

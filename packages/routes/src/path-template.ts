@@ -131,7 +131,10 @@ export class PathTemplate {
    * Makes a test of whether a router could give a percent-encoded path to this route. `allowed` may hold, by a slot's
    * name, a regular expression for its values.
    */
-  matcher(ignoresCase: boolean, allowed?: ReadonlyMap<string, string | undefined>): (path: string) => boolean {
+  matcher(
+    ignoresCase: boolean,
+    allowed?: ReadonlyMap<string, string | undefined>,
+  ): (path: string) => boolean {
     const parts = this.#parts;
     const literal = (text: string): string => escapeRegExp(decodeWithinSegments(text));
     /** The text between a slot and the next one, if both are in one segment. */
@@ -143,7 +146,8 @@ export class PathTemplate {
     // Otherwise matching would take polynomial time.
     const patternAt = (index: number): string | undefined => {
       const { name, pattern, isRest } = parts[index] as Slot;
-      const isBetween = index > 1 && separatorAfter(index - 2) !== undefined && separatorAfter(index) !== undefined;
+      const isBetween =
+        index > 1 && separatorAfter(index - 2) !== undefined && separatorAfter(index) !== undefined;
       return pattern ?? (isRest ? '.*' : isBetween ? undefined : allowed?.get(name));
     };
     const write = (part: string | Slot, index: number): string => {

@@ -55,7 +55,9 @@ export class Results {
   /** A 5xx throws, so that it is masked and logged like any other fault. */
   of(reply: Reply): ToolResult | OutputValue {
     if (reply.status >= 500)
-      throw new Error(`${this.#label} answered ${statusLine(reply)}: ${textOf(reply).slice(0, LOGGED_CHARS)}`);
+      throw new Error(
+        `${this.#label} answered ${statusLine(reply)}: ${textOf(reply).slice(0, LOGGED_CHARS)}`,
+      );
     const guidance = guidanceOf(reply);
     if (reply.status >= 300) {
       const lines = [statusLine(reply), ...guidance, this.#fit(textOf(reply), reply.isWhole)];
@@ -88,7 +90,8 @@ export class Results {
     const { body, isWhole } = reply;
     const type = typeOf(reply);
     const [mimeType, kind] = MEDIA_TYPE.exec(type.toLowerCase()) ?? [];
-    if (mimeType && isWhole) return { block: { type: kind as 'image', data: body.toString('base64'), mimeType } };
+    if (mimeType && isWhole)
+      return { block: { type: kind as 'image', data: body.toString('base64'), mimeType } };
     if (mimeType || !isText(reply)) {
       const size = `${isWhole ? '' : 'more than '}${body.length} bytes`;
       const text = `${statusLine(reply)}. The reply is ${type || 'binary'} of ${size}, which cannot be shown.`;

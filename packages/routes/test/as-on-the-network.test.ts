@@ -118,7 +118,9 @@ async function expressApp(express, recorder: Recorder) {
   app.use(express.json({ limit: '1mb' }));
   // Its `write` takes no callback, so it sees only the replies that are written without one.
   const compress = compression({ threshold: 0 });
-  app.use((req, res, next) => (/send|stream|writes/.test(recorder.plan.style) ? compress(req, res, next) : next()));
+  app.use((req, res, next) =>
+    /send|stream|writes/.test(recorder.plan.style) ? compress(req, res, next) : next(),
+  );
   app.all('/things/:id', (req, res) => {
     const plan = noteRequest(recorder, req);
     res.status(plan.status).set(headersOf(plan));
@@ -136,7 +138,9 @@ const DOCUMENT = documentOf({
       {
         operationId: method,
         parameters: [{ name: 'q', in: 'query', schema: { type: 'string' } }],
-        ...(method.startsWith('p') && { requestBody: jsonBody({ properties: { text: { type: 'string' } } }) }),
+        ...(method.startsWith('p') && {
+          requestBody: jsonBody({ properties: { text: { type: 'string' } } }),
+        }),
       },
     ]),
   ),
@@ -149,7 +153,10 @@ test.each([
 ])('on %s, hooks, effects and bytes are the same in process as through a socket', async (_name, start) => {
   const recorder = new Recorder();
   const { app, baseUrl } = await start(recorder);
-  const options = { maxResultChars: MAX_CHARS, headers: () => ({ 'accept-encoding': recorder.plan.encoding }) };
+  const options = {
+    maxResultChars: MAX_CHARS,
+    headers: () => ({ 'accept-encoding': recorder.plan.encoding }),
+  };
   const inProcess = await clientOfDocument(DOCUMENT, { app, ...options });
   const overSocket = await clientOfDocument(DOCUMENT, { baseUrl, ...options });
 

@@ -5,7 +5,16 @@ import express4 from 'express4';
 import Fastify from 'fastify';
 import { defineRouteTool, routeTools } from 'mcp-mount/routes';
 import { describe, expect, test } from 'vitest';
-import { clientOf, clientOfDocument, clientOfTools, documentOf, echo, newServer, textOf, WAYS } from './support.js';
+import {
+  clientOf,
+  clientOfDocument,
+  clientOfTools,
+  documentOf,
+  echo,
+  newServer,
+  textOf,
+  WAYS,
+} from './support.js';
 
 const REFUSED = expect.stringContaining('would not reach');
 
@@ -121,13 +130,15 @@ describe('Fastify', () => {
     const plan = {
       name: 'plan',
       storage: () => new Map(),
-      deriveConstraint: (req, _context, done) => setImmediate(() => done(null, req.headers.host.split('.')[0])),
+      deriveConstraint: (req, _context, done) =>
+        setImmediate(() => done(null, req.headers.host.split('.')[0])),
     };
     const declare = (app, answer) => {
       app.get('/report', { config, constraints: { plan: 'pro' } }, answer('own'));
       app.get('/report', answer('other'));
     };
-    const callAt = async (host) => (await serve(declare, host, { routerOptions: { constraints: { plan } } })).call();
+    const callAt = async (host) =>
+      (await serve(declare, host, { routerOptions: { constraints: { plan } } })).call();
     expect(await callAt('pro.example')).toBe('own');
     expect(await callAt('free.example')).toEqual(REFUSED);
   });
@@ -136,7 +147,9 @@ describe('Fastify', () => {
     const { ran, answer } = handlers();
     const app = Fastify({ rewriteUrl: ({ url }) => url.replace(/^\/v1/, '') });
     app.get('/p/export', answer('export')).get('/p/:id', answer('own'));
-    const client = await clientOfDocument(documentOf({ '/v1/p/{id}': { get: { operationId: 'get' } } }), { app });
+    const client = await clientOfDocument(documentOf({ '/v1/p/{id}': { get: { operationId: 'get' } } }), {
+      app,
+    });
     expect(textOf(await client.callTool('get', { id: 'export' }))).toEqual(REFUSED);
     expect(textOf(await client.callTool('get', { id: '7' }))).toBe('own');
     expect(ran).toEqual(['own']);
@@ -151,7 +164,9 @@ describe('Fastify', () => {
 
     const booted = build();
     await booted.ready();
-    expect(() => defineRouteTool('tool', { app: booted, route: 'PUT /projects/:id' })).toThrow('no route PUT');
+    expect(() => defineRouteTool('tool', { app: booted, route: 'PUT /projects/:id' })).toThrow(
+      'no route PUT',
+    );
     expect(await (await callerOf(booted, 'GET /projects/:key'))({ key: '1' })).toBe('own');
   });
 
@@ -179,7 +194,10 @@ test.each([Fastify, express5, express4])('a more general route may serve the pat
   const app = create().get('/books/export', answer('export')).get('/:model/:id', answer('general'));
   const document = documentOf({ '/books/{id}': { get: { operationId: 'tool' } } });
   const described = await clientOfDocument(document, { app });
-  const calls = [await callerOf(app, 'GET /books/:id'), async (args) => textOf(await described.callTool('tool', args))];
+  const calls = [
+    await callerOf(app, 'GET /books/:id'),
+    async (args) => textOf(await described.callTool('tool', args)),
+  ];
   for (const call of calls) {
     expect(await call({ id: '7' })).toBe('general');
     expect(await call({ id: 'books' })).toBe('general');
@@ -193,13 +211,19 @@ describe.each(WAYS)('a document, $name', ({ reach }) => {
     [{ const: 'diff' }, 'main.diff'],
     [{ type: 'string', pattern: '^(diff|[a-z]{5})$' }, 'v1.2.patch'],
     [{ type: 'integer' }, 'v1.2.0', 'v1.2.x'],
-  ])("an operation is no rival where its parameter's %j rules the value out", async (schema, other, own = 'v1.2.0') => {
-    const document = documentOf({
-      '/commits/{ref}': { get: { operationId: 'get' } },
-      '/commits/{ref}.{as}': { get: { parameters: [{ name: 'as', in: 'path', schema }] } },
-    });
-    const client = await clientOfDocument(document, { ...(await reach(echo)), include: ({ id }) => id === 'get' });
-    expect((await client.callTool('get', { ref: own })).structuredContent.url).toBe(`/commits/${own}`);
-    expect(textOf(await client.callTool('get', { ref: other }))).toEqual(REFUSED);
-  });
+  ])(
+    "an operation is no rival where its parameter's %j rules the value out",
+    async (schema, other, own = 'v1.2.0') => {
+      const document = documentOf({
+        '/commits/{ref}': { get: { operationId: 'get' } },
+        '/commits/{ref}.{as}': { get: { parameters: [{ name: 'as', in: 'path', schema }] } },
+      });
+      const client = await clientOfDocument(document, {
+        ...(await reach(echo)),
+        include: ({ id }) => id === 'get',
+      });
+      expect((await client.callTool('get', { ref: own })).structuredContent.url).toBe(`/commits/${own}`);
+      expect(textOf(await client.callTool('get', { ref: other }))).toEqual(REFUSED);
+    },
+  );
 });

@@ -147,10 +147,9 @@ describe.each(WAYS)('$name', ({ reach }) => {
     });
     expect((await resultOf(200, { link: '</next.css>; rel=preload' }, 'a')).content).toHaveLength(1);
     expect(textOf(await resultOf(201, { location: '/it/7' }))).toBe('201 Created\nLocation: /it/7');
-    expect((await resultOf(202, { location: '/jobs/1', 'retry-after': '5' }, 'Queued')).content).toMatchObject([
-      { text: 'Queued' },
-      { text: 'Location: /jobs/1\nRetry-After: 5' },
-    ]);
+    expect(
+      (await resultOf(202, { location: '/jobs/1', 'retry-after': '5' }, 'Queued')).content,
+    ).toMatchObject([{ text: 'Queued' }, { text: 'Location: /jobs/1\nRetry-After: 5' }]);
   });
 
   describe('with output', () => {
@@ -185,7 +184,11 @@ describe.each(WAYS)('$name', ({ reach }) => {
     test.each([
       ['does not fit', '{"token":"secret"}', /^Internal error/],
       ['is no JSON', 'secret', /^Internal error/],
-      ['is past 16 MiB', `{"token":"${'secret'.repeat(3 * MIB)}"}`, /^200 OK, but .* more than 16777216 bytes/],
+      [
+        'is past 16 MiB',
+        `{"token":"${'secret'.repeat(3 * MIB)}"}`,
+        /^200 OK, but .* more than 16777216 bytes/,
+      ],
     ])('a reply that %s shows nothing', async (_name, body, text) => {
       const result = await checked(body);
       expect(result).toMatchObject({ isError: true, content: [{ text: expect.stringMatching(text) }] });
@@ -328,9 +331,9 @@ describe('a kept connection that the API has closed', () => {
   test('a new connection that breaks is not tried again', async () => {
     let requests = 0;
     const baseUrl = await listen((req) => {
- requests++;
- req.socket.destroy();
-});
+      requests++;
+      req.socket.destroy();
+    });
     expect((await (await clientOfDocument(DOCUMENT, { baseUrl })).callTool('get')).isError).toBe(true);
     expect(requests).toBe(1);
   });

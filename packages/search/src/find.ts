@@ -29,9 +29,13 @@ const IDENTIFIER = /[_./-]|[a-z][A-Z]/;
 
 /** The tools that a query names. A name that is also a plain word counts only in a query of nothing but names. */
 function namedIn(query: string, toolNamed: (name: string) => Entry<Tool> | undefined): Entry<Tool>[] {
-  const words = (query.match(/[\w./-]+/g) ?? []).map((word) => (toolNamed(word) ? word : word.replace(/\.+$/, '')));
+  const words = (query.match(/[\w./-]+/g) ?? []).map((word) =>
+    toolNamed(word) ? word : word.replace(/\.+$/, ''),
+  );
   const isList = words.every((word) => toolNamed(word) || termsOf(word).words.length === 0);
-  return [...new Set(words)].filter((word) => isList || IDENTIFIER.test(word)).flatMap((word) => toolNamed(word) ?? []);
+  return [...new Set(words)]
+    .filter((word) => isList || IDENTIFIER.test(word))
+    .flatMap((word) => toolNamed(word) ?? []);
 }
 
 /** Puts first a tool whose name has just the query's words, and raises one whose several words are all among them. */
@@ -56,7 +60,9 @@ export function findTools(
 ): Entry<Tool>[] {
   const visible = new Set(entriesFor(sections, ({ tools }) => tools.values(), auth));
   const named = namedIn(query, (name) =>
-    sections.map(({ tools }) => tools.get(name)).find((entry) => entry && visible.has(entry) && isFindable(entry)),
+    sections
+      .map(({ tools }) => tools.get(name))
+      .find((entry) => entry && visible.has(entry) && isFindable(entry)),
   );
   const count = limit ?? Math.min(Math.max(DEFAULT_LIMIT, named.length), MOST_MATCHES);
   const scores = score(query, sections.map(indexOf), visible);

@@ -231,7 +231,8 @@ describe('among tools that look alike', () => {
   function connect(tools) {
     const mcp = new McpServer({ name: 'Billing', extensions: [toolSearch()] });
     for (const [name, options] of Object.entries(tools)) mcp.tool(name, options, () => '');
-    for (const kind of KINDS) mcp.tool(`invoice_${kind}`, { description: `Create the ${kind} of an invoice.` }, () => '');
+    for (const kind of KINDS)
+      mcp.tool(`invoice_${kind}`, { description: `Create the ${kind} of an invoice.` }, () => '');
     return clientOf(mcp);
   }
 
@@ -264,25 +265,29 @@ describe('among tools that look alike', () => {
     [5, 50_000],
     [5, 15_000],
     [100, 1000],
-  ])('%i matches of %i characters are all named within 40,000, and a name gives the rest', async (limit, size) => {
-    const input = fields(size / 250, 'x'.repeat(200));
-    const names = Array.from({ length: limit }, (_, index) => `report_${index}`);
-    const options = { input, description: '"Reports"\n'.repeat(40), annotations: { readOnlyHint: true } };
-    const client = await connect(Object.fromEntries(names.map((name) => [name, options])));
-    const result = await client.callTool('search_tools', { query: 'report', limit });
-    const { tools, note } = result.structuredContent;
-    expect(textOf(result).length).toBeLessThanOrEqual(40_000);
-    expect(namesOf({ tools })).toEqual(names);
-    expect(Object.hasOwn(tools[0], 'inputSchema')).toBe(size < 40_000);
-    expect(tools.at(-1)).toEqual({
-      name: names.at(-1),
-      description: options.description.slice(0, 160),
-      annotations: { readOnlyHint: true },
-    });
-    expect(note).toContain('search for its name alone');
-    const [whole] = (await client.callTool('search_tools', { query: names.at(-1) })).structuredContent.tools;
-    expect(whole).toMatchObject({ name: names.at(-1), inputSchema: input });
-  });
+  ])(
+    '%i matches of %i characters are all named within 40,000, and a name gives the rest',
+    async (limit, size) => {
+      const input = fields(size / 250, 'x'.repeat(200));
+      const names = Array.from({ length: limit }, (_, index) => `report_${index}`);
+      const options = { input, description: '"Reports"\n'.repeat(40), annotations: { readOnlyHint: true } };
+      const client = await connect(Object.fromEntries(names.map((name) => [name, options])));
+      const result = await client.callTool('search_tools', { query: 'report', limit });
+      const { tools, note } = result.structuredContent;
+      expect(textOf(result).length).toBeLessThanOrEqual(40_000);
+      expect(namesOf({ tools })).toEqual(names);
+      expect(Object.hasOwn(tools[0], 'inputSchema')).toBe(size < 40_000);
+      expect(tools.at(-1)).toEqual({
+        name: names.at(-1),
+        description: options.description.slice(0, 160),
+        annotations: { readOnlyHint: true },
+      });
+      expect(note).toContain('search for its name alone');
+      const [whole] = (await client.callTool('search_tools', { query: names.at(-1) })).structuredContent
+        .tools;
+      expect(whole).toMatchObject({ name: names.at(-1), inputSchema: input });
+    },
+  );
 });
 
 test('mistakes in the options are refused', () => {

@@ -29,6 +29,11 @@ export async function skills(options: SkillsOptions): Promise<Extension> {
     throw new Error(`skills: cannot read ${directory}. Give a folder that exists. ${reason}`, { cause });
   });
   const found = await loadSkills(directory, entries);
+  if (found.length === 0 && entries.length > 0) {
+    throw new Error(
+      `skills: ${directory} has no SKILL.md. Give each skill a directory with a file of just that name, in capitals.`,
+    );
+  }
   const resources = toResources(found, options);
 
   return createExtension(({ catalog, log }) => {
@@ -39,6 +44,7 @@ export async function skills(options: SkillsOptions): Promise<Extension> {
         'A link among the skills is not served. Make it lead to a file of the folder that is not hidden.',
       );
     }
+    // An empty folder may be a volume that nothing has been put on yet.
     if (found.length === 0)
       log.warn({ directory }, 'There are no skills. Give each a directory with a SKILL.md.');
     return { shared: SKILL_METHODS };

@@ -159,8 +159,9 @@ test('the folder may be one skill', async () => {
   ]);
 });
 
-test('a folder without a SKILL.md is served empty, with a warning', async () => {
-  const { official, logger } = await serveFolder(folderOf({ 'a/skill.md': skillText('a') }));
+test('a folder without a SKILL.md is refused, unless it is empty', async () => {
+  await expect(serveFolder(folderOf({ 'a/skill.md': skillText('a') }))).rejects.toThrow('has no SKILL.md');
+  const { official, logger } = await serveFolder(folderOf({}));
   expect((await official.list()).skills).toEqual([]);
   expect(logger.lines).toContainEqual(
     expect.objectContaining({ message: expect.stringContaining('no skills') }),

@@ -59,10 +59,13 @@ export function toCallResult(value: unknown, tool: Source, frame: Frame): MaybeP
   if (value instanceof ToolResult) return fromWhole(value.result, tool, frame);
   const { label, output } = tool;
   if (output && value instanceof OutputValue) {
-    return andThen(withOutput({ structuredContent: value.value, content: [] }, output, label, frame), (result) => ({
-      ...result,
-      content: value.contentOf(encodeJson(result.structuredContent)),
-    }));
+    return andThen(
+      withOutput({ structuredContent: value.value, content: [] }, output, label, frame),
+      (result) => ({
+        ...result,
+        content: value.contentOf(encodeJson(result.structuredContent)),
+      }),
+    );
   }
   if (output) {
     const whole = asWholeResult(value, output);

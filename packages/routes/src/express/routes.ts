@@ -22,14 +22,19 @@ function sameShaped(neutral: readonly Candidate[]): { layer: object; template: P
 }
 
 /** Whether the values of a request bring it past a route, or middleware, that other values would not. */
-export function leavesExpressRoute(app: object, { route: { method, path: template }, path }: RouteRequest): boolean {
+export function leavesExpressRoute(
+  app: object,
+  { route: { method, path: template }, path }: RouteRequest,
+): boolean {
   if (template.slots.some(({ pattern }) => pattern) && !template.matcher(true)(path.text)) return true;
   const reached = candidatesAt(app, method, path.text)?.filter(({ values }) => values) ?? [];
   const neutral = candidatesAt(app, method, template.neutral) ?? [];
   const usual = new Set(neutral.filter(({ values }) => values).map(({ layer }) => layer));
   // Middleware is on the way to the route if its mount point reads each value as a parameter, or ends before it.
   const isOnTheWay = ({ values, rest }: Candidate): boolean =>
-    [...path.values.values()].every((value) => values!.includes(value) || rest.includes(encodeURIComponent(value)));
+    [...path.values.values()].every(
+      (value) => values!.includes(value) || rest.includes(encodeURIComponent(value)),
+    );
   const others = reached.filter((each) => !usual.has(each.layer) && (each.paths || !isOnTheWay(each)));
   if (others.length === 0) return false;
 

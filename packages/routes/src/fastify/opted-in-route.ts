@@ -39,7 +39,10 @@ function requireFile({ body }: Route, consumes: readonly string[]): void {
 }
 
 function refuseRequiredHeaders(schema: unknown, shared: readonly unknown[]): void {
-  const required = readOr(() => [...fieldsOf(linkSchema(schema, shared)).required], () => []);
+  const required = readOr(
+    () => [...fieldsOf(linkSchema(schema, shared)).required],
+    () => [],
+  );
   const missing = required.find((name) => !USUAL_HEADERS.test(name));
   if (missing === undefined) return;
   throw new UnsupportedRoute(

@@ -114,7 +114,9 @@ class RouteTools {
         this.#add(name, route);
       } catch (error) {
         if (!(error instanceof UnsupportedRoute)) throw error;
-        throw new TypeError(`${label} has config.mcp, but cannot be a tool: ${error.message}`, { cause: error });
+        throw new TypeError(`${label} has config.mcp, but cannot be a tool: ${error.message}`, {
+          cause: error,
+        });
       }
     });
   }
@@ -133,7 +135,11 @@ class RouteTools {
 
   #define(name: string, declared: DeclaredRoute): Definition<'tool'> {
     const { summary, description } = objectOf(declared.options.schema);
-    const options = { description: joinTexts(summary, description), ...this.#shared, ...settingsOf(declared) };
+    const options = {
+      description: joinTexts(summary, description),
+      ...this.#shared,
+      ...settingsOf(declared),
+    };
     return routeTool(name, routeOf(declared, options), this.#transport, options);
   }
 }

@@ -20,7 +20,10 @@ function declaredUrls(app: FastifyInstance, route: Route): string[] {
       .filter(({ method }) => method === route.method)
       .map(({ url }) => PathTemplate.fromRouter(url))
       .filter((template) => template.hasShapeOf(route.path.neutral));
-    urlsByRoute.set(route, route.path.closest(shaped, (template) => template).map(({ source }) => source));
+    urlsByRoute.set(
+      route,
+      route.path.closest(shaped, (template) => template).map(({ source }) => source),
+    );
   }
   return urlsByRoute.get(route)!;
 }
@@ -48,6 +51,8 @@ export function hasFastifyRoute(app: FastifyInstance, route: Route): boolean {
     return params !== undefined && params['*']?.replace(/^\/?/, '/') !== sample;
   };
   return (
-    declaredUrls(app, route).length > 0 || path.samples.some(isTaken) || app.hasRoute({ method, url: path.source })
+    declaredUrls(app, route).length > 0 ||
+    path.samples.some(isTaken) ||
+    app.hasRoute({ method, url: path.source })
   );
 }

@@ -77,7 +77,10 @@ export function dispatch(
       const { reply } = reader;
       if (signal.aborted) reject(signal.reason as Error);
       else if (reply) resolve(reply);
-      else reject(new Error(`${route.method} ${route.path.source} broke off its reply.`, { cause: socket.errored }));
+      else
+        reject(
+          new Error(`${route.method} ${route.path.source} broke off its reply.`, { cause: socket.errored }),
+        );
     });
   });
 }

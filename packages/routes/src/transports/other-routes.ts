@@ -15,7 +15,8 @@ export interface KnownRoute extends Pick<Route, 'method' | 'path'> {
 
 export function leavesRoute({ route, path }: RouteRequest): ToolError {
   const label = `${route.method} ${route.path.source}`;
-  if (path.values.size === 0) return new ToolError(`The request would not reach ${label}, so it was not run.`);
+  if (path.values.size === 0)
+    return new ToolError(`The request would not reach ${label}, so it was not run.`);
   const given = [...path.values].map(([{ name }, value]) => `${name} ${quote(value)}`).join(' and ');
   return new ToolError(`With ${given}, the request would not reach ${label}. Check the value.`);
 }
@@ -33,12 +34,16 @@ function expressionOf(schema: LinkedSchema): string | undefined {
     return listed.map((value) => escapeRegExp(String(value))).join('|');
   if (keywordOf(schema, 'type') === 'integer') return '-?\\d+';
   // Only a pattern that is anchored at both ends, and reads the same inside a larger expression, can stand in one.
-  return /^\^((?:\[\^|\\[^pPk\d]|[^^$|\\]|\|(?=[^(]*\)))*)\$$/.exec(String(keywordOf(schema, 'pattern')))?.[1];
+  return /^\^((?:\[\^|\\[^pPk\d]|[^^$|\\]|\|(?=[^(]*\)))*)\$$/.exec(
+    String(keywordOf(schema, 'pattern')),
+  )?.[1];
 }
 
 function expressionsOf(known: KnownRoute): Map<string, string | undefined> {
   try {
-    const plain = known.parameters().filter(({ place, style }) => place === 'path' && style.name === 'simple');
+    const plain = known
+      .parameters()
+      .filter(({ place, style }) => place === 'path' && style.name === 'simple');
     return new Map(plain.map(({ name, schema }) => [name, expressionOf(schema)]));
   } catch (error) {
     if (error instanceof UnsupportedRoute) return new Map();

@@ -31,13 +31,21 @@ class Origin {
    * An API may close a kept connection just as a request goes out on it. Nothing tells whether that request ran,
    * so only one that changes nothing is sent again.
    */
-  send(hop: Hop, signal: AbortSignal, mayRetry = SAFE_METHODS.includes(hop.method)): Promise<IncomingMessage> {
+  send(
+    hop: Hop,
+    signal: AbortSignal,
+    mayRetry = SAFE_METHODS.includes(hop.method),
+  ): Promise<IncomingMessage> {
     const { method, target, headers, bytes } = hop;
     return new Promise((resolve, reject) => {
-      const request = this.#client.request(this.#base, { method, path: target, headers, signal }, (response) => {
-        mayRetry = false;
-        resolve(response);
-      });
+      const request = this.#client.request(
+        this.#base,
+        { method, path: target, headers, signal },
+        (response) => {
+          mayRetry = false;
+          resolve(response);
+        },
+      );
       request.on('socket', (socket) => this.#sockets.add(socket));
       request.on('error', (error: NodeJS.ErrnoException) => {
         const wasClosed = request.reusedSocket && (error.code === 'ECONNRESET' || error.code === 'EPIPE');
@@ -110,7 +118,12 @@ export function httpTransport(
   const prefix = base.pathname.replace(/\/+$/, '');
   const selectsKnown = amongKnown(documented, true);
 
-  const follow = async (request: RouteRequest, hop: Hop, signal: AbortSignal, redirects = 0): Promise<Reply> => {
+  const follow = async (
+    request: RouteRequest,
+    hop: Hop,
+    signal: AbortSignal,
+    redirects = 0,
+  ): Promise<Reply> => {
     const reply = await read(await origin.send(hop, signal), request);
     const next = redirects < MOST_REDIRECTS && nextHop(base, hop, reply);
     if (!next) return reply;

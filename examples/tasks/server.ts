@@ -5,12 +5,12 @@ import { setTimeout as delay } from 'node:timers/promises';
 import Fastify from 'fastify';
 import { McpServer } from 'mcp-mount';
 import { mcpPlugin } from 'mcp-mount/fastify';
-import { redisBackend, redisTasks } from 'mcp-mount/redis';
+import { redisBackend } from 'mcp-mount/redis';
 import { z } from 'zod';
 
 const url = process.env.REDIS_URL;
-const shared = url ? { backend: redisBackend({ url }), tasks: redisTasks({ url }) } : {};
-const mcp = new McpServer({ name: 'Print shop', ...shared });
+const backend = url ? redisBackend({ url }) : undefined;
+const mcp = new McpServer({ name: 'Print shop', backend });
 
 mcp.tool(
   'print_book',

@@ -2,7 +2,7 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { setTimeout as delay } from 'node:timers/promises';
 import { McpServer, type AuthInput, type Context, type Logger } from 'mcp-mount';
-import { redisBackend, redisTasks } from 'mcp-mount/redis';
+import { redisBackend } from 'mcp-mount/redis';
 import { z } from 'zod';
 import { diaryOf } from './diary.js';
 
@@ -31,7 +31,6 @@ const server = new McpServer({
   name: 'Soak',
   logger,
   backend: redisBackend({ url }),
-  tasks: redisTasks({ url }),
 });
 
 async function work(ctx: Context, key: string, ms: number): Promise<string> {

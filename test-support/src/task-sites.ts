@@ -1,5 +1,5 @@
 import { McpServer } from 'mcp-mount';
-import { redisTasks } from 'mcp-mount/redis';
+import { redisBackend } from 'mcp-mount/redis';
 import { EXPRESS, FASTIFY } from './hosts.js';
 import { recordingLogger } from './logger.js';
 import { programPath } from './programs.js';
@@ -21,7 +21,7 @@ export async function serve(addTools, { host = FASTIFY, mount, ...options } = {}
 
 async function serveOnRedis(addTools, options) {
   const { url } = await startRedis();
-  return serve(addTools, { host: EXPRESS, tasks: redisTasks({ url }), ...options });
+  return serve(addTools, { host: EXPRESS, backend: redisBackend({ url }), ...options });
 }
 
 /** Both places where tasks can run. The extension is the same on every host, so each takes one. */

@@ -16,6 +16,7 @@ export { McpError, ResourceNotFoundError, ToolError } from './protocol/errors.js
 export { McpServer, type McpServerOptions } from './server/mcp-server.js';
 
 export type { Backend } from './backend/backend.js';
+export { memoryBackend } from './backend/memory-backend.js';
 export type { ResourceBlocks } from './catalog/resource-contents.js';
 export type { ToolResult } from './catalog/tool-result.js';
 export type { Completer, PromptOptions, ResourceOptions, ToolOptions } from './catalog/types.js';

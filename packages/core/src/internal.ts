@@ -34,16 +34,25 @@ export { isHostRefusal } from './http/authenticator.js';
 export { reportFault } from './http/token-faults.js';
 
 // For backends.
+export { CONNECT, type BackendConnection, type BackendUser } from './backend/backend.js';
+export { MemoryBackend } from './backend/memory-backend.js';
+export { readBackendOptions, type BackendOptions, type BackendSettings } from './backend/options.js';
+export type { Job, JobHandler, JobOutcome, Queue, QueueWorker } from './backend/queue.js';
+export { Replicas, type Broadcast } from './backend/replicas.js';
+export { Sealer } from './backend/sealer.js';
+export { SharedSecret } from './backend/shared-secret.js';
 export {
-  CONNECT,
-  type BackendConnection,
-  type BackendUser,
+  NoRoomError,
+  type Counter,
   type Fields,
+  type FieldValues,
   type Holding,
-} from './backend/backend.js';
-export { memoryBackend } from './backend/memory-backend.js';
-export type { Broadcast, Replicas } from './backend/replicas.js';
-export type { Sealer } from './backend/sealer.js';
+  type Store,
+  type Update,
+} from './backend/store.js';
+export { Budget, budget } from './protocol/budget.js';
+export { holderKey } from './protocol/auth.js';
+export { sizeOf } from './support/size-of.js';
 
 // For extensions, and for packages that make tools and resources.
 export { readCacheHints, UNCACHED } from './catalog/cache-hints.js';
@@ -74,7 +83,6 @@ export { checkAnswer } from './call/asking/questions.js';
 export { type OpenQuestion, type StepWork } from './call/asking/replay.js';
 export { isInsideStep } from './call/asking/step-scope.js';
 export { Suspension } from './call/asking/suspension.js';
-export { redact } from './call/bearer-token.js';
 export { Call, type Delivery, type Peer, type Ending, type SpanId } from './call/call.js';
 export { type Place } from './call/context.js';
 export { type Exchange } from './call/exchange.js';
@@ -90,7 +98,6 @@ export { runTool, type ToolHooks } from './methods/tools.js';
 export { callerKey, isOwner, hasScopes } from './protocol/auth.js';
 export { requireCapabilities } from './protocol/capabilities.js';
 export { type RpcRequest } from './protocol/envelope.js';
-export { Refusal } from './protocol/errors.js';
 export { type InputRequest } from './protocol/input-types.js';
 export { LIMITS } from './protocol/limits.js';
 export { Notice } from './protocol/notice.js';

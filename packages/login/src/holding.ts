@@ -1,6 +1,6 @@
 import type { Holding } from '#core';
 
-/** A user's records count towards their own share of the in-memory backend, and stay however long they are idle. */
+/** A user's records count towards their own quota, and stay however long they are idle. */
 export function heldBy(subject: string): Holding {
   return { owner: `login:user:${subject}`, keep: true };
 }

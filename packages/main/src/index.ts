@@ -13,6 +13,7 @@ export {
   isSuspension,
   McpError,
   McpServer,
+  memoryBackend,
   resourceContents,
   ResourceNotFoundError,
   ToolError,

@@ -27,6 +27,13 @@ const NO_RECONNECTION: ClientSettings = {
   replyMapping: 'legacy',
 };
 
+/** BullMQ copies its client for the connection on which it waits, and that one has to reconnect by itself. */
+const COPY_RECONNECTS: ClientSettings = {
+  ...NO_RECONNECTION,
+  retryStrategy: () => 500,
+  sentinelRetryStrategy: () => 500,
+};
+
 /** Why an operation may take longer than others. */
 export interface Allowance {
   /** The size of what it sends. */
@@ -65,8 +72,8 @@ export class ConnectionGroup {
   readonly #user: BackendUser;
   /** Each client, and when it last received anything. */
   readonly #clients = new Map<Client, () => number>();
-  /** The clients that `addClient` gave, and how long their commands may block. */
-  readonly #added = new Map<Client, Allowance>();
+  readonly #added: Client[] = [];
+  readonly #cleanUps: (() => Promise<void>)[] = [];
   readonly #warnedAt = new Map<string, number>();
   #publisher!: Redis;
   #subscriber!: Redis;
@@ -99,11 +106,20 @@ export class ConnectionGroup {
     this.#heartbeat = setInterval(() => this.#beat(), HEARTBEAT_MS).unref();
   }
 
-  /** Opens a further connection, for commands that must not wait behind the others or make them wait. */
-  async addClient(allowance: Allowance = {}): Promise<Client> {
-    const client = await this.#connect(this.#target.createClient(NO_RECONNECTION));
-    this.#added.set(client, allowance);
+  get hasEnded(): boolean {
+    return this.#hasEnded;
+  }
+
+  /** Opens a further connection, for a queue. */
+  async addClient(): Promise<Client> {
+    const client = await this.#connect(this.#target.createClient(COPY_RECONNECTS));
+    this.#added.push(client);
     return client;
+  }
+
+  /** For what has connections or timers of its own. */
+  onEnd(cleanUp: () => Promise<void>): void {
+    this.#cleanUps.push(cleanUp);
   }
 
   /** Awaits a step of the opening, and gives its failure the words of a failed start. */
@@ -117,17 +133,18 @@ export class ConnectionGroup {
     }
   }
 
-  /** Awaits an operation of this client. The first to time out ends the group, so that no more pile up. */
+  /** Runs an operation of this client. The first to time out ends the group, so that no more pile up. */
   async watch<T>(
     client: Client,
-    operation: Promise<T>,
+    operation: () => Promise<T>,
     { bytes = 0, blockMs = 0 }: Allowance = {},
   ): Promise<T> {
+    if (this.#hasEnded) throw redisUnavailable(await this.ended);
     // The connections share one network, so what is under way on any of them can delay this.
     this.#unansweredBytes += bytes;
     const ms = OPERATION_MS + blockMs + sendingMs(this.#unansweredBytes);
     try {
-      return await withDeadline(operation, ms, this.#clients.get(client));
+      return await withDeadline(operation(), ms, this.#clients.get(client));
     } catch (error) {
       if (isRefusal(error)) this.#warnOfRefusal(reasonOf(error));
       else this.end(error);
@@ -137,9 +154,9 @@ export class ConnectionGroup {
     }
   }
 
-  publish(message: string): Promise<number> {
-    const published = this.#publisher.publish(this.#channel, message);
-    return this.watch(this.#publisher, published, { bytes: Buffer.byteLength(message) });
+  async publish(message: string): Promise<void> {
+    const publish = (): Promise<number> => this.#publisher.publish(this.#channel, message);
+    await this.watch(this.#publisher, publish, { bytes: Buffer.byteLength(message) });
   }
 
   /** The answer to a ping follows every message published before it. Callers share the next one to be sent. */
@@ -158,6 +175,7 @@ export class ConnectionGroup {
     if (this.#hasEnded) return;
     this.#hasEnded = true;
     clearInterval(this.#heartbeat);
+    for (const cleanUp of this.#cleanUps) cleanUp().catch(() => {});
     for (const client of this.#clients.keys()) client.disconnect();
     this.#resolveEnded(reason);
   }
@@ -199,18 +217,14 @@ export class ConnectionGroup {
     this.#user.log.warn({ reason }, 'Redis refused a command.');
   }
 
-  async #ping(client: Client, allowance?: Allowance): Promise<void> {
-    if (!this.#hasEnded) await this.watch(client, client.ping(), allowance).catch(() => {});
+  async #ping(client: Client): Promise<void> {
+    await this.watch(client, () => client.ping()).catch(() => {});
   }
 
   #beat(): void {
-    this.watch(this.#publisher, this.#checkMaster()).then(
-      () => this.#user.onHeartbeat?.(),
-      () => {},
-    );
+    this.watch(this.#publisher, () => this.#checkMaster()).catch(() => {});
     void this.caughtUp();
     // A Cluster would send the ping to any of its nodes, and replaces closed sockets by itself.
-    if (!isCluster(this.store))
-      for (const [client, allowance] of this.#added) void this.#ping(client, allowance);
+    if (!isCluster(this.store)) for (const client of this.#added) void this.#ping(client);
   }
 }

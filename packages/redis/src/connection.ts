@@ -1,63 +1,50 @@
-import type { BackendConnection, BackendUser, Fields } from '#core';
+import type { BackendConnection, BackendUser, Queue } from '#core';
 import { backOff } from './backoff.js';
 import { ConnectionGroup } from './connection-group.js';
-import { confirmIfStale } from './deadline.js';
 import { reasonOf, redisUnavailable } from './failures.js';
-import type { Client, Target } from './target.js';
+import { loadBullMq } from './queue/bullmq.js';
+import { RedisQueue } from './queue/queue.js';
+import { RedisRecords } from './records.js';
+import { checkPermissions, evictionPolicy, QUEUE_COMMANDS, STORE_COMMANDS } from './requirements.js';
+import type { Target } from './target.js';
 
-/** A script, so that no record is ever without its expiry. Takes the command, field, value and expiry. */
-const SET_FIELD = `
-redis.call(ARGV[1], KEYS[1], ARGV[2], ARGV[3])
-if ARGV[4] ~= '' then redis.call('PEXPIRE', KEYS[1], ARGV[4]) end
-if ARGV[1] == 'HSETNX' then return redis.call('HGET', KEYS[1], ARGV[2]) end`;
-
-/** Takes a field. If that is missing, it is written and removed again, which a full Redis refuses. */
-const GET_FOR_WRITE = `
-local value = redis.call('HGET', KEYS[1], ARGV[1])
-if value then return value end
-redis.call('HSET', KEYS[1], ARGV[1], '')
-redis.call('HDEL', KEYS[1], ARGV[1])`;
-
-/** Takes a field, the most fields allowed and the expiry. A user with the ACL of 0.1.0 may not run HLEN. */
-const ADD_FIELD = `
-if not redis.call('HGET', KEYS[1], ARGV[1]) then
-  local count = redis.pcall('HLEN', KEYS[1])
-  if type(count) ~= 'number' then count = #redis.call('HGETALL', KEYS[1]) / 2 end
-  if count >= tonumber(ARGV[2]) then return 0 end
-  redis.call('HSET', KEYS[1], ARGV[1], '')
-end
-redis.call('PEXPIRE', KEYS[1], ARGV[3])
-return 1`;
-
-/** Adds its own connections to each new group. The group counts as open only once this has resolved. */
-export type GroupMember = (group: ConnectionGroup) => Promise<void>;
-
-/** One server's records, as hashes, and its channel. It reconnects, and until then every operation fails at once. */
-export class RedisConnection implements BackendConnection {
-  readonly channel: string;
+/** One server's records, channel and queues. It reconnects, and until then every operation fails at once. */
+export class RedisConnection extends RedisRecords implements BackendConnection {
   readonly #target: Target;
   readonly #user: BackendUser;
-  readonly #member: GroupMember | undefined;
   readonly #namespace: string;
+  readonly #channel: string;
+  readonly #queues: RedisQueue[] = [];
   readonly #closing = new AbortController();
   #group!: ConnectionGroup;
   /** Why the group ended, until another has opened. */
   #outage: unknown;
 
-  constructor(target: Target, user: BackendUser, channelName: string = 'bus', member?: GroupMember) {
+  constructor(target: Target, user: BackendUser) {
+    const namespace = target.namespace(user.serverName);
+    super(
+      async (command, bytes) => {
+        const group = this.#workingGroup();
+        return group.watch(group.store, () => command(group.store), { bytes });
+      },
+      namespace,
+      target.settings.maxBytesPerCaller,
+    );
     this.#target = target;
     this.#user = user;
-    this.#member = member;
-    this.#namespace = target.namespace(user.serverName);
+    this.#namespace = namespace;
     // Unlike keys, channels are common to all the databases of a Redis.
-    this.channel = `${this.#namespace}${channelName}:${target.db}`;
+    this.#channel = `${namespace}bus:${target.db}`;
   }
 
   async open(): Promise<void> {
-    const group = (this.#group = new ConnectionGroup(this.#target, this.channel, this.#user));
+    const group = (this.#group = new ConnectionGroup(this.#target, this.#channel, this.#user));
     try {
       await group.open();
-      await this.#member?.(group);
+      await group.setUp(
+        checkPermissions(group.store, STORE_COMMANDS, `${this.#namespace}secrets`, this.#channel),
+      );
+      for (const queue of this.#queues) await queue.join(group);
     } catch (error) {
       group.end(error);
       throw error;
@@ -66,50 +53,25 @@ export class RedisConnection implements BackendConnection {
     void group.ended.then((reason) => this.#reopen(reason));
   }
 
-  async read(key: string): Promise<Fields> {
-    return new Map(Object.entries(await this.run((store) => store.hgetall(this.#namespace + key))));
-  }
-
-  async get(key: string, field: string): Promise<string | undefined> {
-    return (await this.run((store) => store.hget(this.#namespace + key, field))) ?? undefined;
-  }
-
-  getForWrite(key: string, field: string): Promise<string | undefined> {
-    return confirmIfStale(
-      async () => (await this.script<string | null>(GET_FOR_WRITE, key, [field])) ?? undefined,
-    );
-  }
-
-  async write(key: string, field: string, value: string, ttlMs?: number): Promise<void> {
-    await this.script(SET_FIELD, key, ['HSET', field, value, expiryOf(ttlMs)]);
-  }
-
-  claim(key: string, field: string, value: string, ttlMs?: number): Promise<string> {
-    return this.script(SET_FIELD, key, ['HSETNX', field, value, expiryOf(ttlMs)]);
-  }
-
-  async add(key: string, field: string, maxFields: number, ttlMs: number): Promise<boolean> {
-    return Number(await this.script(ADD_FIELD, key, [field, String(maxFields), expiryOf(ttlMs)])) === 1;
-  }
-
-  async remove(key: string, field?: string): Promise<void> {
-    const name = this.#namespace + key;
-    await this.run((store) => (field === undefined ? store.del(name) : store.hdel(name, field)));
-  }
-
-  /** Runs a Lua script on one of the server's keys. */
-  script<T = string>(script: string, key: string, args: string[]): Promise<T> {
-    const bytes = args.reduce((sum, arg) => sum + Buffer.byteLength(arg), 0);
-    return this.run((store) => store.eval(script, 1, this.#namespace + key, ...args) as Promise<T>, bytes);
-  }
-
-  /** Runs any command, under the same deadline as the others. `bytes` is the size of a large one. */
-  async run<T>(command: (store: Client) => Promise<T>, bytes: number = 0): Promise<T> {
+  async openQueue(name: string): Promise<Queue> {
+    const { caller, settings } = this.#target;
+    const prefix = `${this.#namespace}{${name}}`;
+    const queue = new RedisQueue(await loadBullMq(caller), prefix, settings);
     const group = this.#workingGroup();
-    return group.watch(group.store, command(group.store), { bytes });
+    await group.setUp(checkPermissions(group.store, QUEUE_COMMANDS, `${prefix}:queue:meta`, this.#channel));
+    const policy = settings.allowEviction ? undefined : await group.setUp(evictionPolicy(group.store));
+    if (policy) {
+      throw new Error(
+        `Redis has a maxmemory and the maxmemory-policy ${policy}, so it may evict work that was accepted. ` +
+          `Set the policy to noeviction, or give ${caller} allowEviction: true.`,
+      );
+    }
+    await queue.join(group);
+    this.#queues.push(queue);
+    return queue;
   }
 
-  async publish(message: string): Promise<number> {
+  async publish(message: string): Promise<void> {
     return this.#workingGroup().publish(message);
   }
 
@@ -145,8 +107,4 @@ export class RedisConnection implements BackendConnection {
     log.info({ address }, 'The connection to Redis is back.');
     this.#user.onRecovered();
   }
-}
-
-function expiryOf(ttlMs: number | undefined): string {
-  return ttlMs === undefined ? '' : String(Math.ceil(ttlMs));
 }

@@ -4,8 +4,6 @@ export const OPERATION_MS = 1500;
 const BYTES_PER_MS = 500;
 /** Even a Redis that keeps sending must answer some time, or else operations would pile up without bound. */
 const LONGEST_MS = 120_000;
-/** No lock is shorter than this, so no other worker can have taken over in less time. */
-const FRESH_MS = 100;
 
 /** The time to allow for sending. Its progress cannot be seen, since the kernel and proxies buffer megabytes. */
 export function sendingMs(bytes: number): number {
@@ -43,13 +41,4 @@ export function withDeadline<T>(
       timer = undefined;
     });
   });
-}
-
-/**
- * For a read whose empty answer lets a step run. A slow answer may have waited in the socket while this process
- * was frozen and another ran that step, so it is asked for again.
- */
-export async function confirmIfStale(read: () => Promise<string | undefined>): Promise<string | undefined> {
-  const sentAt = performance.now();
-  return (await read()) ?? (performance.now() - sentAt > FRESH_MS ? read() : undefined);
 }

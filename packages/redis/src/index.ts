@@ -1,5 +1,3 @@
-export { redisBackend } from './backend.js';
-export { redisTasks } from './tasks/redis-tasks.js';
+export { redisBackend, redisTasks } from './backend.js';
 
-export type { RedisOptions } from './options.js';
-export type { RedisTasksOptions } from './tasks/redis-tasks.js';
+export type { RedisOptions, RedisTasksOptions } from './options.js';

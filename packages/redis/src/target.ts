@@ -1,11 +1,11 @@
 import { Redis, type Cluster, type RedisOptions as ClientSettings } from 'ioredis';
 import { withDeadline } from './deadline.js';
 import { reasonOf } from './failures.js';
-import { checkOptions, type RedisOptions } from './options.js';
+import { readOptions, type RedisOptions, type RedisSettings } from './options.js';
 
 export type Client = Redis | Cluster;
 
-/** Changes only when replicas of two releases can no longer read each other's keys. */
+/** Changes only with a migration of the stored keys. */
 const FORMAT_VERSION = 'v1';
 export const CONNECT_MS = 5000;
 
@@ -19,16 +19,17 @@ export class Target {
   readonly address: string;
   /** The number of the database. */
   readonly db: number;
-  readonly #caller: string;
+  /** The function that errors name. */
+  readonly caller: string;
+  readonly settings: RedisSettings;
   readonly #source: Client;
   readonly #prefix: string;
 
-  /** `caller` is the function that errors name. */
   constructor(caller: string, options: RedisOptions) {
-    checkOptions(caller, options);
+    this.settings = readOptions(caller, options);
     const { prefix = 'mcp-mount' } = options;
     const source = options.client ?? new Redis(options.url, { lazyConnect: true });
-    this.#caller = caller;
+    this.caller = caller;
     this.#source = source;
     this.#prefix = (source.options.keyPrefix ?? '') + (prefix.endsWith(':') ? prefix : `${prefix}:`);
     this.address = addressOf(source);
@@ -77,7 +78,7 @@ export class Target {
   /** The error for a Redis that cannot be reached, or that refuses what start-up asks of it. */
   unusable(error: unknown): Error {
     return new Error(
-      `${this.#caller} could not use Redis at ${this.address}: ${reasonOf(error)}. ` +
+      `${this.caller} could not use Redis at ${this.address}: ${reasonOf(error)}. ` +
         'Check that Redis is running, and the address and credentials that you gave.',
     );
   }

@@ -10,9 +10,9 @@ import { inspect } from '@mcp-mount/test-support/redis-topologies';
 
 const operations = (connection) => [
   connection.read('record'),
-  connection.write('record', 'field', 'value'),
-  connection.claim('record', 'field', 'value'),
-  connection.remove('record'),
+  connection.update('record', { set: { field: 'value' } }),
+  connection.update('record', { set: { field: 'value' }, ttlMs: 1000, owner: 'ada' }),
+  connection.increment('counter', 1000),
   connection.publish('message'),
 ];
 
@@ -45,7 +45,9 @@ describe.skipIf(!programPath('redis-server'))('a connection to Redis', () => {
     vi.useRealTimers();
     expect(await statesAtOnce(first)).toEqual(new Set(['failed']));
 
-    const later = Array.from({ length: 2000 }, (_, n) => connection.write('late', String(n), 'value'));
+    const later = Array.from({ length: 2000 }, (_, n) =>
+      connection.update('late', { set: { [String(n)]: 'value' } }),
+    );
     expect(await statesAtOnce([...later, ...operations(connection)])).toEqual(new Set(['failed']));
     expect(connection.caughtUp()).toBeUndefined();
 
@@ -57,9 +59,9 @@ describe.skipIf(!programPath('redis-server'))('a connection to Redis', () => {
   test('does not blame Redis for a stall of its own process', async () => {
     const user = await connectBackend(redisBackend({ url: (await startRedis()).url }));
     await nextTurn();
-    const claimed = user.connection.claim('record', 'field', 'value');
+    const written = user.connection.update('record', { set: { field: 'value' } });
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1600);
-    expect([await claimed, user.log.lines]).toEqual(['value', []]);
+    expect([await written, user.log.lines]).toEqual([true, []]);
   });
 
   test('notices by itself that it has died in silence', async () => {
@@ -100,7 +102,7 @@ describe.skipIf(!programPath('redis-server'))('a connection to Redis', () => {
     const redis = await startRedis();
     const { connection, log } = await connectBackend(redisBackend({ url: redis.url }));
     await inspect(redis).config('SET', 'maxmemory', '1');
-    const error = await connection.write('secrets', 'current', 'hush').catch((thrown) => thrown);
+    const error = await connection.update('secrets', { set: { current: 'hush' } }).catch((thrown) => thrown);
     expect(error.cause.message).toMatch('OOM');
     expect(log.lines).toEqual([
       { level: 'warn', message: 'Redis refused a command.', reason: expect.stringMatching('OOM') },
@@ -113,7 +115,7 @@ describe.skipIf(!programPath('redis-server'))('a connection to Redis', () => {
     const redis = await startRedis(['--requirepass', 'hush']);
     const client = inspect(redis, { password: 'hush', db: 2, keyPrefix: 'app:', replyMapping: 'resp3' });
     const { connection } = await connectBackend(redisBackend({ client, prefix: 'mcp:' }), 'My {Shop}');
-    await connection.write('record', 'field', 'value');
+    await connection.update('record', { set: { field: 'value' } });
     expect(await connection.read('record')).toEqual(new Map([['field', 'value']]));
     expect(await client.pubsub('CHANNELS')).toEqual(['app:mcp:v1:My%20%7BShop%7D:bus:2']);
     await connection.close();

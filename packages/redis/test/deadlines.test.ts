@@ -41,7 +41,7 @@ describe.skipIf(!programPath('redis-server'))('a silent Redis', () => {
   ])('has for a write of %i bytes %i ms', async (bytes, ms) => {
     const redis = await startRedis();
     const { connection } = await connectBackend(redisBackend({ url: redis.url }));
-    const write = () => connection.write('record', 'field', 'x'.repeat(bytes));
+    const write = () => connection.update('record', { set: { field: 'x'.repeat(bytes) } });
     expect(await thawedAfter(ms - 1, redis, write)).toBe('done');
     expect(await thawedAfter(ms, redis, write)).toBe(`no answer within ${ms} ms`);
   });

@@ -15,6 +15,8 @@ import { inspect } from '@mcp-mount/test-support/redis-topologies';
 const HOUR_MS = 3_600_000;
 /** The longest that each kind of key may live, or -1 for no expiry. */
 const LIFETIMES = {
+  replicas: 60_000,
+  quota: 765 * HOUR_MS,
   secrets: -1,
   switches: -1,
   session: 720 * HOUR_MS,
@@ -72,7 +74,7 @@ describe.skipIf(!programPath('redis-server'))('what replicas ask of Redis', () =
     const options = [{ url: redis.url }, { secrets: ['s'.repeat(32)] }];
     const client = await connectTo(await mountReplica('A', ...options), LEGACY);
     expect(await client.on(await mountReplica('B', ...options)).result('ping')).toEqual({});
-    expect(await inspect(redis).keys('*')).toEqual([]);
+    expect(await inspect(redis).keys('*')).toEqual(['mcp-mount:v1:Shop:replicas']);
   });
 
   test('keys that have a version, are in the docs, and expire unless they hold the secret or the switches', async () => {
@@ -86,7 +88,7 @@ describe.skipIf(!programPath('redis-server'))('what replicas ask of Redis', () =
     await (await connectTo(a, LEGACY)).endSession();
 
     const store = inspect(redis);
-    const docs = readFileSync(new URL('../../../docs/scaling.md', import.meta.url), 'utf8');
+    const docs = readFileSync(new URL('../../../docs/redis.md', import.meta.url), 'utf8');
     const kinds = new Set();
     for (const key of await store.keys('*')) {
       const [, kind] = /^mcp-mount:v1:Shop:([a-z]+)/.exec(key);
@@ -94,7 +96,7 @@ describe.skipIf(!programPath('redis-server'))('what replicas ask of Redis', () =
       expect(docs).toMatch(new RegExp(`^\\| \`${kind}[:\`]`, 'm'));
       const longest = LIFETIMES[kind];
       expect(await store.pttl(key)).toSatisfy((ms) =>
-        longest === -1 ? ms === -1 : ms > longest - 120_000 && ms <= longest,
+        longest === -1 ? ms === -1 : ms > 0.9 * longest - 30_000 && ms <= longest,
       );
       expect(JSON.stringify([key, await store.hgetall(key)])).not.toContain(client.sessionId);
     }

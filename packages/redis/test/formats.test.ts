@@ -114,56 +114,11 @@ describe.skipIf(!programPath('redis-server'))('version 1', () => {
     });
   });
 
-  test('is what this release writes and sends, so that an older one can read it', async () => {
-    const { redis, store, replica, client } = await setUp();
-    const sent = await overhear(redis);
-    const stored = async (key) => generalize(JSON.stringify(await store.hgetall(`mcp-mount:v1:Shop:${key}`)));
-
-    await replica.server.enableTool('sale');
-    expect(generalize(await store.hget('mcp-mount:v1:Shop:switches', 'sale'))).toBe(
-      '{"enabled":true,"at":TIME}',
-    );
-    await client.call('touch', { uri: 'book://1' });
-    await client.post({ jsonrpc: '2.0', id: 'q', result: { action: 'decline' } });
-    await client.post({ jsonrpc: '2.0', id: 'q', error: { code: -1, message: 'No user.' } });
-    await client.post({ jsonrpc: '2.0', method: 'notifications/cancelled', params: { requestId: 70 } });
-    await client.result('logging/setLevel', { level: 'error' });
-    await client.result('resources/subscribe', { uri: 'book://1' });
-    expect(await stored(`watches:${SESSION}`)).toBe('{"book://1":""}');
-    await client.openSessionStream();
-    expect(await stored(`session:${SESSION}`)).toBe('{"level":"error","stream":"ID"}');
-    await client.endSession();
-    await expect.poll(() => stored(`session:${SESSION}`)).toBe('{"level":"error","ended":""}');
-
-    const message = (topic, rest) => `{"v":1,"from":"ID","topic":"${topic}","payload":${rest}}`;
-    const ofSession = (topic, json) => message(topic, `["${SESSION}",${json}]`);
-    await expect
-      .poll(() => new Set(sent()))
-      .toEqual(
-        new Set([
-          message('switch', '["sale",{"enabled":true,"at":TIME},false],"receipt":"ID"'),
-          message('notice', '{"topic":"tools","method":"notifications/tools/list_changed"}'),
-          message(
-            'notice',
-            '{"topic":"uri:book://1","method":"notifications/resources/updated","params":{"uri":"book://1"}}',
-          ),
-          ofSession('session-event', '{"type":"answer","id":"ID","reply":{"result":{"action":"decline"}}}'),
-          ofSession('session-event', '{"type":"answer","id":"ID","reply":{"failure":"No user."}}'),
-          ofSession('session-event', '{"type":"cancel","id":70}'),
-          ofSession('session-change', '{"type":"level","level":"error"}'),
-          ofSession('session-change', '{"type":"watch","uri":"book://1","isWatched":true}'),
-          ofSession('session-change', '{"type":"stream","id":"ID","isOpen":true}'),
-          ofSession('session-change', '{"type":"stream","id":"ID","isOpen":false}'),
-          ofSession('session-change', '{"type":"ended"}'),
-        ]),
-      );
-  });
-
-  test('notes an unsubscription in a field that an older release ignores, until the next subscription', async () => {
+  test('notes an unsubscription, until the next subscription', async () => {
     const { store, client } = await setUp();
     const key = `mcp-mount:v1:Shop:session:${SESSION}`;
     await client.result('resources/unsubscribe', { uri: 'book://1' });
-    expect(await store.hgetall(key)).toEqual({ 'unwatched:v1:-lvVDATw5HNt-Kv-5gI7oI': '' });
+    expect(await store.hgetall(key)).toMatchObject({ 'unwatched:v1:-lvVDATw5HNt-Kv-5gI7oI': '' });
     expect(await store.pttl(key)).toBeGreaterThan(0);
     await client.result('resources/subscribe', { uri: 'book://1' });
     expect(await store.hgetall(key)).toEqual({});

@@ -31,7 +31,7 @@ async function setUp() {
   async function recover() {
     network.mend();
     for (const method of LIST_CHANGES) await stream.inbox.take(method);
-    return (await store.hkeys(watches)).toSorted();
+    return (await store.hkeys(watches)).filter(Boolean).toSorted();
   }
   const send = (method, id) => stream.client.on(a).result(`resources/${method}`, { uri: `book://${id}` });
   return { a, store, stream, keys, recover, send };
@@ -91,8 +91,9 @@ describe.skipIf(!programPath('redis-server'))("a legacy stream's subscriptions",
   test("leave at most 1,000 fields in the session's record", async () => {
     const { store, keys, send } = await setUp();
     await store.hset(keys.session, fields(998));
-    expect(await store.hlen(keys.session)).toBe(999);
+    const count = async () => (await store.hkeys(keys.session)).filter(Boolean).length;
+    expect(await count()).toBe(999);
     for (const id of [1, 'end']) await send('unsubscribe', id);
-    expect([await store.hlen(keys.session), await store.exists(keys.watches)]).toEqual([1000, 0]);
+    expect([await count(), await store.exists(keys.watches)]).toEqual([1000, 0]);
   });
 });

@@ -82,12 +82,7 @@ describe.skipIf(!HAS_REDIS)('a Redis user', { timeout: 180_000 }, () => {
     await expectTasksToWork((await startWithUser(`${EVERYWHERE} +@all -@dangerous`)).url);
   });
 
-  test('with the rules that 0.1.0 asked for still has a backend', async () => {
-    const rules = '+hgetall +hset +hsetnx +hget +hdel +del +pexpire +eval +publish +subscribe +ping +info';
-    await expectBackendToWork((await startWithUser(`${EVERYWHERE} ${rules}`)).url);
-  });
-
-  test.each(['bzpopmin', 'evalsha', 'xadd', 'publish'])(
+  test.each(['bzpopmin', 'evalsha', 'xadd', 'publish', 'hlen'])(
     'without %s cannot start tasks, and is told so',
     async (command) => {
       const { url } = await startWithUser(`${EVERYWHERE} +@all -${command}`);
@@ -97,7 +92,7 @@ describe.skipIf(!HAS_REDIS)('a Redis user', { timeout: 180_000 }, () => {
   );
 
   test.each([
-    ['tasks', '~mcp-mount:v1:Shop:task:*', redisTasks],
+    ['tasks', '~mcp-mount:v1:Shop:[a-z]*', redisTasks],
     ['backend', '~other:*', redisBackend],
   ])('cannot start its %s with only the keys %s, and is told so', async (option, keys, create) => {
     const { url } = await startWithUser(`on >password ${keys} &* +@all`);
@@ -106,30 +101,44 @@ describe.skipIf(!HAS_REDIS)('a Redis user', { timeout: 180_000 }, () => {
   });
 });
 
-test.skipIf(!HAS_REDIS).each([
-  ['volatile-lru', 1],
-  ['allkeys-lfu', 1],
-  ['noeviction', 0],
-])('maxmemory-policy %s gives %i warning at the start of tasks', async (policy, count) => {
-  const { url } = await startRedis(['--maxmemory', '100mb', '--maxmemory-policy', policy]);
-  const logger = recordingLogger();
-  const server = new McpServer({ name: 'Shop', logger, tasks: redisTasks({ url }) });
-  await server.start();
-  await server.close();
-  const warnings = logger.lines.filter(({ level }) => level === 'warn').map(({ message }) => message);
-  expect(warnings).toEqual(Array(count).fill(expect.stringMatching(`${policy}, so it may evict tasks`)));
-});
+describe.skipIf(!HAS_REDIS)('a server with a task tool', () => {
+  async function start(redisArgs, options, task = 'required') {
+    const { url } = await startRedis(redisArgs);
+    const server = new McpServer({ name: 'Shop', backend: redisBackend({ url, ...options }) });
+    await server.tool('export', { task: task || undefined }, () => 'done').start();
+    await server.close();
+    return 'started';
+  }
+  const evicting = (policy) => ['--maxmemory', '100mb', '--maxmemory-policy', policy];
 
-test.skipIf(!HAS_REDIS)(
-  'a BullMQ that is too old fails the start, which names the version needed',
-  async () => {
-    const { url } = await startRedis();
-    const older = withBullMq('data:text/javascript,export class Job {}');
-    await expect(spawnReplica('A', 'fastify', { url, tasks: {} }, older)).rejects.toThrow(
-      'needs BullMQ 5.56 or later',
+  test.each(['volatile-lru', 'allkeys-lfu'])('is refused on a Redis that evicts by %s', async (policy) => {
+    await expect(start(evicting(policy))).rejects.toThrow(
+      `${policy}, so it may evict work that was accepted. Set the policy to noeviction, or give redisBackend allowEviction: true.`,
     );
-  },
-);
+  });
+
+  test.each([
+    ['with allowEviction', evicting('volatile-lru'), { allowEviction: true }],
+    ['without a maxmemory', ['--maxmemory-policy', 'volatile-lru']],
+    ['with noeviction', evicting('noeviction')],
+    ['once that tool is no task', evicting('volatile-lru'), {}, false],
+  ])('starts %s', async (_, ...args) => {
+    expect(await start(...args)).toBe('started');
+  });
+
+  test.each([
+    ['missing', 'bullmq-is-not-installed', 'needs BullMQ for its queue. Install it: npm install bullmq'],
+    ['too old', 'data:text/javascript,export class Job {}', 'needs BullMQ 5.56 or later'],
+  ])(
+    'fails to start if BullMQ is %s, while a server without tasks needs none',
+    async (_, specifier, message) => {
+      const { url } = await startRedis();
+      const start = (settings) => spawnReplica('A', 'fastify', { url, ...settings }, withBullMq(specifier));
+      await expect(start({ tasks: {} })).rejects.toThrow(message);
+      await start({});
+    },
+  );
+});
 
 test.skipIf(!HAS_REDIS)('a Redis that is still loading its data is waited for', async () => {
   const slowly = ['--key-load-delay', '1000', '--loading-process-events-interval-bytes', '1024'];

@@ -74,7 +74,10 @@ describe.skipIf(!programPath('redis-server'))("the app's own client", () => {
     const [a, b] = [await connectBackend(backend), await connectBackend(backend)];
     const names = Array.from({ length: 200 }, (_, n) => `name ${n}`);
     await Promise.all(
-      names.flatMap((name) => [a.connection.write(name, 'field', name), a.connection.publish(name)]),
+      names.flatMap((name) => [
+        a.connection.update(name, { set: { field: name } }),
+        a.connection.publish(name),
+      ]),
     );
     await b.connection.caughtUp();
     expect(b.messages).toEqual(names);

@@ -1,3 +1,2 @@
-export * from './store/task-store.js';
 export type { TaskOptions } from './task-option.js';
-export { TASKS, type TaskServerOptions } from './tasks-extension.js';
+export { TASKS, type TaskServerOptions, type TaskStore } from './tasks-extension.js';

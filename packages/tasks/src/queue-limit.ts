@@ -1,5 +1,7 @@
 import { fitsFairly, unavailable, type Usage } from '#core';
-import type { Owner } from './store/task-store.js';
+
+/** `undefined` where callers cannot be told apart. */
+type Owner = string | undefined;
 
 /** A task that has been admitted, and that the queue's count may not show yet. */
 interface Arrival {

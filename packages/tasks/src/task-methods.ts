@@ -2,7 +2,9 @@ import {
   callerKey,
   checkAnswer,
   digest,
+  holderKey,
   invalidParams,
+  NoRoomError,
   isObject,
   isOwner,
   isStringArray,
@@ -23,7 +25,7 @@ import { QueueLimit } from './queue-limit.js';
 import { storeCall, type Target } from './store/stored-call.js';
 import { checkAccess, taskToolOf, type TaskTool } from './task-access.js';
 import { TASKS_CAPABILITY, type TaskSettings } from './task-option.js';
-import { jobOf } from './store/task-records.js';
+import { jobOf, type Snapshot } from './store/task-records.js';
 import type { TaskService } from './task-service.js';
 import {
   detailsOf,
@@ -35,7 +37,6 @@ import {
   type OpenTask,
   type TaskState,
 } from './store/task-state.js';
-import type { Owner } from './store/task-store.js';
 
 /** What `digest` gives. No other text from a client becomes part of a key. */
 const TASK_ID = /^[\w-]{22}$/;
@@ -50,7 +51,7 @@ export class TaskMethods {
   constructor(service: TaskService, catalog: Catalog, maxQueued: number) {
     this.#service = service;
     this.#catalog = catalog;
-    this.#limit = new QueueLimit(maxQueued, (owner) => service.records.store.countQueued(owner));
+    this.#limit = new QueueLimit(maxQueued, async (owner) => (await service.queue()).count(owner));
   }
 
   /** Turns a prepared call into a task, and gives its handle once any replica can answer for it. */
@@ -66,12 +67,17 @@ export class TaskMethods {
     const taskId = digest(['task', journal.id]);
     const owner = ownerOf(call);
     const basics = { taskId, owner: callerKey(call.auth), tool: taskToolOf(entry), ttlMs, pollIntervalMs };
-    const fresh = newTask({ ...basics, hasShare: owner === undefined ? undefined : true }, journal);
+    const fresh = newTask(basics, journal);
 
     return this.#limit.admit(owner, async () => {
+      if (entry.sourceId !== undefined) await this.#service.announceUse();
       if (call.abortReason) throw call.abortReason;
-      const task = await records.create(fresh, storeCall(call, this.#targetOf(frame, entry)), journal.steps);
-      if (task.status === 'working') await this.#enqueue(task, owner, task.createdAt === fresh.createdAt);
+      const stored = storeCall(call, this.#targetOf(frame, entry));
+      const created = await records
+        .create(fresh, stored, journal.steps, holderKey(call.auth))
+        .catch(noRoomFor('another task'));
+      const { task } = created;
+      if (task.status === 'working') await this.#enqueue({ ...created, task }, owner, task === fresh);
       return { resultType: 'task', ...summaryOf(task) };
     });
   }
@@ -83,27 +89,37 @@ export class TaskMethods {
   async update(call: Call): Promise<JsonObject> {
     const { taskId } = await this.#requireAllowed(call);
     const given = readAnswers(call.request.params);
-    const { records } = this.#service;
-    await records.change(taskId, async (task) => {
+    await this.#change(taskId, async ({ task, text }) => {
       const answered = task.questions.filter(({ wireKey }) => Object.hasOwn(given, wireKey));
       for (const { request, wireKey } of answered) await checkAnswer(request, given[wireKey]!);
       const next = withAnswers(task, given);
-      if (next === task || next.status !== 'working') return next;
-      const answers = Object.fromEntries(answered.map(({ wireKey }) => [wireKey, given[wireKey]!]));
-      await records.store.enqueue({ ...jobOf(next), answers }, ownerOf(call));
-      return next;
-    });
+      if (next === task) return true;
+      const { records } = this.#service;
+      const change = { when: { state: text }, owner: holderKey(call.auth) };
+      if (next.status !== 'working') return records.save(task, next, change);
+      // The job is queued before the task is set working, so that no crash in between strands it.
+      const answers = JSON.stringify(
+        Object.fromEntries(answered.map(({ wireKey }) => [wireKey, given[wireKey]])),
+      );
+      if (!(await records.update(taskId, { ...change, set: { answers } }))) return false;
+      await (await this.#service.queue()).add(jobOf(next, ownerOf(call)));
+      return records.save(task, next, { when: change.when, set: { answers: null } });
+    }).catch(noRoomFor('these answers'));
     return {};
   }
 
   /** A caller who has lost access to the tool can still stop what it has started. */
   async cancel(call: Call): Promise<JsonObject> {
-    const task = await this.#requireOwn(call);
-    if (!isOpen(task)) return {};
-    const { records } = this.#service;
-    await records.change(task.taskId, (open) => ended(open, { status: 'cancelled' }));
+    const own = await this.#requireOwn(call);
+    if (!isOpen(own)) return {};
+    await this.#change(own.taskId, ({ task, text }) =>
+      this.#service.records.save(task, ended(task, { status: 'cancelled' }), { when: { state: text } }),
+    );
     // Frees its place in the queue. If this fails, a worker finds the task over and drops the job.
-    await records.store.withdraw(jobOf(task), ownerOf(call)).catch(() => {});
+    await this.#service
+      .queue()
+      .then((queue) => queue.remove(jobOf(own, ownerOf(call))))
+      .catch(() => {});
     return {};
   }
 
@@ -130,18 +146,30 @@ export class TaskMethods {
     return { name, arguments: args, reading: readingOf(item.input, args, frame.args), sourceId, sourceKeys };
   }
 
-  /** A job whose write has failed may still arrive. So the task is removed, and if that fails the client is warned. */
-  async #enqueue(task: OpenTask, owner: Owner, isNew: boolean): Promise<void> {
-    const { store } = this.#service.records;
+  /** Runs `write` on the task for as long as that is open, until it gives true. */
+  async #change(taskId: string, write: (seen: Snapshot<OpenTask>) => Promise<boolean>): Promise<void> {
+    for (;;) {
+      const seen = await this.#service.records.read(taskId);
+      if (!seen || !isOpen(seen.task) || (await write({ ...seen, task: seen.task }))) return;
+    }
+  }
+
+  /** A job whose write has failed may still arrive. So the task is removed, unless a worker has begun it. */
+  async #enqueue(
+    { task, text }: Snapshot<OpenTask>,
+    owner: string | undefined,
+    isNew: boolean,
+  ): Promise<void> {
     try {
-      await store.enqueue(jobOf(task), owner);
+      await (await this.#service.queue()).add(jobOf(task, owner));
     } catch (error) {
       if (!isNew) throw error;
-      await store.remove(task.taskId, owner).catch(() => {
-        const doubt = 'The task may still run, so check its effects before you call again.';
+      const removal = { when: { state: text }, set: {}, clear: true };
+      const isRemoved = await this.#service.records.update(task.taskId, removal).catch(() => {
+        const doubt = 'The task may still run, so check its effects.';
         throw unavailable(`The task store became unavailable while the task was queued. ${doubt}`, error);
       });
-      throw error;
+      if (isRemoved) throw error;
     }
   }
 
@@ -155,9 +183,7 @@ export class TaskMethods {
   }
 
   /** Gives the task's tool if it is hidden from the caller, and throws if the caller lacks its scopes. */
-  async #hiddenTool(task: TaskState, { exchange }: Call): Promise<TaskTool | undefined> {
-    // Release 0.1.0 named the tool only in the stored call, and that is gone once the task is over.
-    const tool = task.tool ?? (await this.#service.records.readWork(task.taskId))?.call;
+  async #hiddenTool({ tool }: TaskState, { exchange }: Call): Promise<TaskTool | undefined> {
     return tool && !(await checkAccess(this.#catalog, exchange, tool)) ? tool : undefined;
   }
 
@@ -167,19 +193,29 @@ export class TaskMethods {
     const task = await this.#find(taskId, call);
     if (task) return task;
     throw invalidParams(
-      `Task not found: ${quote(taskId)}. It has expired or never existed. Call the tool again.`,
+      `Task not found: ${quote(taskId)}. It has expired or never existed. If it had begun, its work may have been done.`,
     );
   }
 
   async #find(taskId: string, { auth }: Call): Promise<TaskState | undefined> {
-    const task = TASK_ID.test(taskId) ? await this.#service.records.read(taskId) : undefined;
+    const task = TASK_ID.test(taskId) ? (await this.#service.records.read(taskId))?.task : undefined;
     return task && isOwner(auth, task.owner) ? task : undefined;
   }
 }
 
 /** Beside callers who sign in, all anonymous ones have one share. */
-function ownerOf({ auth, exchange }: Call): Owner {
-  return auth || exchange.hasAuth ? callerKey(auth) : undefined;
+function ownerOf({ auth, exchange }: Call): string | undefined {
+  return auth || exchange.hasAuth ? holderKey(auth) : undefined;
+}
+
+/** Words a refusal of the store for the client. */
+function noRoomFor(what: string): (error: unknown) => never {
+  return (error) => {
+    if (!(error instanceof NoRoomError)) throw error;
+    throw unavailable(
+      `There is no room for ${what} within ${error.bound}. Try again when some tasks have expired.`,
+    );
+  };
 }
 
 function readAnswers(params: JsonObject): Record<string, JsonObject> {

@@ -15,7 +15,7 @@ export const TASKS_CAPABILITY = { extensions: { [TASKS_EXTENSION]: {} } };
 export interface TaskOptions {
   /** For a client without the tasks extension, `'optional'` (the default) runs inline and `'required'` refuses. */
   mode?: 'optional' | 'required';
-  /** How long the task and its result exist, counted from its creation. Default: 1 hour. At most 24 days. */
+  /** How long the task and its result exist, counted from its last progress or its end. Default: 1 hour. At most 24 days. */
   ttlMs?: number;
   /** How often the client is asked to poll. Default: 1,000. */
   pollIntervalMs?: number;

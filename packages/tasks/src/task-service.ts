@@ -1,61 +1,79 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
-import { Notice, type Exchange, type ExtensionHost, type Watch } from '#core';
+import type { ExtensionHost, Queue } from '#core';
 import { TaskRecords } from './store/task-records.js';
-import { detailsOf, isOpen, type TaskState } from './store/task-state.js';
-import { CONNECT_TASKS, type TaskChange, type TaskStore } from './store/task-store.js';
+import type { TaskStorage } from './store/task-storage.js';
+import { TaskNotices } from './task-notices.js';
+import { TASK_OPTION } from './task-option.js';
 import { TaskWorker } from './worker/task-worker.js';
 
-const REREAD_MS = 1000;
-const TASK_TOPIC = 'task:';
+/** A record that exists once a source's tool has made a task. Nothing else tells a worker that it is needed. */
+const IN_USE_KEY = 'tasks-in-use';
 
-function topicOfTask(taskId: string): string {
-  return TASK_TOPIC + taskId;
-}
-
-/** Its sequence lets a stream skip a state that it has already sent. */
-function taskNotice(task: TaskState): Notice {
-  return new Notice(topicOfTask(task.taskId), 'notifications/tasks', detailsOf(task), task.updatedAt);
-}
-
-/** The start and end of a server's tasks, and the way from their changes to its listeners and handlers. */
+/** The start and end of a server's tasks. Their queue is opened only by a server that has a use for it. */
 export class TaskService {
-  readonly #store: TaskStore;
+  readonly records: TaskRecords;
+  readonly notices: TaskNotices;
   readonly #host: ExtensionHost;
+  readonly #storage: TaskStorage;
   readonly #concurrency: number;
-  #records: TaskRecords | undefined;
-  #worker: TaskWorker | undefined;
+  readonly #announceUse: (payload: null) => Promise<void>;
   /** Workers that are draining, and still have to hear of cancellations. */
   readonly #leaving = new Map<TaskWorker, Promise<void>>();
+  #phase: 'closed' | 'connected' | 'working' = 'closed';
+  #opening: Promise<Queue> | undefined;
+  #queue: Queue | undefined;
+  #worker: TaskWorker | undefined;
+  #hasAnnouncedUse = false;
 
-  constructor(store: TaskStore, host: ExtensionHost, concurrency: number) {
-    this.#concurrency = concurrency;
-    this.#store = store;
+  constructor(host: ExtensionHost, storage: TaskStorage, concurrency: number) {
+    const { replicas, sealer } = storage;
     this.#host = host;
+    this.#storage = storage;
+    this.#concurrency = concurrency;
+    this.records = new TaskRecords(replicas, sealer, (change) => this.notices.changed(change));
+    this.notices = new TaskNotices(host, this.records, () => this.#workers());
+    this.#announceUse = replicas.topic(IN_USE_KEY, () => this.#openInBackground());
+    replicas.onRecovered(async () => {
+      if (this.#worker) this.#worker.recoveredAt = performance.now();
+      this.notices.refreshAll();
+      if (await this.#isNeeded()) this.#openInBackground();
+    });
   }
 
-  get records(): TaskRecords {
-    if (this.#records) return this.#records;
-    throw new Error('The server has shut down, so its tasks cannot be reached.');
+  /** `isWanted` opens the queue whatever tools the server has. */
+  async connect(isWanted: boolean): Promise<void> {
+    await this.#storage.connect?.();
+    this.#phase = 'connected';
+    if (isWanted || (await this.#isNeeded())) await this.queue();
   }
 
-  async connect(): Promise<void> {
-    const { serverName, log } = this.#host;
-    const onChange = (change: TaskChange): void => this.#changed(change);
-    const onRecovered = (): void => this.#recover();
-    this.#records = new TaskRecords(
-      await this.#store[CONNECT_TASKS]({ serverName, log, onChange, onRecovered }),
-    );
+  /** Opens the queue on its first use. */
+  queue(): Promise<Queue> {
+    if (this.#phase === 'closed')
+      throw new Error('The server has shut down, so its tasks cannot be reached.');
+    return (this.#opening ??= this.#open());
+  }
+
+  /** Has every worker open the queue, now and at later starts, since none can see the tools of a source. */
+  async announceUse(): Promise<void> {
+    if (this.#hasAnnouncedUse) return;
+    await this.#storage.replicas.write(IN_USE_KEY, 'v1', '');
+    await this.#announceUse(null);
+    this.#hasAnnouncedUse = true;
   }
 
   /** Handlers need the lifespan, so this comes after it. */
   startWork(): void {
-    this.#worker ??= new TaskWorker(this.#host, this.records, this.#concurrency);
+    this.#phase = 'working';
+    if (this.#queue)
+      this.#worker ??= new TaskWorker(this.#host, this.records, this.#queue, this.#concurrency);
+    else if (hasTaskTool(this.#host)) this.#openInBackground();
   }
 
   /** Only the first call after `startWork` sets the time. */
   async drain(drainMs: number): Promise<void> {
     const worker = this.#worker;
     this.#worker = undefined;
+    if (this.#phase === 'working') this.#phase = 'connected';
     if (worker) {
       const drained = worker.drain(drainMs).finally(() => this.#leaving.delete(worker));
       this.#leaving.set(worker, drained);
@@ -64,65 +82,40 @@ export class TaskService {
   }
 
   async disconnect(): Promise<void> {
-    const records = this.#records;
-    this.#records = undefined;
-    await records?.store.close();
+    this.#phase = 'closed';
+    await this.#opening?.catch(() => {});
+    this.#opening = this.#queue = undefined;
+    await this.#storage.disconnect?.();
   }
 
-  /** A stream is first told how each task stands, since it may have ended before anyone listened. */
-  watch(taskIds: readonly string[], exchange: Exchange): Watch {
-    return {
-      accepted: taskIds,
-      topics: taskIds.map(topicOfTask),
-      onOpen: () => void this.#refreshAll(taskIds, exchange),
-    };
+  async #isNeeded(): Promise<boolean> {
+    if (this.#queue || hasTaskTool(this.#host)) return true;
+    const hasSources = this.#host.catalog.snapshot.sources.length > 0;
+    return hasSources && (await this.#storage.replicas.read(IN_USE_KEY)).size > 0;
   }
 
-  /** Each may hold a large result, so they go one at a time, and no faster than `reader` takes them. */
-  async #refreshAll(taskIds: Iterable<string>, reader?: Exchange): Promise<void> {
-    for (const taskId of taskIds) {
-      if (this.#isOfInterest(taskId)) await this.#refresh(taskId);
-      await (reader?.whenWritable?.() ?? nextTurn());
-    }
-  }
-
-  /** Tells the task's listeners how it stands, and stops its handler if it is over. Never rejects. */
-  async #refresh(taskId: string): Promise<void> {
-    if (!this.#records) return;
+  async #open(): Promise<Queue> {
     try {
-      const task = await this.#records.read(taskId);
-      if (task) this.#host.hub.deliver(taskNotice(task));
-      if (!task || !isOpen(task)) this.#stop(taskId);
-    } catch (err) {
-      this.#host.log.debug({ err }, 'Could not read a task that has changed. Trying again.');
-      setTimeout(() => this.#isOfInterest(taskId) && void this.#refresh(taskId), REREAD_MS).unref();
+      this.#queue = await this.#storage.replicas.openQueue('tasks');
+    } catch (error) {
+      this.#opening = undefined;
+      throw error;
     }
+    if (this.#phase === 'working') this.startWork();
+    return this.#queue;
   }
 
-  #changed({ taskId, isFinished }: TaskChange): void {
-    if (isFinished) this.#stop(taskId);
-    if (this.#host.hub.has(topicOfTask(taskId))) void this.#refresh(taskId);
-  }
-
-  #recover(): void {
-    const topics = this.#host.hub.topics().filter((topic) => topic.startsWith(TASK_TOPIC));
-    const watched = topics.map((topic) => topic.slice(TASK_TOPIC.length));
-    void this.#refreshAll(new Set([...this.#running(), ...watched]));
-  }
-
-  #isOfInterest(taskId: string): boolean {
-    return this.#host.hub.has(topicOfTask(taskId)) || this.#running().includes(taskId);
+  #openInBackground(): void {
+    if (this.#phase === 'closed') return;
+    this.queue().catch((err: unknown) => this.#host.log.error({ err }, 'Could not open the queue of tasks.'));
   }
 
   #workers(): TaskWorker[] {
     return [...this.#leaving.keys(), ...(this.#worker ? [this.#worker] : [])];
   }
+}
 
-  #running(): string[] {
-    return this.#workers().flatMap((worker) => worker.taskIds);
-  }
-
-  #stop(taskId: string): void {
-    for (const worker of this.#workers()) worker.stop(taskId);
-  }
+/** Whether a registered tool can run as a task. */
+export function hasTaskTool({ catalog }: ExtensionHost): boolean {
+  return [...catalog.snapshot.registered.tools.values()].some(({ item }) => item.option(TASK_OPTION));
 }

@@ -1,5 +1,7 @@
 import {
+  CONNECT,
   createExtension,
+  type Backend,
   requireCapabilities,
   ToolError,
   wholeNumber,
@@ -12,15 +14,17 @@ import {
   type Frame,
   type Tool,
 } from '#core';
-import { memoryTasks } from './store/memory-tasks.js';
+import { storageOn } from './store/task-storage.js';
 import { TaskMethods } from './task-methods.js';
 import { takesTasks, TASK_OPTION, TASKS_CAPABILITY } from './task-option.js';
 import { TaskService } from './task-service.js';
-import { CONNECT_TASKS, type TaskStore } from './store/task-store.js';
+
+/** Where tasks are kept and queued. Opaque: it is a backend, such as `redisTasks` gives. */
+export type TaskStore = Backend;
 
 /** The options of a server that concern its tasks. */
 export interface TaskServerOptions {
-  /** Where tasks are kept and queued. Default: in this process, so they end with it. */
+  /** Where tasks are kept and queued. Default: the server's `backend`. */
   tasks?: TaskStore;
   /** How many tasks this process runs at once. One that waits for an answer does not count. Default: 50. */
   taskConcurrency?: number;
@@ -38,15 +42,17 @@ export const TASKS: BuiltInExtension = {
   create: tasksExtension,
 };
 
-function tasksExtension(options: TaskServerOptions): Extension {
-  if (options.tasks !== undefined && typeof options.tasks?.[CONNECT_TASKS] !== 'function') {
-    throw new TypeError("tasks must come from redisTasks({ url }) in 'mcp-mount/redis'.");
+function tasksExtension(options: TaskServerOptions & { backend?: Backend; secrets?: unknown }): Extension {
+  const { tasks: own } = options;
+  if (own !== undefined && typeof own?.[CONNECT] !== 'function') {
+    throw new TypeError("tasks must be a backend, such as redisTasks({ url }) from 'mcp-mount/redis'.");
   }
   const concurrency = wholeNumber('taskConcurrency', options.taskConcurrency, 50);
   const maxQueued = wholeNumber('maxQueuedTasks', options.maxQueuedTasks, 10_000);
 
   return createExtension((host) => {
-    const service = new TaskService(options.tasks ?? memoryTasks(), host, concurrency);
+    const storage = own && own !== options.backend ? storageOn(own, host, Boolean(options.secrets)) : host;
+    const service = new TaskService(host, storage, concurrency);
     const tasks = new TaskMethods(service, host.catalog, maxQueued);
     return {
       isSessionless: true,
@@ -57,10 +63,11 @@ function tasksExtension(options: TaskServerOptions): Extension {
         'tasks/cancel': aboutOneTask((call) => tasks.cancel(call)),
       },
       listenFilters: {
-        taskIds: async (wanted, call) => service.watch(await tasks.admitWatcher(call, wanted), call.exchange),
+        taskIds: async (wanted, call) =>
+          service.notices.watch(await tasks.admitWatcher(call, wanted), call.exchange),
       },
       aroundToolCall: (tool, frame) => asTask(tasks, tool, frame),
-      connect: () => service.connect(),
+      connect: () => service.connect(own !== undefined),
       start: () => service.startWork(),
       drain: (drainMs) => service.drain(drainMs),
       disconnect: () => service.disconnect(),

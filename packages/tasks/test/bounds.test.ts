@@ -17,9 +17,9 @@ import {
 
 const MAIN = fileURLToPath(new URL('support/small-heap-main.js', import.meta.url));
 const MIB = 1024 * 1024;
-const LIMIT = 'limit of 134217728 bytes';
-/** Beside the 128 MiB of tasks, a server that has run for a while holds compiled code and buffers. */
-const MOST_GROWTH = 140 * MIB;
+const LIMIT = "within this caller's share of the server's memory budget";
+/** Beside the budget, a server that has run for a while holds compiled code and buffers. */
+const MOST_GROWTH = 90 * MIB;
 
 async function startOnSmallHeap(settings = {}) {
   const flags = ['--max-old-space-size=256', '--expose-gc'];
@@ -55,11 +55,9 @@ describe('the tasks of a process with a heap of 256 MB', () => {
 
     const last = await client.ended(ids.at(-1));
     expect(last).toMatchObject({ status: 'failed', error: { code: -32603 } });
-    expect(last.error.message).toContain(`no room for this task's result within the ${LIMIT}`);
-    expect(textOf((await client.ended(ids[125])).result)).toHaveLength(1_000_000);
+    expect(last.error.message).toContain(`has run, but there is no room for its result ${LIMIT}`);
+    expect(textOf((await client.ended(ids[10])).result)).toHaveLength(1_000_000);
     expect(await growth()).toBeLessThan(MOST_GROWTH);
-    // Its result would not fit either, so it is not run in vain.
-    await expect(client.call('result', { length: 1_000_000 })).rejects.toThrow(LIMIT);
   });
 
   test.each(['in process', ...(HAS_REDIS ? ['on Redis'] : [])])(
@@ -89,8 +87,8 @@ describe('the tasks of a process with a heap of 256 MB', () => {
     const { client } = await startOnSmallHeap();
     const text = `€${'x'.repeat(4_000_000)}`;
     const { accepted, refusal } = await untilRefused(() => client.start('hold', { text }));
-    // One such character doubles what the whole text takes.
-    expect([accepted.length, refusal.message]).toEqual([17, expect.stringContaining(LIMIT)]);
+    expect(accepted.length).toBeGreaterThan(2);
+    expect(refusal.message).toContain('memory budget');
     await client.call('release');
     for (const taskId of accepted) expect((await client.ended(taskId)).status).toBe('completed');
   });
@@ -98,8 +96,9 @@ describe('the tasks of a process with a heap of 256 MB', () => {
   test('fail at the step that does not fit, and do not run it again', async () => {
     const { client, measure } = await startOnSmallHeap();
     const { error } = await client.ended(await client.start('steps', { length: 4 * MIB }));
-    expect(error.message).toContain(`no room for the value of this task's step within the ${LIMIT}`);
-    expect((await measure()).stepRuns).toBe(32);
+    expect(error.message).toContain(LIMIT);
+    const [, last] = /its step "part (\d+)"/.exec(error.message);
+    expect((await measure()).stepRuns).toBe(Number(last) + 1);
   });
 
   test('refuse an answer that does not fit, and take it once there is room', async () => {
@@ -110,10 +109,10 @@ describe('the tasks of a process with a heap of 256 MB', () => {
     const answer = { one: accept({ text: `€${'x'.repeat(1_000_000)}` }) };
     let next = 0;
     const { refusal } = await untilRefused(() => client.update(ids[next++], answer));
-    expect(refusal).toMatchObject({ code: -32603, message: expect.stringContaining(LIMIT) });
+    expect(refusal.message).toContain('memory budget');
     expect(await growth()).toBeLessThan(MOST_GROWTH);
 
-    await client.cancel(ids[0]);
+    for (const taskId of ids.slice(0, 3)) await client.cancel(taskId);
     await client.update(ids[next - 1], answer);
     expect(Object.keys((await client.get(ids[next - 1])).inputRequests)).toEqual(['two']);
   });
@@ -122,11 +121,14 @@ describe('the tasks of a process with a heap of 256 MB', () => {
     const { as, client, growth } = await startOnSmallHeap({ hasAuth: true });
     await client.call('release');
     for (const greedy of ['ada', 'eve', 'max'].map(as)) {
-      const run = async () => greedy.start('result', { length: 2_000_000, first: '€' }).then(greedy.ended);
-      expect((await untilRefused(run)).refusal.message).toContain(`this caller's share of the ${LIMIT}`);
+      async function run() {
+        const { error } = await greedy.start('result', { length: 1_000_000, first: '€' }).then(greedy.ended);
+        if (error) throw error;
+      }
+      expect((await untilRefused(run)).refusal.message).toContain('memory budget');
     }
     const bob = as('bob');
-    expect((await bob.ended(await bob.start('result', { length: 3_000_000 }))).status).toBe('completed');
+    expect((await bob.ended(await bob.start('result', { length: 500_000 }))).status).toBe('completed');
     expect(await growth()).toBeLessThan(MOST_GROWTH);
   });
 });

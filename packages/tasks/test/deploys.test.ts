@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import { defineTool } from 'mcp-mount';
 import { redisTasks } from 'mcp-mount/redis';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { z } from 'zod';
@@ -127,6 +126,12 @@ async function startDeploy() {
       serve(addTools, { tasks: redisTasks({ url: redis.url, worker: false }), ...options }),
     worker: (addTools, options) => serve(addTools, { tasks: redisTasks({ url: redis.url }), ...options }),
     putOff: () => store.zcard(`${NAMESPACE}{tasks}:queue:delayed`),
+    /** Resolves when a worker has put the task off once more. */
+    async putOffAgain(taskId) {
+      const starts = async () => Number(await store.hget(`${NAMESPACE}{tasks}:queue:${taskId}-0`, 'ats'));
+      const before = await starts();
+      await expect.poll(starts).toBeGreaterThan(before + 1);
+    },
     stateOf: async (taskId) => JSON.parse(await store.hget(`${NAMESPACE}task:${taskId}`, 'state')),
   };
 }
@@ -180,34 +185,20 @@ describe.skipIf(!HAS_REDIS)('in a deploy', () => {
     expect(await outcomeOf(client, taskId)).toEqual({ version: 1, args: { id: 1 } });
   });
 
-  test(
-    '1,000 tasks that no worker can run cost little, and go to the first worker that can',
-    { timeout: 240_000 },
-    async () => {
-      const deploy = await startDeploy();
-      const addTool = (mcp) => mcp.tool('new', { task: 'required' }, () => 'done');
-      const { client } = await deploy.front(addTool);
-      const ids = [];
-      while (ids.length < 1000)
-        ids.push(...(await Promise.all(Array.from({ length: 20 }, () => client.start('new')))));
-      const startedAt = Date.now();
-      const old = await deploy.worker(() => {});
-      await expect.poll(async () => (await deploy.stateOf(ids.at(-1))).passes).toBeGreaterThan(0);
+  test('tasks that no worker can run draw one warning, and go to a worker that can', async () => {
+    const deploy = await startDeploy();
+    const addTool = (mcp) => mcp.tool('new', { task: 'required' }, () => 'done');
+    const { client } = await deploy.front(addTool);
+    const ids = [];
+    while (ids.length < 60)
+      ids.push(...(await Promise.all(Array.from({ length: 20 }, () => client.start('new')))));
+    const old = await deploy.worker(() => {});
+    await expect.poll(() => deploy.stateOf(ids.at(-1))).toHaveProperty('passedAt');
+    expect(warningsOf(old)).toMatchObject([{ message: expect.stringContaining('lacks the tool "new"') }]);
 
-      // BullMQ's score is the time at which a job is due, times 4,096.
-      const dueSoon = await deploy.store.zcount(
-        `${NAMESPACE}{tasks}:queue:delayed`,
-        0,
-        (startedAt + 5000) * 4096,
-      );
-      expect(dueSoon).toBeLessThan(100);
-      expect(warningsOf(old)).toMatchObject([{ message: expect.stringContaining('lacks the tool "new"') }]);
-
-      await deploy.worker(addTool);
-      await expect.poll(deploy.putOff, { timeout: 120_000 }).toBe(0);
-      expect(textOf((await client.ended(ids.at(-1))).result)).toBe('done');
-    },
-  );
+    await deploy.worker(addTool);
+    for (const taskId of ids) expect(textOf((await client.ended(taskId)).result)).toBe('done');
+  });
 
   test('a task that no worker can run fails after five minutes, and says why', async () => {
     const setClock = movableClock();
@@ -217,10 +208,10 @@ describe.skipIf(!HAS_REDIS)('in a deploy', () => {
     await deploy.worker(addChanges({ optional }, 0));
     const ids = [await client.start('optional', optional[2]), await client.start('gone', optional[2])];
     await expect.poll(deploy.putOff).toBe(2);
-    const { passedAt, passes } = await deploy.stateOf(ids[0]);
+    const { passedAt } = await deploy.stateOf(ids[0]);
 
     setClock(passedAt + FIVE_MINUTES_MS - 20_000);
-    await expect.poll(async () => (await deploy.stateOf(ids[0])).passes).toBeGreaterThan(passes);
+    await deploy.putOffAgain(ids[0]);
     setClock(passedAt + FIVE_MINUTES_MS + 1000);
     expect((await client.ended(ids[0])).error.message).toContain('lacks the argument "dryRun"');
     expect((await client.ended(ids[1])).error.message).toContain('No worker has the tool "gone"');
@@ -236,11 +227,11 @@ describe.skipIf(!HAS_REDIS)('in a deploy', () => {
     await began;
     await deploy.worker(() => {});
     const taskId = await client.start('new');
-    await expect.poll(() => deploy.store.exists(`${NAMESPACE}{tasks}:queue:busy`)).toBe(1);
+    await expect.poll(() => deploy.store.exists(`${NAMESPACE}tasks-busy`)).toBe(1);
 
-    const { passes } = await deploy.stateOf(taskId);
+    await expect.poll(() => deploy.stateOf(taskId)).toHaveProperty('passedAt');
     setClock(Date.now() + 2 * FIVE_MINUTES_MS);
-    await expect.poll(async () => (await deploy.stateOf(taskId)).passes).toBeGreaterThan(passes);
+    await deploy.putOffAgain(taskId);
     finish.open('done');
     expect(textOf((await client.ended(taskId)).result)).toBe('done');
   });
@@ -271,42 +262,5 @@ describe.skipIf(!HAS_REDIS)('in a deploy', () => {
     await began;
     for (let n = 0; n < 13; n++) await front.client.start('wait');
     expect(await bob.call('quick')).toMatchObject({ resultType: 'task' });
-  });
-
-  test('a run that another has overtaken begins no further step', async () => {
-    const setClock = movableClock();
-    const deploy = await startDeploy();
-    const [began, thaw, runs] = [gate(), gate(), []];
-    async function pack(_args, { step, signal }) {
-      const run = runs.push(signal);
-      await step('first', () => (began.open(), thaw));
-      return step('second', () => `packed by run ${run}`);
-    }
-    const { client } = await deploy.worker((mcp) => mcp.tool('pack', { task: 'required' }, pack));
-    const taskId = await client.start('pack');
-    await began;
-
-    // This is what another worker writes when it begins a run, while this one is frozen.
-    const state = await deploy.stateOf(taskId);
-    await deploy.store.hset(`${NAMESPACE}task:${taskId}`, 'state', JSON.stringify({ ...state, attempts: 2 }));
-    setClock(Date.now() + 1000);
-    thaw.open();
-    expect(textOf((await client.ended(taskId)).result)).toBe('packed by run 2');
-    expect(runs[0].reason.message).toContain('moved to another worker');
-  });
-
-  test("a source's task has a name that no registered tool of release 0.1.0 can have", async () => {
-    const deploy = await startDeploy();
-    const addSource = (mcp) =>
-      mcp.source('own', { key: () => 'all' }, () => [
-        defineTool('report', { task: 'required' }, () => 'done'),
-      ]);
-    const { client } = await deploy.front(addSource);
-    const taskId = await client.start('report');
-    expect(JSON.parse(await deploy.store.hget(`${NAMESPACE}task:${taskId}`, 'call')).name).toBe(
-      'source:report',
-    );
-    await deploy.worker(addSource);
-    expect(textOf((await client.ended(taskId)).result)).toBe('done');
   });
 });

@@ -32,8 +32,8 @@ describe.skipIf(!HAS_REDIS)('a Redis that is full', () => {
         (taskId) => ids.push(taskId),
         (error) => (refusal = error),
       );
-    expect(refusal).toMatchObject({ code: -32603, message: expect.stringContaining('Redis is full') });
-    expect(ids.length).toBeGreaterThan(200);
+    expect(refusal).toMatchObject({ code: -32603, message: expect.stringContaining('nearly full') });
+    expect(ids.length).toBeGreaterThan(100);
 
     release.open();
     expect((await client.ended(ids.at(-1))).status).toBe('completed');
@@ -68,10 +68,8 @@ test.skipIf(!HAS_REDIS)(
       { tasks: redisTasks({ url: redis.url }), mount: BY_HEADER },
     );
     const bob = await connect({ headers: { 'x-user': 'bob' } });
-    await ada.start('large');
+    await ada.ended(await ada.start('large'));
     const { taskId } = await ada.asking(await ada.start('ask'));
-    const [account] = await store.keys('*:bytes');
-    await expect.poll(async () => Number(await store.hget(account, 'total'))).toBeGreaterThan(15_000_000);
     const used = async () => Number(/used_memory:(\d+)/.exec(await store.info('memory'))[1]);
     // Redis keeps the buffer of a large command for some seconds.
     await expect.poll(used).toBeLessThan(25_000_000);

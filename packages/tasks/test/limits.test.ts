@@ -2,7 +2,7 @@ import { McpServer } from 'mcp-mount';
 import { redisTasks } from 'mcp-mount/redis';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
-import { gate, serve as serveInProcess, STORES } from '@mcp-mount/test-support/task-sites';
+import { gate, STORES } from '@mcp-mount/test-support/task-sites';
 
 describe.each(STORES)('tasks $name', ({ serve }) => {
   test('run taskConcurrency at a time, in order, and maxQueuedTasks wait', async () => {
@@ -44,18 +44,6 @@ describe.each(STORES)('tasks $name', ({ serve }) => {
   });
 });
 
-test('tasks in process are bounded in size, and one that ends frees its arguments', async () => {
-  const { client } = await serveInProcess((mcp) => mcp.tool('wait', { task: 'required' }, () => gate()), {
-    taskConcurrency: 1,
-  });
-  const args = { text: 'x'.repeat(4_000_000) };
-  const ids = [];
-  while (ids.length < 34) ids.push(await client.start('wait', args));
-  await expect(client.call('wait', args)).rejects.toThrow('limit of 134217728 bytes');
-  await client.cancel(ids.at(-1));
-  expect(await client.call('wait', args)).toMatchObject({ resultType: 'task' });
-});
-
 test.each([
   [true, "task must be 'optional', 'required' or"],
   [{ mode: 'always' }, "task must be 'optional', 'required' or"],
@@ -69,9 +57,10 @@ test.each([
 
 test('mistakes in the options for all tasks are named', () => {
   const url = 'redis://127.0.0.1:1';
-  expect(() => new McpServer({ name: 'Tasks', tasks: { url } })).toThrow('tasks must come from redisTasks');
+  expect(() => new McpServer({ name: 'Tasks', tasks: { url } })).toThrow('tasks must be a backend');
   expect(() => new McpServer({ name: 'Tasks', taskConcurrency: 0 })).toThrow('taskConcurrency is 0');
   expect(() => redisTasks({})).toThrow('redisTasks got neither url nor client');
   expect(() => redisTasks({ url, worker: 'false' })).toThrow('must be true or false');
+  expect(() => redisTasks({ url, lockMS: 1000 })).toThrow('there is no option "lockMS"');
   expect(() => redisTasks({ url, lockMs: 10 })).toThrow('lockMs is 10');
 });

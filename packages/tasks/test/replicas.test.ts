@@ -3,7 +3,7 @@ import { isSuspension, McpServer } from 'mcp-mount';
 import { redisTasks } from 'mcp-mount/redis';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { z } from 'zod';
-import { inspect, startRedisCluster, startSentinel } from '@mcp-mount/test-support/redis-topologies';
+import { startRedisCluster, startSentinel } from '@mcp-mount/test-support/redis-topologies';
 import { recordingLogger } from '@mcp-mount/test-support/logger';
 import { textOf } from '@mcp-mount/test-support/messages';
 import { startRedis } from '@mcp-mount/test-support/redis';
@@ -153,36 +153,6 @@ describe.skipIf(!HAS_REDIS)('replicas with redisTasks and no backend', () => {
     }
     await startWorker((mcp) => mcp.tool('wait', { task: 'required' }, () => 'done'), redis);
     expect((await client.ended(taskId)).status).toBe('completed');
-  });
-
-  test('leave a task to a worker that has its tool, and fail it if none has', async () => {
-    const { url, port } = await startRedis();
-    const store = inspect({ port });
-    const { client } = await serveOnly(['new', 'gone'], { url });
-    await startWorker(() => {}, { url });
-    const [newId, goneId] = [await client.start('new'), await client.start('gone')];
-    const stateOf = async (taskId) =>
-      JSON.parse(await store.hget(`mcp-mount:v1:Tasks:task:${taskId}`, 'state'));
-    await expect.poll(async () => (await stateOf(newId)).passes).toBeGreaterThan(0);
-
-    await startWorker((mcp) => mcp.tool('new', { task: 'required' }, () => 'done'), { url });
-    // Skips the wait for five minutes of passes.
-    await expect
-      .poll(
-        async () => {
-          const state = await stateOf(goneId);
-          if (state.passes < 600)
-            await store.hset(
-              `mcp-mount:v1:Tasks:task:${goneId}`,
-              'state',
-              JSON.stringify({ ...state, passes: 600 }),
-            );
-          return state.error?.message;
-        },
-        { interval: 300 },
-      )
-      .toContain('No worker has the tool "gone"');
-    expect(textOf((await client.ended(newId)).result)).toBe('done');
   });
 
   test('share nothing with a server of another name', async () => {

@@ -22,7 +22,7 @@ export const LIST_CHANGES = ['tools', 'prompts', 'resources'].map(
 
 /**
  * A replica in a process of its own. `settings` name its Redis (`url`, `sentinel` or `seeds`), or else it has the
- * in-memory backend. With `tasks`, it also has `redisTasks` with those options. `nodeArgs` end with the program.
+ * in-memory backend. With `tasks`, it has task tools, and its backend has those options. `nodeArgs` end with the program.
  */
 export async function spawnReplica(name, framework, settings, nodeArgs = [MAIN]) {
   const port = await freePort();

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { Cluster, Redis } from 'ioredis';
-import { redisBackend, redisTasks } from 'mcp-mount/redis';
+import { redisBackend } from 'mcp-mount/redis';
 import { createShop } from './shop.js';
 
 const { framework, port, url, sentinel, seeds, tasks, byHeader, noticeMs, mount, ...options } = JSON.parse(
@@ -11,9 +11,8 @@ const client = sentinel ? new Redis({ ...sentinel, ...lazily }) : seeds && new C
 const report = (line) => console.log(line);
 const logLine = (_fields, message) => report(message);
 const logger = { debug() {}, info: logLine, warn: logLine, error: (fields) => console.log(fields.err) };
-if (url || client) options.backend = redisBackend({ url, client });
-if (tasks) options.tasks = redisTasks({ url, client, ...tasks });
-const server = createShop({ ...options, logger, report });
+if (url || client) options.backend = redisBackend({ url, client, ...tasks });
+const server = createShop({ ...options, hasTasks: Boolean(tasks), logger, report });
 
 const auth = byHeader ? { identify: ({ headers }) => ({ subject: headers['x-user'] }) } : undefined;
 

@@ -6,7 +6,7 @@ import { z } from 'zod';
 const CONFIRM = z.object({ confirm: z.boolean() });
 
 /** The server that every replica runs. `report(line)` tells the test of what no reply shows. */
-export function createShop({ replica, report = () => {}, ...options }) {
+export function createShop({ replica, report = () => {}, hasTasks, ...options }) {
   const mcp = new McpServer({ name: 'Shop', ...options });
   const uri = z.object({ uri: z.string() });
 
@@ -82,6 +82,8 @@ export function createShop({ replica, report = () => {}, ...options }) {
     await ctx.elicit('Pack?', CONFIRM, { key: 'pack' });
     return `${(await pack(args, ctx)).length} characters`;
   });
+  // A task tool makes the replica load BullMQ, which most tests need not wait for.
+  if (!hasTasks && !options.tasks) return mcp;
   mcp.tool('pack_later', { input: amounts, task: 'required' }, (args, ctx) => {
     ctx.signal.addEventListener('abort', () => report('aborted'));
     return pack(args, ctx).then(() => `packed on ${replica}`);

@@ -1,37 +1,58 @@
+import { budget, type Budget } from '../protocol/budget.js';
 import { CONNECT, type Backend, type BackendConnection, type BackendUser } from './backend.js';
+import { MemoryQueue } from './memory-queue.js';
 import { MemoryStore } from './memory-store.js';
 
-const inMemory = new WeakSet<Backend>();
-
-export function isMemoryBackend(backend: Backend): boolean {
-  return inMemory.has(backend);
+/** What the connections with one server name share. It outlives them. */
+interface Shared {
+  readonly store: MemoryStore;
+  readonly queues: Map<string, MemoryQueue>;
+  readonly users: Set<BackendUser>;
 }
 
-/** The backend of one server in one process. Its records outlive a connection. */
-export function memoryBackend(): Backend {
-  const store = new MemoryStore();
-  const users = new Set<BackendUser>();
+export class MemoryBackend implements Backend {
+  readonly #budget: Budget;
+  readonly #byName = new Map<string, Shared>();
 
-  async function connect(user: BackendUser): Promise<BackendConnection> {
+  constructor(paidFrom: Budget) {
+    this.#budget = paidFrom;
+  }
+
+  async [CONNECT](user: BackendUser): Promise<BackendConnection> {
+    const { store, queues, users } = this.#sharedBy(user.serverName);
     users.add(user);
     return {
-      read: store.read.bind(store),
-      get: store.get.bind(store),
-      getForWrite: store.getForWrite.bind(store),
-      write: store.write.bind(store),
-      claim: store.claim.bind(store),
-      add: store.add.bind(store),
-      remove: store.remove.bind(store),
+      read: (key) => store.read(key),
+      get: (key, field) => store.get(key, field),
+      update: (key, update) => store.update(key, update),
+      increment: (key, ttlMs) => store.increment(key, ttlMs),
       async publish(message) {
+        // A receiver may publish in turn, and that must not overtake this message on its way to the others.
+        await Promise.resolve();
         for (const each of users) each.onMessage(message);
-        return users.size;
       },
       caughtUp: () => undefined,
+      async openQueue(name) {
+        if (!queues.has(name)) queues.set(name, new MemoryQueue());
+        return queues.get(name)!;
+      },
       close: async () => void users.delete(user),
     };
   }
 
-  const backend = { [CONNECT]: connect };
-  inMemory.add(backend);
-  return backend;
+  #sharedBy(serverName: string): Shared {
+    if (!this.#byName.has(serverName)) {
+      this.#byName.set(serverName, {
+        store: new MemoryStore(this.#budget),
+        queues: new Map(),
+        users: new Set(),
+      });
+    }
+    return this.#byName.get(serverName)!;
+  }
+}
+
+/** Keeps everything in this one process. Sign-ins, tasks and subscriptions end with it, and no replica shares them. */
+export function memoryBackend(): Backend {
+  return new MemoryBackend(budget);
 }

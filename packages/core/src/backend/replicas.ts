@@ -2,19 +2,15 @@ import { isDeepStrictEqual } from 'node:util';
 import { randomId } from '../support/digest.js';
 import type { Logger } from '../support/logger.js';
 import { SharedResource } from '../support/shared-resource.js';
-import { Acks } from './acks.js';
-import {
-  CONNECT,
-  type Backend,
-  type BackendConnection,
-  type Fields,
-  type Holding,
-  type Store,
-} from './backend.js';
-import { isMemoryBackend } from './memory-backend.js';
+import { CONNECT, type Backend, type BackendConnection } from './backend.js';
+import { MemoryBackend } from './memory-backend.js';
+import type { Queue } from './queue.js';
+import { Roster } from './roster.js';
+import { NoRoomError, type Counter, type Fields, type Holding, type Store, type Update } from './store.js';
 
-/** Replicas of two releases meet in a rolling deploy. Each ignores versions and topics that it does not know. */
+/** A replica ignores versions and topics that it does not know. */
 const MESSAGE_VERSION = 1;
+const HEARTBEAT_MS = 5000;
 const FIRST_RETRY_MS = 1000;
 const LONGEST_RETRY_MS = 8000;
 /** Far more than a working backend takes, and far less than it takes to find that one hangs. */
@@ -42,62 +38,78 @@ export type Canary = () => readonly [key: string, field: string] | undefined;
 export class Replicas implements Store {
   /** Whether what is stored ends with this process. */
   readonly isInMemory: boolean;
-  readonly #id = randomId();
+  /** Names this replica, for as long as its server exists. */
+  readonly id: string = randomId();
   readonly #log: Logger;
   readonly #connection: SharedResource<BackendConnection>;
-  readonly #receivers = new Map<string, (payload: never) => void>();
+  readonly #receivers = new Map<string, (payload: never, from: string) => void>();
   readonly #reloaders: (() => Promise<void>)[] = [];
   readonly #canaries: Canary[] = [];
   readonly #askAllToReload: Broadcast<null>;
-  readonly #sendAck: Broadcast<string>;
-  readonly #acks = new Acks(() => {
+  readonly #sendReceipt: Broadcast<string>;
+  readonly #roster: Roster = new Roster(this, this.id, () => {
     this.noteDivergence();
     void this.reload();
   });
   #open: BackendConnection | undefined;
+  #heartbeat: NodeJS.Timeout | undefined;
   #retry: NodeJS.Timeout | undefined;
   #failedReloads = 0;
   #hasDiverged = false;
 
   constructor(backend: Backend, serverName: string, log: Logger) {
-    this.isInMemory = isMemoryBackend(backend);
+    this.isInMemory = backend instanceof MemoryBackend;
     this.#log = log;
     const onMessage = (text: string): void => this.#receive(text);
     const onRecovered = (): void => void this.reload();
-    const onHeartbeat = (): void => void this.#restoreIfEmptied();
     this.#connection = new SharedResource(
-      async () =>
-        (this.#open = await backend[CONNECT]({ serverName, log, onMessage, onRecovered, onHeartbeat })),
+      async () => (this.#open = await backend[CONNECT]({ serverName, log, onMessage, onRecovered })),
       (connection) => {
         this.#open = undefined;
         return connection.close();
       },
     );
     this.#askAllToReload = this.topic('reload', onRecovered);
-    this.#sendAck = this.topic('receipt', (id: string) => this.#acks.receive(id));
+    this.#sendReceipt = this.topic('receipt', (receipt: string, from) => this.#roster.receive(receipt, from));
+    this.onRecovered(() => this.#renew());
   }
 
   /** Holds the connection open. Without that, each operation connects for itself. */
   async connect(): Promise<void> {
     await this.#connection.acquire();
+    if (this.isInMemory) return;
+    const beat = (): void => void Promise.all([this.#renew(), this.#restoreIfEmptied()]);
+    this.#heartbeat = setInterval(beat, HEARTBEAT_MS).unref();
+    // This comes before the shared state is loaded, so a sender who does not wait for us has already stored its change.
+    await this.#renew();
   }
 
   async disconnect(): Promise<void> {
-    // If the store was emptied since the last heartbeat, this process may hold the only copy.
-    await this.waitBriefly(this.#restoreIfEmptied());
+    if (this.#heartbeat) {
+      clearInterval(this.#heartbeat);
+      this.#heartbeat = undefined;
+      // If the store was emptied since the last heartbeat, this process may hold the only copy.
+      await this.waitBriefly(Promise.all([this.#restoreIfEmptied(), this.#roster.leave()]));
+    }
     await this.#connection.release();
   }
 
-  topic<Payload>(topic: string, receive: (payload: Payload) => void): Broadcast<Payload> {
+  /** `receive` gets what other replicas send, with the sender's `id`. */
+  topic<Payload>(topic: string, receive: (payload: Payload, from: string) => void): Broadcast<Payload> {
     this.#receivers.set(topic, receive);
     return (payload, options) =>
-      this.#change(async (connection) => {
-        const send = async (receipt?: string): Promise<number> => {
-          const message: Message = { v: MESSAGE_VERSION, from: this.#id, topic, payload, receipt };
-          return (await connection.publish(JSON.stringify(message))) - 1;
+      this.#change((connection) => {
+        const send = (receipt?: string): Promise<void> => {
+          const message: Message = { v: MESSAGE_VERSION, from: this.id, topic, payload, receipt };
+          return connection.publish(JSON.stringify(message));
         };
-        await (options?.confirm ? this.#acks.collect(send) : send());
+        return options?.confirm ? this.#roster.confirm(send) : send();
       });
+  }
+
+  /** The queue works until the server closes, so this is for a server that has started. */
+  openQueue(name: string): Promise<Queue> {
+    return this.#use((connection) => connection.openQueue(name));
   }
 
   /** After an outage these run in the order given, and again until all succeed. */
@@ -145,12 +157,15 @@ export class Replicas implements Store {
    * For work that a request can do without, and that never rejects: it goes on, but a backend that hangs
    * does not hold the request. A process that has not connected waits in full, since it may exit next.
    */
-  waitBriefly(work: Promise<void>): Promise<void> {
-    if (!this.#open) return work;
+  waitBriefly(work: Promise<unknown>): Promise<void> {
+    if (!this.#open) return work.then(() => {});
     return new Promise((resolve) => {
       // After a stall of this process, timers run before the answers that came meanwhile are read.
       const timer = setTimeout(() => setImmediate(resolve), BRIEF_WAIT_MS);
-      void work.then(resolve).then(() => clearTimeout(timer));
+      void work.then(() => {
+        clearTimeout(timer);
+        resolve();
+      });
     });
   }
 
@@ -162,24 +177,40 @@ export class Replicas implements Store {
     return this.#use((store) => store.get(key, field));
   }
 
-  getForWrite(key: string, field: string, holding?: Holding): Promise<string | undefined> {
-    return this.#use((store) => store.getForWrite(key, field, holding));
+  update(key: string, update: Update): Promise<boolean> {
+    return this.#use((store) => store.update(key, update));
   }
 
-  write(key: string, field: string, value: string, ttlMs?: number, holding?: Holding): Promise<void> {
-    return this.#change((store) => store.write(key, field, value, ttlMs, holding));
+  increment(key: string, ttlMs: number): Promise<Counter> {
+    return this.#use((store) => store.increment(key, ttlMs));
   }
 
-  claim(key: string, field: string, value: string, ttlMs?: number, holding?: Holding): Promise<string> {
-    return this.#use((store) => store.claim(key, field, value, ttlMs, holding));
+  async write(key: string, field: string, value: string, ttlMs?: number, holding?: Holding): Promise<void> {
+    await this.#change((store) => store.update(key, { ...holding, set: { [field]: value }, ttlMs }));
   }
 
+  /** Writes the field unless it exists, and gives the value that it then has. */
+  async claim(key: string, field: string, value: string, ttlMs?: number, holding?: Holding): Promise<string> {
+    const update = { ...holding, when: { [field]: null }, set: { [field]: value }, ttlMs };
+    for (;;) {
+      const winner = (await this.update(key, update)) ? value : await this.get(key, field);
+      if (winner !== undefined) return winner;
+    }
+  }
+
+  /** Adds a field without a value, unless that would make more than `maxFields`. Says whether it is there. */
   add(key: string, field: string, maxFields: number, ttlMs: number, holding?: Holding): Promise<boolean> {
-    return this.#change((store) => store.add(key, field, maxFields, ttlMs, holding));
+    return this.#change((store) => store.update(key, { ...holding, set: { [field]: '' }, maxFields, ttlMs }));
   }
 
-  remove(key: string, field?: string): Promise<void> {
-    return this.#use((store) => store.remove(key, field));
+  /** Removes one field, or the whole record. */
+  async remove(key: string, field?: string): Promise<void> {
+    await this.update(key, field === undefined ? { set: {}, clear: true } : { set: { [field]: null } });
+  }
+
+  /** Keeps a started server in the roster. Never rejects. */
+  async #renew(): Promise<void> {
+    if (this.#heartbeat) await this.#roster.join();
   }
 
   async #use<T>(operation: (connection: BackendConnection) => Promise<T>): Promise<T> {
@@ -196,7 +227,7 @@ export class Replicas implements Store {
     try {
       return await this.#use(operation);
     } catch (error) {
-      this.noteDivergence();
+      if (!(error instanceof NoRoomError)) this.noteDivergence();
       throw error;
     }
   }
@@ -225,10 +256,10 @@ export class Replicas implements Store {
   #receive(text: string): void {
     try {
       const { v, from, topic, payload, receipt } = JSON.parse(text) as Message;
-      if (v !== MESSAGE_VERSION || from === this.#id) return;
-      this.#receivers.get(topic)?.(payload as never);
-      // An ack that cannot be sent counts as a divergence, which the next reload mends.
-      if (receipt !== undefined) this.#sendAck(receipt).catch(() => {});
+      if (v !== MESSAGE_VERSION || from === this.id) return;
+      this.#receivers.get(topic)?.(payload as never, from);
+      // A receipt that cannot be sent counts as a divergence, which the next reload mends.
+      if (receipt !== undefined) this.#sendReceipt(receipt).catch(() => {});
     } catch (err) {
       this.#log.warn({ err }, 'Ignored a message on the backend channel. Let only mcp-mount publish there.');
     }

@@ -1,3 +1,5 @@
+import type { Replicas } from '../backend/replicas.js';
+import type { Sealer } from '../backend/sealer.js';
 import type { Catalog } from '../catalog/catalog.js';
 import type { Call } from '../call/call.js';
 import type { Method } from '../call/method.js';
@@ -20,6 +22,9 @@ export interface ExtensionHost {
   readonly services: Services;
   readonly hub: Hub;
   readonly callers: Callers;
+  /** The store, the bus and the queues of the server's backend. */
+  readonly replicas: Replicas;
+  readonly sealer: Sealer;
   readonly log: Logger;
 }
 

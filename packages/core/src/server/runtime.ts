@@ -76,6 +76,8 @@ export class Runtime implements CatalogServer {
       catalog,
       hub,
       callers: this.callers,
+      replicas,
+      sealer,
       log,
       get dispatcher() {
         return dispatcher;

@@ -1,11 +1,9 @@
 import { describe, expect, test } from 'vitest';
 import { connectTo, spawnReplica } from '@mcp-mount/test-support/fleet/fleet';
 import { inspect } from '@mcp-mount/test-support/redis-topologies';
-import { EDITOR, initialize, UI } from '@mcp-mount/test-support/client-report';
-import { LEGACY, textOf } from '@mcp-mount/test-support/messages';
+import { LEGACY } from '@mcp-mount/test-support/messages';
 import { programPath } from '@mcp-mount/test-support/programs';
 import { startRedis } from '@mcp-mount/test-support/redis';
-import { HAS_RELEASE, onRelease } from '@mcp-mount/test-support/release';
 import { begin, breakStream, carried, eventIds, resume, startReplicas, YES } from './server.js';
 
 const BUS = 'mcp-mount:v1:Works:bus:0';
@@ -96,36 +94,4 @@ describe.skipIf(!programPath('redis-server'))('on another replica', () => {
       error: { message: expect.stringContaining('The call may have run') },
     });
   });
-
-  test.runIf(HAS_RELEASE)(
-    '0.1.0 opens a new session id, and passes over the messages of a relay',
-    async () => {
-      const { url } = await startRedis();
-      const files = ['replica-main.js', 'shop.js'].map(
-        (name) => new URL(`../../../../test-support/src/fleet/${name}`, import.meta.url),
-      );
-      const [main] = await onRelease(files);
-      const [old, home, away] = await Promise.all([
-        spawnReplica('old', 'fastify', { url }, [main]),
-        ...['A', 'B'].map((name) => spawnReplica(name, 'fastify', { url })),
-      ]);
-      const extensions = { ...UI, 'com.example/large': { text: 'x'.repeat(500) } };
-      const client = await initialize(home, {
-        ...EDITOR,
-        capabilities: { ...EDITOR.capabilities, extensions },
-      });
-      const call = client.send('tools/call', { name: 'confirm' });
-      const { id } = await call.inbox.take('elicitation/create');
-      const rest = resume(client, eventIds(call).at(-1), away);
-      await call.inbox.closed();
-
-      await Object.assign(client, { url: old.url }).post({
-        jsonrpc: '2.0',
-        id,
-        result: { action: 'decline' },
-      });
-      expect(await carried(rest)).toEqual(['decline on A']);
-      expect([textOf(await client.call('where')), old.program.output]).toEqual(['old', 'listening\n']);
-    },
-  );
 });

@@ -1,97 +1,158 @@
-import { ErrorCode, McpError } from '#core';
-import { readCall, type StoredCall } from './stored-call.js';
-import { expiresIn, isOpen, STATE_VERSION, type OpenTask, type TaskState } from './task-state.js';
-import type { Owner, TaskConnection, TaskJob } from './task-store.js';
+import type { FieldValues, Job, JsonObject, Replicas, Sealer, Update } from '#core';
+import { parseCall, parseState, sealCall } from './formats.js';
+import type { StoredCall } from './stored-call.js';
+import { expiresIn, isOpen, type Answers, type OpenTask, type TaskState } from './task-state.js';
 
-const CALL = 'call';
+// A task is one record. Only `state` is left once it has ended.
+//   state     a `TaskState`, as JSON
+//   call      the `StoredCall`, sealed
+//   step:KEY  the value of a finished step
+//   answers   those that end the task's wait, from before their job is queued until `state` has them
+//   lease     the fencing token of the run that has the task
+//   beat      changes with each sign of life from a run
 const STEP = 'step:';
 
-/** What a run starts from, beside the task's state. */
-export interface TaskWork {
-  readonly call: StoredCall;
+/** One round of one task, waiting for a worker. Queues store this, so a change needs a new version. */
+export type TaskJob = {
+  readonly v: 1;
+  readonly taskId: string;
+  /** How many rounds of questions lie behind the task. */
+  readonly round: number;
+  /** Releases up to 0.2.0 kept the record's `answers` here. */
+  readonly answers?: Answers;
+};
+
+/** What every replica is told when a task has changed in a way that its client can see. */
+export interface TaskChange {
+  readonly taskId: string;
+  readonly isFinished: boolean;
+}
+
+/** A task as it was read. A write that is based on it fails if the stored text has changed since. */
+export interface Snapshot<State = TaskState> {
+  readonly task: State;
+  readonly text: string;
+}
+
+/** The whole record of an open task. */
+export interface TaskWork extends Snapshot<OpenTask> {
+  /** `undefined` if it was sealed with a secret that this server lacks. */
+  readonly call: StoredCall | undefined;
   readonly steps: [key: string, json: string][];
+  readonly answers: Answers;
+  readonly lease: string | null;
+  readonly beat: string | null;
 }
 
-/** Gives the next state, or the same one for no change. It runs again if another replica wrote first. */
-export type Transition = (task: OpenTask) => TaskState | Promise<TaskState>;
-
-export function jobOf({ taskId, journal }: OpenTask): TaskJob {
-  return { v: 1, taskId, round: journal.rounds };
+export function jobOf(
+  { taskId, ttlMs, journal: { rounds: round } }: OpenTask,
+  owner: string | undefined,
+): Job {
+  const data: TaskJob & JsonObject = { v: 1, taskId, round };
+  return { id: `${taskId}-${round}`, data, owner, ttlMs };
 }
 
-function shareOf({ owner, hasShare }: OpenTask): Owner {
-  return hasShare && owner;
+export function stepField(key: string): string {
+  return STEP + key;
 }
 
-/** Reads and writes tasks as a store's text. An expired task does not exist, and a finished one never changes. */
+function keyOf(taskId: string): string {
+  return `task:${taskId}`;
+}
+
+/** Reads and writes tasks in a store. An expired task does not exist, and a finished one never changes. */
 export class TaskRecords {
-  readonly store: TaskConnection;
+  readonly replicas: Replicas;
+  /** Tells every replica, this one included. Never rejects, since all read their tasks again after an outage. */
+  readonly announce: (change: TaskChange) => Promise<void>;
+  readonly #sealer: Sealer;
 
-  constructor(store: TaskConnection) {
-    this.store = store;
-  }
-
-  /** Gives the task that then has this id, which is an earlier one if there was any. */
-  async create(task: OpenTask, call: string, steps: ReadonlyMap<string, string>): Promise<TaskState> {
-    const fields = new Map([[CALL, call]]);
-    for (const [key, json] of steps) fields.set(STEP + key, json);
-    return parse(
-      await this.store.create(task.taskId, JSON.stringify(task), fields, task.ttlMs, shareOf(task)),
-    );
-  }
-
-  async read(taskId: string): Promise<TaskState | undefined> {
-    return unlessExpired(await this.store.readState(taskId));
-  }
-
-  /** Gives nothing for a task that is over. */
-  async readWork(taskId: string): Promise<TaskWork | undefined> {
-    const fields = await this.store.readFields(taskId);
-    const call = fields.get(CALL);
-    if (call === undefined) return undefined;
-    const steps = [...fields].filter(([field]) => field.startsWith(STEP));
-    return {
-      call: readCall(call),
-      steps: steps.map(([field, json]) => [field.slice(STEP.length), json]),
+  constructor(replicas: Replicas, sealer: Sealer, onChange: (change: TaskChange) => void) {
+    const broadcast = replicas.topic('task', onChange);
+    this.replicas = replicas;
+    this.#sealer = sealer;
+    this.announce = (change) => {
+      onChange(change);
+      return broadcast(change).catch(() => {});
     };
   }
 
-  /** Rejects if the step is missing and there is no room for it. */
-  findStep(taskId: string, key: string): Promise<string | undefined> {
-    return this.store.readForClaim(taskId, STEP + key);
-  }
-
-  saveStep(task: OpenTask, key: string, json: string): Promise<string> {
-    return this.store.claim(task.taskId, STEP + key, json, shareOf(task));
-  }
-
-  /** Applies a transition atomically, and gives the state after it. */
-  async change(taskId: string, transition: Transition): Promise<TaskState | undefined> {
-    for (;;) {
-      const text = await this.store.readState(taskId);
-      const before = unlessExpired(text);
-      if (text === undefined || !before || !isOpen(before)) return before;
-      const after = await transition(before);
-      if (after === before) return before;
-      const change =
-        after.updatedAt === before.updatedAt ? undefined : { taskId, isFinished: !isOpen(after) };
-      const wasQueued = before.status === 'input_required' && after.status === 'working';
-      const owner = wasQueued ? undefined : shareOf(before);
-      if (await this.store.replace(taskId, text, JSON.stringify(after), change, owner)) return after;
+  /** Gives the task that then has this id, which is an earlier one if there was any. */
+  async create(
+    task: OpenTask,
+    call: string,
+    steps: ReadonlyMap<string, string>,
+    owner: string,
+  ): Promise<Snapshot> {
+    const { taskId, ttlMs } = task;
+    const text = JSON.stringify(task);
+    const set = {
+      state: text,
+      // In memory the key would lie beside it.
+      call: this.replicas.isInMemory ? call : sealCall(this.#sealer, taskId, call),
+      ...Object.fromEntries([...steps].map(([key, json]) => [stepField(key), json])),
+    };
+    while (!(await this.update(taskId, { when: { state: null }, set, ttlMs, owner, keep: true }))) {
+      const earlier = await this.get(taskId, 'state');
+      if (earlier !== undefined) return { task: parseState(earlier), text: earlier };
     }
+    return { task, text };
   }
-}
 
-function parse(text: string): TaskState {
-  const task = JSON.parse(text) as TaskState;
-  if (task.v === STATE_VERSION) return task;
-  throw new McpError(
-    ErrorCode.InternalError,
-    'A later release of the server stored this task. Try again when its deploy is over.',
-  );
-}
+  async read(taskId: string): Promise<Snapshot | undefined> {
+    const text = await this.get(taskId, 'state');
+    if (text === undefined) return undefined;
+    let task = parseState(text);
+    if (!task.tool) task = parseState(text, await this.get(taskId, 'call'));
+    return expiresIn(task) > 0 ? { task, text } : undefined;
+  }
 
-function unlessExpired(text: string | undefined): TaskState | undefined {
-  const task = text === undefined ? undefined : parse(text);
-  return task && expiresIn(task) > 0 ? task : undefined;
+  /** Gives `undefined` for a task that is over. */
+  async readWork(taskId: string): Promise<TaskWork | undefined> {
+    const fields = await this.replicas.read(keyOf(taskId));
+    const [text, call] = [fields.get('state'), fields.get('call')];
+    if (text === undefined || call === undefined) return undefined;
+    const task = parseState(text, call);
+    if (!isOpen(task) || expiresIn(task) <= 0) return undefined;
+    const steps = [...fields].filter(([field]) => field.startsWith(STEP));
+    return {
+      task,
+      text,
+      call: parseCall(this.#sealer, taskId, call),
+      steps: steps.map(([field, json]) => [field.slice(STEP.length), json]),
+      answers: JSON.parse(fields.get('answers') ?? '{}') as Answers,
+      lease: fields.get('lease') ?? null,
+      beat: fields.get('beat') ?? null,
+    };
+  }
+
+  /**
+   * Stores a task's next state if the fields of `when` are unchanged, and says whether they were. `set` has further
+   * fields for a task that stays open. A change that the client can see is announced.
+   */
+  async save(
+    before: OpenTask,
+    after: TaskState,
+    { when, set, owner }: { when: FieldValues; set?: FieldValues; owner?: string | undefined },
+  ): Promise<boolean> {
+    const { taskId } = after;
+    const isFinished = !isOpen(after);
+    const isSaved = await this.update(taskId, {
+      when,
+      set: { ...(!isFinished && set), state: JSON.stringify(after) },
+      clear: isFinished,
+      ttlMs: Math.max(expiresIn(after), 1),
+      owner,
+    });
+    if (isSaved && after.updatedAt !== before.updatedAt) await this.announce({ taskId, isFinished });
+    return isSaved;
+  }
+
+  get(taskId: string, field: string): Promise<string | undefined> {
+    return this.replicas.get(keyOf(taskId), field);
+  }
+
+  update(taskId: string, update: Update): Promise<boolean> {
+    return this.replicas.update(keyOf(taskId), update);
+  }
 }

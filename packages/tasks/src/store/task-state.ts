@@ -19,11 +19,14 @@ interface Common {
   readonly taskId: string;
   /** The key of the caller, who alone may know that the task exists. */
   readonly owner: string;
-  /** Missing from a task that a replica of release 0.1.0 has made or ended. */
+  /** Missing from a task that release 0.1.0 has ended. */
   readonly tool?: TaskTool | undefined;
   readonly createdAt: number;
   /** Grows with every change that a client can see, whatever the replicas' clocks say. */
   readonly updatedAt: number;
+  /** When it was made, or last began a run, made progress, asked, was answered or ended. */
+  readonly activeAt: number;
+  /** Counts from `activeAt`. */
   readonly ttlMs: number;
   readonly pollIntervalMs: number;
   readonly statusMessage?: string | undefined;
@@ -38,8 +41,6 @@ interface TaskQuestion {
 
 export interface OpenTask extends Common {
   readonly status: 'working' | 'input_required';
-  /** Whether the task counts towards its owner's share. It does not without auth, or if release 0.1.0 made it. */
-  readonly hasShare?: true | undefined;
   /** Without the steps, which are stored one by one. */
   readonly journal: StoredJournal;
   readonly questions: readonly TaskQuestion[];
@@ -48,10 +49,12 @@ export interface OpenTask extends Common {
   readonly attempts: number;
   /** How many steps were finished when the last run began. */
   readonly stepCount: number;
-  /** How often since its last run a worker that cannot run the task has left it to others, and when that began. */
-  readonly passes: number;
-  readonly passedAt?: number;
+  /** When a worker that cannot run the task first left it to others, if it has had no run since. */
+  readonly passedAt?: number | undefined;
 }
+
+/** By the wire keys of their questions. */
+export type Answers = Readonly<Record<string, JsonObject>>;
 
 export type Ending =
   | { readonly status: 'completed'; readonly result: JsonObject }
@@ -65,12 +68,14 @@ export function isOpen(task: TaskState): task is OpenTask {
   return task.status === 'working' || task.status === 'input_required';
 }
 
-export function expiresIn({ createdAt, ttlMs }: TaskState): number {
-  return createdAt + ttlMs - Date.now();
+export function expiresIn({ activeAt, ttlMs }: Pick<TaskState, 'activeAt' | 'ttlMs'>): number {
+  return activeAt + ttlMs - Date.now();
 }
 
-function now({ updatedAt }: TaskState): number {
-  return Math.max(Date.now(), updatedAt + 1);
+/** The times of a change that the client can see. */
+function changedNow({ updatedAt }: TaskState): Pick<TaskState, 'updatedAt' | 'activeAt'> {
+  const activeAt = Date.now();
+  return { updatedAt: Math.max(activeAt, updatedAt + 1), activeAt };
 }
 
 function withoutSteps(journal: Journal): StoredJournal {
@@ -78,7 +83,7 @@ function withoutSteps(journal: Journal): StoredJournal {
 }
 
 export function newTask(
-  basics: Pick<OpenTask, 'taskId' | 'owner' | 'hasShare' | 'tool' | 'ttlMs' | 'pollIntervalMs'>,
+  basics: Pick<OpenTask, 'taskId' | 'owner' | 'tool' | 'ttlMs' | 'pollIntervalMs'>,
   journal: Journal,
 ): OpenTask {
   const createdAt = Date.now();
@@ -87,18 +92,26 @@ export function newTask(
     ...basics,
     createdAt,
     updatedAt: createdAt,
+    activeAt: createdAt,
     status: 'working',
     journal: withoutSteps(journal),
     questions: [],
     usedKeys: [],
     attempts: 0,
     stepCount: 0,
-    passes: 0,
   };
 }
 
-export function withMessage(task: OpenTask, statusMessage: string): OpenTask {
-  return statusMessage === task.statusMessage ? task : { ...task, statusMessage, updatedAt: now(task) };
+/** Counts a run that is about to start, when this many steps are finished. */
+export function begun(task: OpenTask, stepCount: number): OpenTask {
+  const attempts = (stepCount > task.stepCount ? 0 : task.attempts) + 1;
+  return { ...task, attempts, stepCount, activeAt: Date.now(), passedAt: undefined };
+}
+
+export function withProgress(task: OpenTask, statusMessage: string | undefined, activeAt: number): OpenTask {
+  const next = { ...task, statusMessage, activeAt };
+  const isVisible = statusMessage !== task.statusMessage || lifetimeOf(next) !== lifetimeOf(task);
+  return isVisible ? { ...next, updatedAt: changedNow(task).updatedAt } : next;
 }
 
 export function withQuestions(
@@ -116,17 +129,16 @@ export function withQuestions(
   return {
     ...task,
     status: 'input_required',
-    updatedAt: now(task),
+    ...changedNow(task),
     journal: withoutSteps(journal),
     questions,
     usedKeys: [...usedKeys],
     attempts: 0,
-    passes: 0,
   };
 }
 
 /** Answers to anything but a question that is out are ignored. The last answer sets the task working. */
-export function withAnswers(task: OpenTask, answers: Readonly<Record<string, JsonObject>>): OpenTask {
+export function withAnswers(task: OpenTask, answers: Answers): OpenTask {
   const journal = new Journal(task.journal);
   const questions = task.questions.filter(({ wireKey, key }) => {
     const result = Object.hasOwn(answers, wireKey) ? answers[wireKey] : undefined;
@@ -138,12 +150,12 @@ export function withAnswers(task: OpenTask, answers: Readonly<Record<string, Jso
     throw invalidParams(`A task's answers may hold ${LIMITS.journalLength} characters in all. Send less.`);
   }
   const status = questions.length === 0 ? 'working' : 'input_required';
-  return { ...task, status, updatedAt: now(task), journal: withoutSteps(journal), questions };
+  return { ...task, status, ...changedNow(task), journal: withoutSteps(journal), questions };
 }
 
 export function ended(task: OpenTask, ending: Ending): TaskState {
   const { v, taskId, owner, tool, createdAt, ttlMs, pollIntervalMs } = task;
-  return { v, taskId, owner, tool, createdAt, updatedAt: now(task), ttlMs, pollIntervalMs, ...ending };
+  return { v, taskId, owner, tool, createdAt, ...changedNow(task), ttlMs, pollIntervalMs, ...ending };
 }
 
 function failure({ code, message, data }: McpError): Ending {
@@ -174,6 +186,15 @@ export function encodeEnding(outcome: McpError | JsonObject): string {
   );
 }
 
+/**
+ * The `ttlMs` that a client is told, which counts from the task's creation and after which it may give up.
+ * It grows with the task's life in steps of a tenth, so that not every finished step is a change to announce.
+ */
+function lifetimeOf({ createdAt, activeAt, ttlMs }: TaskState): number {
+  const step = Math.ceil(ttlMs / 10);
+  return ttlMs + Math.floor(Math.max(activeAt - createdAt, 0) / step) * step;
+}
+
 /** The extension's `Task`. */
 export function summaryOf(task: TaskState): JsonObject {
   return {
@@ -182,7 +203,7 @@ export function summaryOf(task: TaskState): JsonObject {
     statusMessage: task.statusMessage,
     createdAt: new Date(task.createdAt).toISOString(),
     lastUpdatedAt: new Date(task.updatedAt).toISOString(),
-    ttlMs: task.ttlMs,
+    ttlMs: lifetimeOf(task),
     pollIntervalMs: task.pollIntervalMs,
   };
 }

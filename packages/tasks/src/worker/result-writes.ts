@@ -4,7 +4,7 @@ const LARGE_BYTES = 256 * 1024;
 export class ResultWrites {
   #last: Promise<unknown> = Promise.resolve();
 
-  run(bytes: number, write: () => Promise<void>): Promise<void> {
+  run(bytes: number, write: () => Promise<unknown>): Promise<unknown> {
     if (bytes < LARGE_BYTES) return write();
     const written = this.#last.then(write);
     this.#last = written.catch(() => {});

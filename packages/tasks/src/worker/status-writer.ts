@@ -8,19 +8,27 @@ export function retryDelayMs(failures: number): number {
   return Math.min(PAUSE_MS * 2 ** failures, LONGEST_RETRY_MS);
 }
 
-/** Writes a run's progress messages with a pause between them. The newest is never dropped. */
+/** Writes a run's progress with a pause between writes. The newest is never dropped. */
 export class StatusWriter {
-  newest: string | undefined;
-  readonly #write: (message: string) => Promise<void>;
+  message: string | undefined;
+  /** When the run began or last made progress. */
+  activeAt: number;
+  readonly #write: () => Promise<unknown>;
+  #isBehind = false;
   #isWriting = false;
   #hasStopped = false;
 
-  constructor(write: (message: string) => Promise<void>) {
+  constructor(message: string | undefined, activeAt: number, write: () => Promise<unknown>) {
+    this.message = message;
+    this.activeAt = activeAt;
     this.#write = write;
   }
 
-  show(message: string): void {
-    this.newest = message;
+  /** A finished step is progress without a message. */
+  report(message: string | undefined = this.message): void {
+    this.message = message;
+    this.activeAt = Date.now();
+    this.#isBehind = true;
     if (!this.#isWriting) void this.#catchUp();
   }
 
@@ -30,14 +38,14 @@ export class StatusWriter {
 
   async #catchUp(): Promise<void> {
     this.#isWriting = true;
-    let failures = 0;
-    for (let shown: string | undefined; shown !== this.newest && !this.#hasStopped;) {
-      const message = this.newest!;
+    for (let failures = 0; this.#isBehind && !this.#hasStopped;) {
+      this.#isBehind = false;
       try {
-        await this.#write(message);
-        [shown, failures] = [message, 0];
+        await this.#write();
+        failures = 0;
       } catch {
-        // The store logs an outage itself.
+        // The backend logs an outage itself.
+        this.#isBehind = true;
         failures++;
       }
       await delay(retryDelayMs(failures), undefined, { ref: false });

@@ -32,7 +32,7 @@ export class TaskCall extends Call {
     message: string | undefined,
   ): void {
     const count = total === undefined ? `${progress}` : `${progress} of ${total}`;
-    this.#status.show((message?.toString() || count).slice(0, MESSAGE_LENGTH));
+    this.#status.report((message?.toString() || count).slice(0, MESSAGE_LENGTH));
   }
 }
 

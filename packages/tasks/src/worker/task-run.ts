@@ -1,16 +1,23 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import {
+  budget,
+  ErrorCode,
+  holderKey,
   Journal,
+  McpError,
+  NoRoomError,
+  quote,
+  sizeOf,
+  startTimer,
+  type JobOutcome,
   runTool,
   toCallResult,
   type Call,
-  type CatalogView,
   type Delivery,
   type Ending,
   type Entry,
   type ExtensionHost,
   type JsonObject,
-  type McpError,
   type Method,
   type OpenQuestion,
   type Frame,
@@ -20,40 +27,41 @@ import {
 import type { ResultWrites } from './result-writes.js';
 import { retryDelayMs, StatusWriter } from './status-writer.js';
 import { TaskCall } from './task-call.js';
-import type { TaskRecords, TaskWork, Transition } from '../store/task-records.js';
+import type { TaskRecords } from '../store/task-records.js';
+import type { Lease } from './lease.js';
+import type { Runnable } from './prepare-run.js';
 import { inOwnTurn, TaskRound } from './task-round.js';
 import {
   encodeEnding,
   ended,
   endingOf,
-  isOpen,
-  withMessage,
+  expiresIn,
+  withProgress,
   withQuestions,
   type Ending as TaskEnding,
   type OpenTask,
+  type TaskState,
 } from '../store/task-state.js';
-import { NoRoomError, type JobOutcome } from '../store/task-store.js';
 
 export const SHUT_DOWN = 'The server shut down.';
+export const CANCELLED = 'The task was cancelled.';
+const EXPIRED = 'The task expired.';
 export const SOON: JobOutcome = { retryInMs: 1000 };
-/** A worker loses a task only after a silence, which is far longer than this. */
-const TRUSTED_MS = 500;
+export const ELSEWHERE: JobOutcome = { retryInMs: 0 };
 const ASKED: JsonObject = Object.freeze({ resultType: 'input_required' });
 
-/** A task's work, with the tool that this worker has found for it. */
-export interface Runnable extends TaskWork {
-  readonly tool: Entry<Tool>;
-  readonly view: CatalogView;
-}
+type Transition = (task: OpenTask) => TaskState;
 
 /** One round of a task on this worker: replays the handler, and stores its steps, progress and outcome. */
 export class TaskRun implements Delivery {
   readonly #host: ExtensionHost;
   readonly #records: TaskRecords;
   readonly #resultWrites: ResultWrites;
-  readonly #task: OpenTask;
+  readonly #lease: Lease;
   readonly #tool: Entry<Tool>;
-  readonly #status = new StatusWriter((message) => this.#change((task) => withMessage(task, message)));
+  /** Whose quota its steps and its outcome count towards. */
+  readonly #owner: string;
+  readonly #status: StatusWriter;
   readonly #call: TaskCall;
   readonly #frame: TaskRound;
   /** Settles when the handler has returned. */
@@ -63,28 +71,32 @@ export class TaskRun implements Delivery {
   #resultBytes = 0;
   #hasReturned = false;
   #isUnwanted = false;
-  /** When this was last known to be the task's newest run. */
-  #confirmedAt = Date.now();
+  #expiry: NodeJS.Timeout | undefined;
+  /** Settles when a run that has lost its lease has been aborted. */
+  #loss: Promise<void> | undefined;
   #release: ((outcome: JobOutcome) => void) | undefined;
 
   constructor(
     host: ExtensionHost,
     records: TaskRecords,
     resultWrites: ResultWrites,
-    task: OpenTask,
+    lease: Lease,
     { call: stored, steps, tool, view }: Runnable,
   ) {
+    const { task } = lease;
     this.#host = host;
     this.#records = records;
     this.#resultWrites = resultWrites;
-    this.#task = task;
+    this.#lease = lease;
     this.#tool = tool;
+    this.#owner = holderKey(stored.auth);
+    this.#status = new StatusWriter(task.statusMessage, task.activeAt, () =>
+      lease.saveProgress(withProgress(lease.task, this.#status.message, this.#status.activeAt)),
+    );
+    lease.onLost = () => void this.#stopAfterLoss();
     const call = new TaskCall(task.taskId, stored, host.log, this, this.#status);
     call.journal = new Journal({ ...task.journal, steps });
-    call.stepStore = {
-      find: (key) => this.#findStep(key),
-      save: (key, json) => this.#storeStep(() => records.saveStep(task, key, json)),
-    };
+    call.stepStore = { find: () => this.#beginStep(), save: (key, json) => this.#saveStep(key, json) };
     this.#call = call;
     this.#frame = new TaskRound(call, host.services);
     this.#frame.tool = tool;
@@ -98,7 +110,8 @@ export class TaskRun implements Delivery {
     const tool = this.#tool;
     const hooks: ToolHooks = { aroundToolCall: (_tool, frame) => () => this.#runHandler(frame) };
     const method: Method = { serve: (frame) => runTool(tool, frame, [hooks], true) };
-    return new Promise((resolve, reject) => {
+    const charge = budget.charge(this.#owner, sizeOf(call.request.params));
+    const outcome = new Promise<JobOutcome>((resolve, reject) => {
       this.#release = resolve;
       // The end of the call decides, since a handler that is stuck in a retry loop never returns.
       call.onEnd(() => {
@@ -107,8 +120,13 @@ export class TaskRun implements Delivery {
         if (transition) this.#finish(transition).then(() => resolve('done'), reject);
       });
       this.#handler = dispatcher.runInBackground(this.#frame, method, `task ${tool.name}`).then(() => {
-        if (call.outcome === 'cancelled') resolve(this.#isUnwanted ? 'done' : 'elsewhere');
+        if (call.outcome === 'cancelled') resolve(this.#isUnwanted ? 'done' : ELSEWHERE);
       });
+      this.#watchExpiry();
+    });
+    return outcome.finally(() => {
+      clearTimeout(this.#expiry);
+      charge.release();
     });
   }
 
@@ -120,9 +138,9 @@ export class TaskRun implements Delivery {
     const call = this.#call;
     await this.#frame.leave();
     if (call.outcome || this.#hasReturned || this.#frame.isUnwinding) return;
-    if (this.#frame.wasCutShort) return this.abandon(SHUT_DOWN, 'elsewhere');
+    if (this.#frame.wasCutShort) return this.abandon(SHUT_DOWN, ELSEWHERE);
     if (call.journal.steps.size === 0) return;
-    this.abandon(SHUT_DOWN, 'elsewhere');
+    this.abandon(SHUT_DOWN, ELSEWHERE);
     await this.#handler;
   }
 
@@ -144,7 +162,7 @@ export class TaskRun implements Delivery {
       call.end(undefined);
       return undefined;
     }
-    const statusMessage = this.#status.newest ?? this.#task.statusMessage;
+    const statusMessage = this.#status.message;
     this.#transition = (task) => withQuestions({ ...task, statusMessage }, call.journal, questions);
     return ASKED;
   }
@@ -162,11 +180,6 @@ export class TaskRun implements Delivery {
     return error.code;
   }
 
-  /** Another worker has the task now. */
-  giveUp(): void {
-    this.abandon('The task has moved to another worker.', SOON);
-  }
-
   async #runHandler(frame: Frame): Promise<JsonObject> {
     const { item } = this.#tool;
     const value = await item.callHandler(frame);
@@ -174,50 +187,66 @@ export class TaskRun implements Delivery {
     return toCallResult(await inOwnTurn(value), item, frame);
   }
 
-  /** A worker that was frozen may have lost the task, and hears of that only when it next renews its lock. */
-  async #findStep(key: string): Promise<string | undefined> {
-    const json = await this.#storeStep(() => this.#records.findStep(this.#task.taskId, key));
-    if (json !== undefined) return json;
-    if (Date.now() - this.#confirmedAt > TRUSTED_MS && (await this.#isOvertaken())) this.giveUp();
+  /** The journal has every finished step, since no other run can store one while the lease lasts. */
+  async #beginStep(): Promise<undefined> {
+    if (!(await this.#persist(() => this.#lease.confirm()))) await this.#stopAfterLoss();
     if (this.#call.abortReason) throw this.#call.abortReason;
-    return undefined;
-  }
-
-  /** Each run that begins changes one of these counts. */
-  async #isOvertaken(): Promise<boolean> {
-    const { taskId, attempts, stepCount } = this.#task;
-    this.#confirmedAt = Date.now();
-    const task = await this.#persist(() => this.#records.read(taskId));
-    return task !== undefined && isOpen(task) && (task.attempts !== attempts || task.stepCount !== stepCount);
   }
 
   /** A step that does not fit ends the task, since a handler that caught the error might run the step again. */
-  async #storeStep<T>(write: () => Promise<T>): Promise<T> {
+  async #saveStep(key: string, json: string): Promise<string> {
     try {
-      return await this.#persist(write);
+      if (!(await this.#persist(() => this.#lease.saveStep(key, json, this.#owner)))) {
+        await this.#stopAfterLoss();
+        throw this.#call.abortReason ?? new Error(CANCELLED);
+      }
     } catch (error) {
-      if (error instanceof NoRoomError) this.#call.interrupt(error.message);
+      if (error instanceof NoRoomError)
+        this.#call.interrupt(noRoom(`the value of its step ${quote(key)}`, error));
       throw error;
     }
+    this.#status.report();
+    return json;
   }
 
   /** Stores the round's outcome, or the failure of a task whose result or questions do not fit. */
   async #finish(transition: Transition): Promise<void> {
+    const lease = this.#lease;
+    const write = (): Promise<boolean> => lease.release(transition(lease.task), this.#owner);
     try {
-      await this.#persist(() => this.#resultWrites.run(this.#resultBytes, () => this.#change(transition)));
+      await this.#persist(() => this.#resultWrites.run(this.#resultBytes, write));
     } catch (error) {
       if (!(error instanceof NoRoomError)) throw error;
-      this.#call.exchange.log.error({ tool: this.#tool.name }, error.message);
-      await this.#change((task) => ended(task, endingOf(error)));
+      const message = noRoom(this.#resultBytes > 0 ? 'its result' : 'its questions', error);
+      this.#call.exchange.log.error({ tool: this.#tool.name }, message);
+      const ending = endingOf(new McpError(ErrorCode.InternalError, message));
+      await this.#persist(() => lease.release(ended(lease.task, ending)));
     }
   }
 
-  /** Changes the task unless another run has finished this round. */
-  async #change(transition: Transition): Promise<void> {
-    const { taskId, journal } = this.#task;
-    await this.#records.change(taskId, (task) =>
-      task.journal.rounds === journal.rounds ? transition(task) : task,
+  /** The task's state says why the lease has gone, which the handler is told. */
+  #stopAfterLoss(): Promise<void> {
+    const moved = (): void => this.abandon('The task has moved to another worker.', SOON);
+    // A run that is storing its outcome ends the lease itself.
+    if (this.#call.outcome) return Promise.resolve();
+    return (this.#loss ??= this.#records.read(this.#lease.task.taskId).then((found) => {
+      if (!found) this.abandon(EXPIRED, 'done');
+      else if (found.task.status === 'cancelled') this.abort(CANCELLED);
+      else moved();
+    }, moved));
+  }
+
+  #watchExpiry(): void {
+    const leftMs = expiresIn({ activeAt: this.#status.activeAt, ttlMs: this.#lease.task.ttlMs });
+    if (leftMs > 0) {
+      this.#expiry = startTimer(leftMs, () => this.#watchExpiry());
+      return;
+    }
+    this.#call.exchange.log.warn(
+      { tool: this.#tool.name },
+      'A task expired while it ran. Have its handler report progress, or give its tool a longer ttlMs.',
     );
+    this.abandon(EXPIRED, 'done');
   }
 
   /** Tries until the store is back, since work that is not stored would be done again. */
@@ -231,4 +260,8 @@ export class TaskRun implements Delivery {
       }
     }
   }
+}
+
+function noRoom(what: string, { bound }: NoRoomError): string {
+  return `The task has run, but there is no room for ${what} within ${bound}. What it has done is not undone.`;
 }

@@ -159,7 +159,7 @@ export class LegacyEra extends Era<LegacySession> {
     const facts = this.#negotiate(request, exchange.auth);
     const { channel } = exchange;
     if (!channel) {
-      return andThen(this.#sealed.create(facts), (session) => {
+      return andThen(this.#sealed.create(facts, exchange.auth), (session) => {
         exchange.newSessionId = session.id;
         return session;
       });

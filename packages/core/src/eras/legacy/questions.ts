@@ -10,7 +10,6 @@ import { QUESTION } from './call-response.js';
 import type { LegacyCall } from './legacy-call.js';
 import { translateQuestion } from './older-revisions.js';
 import type { SessionRouter } from './session-router.js';
-import { holderOf } from './session-token.js';
 import type { LegacySession } from './session.js';
 
 function encodeQuestion(id: string, { method, params }: InputRequest, elicitationId = id): string {
@@ -116,7 +115,7 @@ export class UrlVisits {
 
   remember(elicitationId: string, session: LegacySession): Promise<void> {
     const { replicas, settings } = this.#parts;
-    const holding = { owner: holderOf(session.facts) };
+    const holding = { owner: session.facts.caller };
     return replicas.write(
       visitKey(elicitationId),
       session.facts.key,

@@ -2,7 +2,7 @@ import type { Replicas } from '../../backend/replicas.js';
 import type { Sealer } from '../../backend/sealer.js';
 import type { Call } from '../../call/call.js';
 import type { Exchange } from '../../call/exchange.js';
-import { isOwner, type Auth } from '../../protocol/auth.js';
+import { holderKey, isOwner, type Auth } from '../../protocol/auth.js';
 import { invalidRequest, type McpError } from '../../protocol/errors.js';
 import type { Notice } from '../../protocol/notice.js';
 import type { ClientCapabilities, LoggingLevel } from '../../protocol/types.js';
@@ -102,11 +102,11 @@ export class SealedSessions {
   }
 
   /** Starts a session. The store is used only for extensions that do not fit in its id. */
-  create(facts: SessionFacts): MaybePromise<SealedSession> {
+  create(facts: SessionFacts, auth: Auth | null): MaybePromise<SealedSession> {
     const { id, lacksExtensions } = sealSession(this.#sealer, facts);
     const session = new SealedSession(id, facts, this.#records, this.#router);
     if (!lacksExtensions) return session;
-    const stored = this.#records.keepExtensions(facts).catch((err: unknown) => {
+    const stored = this.#records.keepExtensions(facts, holderKey(auth)).catch((err: unknown) => {
       this.#log.warn(
         { err },
         "Could not store a client's extensions. Its session has only those that fit in its id.",

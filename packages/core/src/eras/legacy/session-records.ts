@@ -1,11 +1,11 @@
-import type { Holding } from '../../backend/backend.js';
+import type { Holding } from '../../backend/store.js';
 import type { Broadcast, Replicas } from '../../backend/replicas.js';
 import type { Auth } from '../../protocol/auth.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { ClientCapabilities, LoggingLevel } from '../../protocol/types.js';
 import { checkWatchCount } from '../../subscriptions/subscription.js';
 import { digest } from '../../support/digest.js';
-import { holderOf, type SessionFacts } from './session-token.js';
+import type { SessionFacts } from './session-token.js';
 
 /** What other replicas are told of the token that a session subscribed with. */
 export type Grant = Pick<Auth, 'scopes' | 'expiresAt'>;
@@ -60,12 +60,10 @@ export class SessionRecords {
   }
 
   /** Stores a new session's extensions, unless they are past the limit. */
-  async keepExtensions(facts: SessionFacts): Promise<void> {
+  async keepExtensions(facts: SessionFacts, owner: string): Promise<void> {
     const json = JSON.stringify(facts.capabilities.extensions);
     if (Buffer.byteLength(json) > MAX_EXTENSIONS_BYTES) return;
-    await this.#replicas.write(`session:${facts.key}`, 'extensions:v1', json, lifeLeft(facts), {
-      owner: holderOf(facts),
-    });
+    await this.#replicas.write(`session:${facts.key}`, 'extensions:v1', json, lifeLeft(facts), { owner });
   }
 
   /** The field that the store has while the session watches this URI. */
@@ -98,8 +96,7 @@ export class SessionRecords {
     const store = this.#replicas;
     const [session, watches] = [`session:${facts.key}`, `watches:${facts.key}`];
     const ttlMs = lifeLeft(facts);
-    // An anonymous caller can start any number of sessions, so a share for each would protect nobody.
-    const holding = { owner: facts.caller || undefined };
+    const holding = { owner: facts.caller };
     const maxUris = LIMITS.urisPerSubscription;
     switch (change.type) {
       case 'level':

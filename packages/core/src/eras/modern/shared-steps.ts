@@ -1,7 +1,8 @@
-import type { Holding, Store } from '../../backend/backend.js';
+import type { Replicas } from '../../backend/replicas.js';
+import type { Holding } from '../../backend/store.js';
 import type { Call } from '../../call/call.js';
 import type { StepStore } from '../../call/asking/replay.js';
-import { callerKey } from '../../protocol/auth.js';
+import { holderKey } from '../../protocol/auth.js';
 import { ErrorCode, McpError } from '../../protocol/errors.js';
 import { quote } from '../../support/json.js';
 import type { Logger } from '../../support/logger.js';
@@ -11,24 +12,23 @@ const VALUE_LOST = '!v1:lost';
 
 /** A client that lost a reply sends the same state again, which lacks the steps that have since finished. */
 export class SharedSteps implements StepStore {
-  readonly #store: Store;
+  readonly #store: Replicas;
   readonly #key: string;
   readonly #ttlMs: number;
   readonly #holding: Holding;
   readonly #log: Logger;
 
-  constructor(store: Store, { journal, auth, exchange }: Call, ttlMs: number) {
+  constructor(store: Replicas, { journal, auth, exchange }: Call, ttlMs: number) {
     this.#store = store;
     this.#key = `steps:${journal.id}`;
     this.#ttlMs = ttlMs;
-    // Callers without a credential cannot be told apart, so each of their calls has a share of its own.
-    this.#holding = { owner: callerKey(auth) || journal.id, isAnonymous: !auth, keep: true };
+    this.#holding = { owner: holderKey(auth), keep: true };
     this.#log = exchange.log;
   }
 
   /** Reads before each step that would run, since the other run may still be going. */
   async find(key: string): Promise<string | undefined> {
-    const json = await this.#store.getForWrite(this.#key, key, this.#holding);
+    const json = await this.#store.get(this.#key, key);
     if (json !== VALUE_LOST) return json;
     throw new McpError(
       ErrorCode.InternalError,

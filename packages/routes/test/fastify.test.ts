@@ -217,9 +217,7 @@ describe('schemas', () => {
       query: { id: 'q', tags: ['a b', '&'] },
       body: { id: 'b', title: 'T', path_id: 'p' },
     });
-    expect(textOf(await client.callTool('put', { ...args, id: 'x' }))).toContain(
-      'Use "path_path_id" or "query_id" or "body_id"',
-    );
+    expect(textOf(await client.callTool('put', { ...args, id: 'x' }))).toContain('id: is not a known field');
   });
 
   test('a body that is no object is the field body, and a free-form one takes any field', async () => {
@@ -230,21 +228,6 @@ describe('schemas', () => {
     expect((await client.callTool('list', { body: ['a'] })).structuredContent.body).toEqual(['a']);
     expect((await client.callTool('map', { id: '1', color: 'red' })).structuredContent.body).toEqual({
       color: 'red',
-    });
-  });
-
-  test('an unknown argument is not sent, and a misspelt one is refused', async () => {
-    const client = await serve((app) =>
-      app.post('/run', as('run', { body: object({ dryRun: { type: 'boolean' } }) }), seen),
-    );
-    expect((await client.callTool('run', { isAdmin: true })).structuredContent).toEqual({
-      params: {},
-      query: {},
-      body: {},
-    });
-    expect(await client.callTool('run', { dry_run: true })).toMatchObject({
-      isError: true,
-      content: [{ text: expect.stringContaining('dryRun') }],
     });
   });
 

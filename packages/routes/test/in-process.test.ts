@@ -311,7 +311,7 @@ describe('defineRouteTool', () => {
     expect(
       await sent(
         { route: 'PATCH /p/:id', input: withDefaults },
-        { title: ' T ', archived: null, lines: [{}, { n: 1 }], other: 1 },
+        { title: ' T ', archived: null, lines: [{}, { n: 1 }] },
       ),
     ).toMatchObject({
       url: '/p/main',

@@ -44,35 +44,21 @@ describe.each(WRITERS)('on $name', (host) => {
     return Object.assign(sent, { resume: () => response.resume() });
   }
 
-  test.each(['x', '書'])(
-    'repeated notices of %s for a client that does not read are merged',
-    async (letter) => {
-      const { server, connect } = await start();
-      const uris = ['a', 'b', 'last'].map((name) => `depot://shelf/${name}`.padEnd(2000, letter));
-      const notifications = { resourceSubscriptions: uris };
-      const stream = await stalled(await connect(), 'subscriptions/listen', { notifications });
-
-      const before = await memoryInUse();
-      await repeat(20_000, (index) => server.notifyResourceUpdated(uris[index % 2]));
-      await server.notifyResourceUpdated(uris[2]);
-      expect((await memoryInUse()) - before).toBeLessThan(MIB);
-
-      stream.resume();
-      await expect.poll(() => stream.inbox.messages.at(-1).params.uri === uris[2]).toBe(true);
-      expect(stream.inbox.messages.length).toBeLessThan(10_000);
-      expect(stream.inbox.isClosed).toBe(false);
-    },
-  );
-
-  test('a stream that falls behind on many URIs is ended with its result', async () => {
+  test('repeated notices for a client that does not read are merged', async () => {
     const { server, connect } = await start();
-    const uris = Array.from({ length: 1000 }, (_, index) => `depot://shelf/書${index}`.padEnd(2000, 'x'));
+    const uris = ['a', 'b', 'last'].map((name) => `depot://shelf/${name}`.padEnd(8000, 'x'));
     const notifications = { resourceSubscriptions: uris };
     const stream = await stalled(await connect(), 'subscriptions/listen', { notifications });
-    await repeat(20_000, (index) => server.notifyResourceUpdated(uris[index % 1000]));
+
+    const before = await memoryInUse();
+    await repeat(4000, (index) => server.notifyResourceUpdated(uris[index % 2]));
+    await server.notifyResourceUpdated(uris[2]);
+    expect((await memoryInUse()) - before).toBeLessThan(MIB);
+
     stream.resume();
-    await stream.inbox.closed();
-    expect(stream.inbox.messages.at(-1).result.resultType).toBe('complete');
+    await expect.poll(() => stream.inbox.messages.at(-1).params.uri === uris[2]).toBe(true);
+    expect(stream.inbox.messages.length).toBeLessThan(2000);
+    expect(stream.inbox.isClosed).toBe(false);
   });
 
   test('a caller that does not read gets the newest progress and its result', async () => {
@@ -112,7 +98,7 @@ describe.each(WRITERS)('on $name', (host) => {
     await expect.poll(() => stream.inbox.messages.slice(1).map(({ params }) => params?.uri)).toEqual(uris);
   });
 
-  test('nothing is left of 5,000 abandoned calls and streams', { timeout: 240_000 }, async () => {
+  test('nothing is left of 1,000 abandoned calls and streams', async () => {
     const { port, connect, requests } = await start({ resumeMs: 100 });
     const session = (await connect({ era: LEGACY })).headersFor({});
     const question = { jsonrpc: '2.0', id: 1, method: 'tools/call', params: { name: 'confirm' } };
@@ -132,8 +118,8 @@ describe.each(WRITERS)('on $name', (host) => {
     }
 
     requests.length = 0;
-    await repeat(1250, (index) => Promise.all(kinds(index).map(abandon)));
-    expect(requests).toHaveLength(2 * 5000);
+    await repeat(250, (index) => Promise.all(kinds(index).map(abandon)));
+    expect(requests).toHaveLength(2 * 1000);
     await expect.poll(() => survivors(requests)).toBe(0);
   });
 

@@ -26,11 +26,13 @@ server.tool(
   async (_args, ctx) => (await ctx.elicit('Sure?', z.object({}))).action,
 );
 const gate = new EventTarget();
+const opened = once(gate, 'open');
 server.tool('deaf', { input: z.object({ text: z.string() }) }, async ({ text }, ctx) => {
   await ctx.reportProgress(1);
-  await once(gate, 'open');
+  await opened;
   return String(text.length);
 });
+server.tool('later', { input: z.object({ text: z.string() }), task: 'required' }, ({ text }) => text);
 server.tool('open', {}, () => void gate.dispatchEvent(new Event('open')));
 let verify;
 server.tool('verify', { input: z.looseObject({}) }, async ({ token, options }) => {
@@ -45,10 +47,20 @@ server.tool('memory', {}, async () => {
   return JSON.stringify({ heapUsed, arrayBuffers, heapLimit: getHeapStatistics().heap_size_limit });
 });
 
-const identify = ({ headers }) => ({ subject: headers['x-user'] ?? 'ada' });
+function identify({ headers }) {
+  const subject = (headers.get?.('x-user') ?? headers['x-user']) || 'observer';
+  return subject === 'slow' ? opened.then(() => ({ subject })) : { subject };
+}
+
 const options = { server, auth: hasAuth === 'true' ? { identify } : undefined };
 const HOSTS = {
-  fastify: async () => (await Fastify().register(mcpPlugin, options).ready()).server,
+  fastify: async () =>
+    (
+      await Fastify()
+        .get('/healthz', async () => 'ok')
+        .register(mcpPlugin, options)
+        .ready()
+    ).server,
   node: () => createHttpServer(nodeHandler(options)),
   fetch: () => createHttpServer(getRequestListener(fetchHandler(options))),
 };

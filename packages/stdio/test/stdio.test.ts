@@ -212,27 +212,3 @@ test('stdin is not read while stdout is full', async () => {
   stdout.resume();
   await program.waitFor(/"id":2/);
 });
-
-test('a legacy session that has stalled keeps its notices', async () => {
-  const uris = Array.from({ length: 100 }, (_, index) => `depot://shelf/${index}`.padEnd(8000, 'x'));
-  const program = startUnread(`
-    await server.gates.passed('k started');
-    for (let count = 0; count < 10_000; count++) {
-      await server.notifyResourceUpdated(\`depot://shelf/\${count % 100}\`.padEnd(8000, 'x'));
-      if (count % 100 === 0) await nextTurn();
-    }
-    await server.notifyPromptsChanged();
-    console.error('Sent.');`);
-  const requests = [
-    ['initialize', { protocolVersion: LEGACY, capabilities: {} }],
-    ...uris.map((uri) => ['resources/subscribe', { uri }]),
-    ['tools/call', { name: 'hold', arguments: { key: 'k' } }],
-  ];
-  for (const [id, [method, params]] of requests.entries())
-    program.child.stdin.write(`${JSON.stringify({ jsonrpc: '2.0', id, method, params })}\n`);
-
-  await program.waitFor(/Sent/);
-  program.child.stdout.resume();
-  await program.waitFor(/prompts\/list_changed/);
-  expect(uris.filter((uri) => !program.output.includes(uri))).toEqual([]);
-});

@@ -20,8 +20,6 @@ export interface Stream {
   readonly auth: Auth | null;
   /** Ends it in the way that tells the client to come back. */
   end(): void;
-  /** Ends it to make room for another caller's stream. */
-  evict(): void;
 }
 
 /** A call that was not answered at once, as its mount sees it. */
@@ -92,13 +90,11 @@ export interface Exchange extends StoredCaller {
   openStream(): McpError | undefined;
   /**
    * Sends a message ahead of the reply. While the client is behind, it replaces an unsent one with the
-   * same `mergeKey`. Gives false if there is no stream, or the message was dropped, or the client has stalled.
+   * same `mergeKey`. Gives false if there is no stream, or the message was dropped.
    */
   send(json: string, mergeKey?: string, eventId?: string): boolean;
   /** With `streamLimits`: sends an event that has only an id, and the time after which to come back with it. */
   prime?(eventId: string, retryMs: number): void;
-  /** Stops counting an ended stream towards `maxStreams`. What it has not sent still counts as an unsent reply. */
-  releaseStream?(): void;
   /** For a sender with much to say: resolves when the client has caught up or gone, if it is behind. */
   whenWritable?(): Promise<void> | undefined;
   /** Ends the exchange of a request. A last message is never dropped. */

@@ -1,6 +1,7 @@
 import type { Channel, Exchange, Holder, Workload } from '../call/exchange.js';
 import type { RawHeaders } from '../call/headers.js';
-import type { Auth } from '../protocol/auth.js';
+import { holderKey, type Auth } from '../protocol/auth.js';
+import { budget, type Charge } from '../protocol/budget.js';
 import { ErrorCode, McpError } from '../protocol/errors.js';
 import type { RequestId } from '../protocol/types.js';
 import type { Logger } from '../support/logger.js';
@@ -24,14 +25,17 @@ let serial = 0;
 export class ConnectionExchange implements Exchange {
   readonly request = null;
   readonly id: RequestId | undefined;
+  readonly bytes: number;
   holder: Holder | undefined;
   readonly #wire: Wire;
   readonly #serial = serial++;
+  #charge: Charge | undefined;
   #hasDropped = false;
 
-  constructor(wire: Wire, id: RequestId | undefined) {
+  constructor(wire: Wire, id: RequestId | undefined, bytes = 0) {
     this.#wire = wire;
     this.id = id;
+    this.bytes = bytes;
   }
 
   get headers(): RawHeaders | null {
@@ -57,6 +61,7 @@ export class ConnectionExchange implements Exchange {
   hold(holder: Holder): void {
     this.holder = holder;
     this.#wire.held.add(this);
+    this.#charge ??= budget.charge(holderKey(this.auth), this.bytes);
   }
 
   openStream(): McpError | undefined {
@@ -78,6 +83,7 @@ export class ConnectionExchange implements Exchange {
 
   reply(json: string | undefined): void {
     if (this.holder) this.#wire.held.delete(this);
+    this.#charge?.release();
     if (json !== undefined) this.#wire.outbox.push(json);
   }
 

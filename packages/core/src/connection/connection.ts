@@ -9,6 +9,7 @@ import { runtimeOf, type McpServer } from '../server/mcp-server.js';
 import { Mount } from '../server/mount.js';
 import { stderrLogger } from '../support/logger.js';
 import { wholeNumber } from '../support/options.js';
+import { admitMessage } from './admission.js';
 import { ConnectionExchange, type Wire } from './connection-exchange.js';
 import { Outbox, type Sink } from './outbox.js';
 
@@ -73,14 +74,16 @@ export class Connection {
 
   receive(line: string | Uint8Array): void {
     let value: unknown;
+    let bytes: number;
     try {
       value = parseJson(line, this.#mount.maxValues);
       if (Array.isArray(value)) this.#admit(value.length);
       else if (isRequest(value)) this.#admitOne();
+      bytes = admitMessage(value, this.#wire.auth);
     } catch (error) {
       return this.#eras.refuse(this.#wire.newExchange(), idOf(value), error);
     }
-    this.#eras.accept(value, new ConnectionExchange(this.#wire, idOf(value)));
+    this.#eras.accept(value, new ConnectionExchange(this.#wire, idOf(value), bytes));
   }
 
   /** Stands for a line that was longer than `bodyLimit`. */

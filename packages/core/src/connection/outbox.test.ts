@@ -1,8 +1,7 @@
 import { once } from 'node:events';
 import { PassThrough } from 'node:stream';
 import { text } from 'node:stream/consumers';
-import { setImmediate as nextTurn } from 'node:timers/promises';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
 import { Outbox } from './outbox.js';
 
 const KIB = 1024;
@@ -25,23 +24,14 @@ function behind() {
   return { outbox, sink, readAll };
 }
 
-test('log messages wait up to 384 KiB, and progress and results pass that bound', async () => {
+test('log messages wait up to 512 KiB, and progress and results pass that bound', async () => {
   const { outbox, readAll } = behind();
-  // With what an entry costs, each is 1 KiB.
-  const accepted = Array.from({ length: 400 }, () => outbox.offer('x'.repeat(KIB - 96)));
-  expect(accepted.indexOf(false)).toBe(385);
+  // With what an entry costs, each is 2 KiB.
+  const accepted = Array.from({ length: 400 }, () => outbox.offer('x'.repeat(KIB - 48)));
+  expect(accepted.indexOf(false)).toBe(257);
   expect([outbox.offer('half', 'progress'), outbox.offer('nearly', 'progress')]).toEqual([true, true]);
   outbox.push('result');
-  expect((await readAll()).slice(385)).toEqual(['nearly', 'result']);
-});
-
-test('a client far behind has stalled after 8,000 repeats, not counting those of the first turn', async () => {
-  const { outbox } = behind();
-  const notify = (count: number) =>
-    Array.from({ length: count }, (_, index) => outbox.offer('x'.repeat(KIB), String(index % 1000)));
-  expect(notify(20_000)).not.toContain(false);
-  await nextTurn();
-  expect(notify(8001).indexOf(false)).toBe(8000);
+  expect((await readAll()).slice(257)).toEqual(['nearly', 'result']);
 });
 
 test('a sender that waits goes on when the client has caught up, or has gone', async () => {
@@ -50,19 +40,4 @@ test('a sender that waits goes on when the client has caught up, or has gone', a
   leaving.outbox.discard();
   await once(reading.sink.resume(), 'drain');
   for (const wait of waits) await expect(wait).resolves.toBeUndefined();
-});
-
-test.each([
-  [0, 60_000, false],
-  [1, 5000, false],
-  [1, 5001, true],
-])('with 384 KiB and %i bytes of notices unread for %i ms, a stall is %s', async (over, ms, hasStalled) => {
-  const now = vi.spyOn(performance, 'now').mockReturnValue(0);
-  onTestFinished(() => now.mockRestore());
-  const { outbox } = behind();
-  const notify = (key: number) => outbox.offer('x'.repeat(KIB - 96 + (key === 0 ? over : 0)), String(key));
-  for (let key = 0; key < 384; key++) notify(key);
-  await nextTurn();
-  now.mockReturnValue(ms);
-  expect(notify(1)).toBe(!hasStalled);
 });

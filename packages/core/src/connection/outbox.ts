@@ -8,14 +8,14 @@ export interface Sink {
   once(event: 'drain', listener: () => void): unknown;
 }
 
-/** Answers for what an outbox holds. An outbox that has one splits every long message, to see it being read. */
+/** Pays for what an outbox holds. An outbox that has one splits every long message, to see it being read. */
 export interface OutboxOwner {
-  /** Long messages hold this many bytes. `hasProgressed` says that the client has just taken something. */
-  holds(bytes: number, hasProgressed: boolean): void;
+  /** `Outbox.bytes` has changed. `hasProgressed` says that the client has just taken something. */
+  backlogChanged(hasProgressed: boolean): void;
 }
 
 /** A burst up to this size goes straight to the sink, so a client that keeps up sees every message. */
-export const SINK_LENGTH: number = 64 * 1024;
+const SINK_LENGTH = 64 * 1024;
 /** Longer than a notice for the longest URI. */
 const LONG_MESSAGE = 16 * 1024;
 
@@ -39,9 +39,9 @@ export class Outbox {
     this.#owner = owner;
   }
 
-  /** What the long messages in the backlog hold. */
-  get longBytes(): number {
-    return this.#backlog?.longBytes ?? 0;
+  /** What waits in the backlog. */
+  get bytes(): number {
+    return this.#backlog?.bytes ?? 0;
   }
 
   /** Messages wait until this is called. */
@@ -52,7 +52,7 @@ export class Outbox {
 
   /**
    * Sends a message that a later one of the same key may replace while it waits. One without a key is
-   * dropped when the backlog is full. Gives false for that, and for a client that has stalled.
+   * dropped when the backlog is full, which gives false.
    */
   offer(text: string, mergeKey?: string): boolean {
     if (this.#writeNow(text)) return true;
@@ -62,16 +62,15 @@ export class Outbox {
       backlog.addMergeable(mergeKey, this.#toKeep(text));
     } else if (backlog.isFull) return false;
     else backlog.addDroppable(this.#toKeep(text));
-    this.#owner?.holds(backlog.longBytes, false);
-    return !backlog.hasStalled;
+    this.#owner?.backlogChanged(false);
+    return true;
   }
 
   /** Sends a message whatever the backlog, and takes no room from those that are offered. */
   push(text: string): void {
     if (this.#writeNow(text)) return;
-    const backlog = (this.#backlog ??= new Backlog());
-    backlog.addEssential(this.#toKeep(text));
-    this.#owner?.holds(backlog.longBytes, false);
+    (this.#backlog ??= new Backlog()).addEssential(this.#toKeep(text));
+    this.#owner?.backlogChanged(false);
   }
 
   /** Sends text that only breaks a silence, to a client that is not behind. */
@@ -85,14 +84,9 @@ export class Outbox {
     else (this.#backlog ??= new Backlog()).waiters.push(listener);
   }
 
-  /** The same as a promise, or nothing if there is no need to wait. */
+  /** The same as a promise, or `undefined` if there is no need to wait. */
   whenWritable(): Promise<void> | undefined {
     return this.#backlog && new Promise((resolve) => this.whenCaughtUp(resolve));
-  }
-
-  /** A client that has stalled refetches when it comes back, so its notices need not wait for it. */
-  dropIfStalled(): void {
-    if (this.#backlog?.hasStalled) this.#backlog.dropMergeable();
   }
 
   /** Lets go of the backlog, as for a client that has gone. */
@@ -144,7 +138,7 @@ export class Outbox {
     if (!backlog) return;
     let message = backlog.take();
     while (message !== undefined && this.#write(message)) message = backlog.take();
-    this.#owner?.holds(backlog.longBytes, true);
+    this.#owner?.backlogChanged(true);
     if (message === undefined) this.discard();
   }
 }

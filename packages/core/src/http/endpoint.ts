@@ -1,3 +1,4 @@
+import { admitUnidentified } from '../connection/admission.js';
 import type { Auth } from '../protocol/auth.js';
 import { parseForHooks } from '../protocol/envelope.js';
 import { unavailable } from '../protocol/errors.js';
@@ -14,6 +15,7 @@ import { allowOrigin, answerPreflight } from './cors.js';
 import { Guard } from './guard.js';
 import { Heartbeat } from './heartbeat.js';
 import { HttpExchange, type HttpSite } from './http-exchange.js';
+import { defaultMaxStreams } from './open-files.js';
 import { checkAuthOptions, MOUNT_OPTIONS, readPath, readStreams, type MountOptions } from './options.js';
 import { publicRoutes } from './public-routes.js';
 import { readPublicUrl, type PublicUrl } from './public-url.js';
@@ -22,6 +24,9 @@ import { route } from './router.js';
 import type { HttpRoute, PublicRoute } from './routes.js';
 import type { BodyFailure, HttpTransaction } from './transaction.js';
 import { unreadable } from './unreadable.js';
+
+/** A body up to this length is not worth paying for until its caller is known. */
+const SMALL_BODY = 16 * 1024;
 
 /** What an adapter says of itself. */
 interface Host {
@@ -76,7 +81,7 @@ export class HttpEndpoint implements HttpRoute {
         resumeMs: wholeNumber('resumeMs', options.resumeMs, 60_000, 0),
         maxStreamMs: wholeNumber('maxStreamMs', options.maxStreamMs, Infinity),
       },
-      maxStreams: wholeNumber('maxStreams', options.maxStreams, 100_000, 0),
+      maxStreams: wholeNumber('maxStreams', options.maxStreams, defaultMaxStreams(), 0),
       authenticator: options.auth && this.#setUpAuth(options.auth, publicUrl, name),
       mount: this.#mount,
       defaultScopes: this.#provider?.scopes,
@@ -156,7 +161,10 @@ export class HttpEndpoint implements HttpRoute {
   }
 
   async #routeWhenReady(exchange: HttpExchange, auth: MaybePromise<Auth | null>): Promise<void> {
+    const { body, headers } = exchange.http;
+    const isSmall = body === undefined || Number(headers['content-length']) <= SMALL_BODY;
     try {
+      if (isPromise(auth) && !isSmall) await Promise.all([auth, admitUnidentified(body, auth)]);
       this.#admit(exchange, await auth);
       if (!this.#mount.hasStarted) await this.#retryStart();
     } catch (error) {

@@ -2,7 +2,8 @@ import { InFlight } from '../support/in-flight.js';
 import { visitPaced } from '../support/paced.js';
 import { startTimer } from '../support/timers.js';
 
-export interface Beating {
+/** A response whose silences the heartbeat breaks. */
+export interface OpenResponse {
   /** Ticks since something was last written. */
   quietTicks: number;
   beat(): void;
@@ -12,7 +13,7 @@ export interface Beating {
 const TICKS_PER_BEAT = 4;
 
 /** A mount's open responses, and the one timer that breaks their silences. */
-export class Heartbeat<Member extends Beating> extends InFlight<Member> {
+export class Heartbeat<Member extends OpenResponse> extends InFlight<Member> {
   readonly #tickMs: number;
   #isTicking = false;
 

@@ -1,8 +1,9 @@
-import { Outbox, SINK_LENGTH, type OutboxOwner } from '../connection/outbox.js';
+import { Outbox, type OutboxOwner } from '../connection/outbox.js';
 import type { Exchange, Holder, StreamLimits } from '../call/exchange.js';
 import type { RawHeaders } from '../call/headers.js';
 import type { GrantReference } from '../call/stored-caller.js';
-import { InsufficientScopeError, type Auth } from '../protocol/auth.js';
+import { holderKey, InsufficientScopeError, type Auth } from '../protocol/auth.js';
+import { budget, type Charge } from '../protocol/budget.js';
 import {
   invalidRequest,
   noStreams,
@@ -12,13 +13,13 @@ import {
 } from '../protocol/errors.js';
 import type { Mount } from '../server/mount.js';
 import type { Logger } from '../support/logger.js';
+import { sizeOf } from '../support/size-of.js';
 import type { Authenticator } from './authenticator.js';
-import type { Beating, Heartbeat } from './heartbeat.js';
+import type { Heartbeat, OpenResponse } from './heartbeat.js';
 import { EVENT_STREAM, readAccept } from './media-types.js';
 import { STATUS_OF } from './statuses.js';
-import { streamSlots } from './stream-slots.js';
 import type { EventSink, HttpTransaction } from './transaction.js';
-import { unsentBudget, type Unsent } from './unsent-budget.js';
+import { Unsent } from './unsent.js';
 
 /** What all exchanges of one mount share. */
 export interface HttpSite {
@@ -35,27 +36,25 @@ export interface HttpSite {
 const COMMENT = ':';
 const MESSAGE_EVENT = 'event: message\ndata: ';
 const EVENT_END = '\n\n';
-/** A body that waits as text takes up to two bytes a character on the heap, beside the socket's own copy. */
-const BYTES_PER_UNSENT_CHARACTER = 4;
 
 function messageEvent(json: string, eventId: string | undefined): string {
   return eventId === undefined ? MESSAGE_EVENT + json : `id: ${eventId}\n${MESSAGE_EVENT}${json}`;
 }
 
 /** One HTTP response. It is plain JSON, until a notification or a heartbeat makes it an event stream. */
-export class HttpExchange implements Exchange, Beating, OutboxOwner, Unsent {
+export class HttpExchange implements Exchange, OpenResponse, OutboxOwner {
   readonly http: HttpTransaction;
   readonly log: Logger;
   auth: Auth | null = null;
   newSessionId: string | undefined;
+  bytes = 0;
   quietTicks = 0;
   readonly #site: HttpSite;
   #holder: Holder | undefined;
   #outbox: Outbox | undefined;
   #sink: EventSink | undefined;
-  /** What the host may still hold of a stream that has had its reply. */
-  #tailBytes = 0;
-  #hasSlot = false;
+  #charge: Charge | undefined;
+  #unsent: Unsent | undefined;
   #isWatched = false;
   #hasReplied = false;
   #isClosed = false;
@@ -103,6 +102,11 @@ export class HttpExchange implements Exchange, Beating, OutboxOwner, Unsent {
     return this.#site.streamLimits;
   }
 
+  /** Charges `bytes` until the response has left. A request that was answered at once pays nothing. */
+  pay(): void {
+    if (!this.#isOver) this.#charge ??= budget.charge(holderKey(this.auth), this.bytes);
+  }
+
   hold(holder: Holder): void {
     this.#watch();
     this.#holder = holder;
@@ -123,7 +127,8 @@ export class HttpExchange implements Exchange, Beating, OutboxOwner, Unsent {
     outbox?.fill(COMMENT);
     if (outbox) return undefined;
     return unavailable(
-      `The server has reached its limit of ${this.#site.maxStreams} open streams (maxStreams). Try again later.`,
+      `The server has no room for this stream within its limit of ${this.#site.maxStreams} (maxStreams). ` +
+        'Close streams that you do not need, or try again later.',
     );
   }
 
@@ -141,11 +146,6 @@ export class HttpExchange implements Exchange, Beating, OutboxOwner, Unsent {
   /** The event has a type of its own, since some clients parse the data of every event of the default type. */
   prime(eventId: string, retryMs: number): void {
     this.#stream()?.push(`event: prime\nid: ${eventId}\nretry: ${retryMs}\ndata:`);
-  }
-
-  releaseStream(): void {
-    if (this.#hasSlot) streamSlots.release(this.auth, this.mount);
-    this.#hasSlot = false;
   }
 
   whenWritable(): Promise<void> | undefined {
@@ -181,13 +181,13 @@ export class HttpExchange implements Exchange, Beating, OutboxOwner, Unsent {
     this.#hasReplied = true;
     // A refusal can go past the holder, which then learns of it when the response closes.
     if (!error) this.#holder = undefined;
-    if (this.#site.mount.isDraining) this.http.retireConnection();
+    // A refused client that kept its connection would go on using up memory and open files.
+    if (status === 503 || this.#site.mount.isDraining) this.http.retireConnection();
 
     if (this.#outbox) {
-      this.#outbox.dropIfStalled();
       if (json !== undefined) this.#outbox.push(messageEvent(json, eventId));
       this.#outbox.whenCaughtUp(() => this.#isClosed || this.#sink?.end());
-      return this.#countTail(this.#outbox, json?.length ?? 0);
+      return this.backlogChanged(false);
     }
     if (status === 503) this.http.setHeader('retry-after', '1');
     if (error) this.#site.authenticator?.challenge(this.http, error, this.auth);
@@ -195,18 +195,12 @@ export class HttpExchange implements Exchange, Beating, OutboxOwner, Unsent {
     this.#sendWhole(json === undefined && status === 200 ? 202 : status, json);
   }
 
-  holds(bytes: number, hasProgressed: boolean): void {
-    if (this.#isClosed) return;
-    if (hasProgressed) unsentBudget.progressed(this);
-    unsentBudget.set(this, bytes + this.#tailBytes);
-  }
-
-  cutOff(): void {
-    this.log.warn(
-      {},
-      'Closed a connection whose client is not reading its reply, because too much is unsent.',
-    );
-    this.http.abort();
+  backlogChanged(hasProgressed: boolean): void {
+    const waiting = this.#outbox!.bytes;
+    // A client that keeps up empties the sink without our hearing of it, so an open stream does not pay for that.
+    const buffered = waiting > 0 || this.#hasReplied ? (this.#sink?.writableLength ?? 0) : 0;
+    this.#payForUnsent(waiting + 2 * buffered);
+    if (hasProgressed) this.#progressed();
   }
 
   get #isOver(): boolean {
@@ -215,36 +209,37 @@ export class HttpExchange implements Exchange, Beating, OutboxOwner, Unsent {
 
   #sendWhole(status: number, json: string | undefined): void {
     const { http } = this;
-    const length = json?.length ?? 0;
-    const isSplit = length > http.longestWholeBody && !this.mount.buffersReplies;
-    if (isSplit) http.respondInPieces(status, json!, this.#progressed.bind(this));
+    const isSplit = json !== undefined && json.length > http.longestWholeBody && !this.mount.buffersReplies;
+    if (isSplit) http.respondInPieces(status, json, this.#progressed.bind(this));
     else http.respond(status, json);
-    if (http.isSent) return;
+    if (http.isSent) return this.#charge?.release();
     // A drain waits for a reply that is still on its way out.
     this.#watch();
-    this.holds(isSplit ? Buffer.byteLength(json!) : length * BYTES_PER_UNSENT_CHARACTER, false);
+    this.#payForUnsent(isSplit ? Buffer.byteLength(json) : sizeOf(json));
   }
 
-  /** A reply that the outbox does not split goes to the host whole, where it may wait behind other responses. */
-  #countTail({ longBytes }: Outbox, replyLength: number): void {
-    if (replyLength > SINK_LENGTH || this.http.isSent) return;
-    this.#tailBytes = Math.max(replyLength, this.#sink?.writableLength ?? 0) * BYTES_PER_UNSENT_CHARACTER;
-    this.holds(longBytes, false);
+  #payForUnsent(bytes: number): void {
+    if (bytes > 0 && !this.#isClosed) {
+      (this.#unsent ??= new Unsent(holderKey(this.auth), this.http, this.log)).resize(bytes);
+    } else {
+      this.#unsent?.release();
+      this.#unsent = undefined;
+    }
   }
 
   #progressed(): void {
-    unsentBudget.progressed(this);
+    this.#unsent?.progressed();
   }
 
-  /** The stream, opened now if need be, or nothing if there can be none. */
+  /** The stream, opened now if need be, or `undefined` if there can be none. */
   #stream(): Outbox | undefined {
     if (!this.#outbox) this.#watch();
     if (this.#isOver) return undefined;
     if (this.#outbox) return this.#outbox;
     const { mount, maxStreams } = this.#site;
     if (mount.buffersReplies || !readAccept(this.headers).stream) return undefined;
-    if (!streamSlots.take(this.auth, mount, maxStreams)) return undefined;
-    this.#hasSlot = true;
+    this.pay();
+    if (!this.#charge!.countAsStream(maxStreams, this.hasAuth)) return undefined;
 
     const outbox = (this.#outbox = new Outbox(EVENT_END, this));
     this.http.setHeader('content-type', EVENT_STREAM);
@@ -265,8 +260,8 @@ export class HttpExchange implements Exchange, Beating, OutboxOwner, Unsent {
 
   #closed(): void {
     this.#isClosed = true;
-    unsentBudget.delete(this);
-    this.releaseStream();
+    this.#charge?.release();
+    this.#payForUnsent(0);
     this.#site.open.delete(this);
     const holder = this.#holder;
     // A host may close the response while a call is still sending its error, and that is no cancellation.

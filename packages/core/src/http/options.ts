@@ -71,7 +71,7 @@ export interface MountOptions<Request = HostRequest> {
   resumeMs?: number;
   /** For a proxy that limits a response's duration: ends a stream that can be resumed or reopened. Default: none. */
   maxStreamMs?: number;
-  /** Open streams per process. Default: 100,000. */
+  /** Open streams per process. Default: 100,000, or what leaves room below the limit of open files. */
   maxStreams?: number;
   /** Calls in flight, past which a further one gets 503 before any handler runs. Default: no limit. */
   maxCalls?: number;

@@ -1,4 +1,7 @@
+import { admitMessage, REQUEST_BYTES } from '../connection/admission.js';
 import type { Eras } from '../eras/eras.js';
+import { holderKey } from '../protocol/auth.js';
+import { budget } from '../protocol/budget.js';
 import { idOf, isRequest, parseJson, TooManyValues } from '../protocol/envelope.js';
 import { invalidRequest, type McpError } from '../protocol/errors.js';
 import { ALLOWED_METHODS } from './cors.js';
@@ -41,10 +44,12 @@ export function route(exchange: HttpExchange, eras: Eras): void {
     checkMediaTypes(exchange.headers);
     value = parseBody(exchange);
     if (Array.isArray(value) ? value.some(isRequest) : isRequest(value)) exchange.mount.checkOpen();
+    exchange.bytes = admitMessage(value, exchange.auth);
   } catch (error) {
     return eras.refuse(exchange, idOf(value), error);
   }
   eras.accept(value, exchange);
+  exchange.pay();
 }
 
 async function serveSession(exchange: HttpExchange, { legacy }: Eras): Promise<void> {
@@ -57,5 +62,7 @@ async function serveSession(exchange: HttpExchange, { legacy }: Eras): Promise<v
   }
   if (!readAccept(exchange.headers).stream)
     throw invalidRequest(`A GET must accept ${EVENT_STREAM}.`, 'not-acceptable');
+  budget.admit(holderKey(exchange.auth), (exchange.bytes = REQUEST_BYTES));
+  exchange.pay();
   await legacy.openStream(exchange);
 }

@@ -12,33 +12,36 @@ function setUp(): { budget: Budget; evicted: string[]; named(name: string, isInU
   return { budget: new Budget(8000), evicted, named };
 }
 
-test('one caller is refused at seven eighths, and a caller who holds little is still served', () => {
+test('one caller keeps three quarters and can still make requests, and another is served beside them', () => {
   const { budget } = setUp();
-  const held = budget.reserve('ada', 7000);
+  const held = budget.reserve('ada', 6000);
   expect(() => budget.reserve('ada', 1)).toThrow(NO_ROOM);
   expect(() => held.grow(1)).toThrow(NO_ROOM);
+  budget.admit('ada', 1000);
+  held.resize(7000);
+  expect(() => budget.admit('ada', 1)).toThrow(NO_ROOM);
   budget.reserve('bob', 100);
   expect(budget.used).toBe(7100);
 });
 
 test('the oldest of the caller who holds most is evicted first', () => {
   const { budget, evicted, named } = setUp();
-  budget.reserve('bob', 1000, named('bob'));
-  const first = budget.reserve('ada', 2000, named('first'));
-  budget.reserve('ada', 2000, named('second'));
-  budget.reserve('ada', 2000, named('third'));
+  budget.reserve('bob', 1500, named('bob'));
+  const first = budget.reserve('ada', 1500, named('first'));
+  budget.reserve('ada', 1500, named('second'));
+  budget.reserve('ada', 1500, named('third'));
   first.setEvictable(named('first'));
   budget.reserve('eve', 1500);
-  budget.reserve('ada', 2000);
+  budget.reserve('ada', 1500);
   expect(evicted).toEqual(['second', 'third']);
 });
 
 test('nothing is evicted for a caller who holds more, or for what could never fit', () => {
   const { budget, evicted, named } = setUp();
   budget.reserve('bob', 1000, named('bob'));
-  budget.reserve('ada', 6000);
+  budget.reserve('ada', 5000);
   expect(() => budget.reserve('ada', 100)).toThrow(NO_ROOM);
-  expect(() => budget.reserve('bob', 7001)).toThrow(NO_ROOM);
+  expect(() => budget.reserve('bob', 6001)).toThrow(NO_ROOM);
   expect(evicted).toEqual([]);
 });
 
@@ -55,7 +58,7 @@ test('what is in use gives way to another caller, and to its own only past twice
 
 test('anonymous requests are admitted beside what anonymous callers keep, and leave room for those who sign in', () => {
   const { budget } = setUp();
-  const held = budget.reserve('', 7000);
+  const held = budget.charge('', 7000);
   expect(() => budget.reserve('', 10)).toThrow(NO_ROOM);
   budget.admit('', 10);
   held.resize(7750);

@@ -7,6 +7,8 @@ const PART_OF_HEAP = 1 / 4;
 /** The `holderKey` of every caller who has not signed in. */
 const ANONYMOUS = '';
 const KEPT_FROM_ANONYMOUS = 1 / 32;
+/** What is kept stops short of what requests may use, so that a caller who keeps much can still ask to end it. */
+const RESERVED_FROM_KEEPING = 2 * RESERVED_PART;
 /** Once charges that cannot be refused add up to this many times the capacity, what is in use is evicted too. */
 const OVERDRAFT = 2;
 
@@ -22,6 +24,7 @@ export interface Evictable {
 class Account {
   readonly owner: string;
   bytes = 0;
+  streams = 0;
   charges = 0;
 
   constructor(owner: string) {
@@ -35,6 +38,7 @@ class Ledger {
   /** For each account that has any, oldest first. */
   readonly evictables = new Map<Account, Map<Charge, Evictable>>();
   bytes = 0;
+  streams = 0;
 }
 
 const collected = new FinalizationRegistry<Charge>((charge) => charge.release());
@@ -45,6 +49,7 @@ class Charge {
   readonly #ledger: Ledger;
   #account: Account | undefined;
   #bytes = 0;
+  #isStream = false;
 
   constructor(budget: Budget, ledger: Ledger, owner: string) {
     this.#budget = budget;
@@ -89,6 +94,16 @@ class Charge {
     else if (own?.size === 0) evictables.delete(account);
   }
 
+  /** Counts it as one of the process's streams, and gives false if its caller may not have another. */
+  countAsStream(maxStreams: number, tellsCallersApart: boolean): boolean {
+    const account = this.#account;
+    const usage = { total: this.#ledger.streams, own: tellsCallersApart ? account?.streams : undefined };
+    if (!account || !fitsFairly(1, usage, maxStreams)) return false;
+    account.streams++;
+    this.#ledger.streams++;
+    return (this.#isStream = true);
+  }
+
   /** Also releases it once `holder` has been garbage collected, as happens to a handler that can never resume. */
   releaseWith(holder: object): void {
     collected.register(holder, this);
@@ -100,6 +115,8 @@ class Charge {
     this.resize(0);
     this.setEvictable(undefined);
     this.#account = undefined;
+    account.streams -= Number(this.#isStream);
+    this.#ledger.streams -= Number(this.#isStream);
     if (--account.charges === 0) this.#ledger.accounts.delete(account.owner);
   }
 }
@@ -138,7 +155,7 @@ export class Budget {
 
   /** Throws a 503 unless there is room for something that will be kept. Charges nothing. */
   requireRoom(owner: string, bytes: number): void {
-    this.#require(owner, bytes, false);
+    this.#require(owner, bytes, RESERVED_FROM_KEEPING, false);
   }
 
   /**
@@ -146,7 +163,7 @@ export class Budget {
    * each counts as holding nothing, and is served while the streams and records of the others fill their share.
    */
   admit(owner: string, bytes: number): void {
-    this.#require(owner, bytes, owner === ANONYMOUS);
+    this.#require(owner, bytes, RESERVED_PART, owner === ANONYMOUS);
   }
 
   /** Evicts what it can, after a charge of this owner has passed the capacity. */
@@ -154,18 +171,15 @@ export class Budget {
     while (this.used > this.capacity && this.#evictFor(owner, 0));
   }
 
-  #require(owner: string, bytes: number, isNewcomer: boolean): void {
-    const unreserved = this.capacity * (1 - RESERVED_PART);
-    if (this.used + bytes <= unreserved) return;
-    while (!this.#fits(owner, bytes, isNewcomer)) {
+  #require(owner: string, bytes: number, reservedPart: number, isNewcomer: boolean): void {
+    const { capacity } = this;
+    const unreserved = capacity * (1 - reservedPart);
+    const ceiling = isNewcomer ? capacity * (1 - KEPT_FROM_ANONYMOUS) : capacity;
+    while (this.used + bytes > unreserved) {
+      const usage = { total: this.used, own: isNewcomer ? 0 : this.#heldBy(owner) };
+      if (this.used + bytes <= ceiling && fitsFairly(bytes, usage, capacity, reservedPart)) return;
       if (bytes > unreserved || !this.#evictFor(owner, bytes)) throw this.#refusal();
     }
-  }
-
-  #fits(owner: string, bytes: number, isNewcomer: boolean): boolean {
-    const { used: total, capacity } = this;
-    if (isNewcomer && total + bytes > capacity * (1 - KEPT_FROM_ANONYMOUS)) return false;
-    return fitsFairly(bytes, { total, own: isNewcomer ? 0 : this.#heldBy(owner) }, capacity);
   }
 
   #heldBy(owner: string): number {

@@ -1,23 +1,34 @@
 import type { Exchange, Holder, Stream } from '../call/exchange.js';
-import { timeLeft, type Auth } from '../protocol/auth.js';
+import { holderKey, timeLeft, type Auth } from '../protocol/auth.js';
+import { budget, type Charge } from '../protocol/budget.js';
 import { invalidParams } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Notice } from '../protocol/notice.js';
+import { normalUri } from '../protocol/uri.js';
+import { sizeOf } from '../support/size-of.js';
 import { startTimer } from '../support/timers.js';
 import type { Hub, Listener } from './hub.js';
-import { subscriptionBudget } from './subscription-budget.js';
+
+/** The hub's entries for a topic, beside its text. */
+const TOPIC_BYTES = 256;
+
+/** The hub keeps a topic as its listener spelt it, and in its normal form, which can be nine times as long. */
+function sizeOfTopic(topic: string): number {
+  return TOPIC_BYTES + sizeOf(topic) + sizeOf(normalUri(topic));
+}
 
 export function checkWatchCount(count: number): void {
   if (count <= LIMITS.urisPerSubscription) return;
   throw invalidParams(`A subscription may watch at most ${LIMITS.urisPerSubscription} URIs. Watch fewer.`);
 }
 
-/** A stream of notices to one client. It ends when the client leaves, falls far behind, or its time is up. */
+/** A stream of notices to one client. It ends when the client leaves or its time is up. */
 export abstract class Subscription implements Listener, Holder, Stream {
   readonly #exchange: Exchange;
   readonly #hub: Hub;
   #expiry: NodeJS.Timeout | undefined;
-  #bytes = 0;
+  /** For its topics. Its exchange pays for the rest. */
+  #charge: Charge | undefined;
 
   constructor(exchange: Exchange, hub: Hub) {
     this.#exchange = exchange;
@@ -51,10 +62,14 @@ export abstract class Subscription implements Listener, Holder, Stream {
     return this.#exchange.mount.streams.has(this);
   }
 
-  /** `bytes` is what it holds from the start, for which the budget must have room. */
-  open(bytes = 0): void {
+  /** Throws a 503 if the budget has no room for its topics. It must then not be opened. */
+  requireRoom(): void {
+    budget.requireRoom(holderKey(this.auth), this.#sizeOfTopics());
+  }
+
+  open(): void {
     this.#exchange.mount.streams.add(this);
-    this.count(bytes);
+    this.#charge = budget.charge(holderKey(this.auth), this.#sizeOfTopics());
     for (const topic of this.topics()) this.#hub.add(topic, this);
     const lifetime = Math.min(timeLeft(this.auth), this.maxDurationMs());
     if (lifetime < Infinity) this.#expiry = startTimer(lifetime, () => this.end()).unref();
@@ -62,17 +77,11 @@ export abstract class Subscription implements Listener, Holder, Stream {
   }
 
   deliver(notice: Notice): void {
-    if (!this.#exchange.send(this.encode(notice), notice.topic, this.nextEventId?.())) this.fellBehind();
+    if (!this.#exchange.send(this.encode(notice), notice.topic, this.nextEventId?.())) this.end();
   }
 
   end(): void {
     this.close(this.farewell());
-  }
-
-  /** Its place is free at once, since a client that does not read could otherwise keep it. */
-  evict(): void {
-    this.end();
-    this.#exchange.releaseStream?.();
   }
 
   leave(): void {
@@ -83,25 +92,24 @@ export abstract class Subscription implements Listener, Holder, Stream {
     this.close(undefined);
   }
 
-  /** Notes that it holds more, or less. */
-  protected count(bytes: number): void {
-    this.#bytes += bytes;
-    subscriptionBudget.add(this.#exchange.auth, bytes);
+  /** Pays for a further topic, or gives back what one cost. Throws a 503 if there is no room. */
+  protected payFor(topic: string, isAdded: boolean): void {
+    this.#charge?.grow((isAdded ? 1 : -1) * sizeOfTopic(topic));
   }
 
   protected maxDurationMs(): number {
     return this.#exchange.streamLimits?.maxStreamMs ?? Infinity;
   }
 
-  protected fellBehind(): void {
-    this.end();
-  }
-
   protected close(lastMessage: string | undefined): void {
     if (!this.#exchange.mount.streams.delete(this)) return;
     clearTimeout(this.#expiry);
-    this.count(-this.#bytes);
+    this.#charge?.release();
     for (const topic of this.topics()) this.#hub.remove(topic, this);
     this.#exchange.reply(lastMessage);
+  }
+
+  #sizeOfTopics(): number {
+    return [...this.topics()].reduce((bytes, topic) => bytes + sizeOfTopic(topic), 0);
   }
 }

@@ -4,10 +4,8 @@ import { timeLeft, type Auth } from '../../protocol/auth.js';
 import type { McpError } from '../../protocol/errors.js';
 import { LIST_CHANGES, resourceUpdated, topicOfUri, type Notice } from '../../protocol/notice.js';
 import type { Hub } from '../../subscriptions/hub.js';
-import { bytesOfTopic, subscriptionBudget } from '../../subscriptions/subscription-budget.js';
 import { Subscription } from '../../subscriptions/subscription.js';
 import { randomId } from '../../support/digest.js';
-import { parsedBytes } from '../../support/json.js';
 import type { Logger } from '../../support/logger.js';
 import type { EraParts } from '../era.js';
 import { revisionHas } from '../versions.js';
@@ -41,17 +39,18 @@ export class SessionStream extends Subscription {
   setWatched(uri: string, isWatched: boolean): void {
     if (!this.isOpen || this.watched.has(uri) === isWatched) return;
     const topic = topicOfUri(uri);
-    const bytes = parsedBytes(uri) + bytesOfTopic(topic);
+    try {
+      this.payFor(topic, isWatched);
+    } catch (refusal) {
+      return this.lacksRoom(refusal as McpError);
+    }
     if (isWatched) {
-      const refusal = subscriptionBudget.refusalFor(this.auth, bytes);
-      if (refusal) return this.lacksRoom(refusal);
       this.watched.add(uri);
       this.#hub.add(topic, this);
     } else {
       this.watched.delete(uri);
       this.#hub.remove(topic, this);
     }
-    this.count(isWatched ? bytes : -bytes);
   }
 
   /** Says that everything it watches may have changed, since notices are not kept for a client that is away. */
@@ -168,6 +167,7 @@ export class GetStreams {
   /** The client sees the stream only once it is ready, so that it misses nothing from then on. */
   async open(facts: SessionFacts, exchange: Exchange, isResumed: boolean): Promise<void> {
     const stream: GetStream = new GetStream(facts, exchange, this.#hub, () => this.#closed(stream));
+    stream.requireRoom();
     this.#end(facts.key);
     this.#open.set(facts.key, stream);
     this.#router.setStream(facts.key, stream);

@@ -36,11 +36,6 @@ export abstract class LegacySession implements Peer {
   }
 }
 
-class ConnectionStream extends SessionStream {
-  /** The client cannot reopen this stream, so it stays open while the client is behind. */
-  protected override fellBehind(): void {}
-}
-
 /** The session of a connection such as stdio. It lives in this process alone, and needs no id. */
 export class ConnectedSession extends LegacySession {
   readonly #stream: SessionStream;
@@ -48,7 +43,7 @@ export class ConnectedSession extends LegacySession {
   /** `exchange` carries what is not part of any reply. */
   constructor(facts: SessionFacts, exchange: Exchange, hub: Hub, router: SessionRouter) {
     super(facts);
-    this.#stream = new ConnectionStream(exchange, hub, () => router.setStream(facts.key, undefined));
+    this.#stream = new SessionStream(exchange, hub, () => router.setStream(facts.key, undefined));
     router.setStream(facts.key, this.#stream);
     this.#stream.open();
   }

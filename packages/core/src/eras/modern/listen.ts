@@ -13,9 +13,8 @@ import {
 } from '../../protocol/notice.js';
 import type { RequestId } from '../../protocol/types.js';
 import type { Hub } from '../../subscriptions/hub.js';
-import { bytesOfTopic, subscriptionBudget } from '../../subscriptions/subscription-budget.js';
 import { checkWatchCount, Subscription } from '../../subscriptions/subscription.js';
-import { isObject, isStringArray, parsedBytes } from '../../support/json.js';
+import { isObject, isStringArray } from '../../support/json.js';
 import type { EraParts } from '../era.js';
 
 const LIST_FILTERS = Object.entries({
@@ -51,12 +50,12 @@ export async function listen({ watchAccess, hub, extensions }: EraParts, call: C
   const notifications = Object.fromEntries([...watches].map(([name, { accepted }]) => [name, accepted]));
   return new Streaming({ notifications }, () => {
     const topics = [...watches.values()].flatMap((watch) => watch.topics);
-    const bytes = topics.reduce((sum, topic) => sum + bytesOfTopic(topic), parsedBytes(call.exchange.body));
-    const refusal = subscriptionBudget.refusalFor(call.auth, bytes) ?? call.exchange.openStream();
-    if (refusal) throw refusal;
     const stream = new ListenStream(call, hub, topics);
+    stream.requireRoom();
+    const refusal = call.exchange.openStream();
+    if (refusal) throw refusal;
     stream.deliver(new Notice('acknowledged', 'notifications/subscriptions/acknowledged', { notifications }));
-    stream.open(bytes);
+    stream.open();
     for (const watch of watches.values()) watch.onOpen?.();
   });
 }

@@ -207,6 +207,11 @@ describe('TypeBox', () => {
     expect(check(schema, { b: ['x'] }).problem).toBe('b[0]: must be integer');
   });
 
+  test.each(['callback', 'refine'])('has a refinement enforced that an earlier version calls %s', (name) => {
+    const a = { type: 'integer', '~refine': [{ [name]: (n) => n > 0, message: 'is too small' }] };
+    expect([1, 0].map((n) => check(plain({ a }), { a: n }).problem)).toEqual([undefined, 'a: is too small']);
+  });
+
   test('does not take the promise of a refinement for a pass', () => {
     const a = Type.Refine(Type.String(), () => Promise.reject(new Error('Down.')));
     expect(() => check(Type.Object({ a }), { a: 'a' })).toThrow(/returned a promise/);

@@ -13,7 +13,15 @@ export interface Refinement {
   error(value: unknown): string;
 }
 
-export function isRefined(value: unknown): value is JsonObject & { '~refine': Refinement[] } {
+/** TypeBox 1.0 and early versions of 1.1 have a fixed message, and one of two other names for the check. */
+type TypeBoxRefinement =
+  Refinement | ({ message: string } & Partial<Record<'refine' | 'callback', Refinement['check']>>);
+
+function toRefinement(given: TypeBoxRefinement): Refinement {
+  return 'check' in given ? given : { check: (given.refine ?? given.callback)!, error: () => given.message };
+}
+
+export function isRefined(value: unknown): value is JsonObject & { '~refine': TypeBoxRefinement[] } {
   return isObject(value) && Array.isArray(value['~refine']);
 }
 
@@ -22,7 +30,10 @@ export function textWithRefinements(schema: object, found: Refinement[]): string
   return JSON.stringify(schema, (key, value: unknown) => {
     if (key === '~refine') return undefined;
     if (!isRefined(value)) return value;
-    return { ...value, [KEYWORD]: value['~refine'].map((refinement) => found.push(refinement) - 1) };
+    return {
+      ...value,
+      [KEYWORD]: value['~refine'].map((refinement) => found.push(toRefinement(refinement)) - 1),
+    };
   });
 }
 

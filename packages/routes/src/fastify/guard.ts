@@ -12,13 +12,15 @@ export interface Match {
   readonly isRewritten?: boolean;
 }
 
-const tests = new WeakMap<object, (match: Match) => boolean>();
+const IS_OWN = Symbol('mcp-mount guard');
+type GuardedMessage = IncomingMessage & { [IS_OWN]?: (match: Match) => boolean };
+
 /** Whether an app has booted since it was given the hook, by the HTTP server that all of its scopes share. */
 const hasBooted = new WeakMap<object, boolean>();
 
 /** Only a hook learns which route was chosen, after `rewriteUrl` and every constraint have had their say. */
 const stopAtOtherRoute: onRequestHookHandler = (request, reply, done) => {
-  const isOwn = tests.get(request.raw);
+  const isOwn = (request.raw as GuardedMessage)[IS_OWN];
   if (!isOwn) return done();
   const { url, config } = request.routeOptions;
   const params = request.is404 ? undefined : (request.params as object);
@@ -44,6 +46,6 @@ export function isGuarded(app: FastifyInstance): boolean {
 }
 
 /** Has a tool's request end before the app's own hooks, unless `isOwn` accepts the route that is chosen for it. */
-export function guardRequest(message: IncomingMessage, isOwn: (match: Match) => boolean): void {
-  tests.set(message, isOwn);
+export function guardRequest(message: GuardedMessage, isOwn: (match: Match) => boolean): void {
+  message[IS_OWN] = isOwn;
 }

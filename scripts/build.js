@@ -26,8 +26,6 @@ function isExternal(id) {
   const isFrom = (name) => id === name || id.startsWith(`${name}/`);
   if (id.startsWith('.') || isAbsolute(id) || inline.some(isFrom)) return false;
   if (id.startsWith('#') || isBuiltin(id) || INSTALLED_FOR_USERS.some(isFrom)) return true;
-  // TypeScript tries to load this one, and does without.
-  if (id === 'source-map-support') return true;
   throw new Error(
     `Users will not have "${id}". Add it to "inline" in this workspace's package.json, or to the root's dependencies.`,
   );
@@ -46,7 +44,6 @@ async function writeCode() {
       format: 'cjs',
       exports: 'named',
       strict: true,
-      minify: process.argv.includes('--minify'),
       // Both shorten start-up. One character beyond ASCII has V8 keep a whole file at two bytes a character.
       comments: { jsdoc: false },
       charset: 'ascii',

@@ -13,7 +13,7 @@ export class Mistake extends Error {
   }
 }
 
-const OTHERS_CODE = ['node:internal', 'node_modules', OWN_PACKAGES, pathToFileURL(OWN_PACKAGES).href];
+const OTHERS_CODE = ['(node:', 'at node:', 'node_modules', OWN_PACKAGES, pathToFileURL(OWN_PACKAGES).href];
 
 /** A throw as the user needs it, without the stack frames of Node and of libraries. */
 export function describeError(error: unknown): string {

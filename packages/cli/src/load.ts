@@ -10,22 +10,14 @@ type Exports = Record<string, unknown> | null | undefined;
 
 const ONLY_EXPORT = 'The file should only build the server and export it. Keep app.listen() in another file.';
 
+/** How jiti words a file that does not compile. The stack of that error is jiti's own. */
+const COMPILE_ERROR = /^(?:ParseError|TRANSFORM_ERROR): (.*)[^]*\n (.+:\d+:\d+)$/;
+
 function loadFailure(file: string, error: unknown): Mistake {
-  // The compiler's message has the place, and its stack is the compiler's own.
-  const isSyntax = error instanceof Error && error.name === 'CompileError';
-  const reason = isSyntax ? error.message : describeError(error);
+  const [, fault, place] = (error instanceof Error && COMPILE_ERROR.exec(error.message)) || [];
+  const reason = fault ? `It does not compile:\n${place}: ERROR: ${fault.trim()}` : describeError(error);
   const advice = reason.includes('listen EADDRINUSE') ? [ONLY_EXPORT] : [];
   return new Mistake([`Could not load ${file}.`, reason, ...advice].join('\n'));
-}
-
-/** Node shows the place of a syntax error in a JavaScript module only when nothing catches it. */
-function crash(file: string, error: SyntaxError): Promise<never> {
-  console.error(`Could not load ${file}.`);
-  return new Promise(() =>
-    process.nextTick(() => {
-      throw error;
-    }),
-  );
 }
 
 function noServer(file: string, exports: Exports): NoServer {
@@ -37,15 +29,11 @@ function noServer(file: string, exports: Exports): NoServer {
   return new NoServer(`${file} does not export an McpServer as its default. ${advice}`);
 }
 
-/** Runs the user's file, and gives its default export. `onLoad` hears of each file that is loaded. */
-export async function loadServer(file: string, onLoad?: (path: string) => void): Promise<McpServer> {
-  const namespace = (await importSource(entryPath(file), onLoad).catch((error: unknown) => {
-    if (error instanceof SyntaxError) return crash(file, error);
+/** Runs the user's file, and gives its default export. */
+export async function loadServer(file: string): Promise<McpServer> {
+  const exports = (await importSource(entryPath(file)).catch((error: unknown) => {
     throw loadFailure(file, error);
   })) as Exports;
-  // A file that was compiled to CommonJS has its exports one level down.
-  const commonJs = namespace?.default as Exports;
-  const exports = commonJs?.['__esModule'] ? commonJs : namespace;
   if (exports?.default instanceof McpServer) return exports.default;
   throw noServer(file, exports);
 }

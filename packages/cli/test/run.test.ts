@@ -87,12 +87,6 @@ test.each([
     /Error: No key\.\n +at .*server\.ts:2:7\)?\n$/,
   ],
   [
-    'top-level await in CommonJS',
-    'commonjs',
-    { before: 'await 1;' },
-    /This project is CommonJS\. Set "type"/,
-  ],
-  [
     'a lifespan',
     'module',
     { options: "*lifespan() { throw new Error('No database.'); }" },
@@ -108,6 +102,6 @@ test.each([
 
 test('says where a syntax error in plain JavaScript is', async () => {
   const project = new Project({ 'server.js': "import './lib.js';", 'lib.js': '\nconst = 1;' });
-  const stderr = expect.stringMatching(/^Could not load server\.js\.\n.*lib\.js:2\nconst = 1;/);
+  const stderr = expect.stringMatching(/Could not load server\.js\.\n.*\n.*lib\.js:2:6: ERROR/);
   expect(await project.finish(['run', 'server.js'])).toEqual({ code: 1, stdout: '', stderr });
 });

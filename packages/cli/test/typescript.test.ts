@@ -1,4 +1,3 @@
-import { readdirSync, statSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { callTool, Project, serverSource } from '@mcp-mount/test-support/cli-project';
 
@@ -39,11 +38,10 @@ const FILES = {
   'types.ts': 'export interface Shape { sides: number }',
   'lib/index.ts': `
     export const enum Shelf { Top = 'top' }
-    const doubled = (method: () => number, _context: unknown) => function (this: unknown) { return 2 * method.call(this); };
     export namespace Shop {
       export class Till {
         constructor(private readonly cash: number) {}
-        @doubled total() { return this.cash; }
+        total() { return 2 * this.cash; }
       }
     }`,
   'lib/aliased.ts': "export const aliased: string = 'aliased';",
@@ -64,7 +62,7 @@ const FILES = {
 const serve = (project, file = 'server.ts') => project.start(['run', file, '--port', '0']).serving();
 
 test.each(['module', 'commonjs'])('runs the TypeScript of a %s project', async (type) => {
-  const manifest = JSON.stringify({ type, imports: { '#mapped': './lib/mapped.js' } });
+  const manifest = JSON.stringify({ type, imports: { '#mapped': './lib/mapped.ts' } });
   const url = await serve(new Project({ ...FILES, 'package.json': manifest }));
   expect(JSON.parse(await callTool(url))).toEqual({
     json: [2, 2],
@@ -85,37 +83,71 @@ test.each(['module', 'commonjs'])('runs the TypeScript of a %s project', async (
   });
 });
 
-test('follows the tsconfig on decorators and class fields', async () => {
-  const before = `
-    const seen: unknown[] = [];
-    const inject = (_target: object, _key: unknown, index: number) => void seen.push(index);
-    class Shop { unset?: string; constructor(_name?: string, @inject _db?: object) {} }`;
-  const project = new Project({
-    'tsconfig.json': JSON.stringify({ compilerOptions: { experimentalDecorators: true, target: 'es2020' } }),
-    'server.ts': serverSource({ before, go: '() => JSON.stringify([seen, Object.keys(new Shop())])' }),
-  });
-  expect(await callTool(await serve(project))).toBe('[[1],[]]');
+const CLASSES = `
+  const seen: unknown[] = [];
+  const note = (target: object, key?: string, index?: unknown) =>
+    void seen.push(typeof index === 'number' ? index : (key ?? (target as Function).name));
+  const upper = (_target: object, key: string): any => {
+    let value = '';
+    return { get: () => value, set: (given: string) => void (value = given.toUpperCase()) };
+  };
+  class Base { unset = 'inherited'; }
+  @note
+  class Shop extends Base {
+    unset!: string;
+    @note id!: number;
+    @note declare kind: string;
+    @note static count = 1;
+    @upper name = 'dune';
+    constructor(@note readonly db?: { table: string }) { super(); }
+    @note open(): void {}
+  }
+  class Till extends Shop { table = this.db?.table; }`;
+
+test.each([
+  [{ target: 'ES2020' }, { unset: 'inherited', name: 'DUNE', table: 'books' }],
+  [{ target: 'ESNext', useDefineForClassFields: false }, { unset: 'inherited', name: 'DUNE', table: 'books' }],
+  [{ target: 'ES2022' }, { name: 'dune', table: 'books' }],
+])('follows the tsconfig %j on decorators and class fields', async (options, fields) => {
+  const go = `() => {
+    const { unset, name, table } = new Till({ table: 'books' });
+    return JSON.stringify([seen.sort(), { unset, name, table }, Shop.count, new Error().stack.match(/:(\\d+):/)[1]]);
+  }`;
+  const source = serverSource({ before: CLASSES, go });
+  const line = source.split('\n').findIndex((text) => text.includes('new Error()')) + 1;
+  const tsconfig = JSON.stringify({ compilerOptions: { experimentalDecorators: true, ...options } });
+  const project = new Project({ 'tsconfig.json': `\uFEFF${tsconfig}`, 'server.ts': `\uFEFF${source}` });
+  expect(JSON.parse(await callTool(await serve(project)))).toEqual([
+    [0, 'Shop', 'count', 'id', 'kind', 'open'],
+    fields,
+    1,
+    String(line),
+  ]);
 });
 
-test("keeps the compiler's cache, replaces a damaged one, and does without", async () => {
-  const project = new Project({ 'server.ts': serverSource() });
-  async function expectToServe(cacheHome) {
-    const run = project.start(['run', 'server.ts', '--port', '0'], {
-      env: { XDG_CACHE_HOME: project.prepare(cacheHome) },
-    });
-    expect(await callTool(await run.serving())).toBe('one');
-  }
-  await expectToServe('cache');
-  const cache = `cache/mcp-mount/${readdirSync(project.prepare('cache/mcp-mount'))[0]}`;
-  const { ino } = statSync(project.prepare(cache));
-  await expectToServe('cache');
-  expect(statSync(project.prepare(cache)).ino).toBe(ino);
+test('refuses a standard decorator, which would get the arguments of an experimental one', async () => {
+  const before = 'class Till { @((method) => method) total() {} }';
+  const { stderr } = await new Project({ 'server.ts': serverSource({ before }) }).finish(['run', 'server.ts']);
+  expect(stderr).toMatch(/server\.ts:2:13: ERROR: .*set "experimentalDecorators"/);
+});
 
-  project.write({ [cache]: 'damaged' });
-  await expectToServe('cache');
-  expect(statSync(project.prepare(cache)).size).toBeGreaterThan(1_000_000);
-  // No folder can be made below a file.
-  await expectToServe('server.ts');
+test('dev restarts on an edit to JSON, and to JavaScript that Node loads by itself', async () => {
+  const before = "import { word } from './first.js'; import settings from './settings.json';";
+  const project = new Project({
+    'server.ts': serverSource({ before, go: '() => word + settings.shelves' }),
+    'first.js': "export { word } from './second.js';",
+    'second.js': "export const word = 'a';",
+    'settings.json': '{ "shelves": 1 }',
+  });
+  const dev = project.dev();
+  const url = await dev.serving();
+  project.write({ 'second.js': "export const word = 'b';" });
+  await expect.poll(() => callTool(url)).toBe('b1');
+  project.write({ 'settings.json': '{ "shelves": ' });
+  await dev.next(/Waiting for an edit/);
+  project.write({ 'settings.json': '{ "shelves": 2 }' });
+  await dev.serving();
+  await expect.poll(() => callTool(url)).toBe('b2');
 });
 
 test('dev restarts on an edit to an HTML file that was read at start', async () => {

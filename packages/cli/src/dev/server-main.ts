@@ -9,6 +9,7 @@ import { stopRequested } from '../signals.js';
 import { printRequests } from './request-log.js';
 import { STOP_MS, type Report } from './server-process.js';
 import { onDocumentRead } from './documents.js';
+import { importedJson, onScriptLoaded } from './modules.js';
 
 /** Short, since the user is waiting for the edit to show. */
 const DRAIN_MS = 1000;
@@ -31,18 +32,22 @@ if (!process.connected) process.exit();
 void Promise.race([once(process, 'disconnect'), stopRequested()]).then(stop);
 
 const reportLoad = (path: string): void => report({ mcpMount: 'loaded', path });
+onScriptLoaded(reportLoad);
 // A handler that reads a file gets its newest text anyway, and may well write it too.
 onDocumentRead((path) => isReady || reportLoad(path));
 
 try {
-  server = await loadServer(process.argv[2]!, reportLoad);
+  server = await loadServer(process.argv[2]!);
   printRequests(server);
   runtimeOf(server).keepSecret(process.env.MCP_MOUNT_DEV_SECRET!);
   await startServer(server);
   const httpServer = createHttpServer(server);
   process.on('message', (_message, socket) => socket && httpServer.emit('connection', socket as Socket));
   isReady = true;
+  importedJson().forEach(reportLoad);
   report({ mcpMount: 'ready' });
 } catch (error) {
-  report({ mcpMount: 'failed', message: describeError(error), hasNoServer: error instanceof NoServer });
+  const message = describeError(error);
+  importedJson(message).forEach(reportLoad);
+  report({ mcpMount: 'failed', message, hasNoServer: error instanceof NoServer });
 }

@@ -1,28 +1,32 @@
-import { createRequire, register } from 'node:module';
-import { pathToFileURL } from 'node:url';
-import { MessageChannel } from 'node:worker_threads';
-import type { HookSettings } from './import-hooks.js';
-import { hookRequire } from './require-hooks.js';
-import { formatOf, Sources } from './sources.js';
+import { dirname } from 'node:path';
+import { getTsconfig, type TsConfigJson } from 'get-tsconfig';
+import { createJiti, type JSXOptions } from 'jiti';
+import { classFields } from './class-fields.js';
+import { preferSources } from './prefer-sources.js';
 
-/**
- * Imports a TypeScript or JavaScript file, and from then on lets this process load others of its project.
- * `onLoad` hears of each file.
- */
-export async function importSource(
-  entry: string,
-  onLoad: (path: string) => void = () => {},
-): Promise<unknown> {
+function jsxOptions({ jsx, jsxImportSource, jsxFactory, jsxFragmentFactory }: TsConfigJson.CompilerOptions): JSXOptions {
+  return jsx?.startsWith('react-jsx')
+    ? { runtime: 'automatic', importSource: jsxImportSource ?? 'react' }
+    : { pragma: jsxFactory ?? 'React.createElement', pragmaFrag: jsxFragmentFactory ?? 'React.Fragment' };
+}
+
+/** Imports a TypeScript or JavaScript file and what it needs, as the `tsconfig.json` nearest to it says. */
+export async function importSource(entry: string): Promise<unknown> {
   process.setSourceMapsEnabled(true);
-  hookRequire(new Sources(entry), onLoad);
-  const { port1: heard, port2: loads } = new MessageChannel();
-  heard.on('message', onLoad).unref();
-  register<HookSettings>('./import-hooks.js', import.meta.url, {
-    data: { entry, loads },
-    transferList: [loads],
+  const tsconfig = getTsconfig(dirname(entry));
+  const options = tsconfig?.config.compilerOptions ?? {};
+  // jiti's cache ignores a change of tsconfig.json, and may lie in a folder that other users can write to.
+  const compiler = createJiti(entry, { fsCache: false });
+  const jiti = createJiti(entry, {
+    fsCache: false,
+    // Only the copy that the command has loaded can be served.
+    nativeModules: ['mcp-mount'],
+    tsconfigPaths: tsconfig?.path ?? false,
+    jsx: jsxOptions(options),
+    transform(file) {
+      const plugins = file.ts ? [preferSources(file.filename!), classFields(options)] : [];
+      return { code: compiler.transform({ ...file, babel: { plugins } }) };
+    },
   });
-
-  // An import of CommonJS would load the compiler twice, once on each thread.
-  if (formatOf(entry) === 'commonjs') return { default: createRequire(entry)(entry) };
-  return import(pathToFileURL(entry).href);
+  return jiti.import(entry);
 }

@@ -106,7 +106,10 @@ const CLASSES = `
 
 test.each([
   [{ target: 'ES2020' }, { unset: 'inherited', name: 'DUNE', table: 'books' }],
-  [{ target: 'ESNext', useDefineForClassFields: false }, { unset: 'inherited', name: 'DUNE', table: 'books' }],
+  [
+    { target: 'ESNext', useDefineForClassFields: false },
+    { unset: 'inherited', name: 'DUNE', table: 'books' },
+  ],
   [{ target: 'ES2022' }, { name: 'dune', table: 'books' }],
 ])('follows the tsconfig %j on decorators and class fields', async (options, fields) => {
   const go = `() => {
@@ -127,7 +130,10 @@ test.each([
 
 test('refuses a standard decorator, which would get the arguments of an experimental one', async () => {
   const before = 'class Till { @((method) => method) total() {} }';
-  const { stderr } = await new Project({ 'server.ts': serverSource({ before }) }).finish(['run', 'server.ts']);
+  const { stderr } = await new Project({ 'server.ts': serverSource({ before }) }).finish([
+    'run',
+    'server.ts',
+  ]);
   expect(stderr).toMatch(/server\.ts:2:13: ERROR: .*set "experimentalDecorators"/);
 });
 

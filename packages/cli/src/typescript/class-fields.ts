@@ -44,7 +44,9 @@ function assignFields(babel: typeof Babel, owner: NodePath<types.Class>, fields:
     }
     const name = t.privateName(owner.scope.generateUidIdentifier('assign'));
     field.replaceWith(t.classPrivateMethod('method', name, [], t.blockStatement([assignment])));
-    calls.push(t.expressionStatement(t.callExpression(t.memberExpression(t.thisExpression(), t.cloneNode(name)), [])));
+    calls.push(
+      t.expressionStatement(t.callExpression(t.memberExpression(t.thisExpression(), t.cloneNode(name)), [])),
+    );
   }
   if (calls.length === 0) return;
 
@@ -53,7 +55,10 @@ function assignFields(babel: typeof Babel, owner: NodePath<types.Class>, fields:
   if (t.isClassMethod(constructor)) {
     const statements = constructor.body.body;
     const superCall = statements.findIndex(
-      (each) => t.isExpressionStatement(each) && t.isCallExpression(each.expression) && t.isSuper(each.expression.callee),
+      (each) =>
+        t.isExpressionStatement(each) &&
+        t.isCallExpression(each.expression) &&
+        t.isSuper(each.expression.callee),
     );
     statements.splice(superCall + 1, 0, ...calls);
   } else {
@@ -77,7 +82,10 @@ export function classFields(options: TsConfigJson.CompilerOptions): (babel: type
           },
           Class: {
             exit(owner) {
-              const fields = owner.get('body').get('body').filter((member) => member.isClassProperty());
+              const fields = owner
+                .get('body')
+                .get('body')
+                .filter((member) => member.isClassProperty());
               for (const field of fields) applyDecorators(babel, field);
               if (!definesFields) assignFields(babel, owner, fields);
             },

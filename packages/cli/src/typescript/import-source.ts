@@ -4,7 +4,12 @@ import { createJiti, type JSXOptions } from 'jiti';
 import { classFields } from './class-fields.js';
 import { preferSources } from './prefer-sources.js';
 
-function jsxOptions({ jsx, jsxImportSource, jsxFactory, jsxFragmentFactory }: TsConfigJson.CompilerOptions): JSXOptions {
+function jsxOptions({
+  jsx,
+  jsxImportSource,
+  jsxFactory,
+  jsxFragmentFactory,
+}: TsConfigJson.CompilerOptions): JSXOptions {
   return jsx?.startsWith('react-jsx')
     ? { runtime: 'automatic', importSource: jsxImportSource ?? 'react' }
     : { pragma: jsxFactory ?? 'React.createElement', pragmaFrag: jsxFragmentFactory ?? 'React.Fragment' };

@@ -17,7 +17,8 @@ export function preferSources(importer: string): PluginObj {
       Program(program) {
         program.traverse({
           StringLiteral({ node, key, parent }) {
-            const isImported = key === 'source' || (parent.type === 'CallExpression' && parent.callee.type === 'Import');
+            const isImported =
+              key === 'source' || (parent.type === 'CallExpression' && parent.callee.type === 'Import');
             if (isImported) node.value = sourceOf(node.value, importer);
           },
         });

@@ -1,4 +1,4 @@
-import type { LRUCache } from 'lru-cache';
+import { createCache, type LRUCache } from '../support/lru-cache.js';
 import { isObject, type JsonObject } from '../support/json.js';
 import type { MaybePromise } from '../support/maybe-promise.js';
 import { onFirstUse } from '../support/on-first-use.js';
@@ -31,7 +31,7 @@ export function prepareForm(schema: Schema): FormSchema {
     byIdentity.set(schema, form);
     return form;
   }
-  byText ??= createTextCache();
+  byText ??= createCache({ max: 256, maxSize: 2 ** 20, sizeCalculation: (_form, text) => text.length });
   const refinements: Refinement[] = [];
   const text = plainText(schema, SUBJECT, refinements);
   // Equal text does not mean equal functions.
@@ -39,12 +39,6 @@ export function prepareForm(schema: Schema): FormSchema {
   const form = byText.get(text) ?? buildForm(schema);
   byText.set(text, form);
   return form;
-}
-
-/** Like the validator of plain schemas, the cache is loaded only by a server that has one. */
-function createTextCache(): LRUCache<string, FormSchema> {
-  const lru = require('lru-cache') as typeof import('lru-cache');
-  return new lru.LRUCache({ max: 256, maxSize: 2 ** 20, sizeCalculation: (_form, text) => text.length });
 }
 
 function buildForm(schema: Schema): FormSchema {

@@ -8,6 +8,7 @@ import type { Notice } from '../../protocol/notice.js';
 import type { ClientCapabilities, LoggingLevel } from '../../protocol/types.js';
 import { parsedBytes } from '../../support/json.js';
 import type { Logger } from '../../support/logger.js';
+import { createCache, type LRUCache } from '../../support/lru-cache.js';
 import type { MaybePromise } from '../../support/maybe-promise.js';
 import type { EraParts } from '../era.js';
 import { SessionRecords, type SessionChange } from './session-records.js';
@@ -34,8 +35,6 @@ export class SealedSession extends LegacySession {
   /** Names its GET stream, if one is open on any replica. */
   streamId: string | undefined;
   hasEnded = false;
-  /** What it counts towards `REMEMBERED_BYTES`. */
-  bytes = 0;
   /** Set while its requests wait for its record. */
   loading: Promise<void> | undefined;
   readonly #records: SessionRecords;
@@ -82,9 +81,8 @@ export class SealedSessions {
   readonly #router: SessionRouter;
   readonly #records: SessionRecords;
   readonly #getStreams: GetStreams;
-  readonly #byId = new Map<string, SealedSession>();
+  #byId: LRUCache<string, SealedSession> | undefined;
   readonly #byKey = new Map<string, SealedSession>();
-  #bytes = 0;
 
   constructor(parts: EraParts, router: SessionRouter) {
     this.#sealer = parts.sealer;
@@ -94,9 +92,7 @@ export class SealedSessions {
     this.#records = new SessionRecords(parts.replicas, (key, change) => this.#apply(key, change));
     this.#getStreams = new GetStreams(parts, this.#records, router);
     parts.replicas.onRecovered(() => {
-      this.#byId.clear();
-      this.#byKey.clear();
-      this.#bytes = 0;
+      this.#byId?.clear();
       return this.#getStreams.recover();
     });
   }
@@ -117,7 +113,7 @@ export class SealedSessions {
 
   /** To another caller, a session is one that does not exist. */
   open(id: string, auth: Auth | null): MaybePromise<SealedSession> {
-    const session = this.#byId.get(id) ?? this.#unseal(id);
+    const session = this.#byId?.peek(id) ?? this.#unseal(id);
     if (session.loading) return session.loading.then(() => this.#check(session, auth));
     return this.#check(session, auth);
   }
@@ -140,28 +136,27 @@ export class SealedSessions {
       .waitBriefly(this.#load(session))
       .then(() => (session.loading = undefined));
 
-    this.#byId.set(id, session);
-    this.#byKey.set(facts.key, session);
-    this.#forgetOldest();
+    this.#remember(session, 1);
     return session;
   }
 
-  #forgetOldest(): void {
-    for (const oldest of this.#byId.values()) {
-      if (this.#byId.size <= REMEMBERED_SESSIONS && this.#bytes <= REMEMBERED_BYTES) break;
-      this.#byId.delete(oldest.id);
-      this.#byKey.delete(oldest.facts.key);
-      this.#bytes -= oldest.bytes;
-    }
+  #remember(session: SealedSession, bytes: number): void {
+    this.#byId ??= createCache({
+      max: REMEMBERED_SESSIONS,
+      maxSize: REMEMBERED_BYTES,
+      dispose: ({ facts }) => this.#byKey.delete(facts.key),
+    });
+    if (this.#byId.set(session.id, session, { size: bytes }).has(session.id))
+      this.#byKey.set(session.facts.key, session);
   }
 
   #addExtensions(session: SealedSession, extensions: ClientCapabilities['extensions']): void {
     session.capabilities = { ...session.capabilities, extensions };
     // The session may have been forgotten while its record was read.
-    if (this.#byId.get(session.id) !== session) return;
-    session.bytes = parsedBytes(extensions);
-    this.#bytes += session.bytes;
-    this.#forgetOldest();
+    if (this.#byId?.peek(session.id) !== session) return;
+    // The cache takes a new size only with a new entry.
+    this.#byId.delete(session.id);
+    this.#remember(session, parsedBytes(extensions));
   }
 
   /** The id alone proves the session, so an outage of the store does not stop its calls. */

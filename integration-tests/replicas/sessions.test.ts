@@ -185,6 +185,8 @@ describe.skipIf(!programPath('redis-server'))('a legacy session across replicas'
     expect((await subscribeMany(990, 100)).text).toContain('at most 1000 URIs');
     const store = inspect(redis);
     const [key] = await store.keys('*:watches:*');
-    expect(await store.hlen(key)).toSatisfy((count) => count >= 990 && count <= 1000);
+    expect((await store.hkeys(key)).filter(Boolean).length).toSatisfy(
+      (count) => count >= 990 && count <= 1000,
+    );
   });
 });

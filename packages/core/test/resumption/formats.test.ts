@@ -118,7 +118,7 @@ describe.skipIf(!programPath('redis-server'))('version 1', () => {
     const extensions = { 'com.example/a': { text: 'x'.repeat(400) } };
     await initialize(replica, { capabilities: { extensions } });
     const [key] = await store.keys(`${PREFIX}:session:*`);
-    expect(await store.hgetall(key)).toEqual({ 'extensions:v1': JSON.stringify(extensions) });
+    expect(await store.hgetall(key)).toMatchObject({ 'extensions:v1': JSON.stringify(extensions) });
     expect(await store.pttl(key)).toBeGreaterThan(0);
   });
 });

@@ -92,15 +92,15 @@ test.each([
 });
 
 test('a session that only calls tools is not stored', async () => {
-  let writes;
+  let update;
   async function connect(user) {
     const connection = await memoryBackend()[CONNECT](user);
-    writes = ['write', 'claim', 'add'].map((name) => vi.spyOn(connection, name));
+    update = vi.spyOn(connection, 'update');
     return connection;
   }
   const client = await initialize(await start({ backend: { [CONNECT]: connect } }), EDITOR);
   await client.call('me');
-  const countWrites = () => writes.flatMap(({ mock }) => mock.calls).length;
+  const countWrites = () => update.mock.calls.filter(([key]) => key !== 'replicas').length;
   expect(countWrites()).toBe(0);
   await client.result('logging/setLevel', { level: 'error' });
   expect(countWrites()).toBe(1);

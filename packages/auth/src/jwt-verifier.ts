@@ -37,7 +37,9 @@ export function jwtVerifier(
     }
   }
 
-  return (token, context) => verified.get(token, context.resource) ?? check(token, context);
+  const verify: TokenVerifier<JwtCaller> = (token, context) => verified.get(token, context.resource) ?? check(token, context);
+  // A mount reads this mark, and does not start with a verifier that would refuse every token.
+  return settings.audiences || settings.clientIds ? verify : Object.assign(verify, { needsPublicUrl: true });
 }
 
 function checkAudience(claims: JWTPayload, { audiences, clientIds }: Settings, resource: string): void {
@@ -47,7 +49,7 @@ function checkAudience(claims: JWTPayload, { audiences, clientIds }: Settings, r
     throw new BadToken('It has no "aud" claim, and its client is not one of clientIds.');
   }
   const isForUs = (aud: unknown): boolean =>
-    typeof aud === 'string' && (audiences?.includes(aud) ?? isSameUrl(aud, resource));
+    typeof aud === 'string' && (audiences?.includes(aud) ?? (resource !== '' && isSameUrl(aud, resource)));
   if (!named.some(isForUs))
     throw new BadToken(`Its "aud" claim does not hold ${audiences?.[0] ?? resource}.`);
 }

@@ -65,8 +65,10 @@ export interface AuthenticatorParts {
 
 /** Finds out who is calling, from a bearer token or from the host app. */
 export class Authenticator {
-  /** Only for bearer tokens. */
+  readonly takesTokens: boolean;
+  /** Only where clients can get a token by OAuth. */
   readonly metadata: ResourceMetadata | undefined;
+  readonly #publicUrl: PublicUrl | undefined;
   readonly #find: (http: HttpTransaction, resource: string) => Found;
   readonly #provider: AttachedAuth | undefined;
   readonly #allowsAnonymous: boolean;
@@ -78,8 +80,13 @@ export class Authenticator {
     { publicUrl, title }: AuthenticatorParts,
   ) {
     this.#provider = 'onLegacyStepUp' in options ? options : undefined;
+    this.takesTokens = 'verify' in options;
     if ('verify' in options) {
-      this.metadata = new ResourceMetadata(options, publicUrl, title);
+      if (this.#provider || 'authorizationServers' in options) this.metadata = new ResourceMetadata(options, publicUrl, title);
+      if (!publicUrl && 'needsPublicUrl' in options.verify) {
+        throw new TypeError('jwtVerifier needs publicUrl, which a token must name as its audience. Give that, or audience.');
+      }
+      this.#publicUrl = publicUrl;
       this.#find = (http, resource) => this.#bearerOf(http, options.verify, resource);
     } else {
       this.#find = (http) => options.identify(http.request as never);
@@ -94,7 +101,7 @@ export class Authenticator {
 
   /** Gives the caller, or throws the refusal. */
   authenticate(http: HttpTransaction, log: Logger): MaybePromise<Auth | null> {
-    const resource = this.metadata?.publicUrl.of(http) ?? '';
+    const resource = this.#publicUrl?.of(http) ?? '';
     let found: MaybePromise<Auth | null>;
     try {
       found = andThen(this.#find(http, resource), this.#toAuth);
@@ -148,7 +155,7 @@ export class Authenticator {
     caller ? this.#withImplied(toAuth(caller)) : null;
 
   #notSignedIn(http: HttpTransaction): Unauthorized {
-    if (this.metadata)
+    if (this.takesTokens)
       return new Unauthorized('The request has no token. Send Authorization: Bearer <token>.');
     const message = 'The request is not authenticated. Sign in to the app first.';
     return new Unauthorized(message, bearerToken(http.headers) ? 'invalid_token' : undefined);
@@ -156,7 +163,7 @@ export class Authenticator {
 
   #failed(error: unknown, http: HttpTransaction, log: Logger): never {
     if (error instanceof Unauthorized) throw error;
-    if (!this.metadata && isHostRefusal(error)) throw this.#notSignedIn(http);
+    if (!this.takesTokens && isHostRefusal(error)) throw this.#notSignedIn(http);
     log.error({ err: withoutToken(error, http.headers) }, 'Could not check who is calling.');
     throw unavailable('The server could not check who is calling. Try again shortly.');
   }

@@ -79,7 +79,7 @@ export class HttpExchange implements Exchange, OpenResponse, OutboxOwner {
   }
 
   get hasVerifiedToken(): boolean {
-    return this.#site.authenticator?.metadata !== undefined;
+    return this.#site.authenticator?.takesTokens === true;
   }
 
   get hasAuth(): boolean {

@@ -16,18 +16,21 @@ interface CommonAuthOptions {
   allowAnonymous?: boolean;
 }
 
-/** Gives the caller for a bearer token, or `null` for a bad one. A throw gives 503, and lets no one in. */
+/**
+ * Gives the caller for a bearer token, or `null` for a bad one. A throw gives 503, and lets no one in.
+ * `resource` is the mount's `publicUrl`, and empty if it has none.
+ */
 export type TokenVerifier<Caller = AuthInput> = (
   token: string,
   context: { resource: string; request?: HostRequest },
 ) => MaybeCaller<Caller> | Promise<MaybeCaller<Caller>>;
 
-/** Makes the mount an OAuth resource server. Needs `publicUrl`. */
+/** Takes the caller from a bearer token, such as an API key or an OAuth access token. */
 export interface BearerAuthOptions extends CommonAuthOptions {
   /** Checks the token of each request. `jwtVerifier` makes one for JWTs. */
   verify: TokenVerifier;
-  /** The issuers from which clients can get a token. */
-  authorizationServers: readonly string[];
+  /** The issuers from which clients can get a token by OAuth. Needs `publicUrl`. Default: none, as for API keys. */
+  authorizationServers?: readonly string[];
   /** The scopes that clients are told to ask for at first. Not enforced: see `requiredScopes`. */
   scopes?: readonly string[];
   /** The name that clients show when they ask for access. Default: the server's `title`. */
@@ -135,13 +138,19 @@ export function checkAuthOptions<Options extends object>(auth: Options): Options
   const set = Object.fromEntries(Object.entries(auth).filter(([, value]) => value !== undefined));
   const kind = 'verify' in set ? 'verify' : 'identify';
   if (typeof set[kind] !== 'function') {
-    throw new TypeError('auth must be either { verify, authorizationServers } or { identify }.');
+    throw new TypeError('auth must be either { verify } or { identify }.');
   }
   checkOptionNames(`auth with ${kind}`, set, AUTH_OPTIONS[kind]);
   if (!isObject(set.impliedScopes ?? {})) {
     throw new TypeError("auth.impliedScopes must be an object, as { admin: ['books:write'] } is.");
   }
-  if (kind === 'verify') checkIssuers(set.authorizationServers);
+  if ('authorizationServers' in set) checkIssuers(set.authorizationServers);
+  else if ('scopes' in set || 'resourceName' in set) {
+    throw new TypeError(
+      'auth.scopes and auth.resourceName only tell a client what to ask authorizationServers for. ' +
+        'Give those too, or use requiredScopes to demand scopes of a key.',
+    );
+  }
   if (typeof (set.resourceName ?? '') !== 'string')
     throw new TypeError('auth.resourceName must be a string.');
   return set as Options;

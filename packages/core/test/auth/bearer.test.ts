@@ -94,7 +94,33 @@ describe.each(HTTP_HOSTS)('bearer tokens on $name', ({ start }) => {
   });
 });
 
+describe('verify without authorizationServers', () => {
+  const verify = (token, { resource }) => (token === 'key' ? { subject: 'robot', claims: { resource } } : null);
+
+  test.each([undefined, RESOURCE])('serves API keys and offers no sign-in, with the publicUrl %s', async (publicUrl) => {
+    const { url } = await FASTIFY.start({ server: createServer(), publicUrl, auth: { verify } });
+    expect((await whoami(url, bearer('key'))).caller.claims).toEqual({ resource: publicUrl ?? '' });
+    expect([await whoami(url), await whoami(url, bearer('other'))]).toMatchObject([
+      { status: 401, challenge: 'Bearer', text: expect.stringContaining('Send Authorization') },
+      { status: 401, challenge: 'Bearer error="invalid_token"' },
+    ]);
+    expect((await fetchHttp(`${url}/.well-known/oauth-protected-resource`, { method: 'GET' })).status).toBe(404);
+  });
+
+  test('takes no JWT where nothing says what its audience must be', async () => {
+    const issuer = await startIssuer();
+    const jwt = jwtVerifier(issuer.options);
+    const start = (auth) => FASTIFY.start({ server: createServer(), auth });
+    await expect(start({ verify: jwt })).rejects.toThrow('jwtVerifier needs publicUrl');
+    const wrapped = await start({ verify: (...args) => jwt(...args) });
+    expect((await whoami(wrapped.url, bearer(await issuer.sign({ aud: '/' })))).status).toBe(401);
+    const named = await start({ verify: jwtVerifier({ ...issuer.options, audience: RESOURCE }) });
+    expect((await whoami(named.url, bearer(await issuer.sign()))).status).toBe(200);
+  });
+});
+
 test.each([
+  [{ auth: { verify: () => null, scopes: ['mcp'] } }, 'use requiredScopes'],
   [{ auth: {} }, 'auth must be either'],
   [{ ...guarded(), publicUrl: undefined }, 'needs publicUrl'],
   [guarded({ authorizationServers: [] }), 'at least one issuer'],

@@ -37,7 +37,8 @@ export function jwtVerifier(
     }
   }
 
-  const verify: TokenVerifier<JwtCaller> = (token, context) => verified.get(token, context.resource) ?? check(token, context);
+  const verify: TokenVerifier<JwtCaller> = (token, context) =>
+    verified.get(token, context.resource) ?? check(token, context);
   // A mount reads this mark, and does not start with a verifier that would refuse every token.
   return settings.audiences || settings.clientIds ? verify : Object.assign(verify, { needsPublicUrl: true });
 }

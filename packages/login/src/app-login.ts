@@ -116,7 +116,7 @@ function attach(login: Login, routes: Routes, options: AppLoginOptions<never>, h
     start: () => revocations.load(),
     onLegacyStepUp(auth, needed) {
       const id = tokens.grantIdOf(auth);
-      if (id) stepUps.note({ id, subject: auth.subject }, needed);
+      if (id) stepUps.note({ ...auth, id }, needed);
     },
     grantOf(auth) {
       const id = tokens.grantIdOf(auth);

@@ -13,7 +13,7 @@ import { heldBy } from './holding.js';
 import { codeKey, grantKey, indexKey } from './keys.js';
 import { Revocations } from './revocations.js';
 import type { Sealed } from './sealed.js';
-import type { User } from './user.js';
+import { keyOf, type User } from './user.js';
 
 /** What a user allowed a client. It never changes. Times are in milliseconds since 1970. */
 export interface Terms {
@@ -44,7 +44,7 @@ export interface Grant extends Terms, User {
   readonly lastUse?: LastUse | undefined;
 }
 
-type GrantName = Pick<Grant, 'id' | 'subject'>;
+export type GrantName = Pick<Grant, 'id' | 'subject' | 'tenant'>;
 
 interface StoredGrant extends Omit<Grant, 'claims'> {
   readonly sealedClaims: string | undefined;
@@ -106,8 +106,8 @@ export class Grants {
     const { subject, tenant, expiresAt } = terms;
     const id = randomId();
     // The record comes first, since another request drops an index entry that has none.
-    await this.#write({ id, subject }, 'claims', this.#sealed.seal('claims', claims), UNCLAIMED_MS);
-    await this.#write({ id, subject }, 'terms', JSON.stringify(terms), UNCLAIMED_MS);
+    await this.#write({ id, subject, tenant }, 'claims', this.#sealed.seal('claims', claims), UNCLAIMED_MS);
+    await this.#write({ id, subject, tenant }, 'terms', JSON.stringify(terms), UNCLAIMED_MS);
 
     const index = await this.#index(subject);
     const lastExpiry = index.reduce((last, [, entry]) => Math.max(last, entry.expiresAt), expiresAt);
@@ -117,7 +117,7 @@ export class Grants {
       id,
       JSON.stringify(entry),
       ttlUntil(lastExpiry),
-      heldBy(subject),
+      heldBy(keyOf(terms)),
     );
     await this.#trim(terms);
     return { ...terms, id, claims };
@@ -155,7 +155,7 @@ export class Grants {
       'claimed',
       mine,
       UNCLAIMED_MS,
-      heldBy(grant.subject),
+      heldBy(keyOf(grant)),
     );
     // The grant's own record also tells, in case the backend has lost the claim.
     const isFirst = winner === mine && !grant.lastUse;
@@ -197,8 +197,8 @@ export class Grants {
     for (const listener of this.#endAllListeners) listener(filter);
   }
 
-  #write({ id, subject }: GrantName, field: string, value: string, ttlMs: number): Promise<void> {
-    return this.#replicas.write(grantKey(id), field, value, ttlMs, heldBy(subject));
+  #write(grant: GrantName, field: string, value: string, ttlMs: number): Promise<void> {
+    return this.#replicas.write(grantKey(grant.id), field, value, ttlMs, heldBy(keyOf(grant)));
   }
 
   async #read(id: string): Promise<StoredGrant | undefined> {

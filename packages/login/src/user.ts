@@ -1,4 +1,4 @@
-import { toAuth, type AuthInput, type JsonObject } from '#core';
+import { digest, toAuth, type AuthInput, type JsonObject } from '#core';
 import { MAX_USER_BYTES } from './limits.js';
 
 /** One of the app's users, as a grant and its tokens carry them. */
@@ -17,6 +17,13 @@ export function toUser(caller: AuthInput): User {
     `appLogin: a user's subject, tenant and claims take ${bytes} bytes as JSON, and a token holds ` +
       `${MAX_USER_BYTES}. Give fewer claims, and look up the rest by subject.`,
   );
+}
+
+export type UserName = Pick<User, 'subject' | 'tenant'>;
+
+/** Tells users apart, also those who have the same subject in different tenants. */
+export function keyOf({ subject, tenant }: UserName): string {
+  return digest([subject, tenant ?? null]);
 }
 
 /** What the consent page calls the user. */

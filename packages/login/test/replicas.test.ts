@@ -150,10 +150,17 @@ describe.skipIf(!programPath('redis-server'))('on Redis', () => {
     const fields = Object.fromEntries(older.map((client) => [client.id, JSON.stringify(client)]));
     await Promise.all(keys.map((key) => admin.hset(key, fields)));
     const clientId = await newClient(shop);
-    const ids = (await Promise.all(keys.map((key) => admin.hkeys(key)))).flat();
+    const ids = (await Promise.all(keys.map((key) => admin.hkeys(key)))).flat().filter(Boolean);
     expect([ids.length, ids.filter((id) => id === 'old-15').length]).toEqual([4096, 255]);
     expect(await statusOf(shop, await signIn(shop, { clientId }))).toBe(200);
     expect(await statusOf(shop, await refresh(shop, tokens))).toBe(200);
+  });
+
+  test("registrations do not share one caller's quota, which they would fill for good", async () => {
+    const { redis, replica } = await startCluster();
+    const shop = await replica({ backend: redisBackend({ url: redis.url, maxBytesPerCaller: 10_000 }) });
+    for (let count = 0; count < 10; count++)
+      expect((await register(shop, { client_name: 'x'.repeat(1900) })).status).toBe(201);
   });
 
   test('while Redis is down, calls work and a refresh is told to try again', async () => {

@@ -82,9 +82,12 @@ export class Authenticator {
     this.#provider = 'onLegacyStepUp' in options ? options : undefined;
     this.takesTokens = 'verify' in options;
     if ('verify' in options) {
-      if (this.#provider || 'authorizationServers' in options) this.metadata = new ResourceMetadata(options, publicUrl, title);
+      if (this.#provider || 'authorizationServers' in options)
+        this.metadata = new ResourceMetadata(options, publicUrl, title);
       if (!publicUrl && 'needsPublicUrl' in options.verify) {
-        throw new TypeError('jwtVerifier needs publicUrl, which a token must name as its audience. Give that, or audience.');
+        throw new TypeError(
+          'jwtVerifier needs publicUrl, which a token must name as its audience. Give that, or audience.',
+        );
       }
       this.#publicUrl = publicUrl;
       this.#find = (http, resource) => this.#bearerOf(http, options.verify, resource);

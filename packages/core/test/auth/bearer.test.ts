@@ -95,17 +95,23 @@ describe.each(HTTP_HOSTS)('bearer tokens on $name', ({ start }) => {
 });
 
 describe('verify without authorizationServers', () => {
-  const verify = (token, { resource }) => (token === 'key' ? { subject: 'robot', claims: { resource } } : null);
+  const verify = (token, { resource }) =>
+    token === 'key' ? { subject: 'robot', claims: { resource } } : null;
 
-  test.each([undefined, RESOURCE])('serves API keys and offers no sign-in, with the publicUrl %s', async (publicUrl) => {
-    const { url } = await FASTIFY.start({ server: createServer(), publicUrl, auth: { verify } });
-    expect((await whoami(url, bearer('key'))).caller.claims).toEqual({ resource: publicUrl ?? '' });
-    expect([await whoami(url), await whoami(url, bearer('other'))]).toMatchObject([
-      { status: 401, challenge: 'Bearer', text: expect.stringContaining('Send Authorization') },
-      { status: 401, challenge: 'Bearer error="invalid_token"' },
-    ]);
-    expect((await fetchHttp(`${url}/.well-known/oauth-protected-resource`, { method: 'GET' })).status).toBe(404);
-  });
+  test.each([undefined, RESOURCE])(
+    'serves API keys and offers no sign-in, with the publicUrl %s',
+    async (publicUrl) => {
+      const { url } = await FASTIFY.start({ server: createServer(), publicUrl, auth: { verify } });
+      expect((await whoami(url, bearer('key'))).caller.claims).toEqual({ resource: publicUrl ?? '' });
+      expect([await whoami(url), await whoami(url, bearer('other'))]).toMatchObject([
+        { status: 401, challenge: 'Bearer', text: expect.stringContaining('Send Authorization') },
+        { status: 401, challenge: 'Bearer error="invalid_token"' },
+      ]);
+      expect((await fetchHttp(`${url}/.well-known/oauth-protected-resource`, { method: 'GET' })).status).toBe(
+        404,
+      );
+    },
+  );
 
   test('takes no JWT where nothing says what its audience must be', async () => {
     const issuer = await startIssuer();

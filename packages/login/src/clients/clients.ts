@@ -2,6 +2,7 @@ import { hash } from 'node:crypto';
 import { digest, type Replicas } from '#core';
 import { HELD_BY_ANYONE, heldBy } from '../holding.js';
 import { IDLE_CLIENT_TTL_MS, MAX_CLIENT_NAME_LENGTH } from '../limits.js';
+import { keyOf, type UserName } from '../user.js';
 
 /** All that is kept of a client. */
 export interface Client {
@@ -60,11 +61,11 @@ export class Clients {
   }
 
   /** A user has approved a client. If it is one of these, it is kept for as long as their grant, and some more. */
-  async keep(id: string, subject: string, grantTtlMs: number): Promise<void> {
+  async keep(id: string, user: UserName, grantTtlMs: number): Promise<void> {
     const client = await this.find(id);
     if (!client) return;
     const ttlMs = grantTtlMs + IDLE_CLIENT_TTL_MS;
-    await this.#replicas.write(approvedKey(id), 'client', JSON.stringify(client), ttlMs, heldBy(subject));
+    await this.#replicas.write(approvedKey(id), 'client', JSON.stringify(client), ttlMs, heldBy(keyOf(user)));
     await this.#replicas.remove(unusedKey(id), id);
   }
 

@@ -4,7 +4,7 @@ import type { Grant } from '../grants.js';
 import { heldBy } from '../holding.js';
 import { CODE_TTL_MS, MARGIN_MS, SIGN_IN_TTL_MS } from '../limits.js';
 import type { Login } from '../state.js';
-import type { User } from '../user.js';
+import { keyOf, type User } from '../user.js';
 import type { AuthorizationRequest } from './request.js';
 
 const DENIED = 'denied';
@@ -23,7 +23,7 @@ function settle(
   return replicas.claim(key, 'answer', answer, SIGN_IN_TTL_MS + MARGIN_MS, heldBy(owner));
 }
 
-/** Says whether the request is now denied. `owner` names the user who was shown the page. */
+/** Says whether the request is now denied. `owner` is the key of the user who was shown the page. */
 export async function deny(login: Login, request: AuthorizationRequest, owner: string): Promise<boolean> {
   return (await settle(login, request, DENIED, owner)) === DENIED;
 }
@@ -37,7 +37,7 @@ export async function allow(
 ): Promise<string | undefined> {
   const { settings, grants, clients, sealed } = login;
   const { signIn, client, redirectUri, parameters } = request;
-  await clients.keep(client.id, subject, settings.grantTtlMs);
+  await clients.keep(client.id, { subject, tenant }, settings.grantTtlMs);
   const createdAt = Date.now();
   const terms = {
     subject,
@@ -54,7 +54,7 @@ export async function allow(
   };
   // The grant comes first, so that whoever loses the race finds the winner's.
   const created = await grants.create(terms, claims);
-  const grantId = await settle(login, request, created.id, subject);
+  const grantId = await settle(login, request, created.id, keyOf(created));
   if (grantId !== created.id) {
     await grants.discard(created);
     if (!isSecondClick(await grants.find(grantId), created)) return undefined;

@@ -6,7 +6,7 @@ import { consentPath } from '../paths.js';
 import { fitsUrl, type Visit } from '../protocol.js';
 import type { SignIn, Visitor } from '../sealed.js';
 import type { Login } from '../state.js';
-import { nameOf, toUser, type User } from '../user.js';
+import { keyOf, nameOf, toUser } from '../user.js';
 import { allow, deny } from './answers.js';
 import { isFromAnotherSite, isFromBrowser, markBrowser } from './browser.js';
 import { consentFields } from './fields.js';
@@ -90,7 +90,7 @@ export class Consent {
     const visitor = vouched ?? (await this.#identify(visit));
     if (!visitor) return this.#toLogIn({ ...signIn, changed: 'session' });
     const scopes = this.#scopesFor(request, visitor);
-    if (digestOf(visitor) !== shownUser) return redirect(this.#returnTo({ ...signIn, changed: 'user' }));
+    if (keyOf(visitor) !== shownUser) return redirect(this.#returnTo({ ...signIn, changed: 'user' }));
     if (digest(scopes) !== digest(shownScopes))
       return redirect(this.#returnTo({ ...signIn, changed: 'scopes' }));
     const code = await allow(this.#login, request, visitor, { scopes, grantable: visitor.grantable });
@@ -110,7 +110,7 @@ export class Consent {
     const scopes = this.#scopesFor(request, visitor);
     // No session can say whether a user from `complete` is still logged in, so their page is good for less time.
     const expiresAt = Math.min(signIn.expiresAt, vouched ? Date.now() + VOUCHED_TTL_MS : Infinity);
-    const token = sealed.seal('consent', { ...signIn, expiresAt, user: digestOf(visitor), scopes, vouched });
+    const token = sealed.seal('consent', { ...signIn, expiresAt, user: keyOf(visitor), scopes, vouched });
     const fields = consentFields(settings, { request, user: visitor, scopes, token, changed, switchUserUrl });
     return settings.consentPage
       ? htmlResponse(await settings.consentPage(fields))
@@ -151,8 +151,4 @@ export class Consent {
 
 function isCurrent<Sealed extends SignIn>(signIn: Sealed | undefined, visit: Visit): signIn is Sealed {
   return signIn?.resource === visit.resource && signIn.expiresAt > Date.now();
-}
-
-function digestOf({ subject, tenant }: User): string {
-  return digest([subject, tenant ?? null]);
 }

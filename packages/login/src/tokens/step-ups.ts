@@ -1,7 +1,8 @@
 import type { Logger, Replicas } from '#core';
-import type { Grant } from '../grants.js';
+import type { GrantName } from '../grants.js';
 import { heldBy } from '../holding.js';
 import { STEP_UP_TTL_MS } from '../limits.js';
+import { keyOf } from '../user.js';
 
 /** Field: `scopes`, as JSON. */
 const stepUpKey = (grantId: string): string => `login:v1:step-up:${grantId}`;
@@ -20,9 +21,9 @@ export class StepUps {
   }
 
   /** The 403 does not wait for this, so that it is sent in an outage too. */
-  note({ id, subject }: Pick<Grant, 'id' | 'subject'>, scopes: readonly string[]): void {
+  note(grant: GrantName, scopes: readonly string[]): void {
     this.#replicas
-      .write(stepUpKey(id), 'scopes', JSON.stringify(scopes), STEP_UP_TTL_MS, heldBy(subject))
+      .write(stepUpKey(grant.id), 'scopes', JSON.stringify(scopes), STEP_UP_TTL_MS, heldBy(keyOf(grant)))
       .catch((err: unknown) => this.#log.debug({ err }, 'appLogin could not note a step-up.'));
   }
 

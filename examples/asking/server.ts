@@ -33,10 +33,7 @@ export function createServer(): McpServer {
     'order_book',
     { description: 'Order a book.', input: Order, deps: { book, postage }, requires: { elicitation: {} } },
     async ({ title }, ctx) => {
-      // The handler runs again after the answer below. The step keeps that from holding a second copy.
-      const ticket = await ctx.step('hold', ({ idempotencyKey }) =>
-        stock.hold(ctx.deps.book, idempotencyKey),
-      );
+      const ticket = await stock.hold(ctx.deps.book);
       const total = ctx.deps.book.price + ctx.deps.postage;
       const answer = await ctx.elicit(`Pay ${total} for ${title}?`, z.object({ confirm: z.boolean() }));
       return answer.action === 'accept' && answer.data.confirm

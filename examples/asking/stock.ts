@@ -9,17 +9,15 @@ export class Stock {
     ['Dune', 12],
     ['Emma', 8],
   ]);
-  readonly #holds = new Map<string, string>();
+  #holds = 0;
 
   async find(title: string): Promise<Book | undefined> {
     const price = this.#prices.get(title);
     return price === undefined ? undefined : { title, price };
   }
 
-  /** Puts a copy aside and gives its ticket. The same key always gives the same ticket. */
-  async hold({ title }: Book, idempotencyKey: string): Promise<string> {
-    const ticket = this.#holds.get(idempotencyKey) ?? `${title}-${this.#holds.size + 1}`;
-    this.#holds.set(idempotencyKey, ticket);
-    return ticket;
+  /** Puts a copy aside, and gives its ticket. */
+  async hold({ title }: Book): Promise<string> {
+    return `${title}-${++this.#holds}`;
   }
 }

@@ -1,4 +1,9 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import { toolResult } from 'mcp-mount';
+import { redisBackend } from 'mcp-mount/redis';
 import { describe, expect, test } from 'vitest';
+import { createShop } from '../../test-support/src/fleet/shop.js';
+import { FASTIFY } from '@mcp-mount/test-support/hosts';
 import { ERAS, MODERN, textOf } from '@mcp-mount/test-support/messages';
 import { connectOfficial } from '@mcp-mount/test-support/official-client';
 import { programPath } from '@mcp-mount/test-support/programs';
@@ -6,8 +11,10 @@ import { startRedis } from '@mcp-mount/test-support/redis';
 import {
   connectTo,
   mountPair,
+  mountReplica,
   nextRound,
   spawnPair,
+  spawnReplica,
   startBalancer,
   YES,
 } from '@mcp-mount/test-support/fleet/fleet';
@@ -15,9 +22,85 @@ import {
 const stepsRun = (replicas) =>
   ['hold', 'charge', 'ship'].map((key) => replicas.reduce((sum, each) => sum + each.count(`step ${key}`), 0));
 
-describe.skipIf(!programPath('redis-server') || !programPath('nginx'))('the rounds of one call', () => {
-  test.each(ERAS)('work for the official %s client behind round robin', async (era) => {
+const CAN_RUN = programPath('redis-server') && programPath('nginx');
+const REPLAY = { replay: true };
+
+describe.runIf(CAN_RUN)('a paused call', () => {
+  test.each(ERAS)('stays on its replica, for the official %s client behind round robin', async (era) => {
     const replicas = await mountPair(await startRedis());
+    const client = await connectOfficial((await startBalancer(replicas)).url, { era });
+    client.setRequestHandler('elicitation/create', () => YES);
+    expect(textOf(await client.callTool({ name: 'order' }))).toMatch(
+      /^hold on (.), charge on \1, ship on \1$/,
+    );
+    expect(stepsRun(replicas)).toEqual([1, 1, 1]);
+  });
+
+  test("gives another replica's retry its progress, its refusals and its reply, and takes that retry's auth", async () => {
+    const { url } = await startRedis();
+    const identify = ({ headers }) => ({
+      subject: headers['x-user'] ?? 'ann',
+      scopes: [headers['x-scope'] ?? 'pay'],
+      claims: { at: headers.host },
+    });
+    const [a, b] = await Promise.all(
+      ['A', 'B'].map((replica) => {
+        const server = createShop({ replica, backend: redisBackend({ url }), report() {} });
+        server.tool('checkout', {}, async (_args, ctx) => toolResult(await ctx.callTool('pay')));
+        server.tool('pay', { scopes: ['pay'], confirm: () => 'Pay?' }, async (_args, ctx) => {
+          await ctx.reportProgress(1);
+          return `${replica} ${String(ctx.auth.claims.at)}`;
+        });
+        return FASTIFY.start({ server, auth: { identify } });
+      }),
+    );
+    const client = await connectTo(a);
+    const { requestState, inputRequests } = await client.call('checkout');
+    const params = {
+      name: 'checkout',
+      requestState,
+      inputResponses: { [Object.keys(inputRequests)[0]]: YES },
+    };
+    const retry = (headers) =>
+      client.on(b).send('tools/call', { ...params, _meta: { progressToken: 7 } }, { headers });
+
+    expect((await retry({ 'x-user': 'bob' }).reply()).error.message).toContain('another caller');
+    expect((await retry({ 'x-scope': 'read' }).response).statusCode).toBe(403);
+    const allowed = retry();
+    expect((await allowed.inbox.take()).params).toEqual({ progressToken: 7, progress: 1 });
+    for (const each of [allowed, retry()])
+      expect(textOf((await each.reply()).result)).toBe(`A 127.0.0.1:${b.port}`);
+  });
+
+  test('can be finished through another replica while its own drains', async () => {
+    const [a, b] = await mountPair(await startRedis());
+    const client = await connectTo(a);
+    const first = await client.call('confirm');
+    const closing = a.close();
+    // Without a shared backend, the call would have been ended by now.
+    await delay(700);
+    expect(textOf(await nextRound(client.on(b), 'confirm', first))).toBe('accept on A');
+    await closing;
+  });
+
+  test('whose replica is killed runs nothing again, and its retry is told so', async () => {
+    const { url } = await startRedis();
+    const [a, b] = await Promise.all([spawnReplica('A', 'fastify', { url }), mountReplica('B', { url })]);
+    const client = await connectTo(a);
+    const first = await client.call('order');
+    await a.stop();
+    const result = await nextRound(client.on(b), 'order', first);
+    expect([result.isError, textOf(result)]).toEqual([
+      true,
+      expect.stringContaining('may have done part of its work'),
+    ]);
+    expect(stepsRun([a, b])).toEqual([1, 0, 0]);
+  });
+});
+
+describe.runIf(CAN_RUN)('under replay, the rounds of one call', () => {
+  test.each(ERAS)('work for the official %s client behind round robin', async (era) => {
+    const replicas = await mountPair(await startRedis(), REPLAY);
     const client = await connectOfficial((await startBalancer(replicas)).url, { era });
     client.setRequestHandler('elicitation/create', () => YES);
     const text = textOf(await client.callTool({ name: 'order' }));
@@ -31,7 +114,7 @@ describe.skipIf(!programPath('redis-server') || !programPath('nginx'))('the roun
   });
 
   test('repeat no finished step when sent twice, even after its replica has died', async () => {
-    const [a, b] = await spawnPair({ url: (await startRedis()).url });
+    const [a, b] = await spawnPair({ url: (await startRedis()).url, ...REPLAY });
     const client = await connectTo(a);
     const first = await client.call('order');
     await nextRound(client.on(b), 'order', first);
@@ -49,7 +132,7 @@ describe.skipIf(!programPath('redis-server') || !programPath('nginx'))('the roun
     const ran = [];
     let letAGoOn;
     for (const [name, { server }] of Object.entries({ a, b })) {
-      server.tool('two_steps', {}, async (_args, ctx) => {
+      server.tool('two_steps', REPLAY, async (_args, ctx) => {
         await ctx.elicit('Sure?', { type: 'object', properties: { confirm: { type: 'boolean' } } });
         const slow = await ctx.step('slow', async () => {
           if (name === 'a') await new Promise((resolve) => (letAGoOn = resolve));

@@ -119,12 +119,12 @@ describe.skipIf(!programPath('chromium'))('the tracker', () => {
 
     // 4. A card is deleted only after a yes.
     const questions = [];
-    const answers = [{ action: 'decline' }, { action: 'accept', content: { confirm: true } }];
+    const answers = [{ action: 'decline' }, { action: 'accept' }];
     acme.client.setRequestHandler('elicitation/create', ({ params }) => {
       questions.push(params.message);
       return answers.shift();
     });
-    expect(textOf(await acme.call('delete_card', { id: 3 }))).toBe('The user did not confirm.');
+    expect(textOf(await acme.call('delete_card', { id: 3 }))).toContain('the user did not confirm');
     expect(await acme.ids()).toContain(3);
     await acme.call('delete_card', { id: 3 });
     expect([await acme.ids(), questions]).toEqual([
@@ -159,14 +159,17 @@ describe.skipIf(!programPath('chromium'))('the tracker', () => {
 
     // 7. Acme's user sees the audit log and disconnects the client. Globex notices neither.
     for (const user of [acme, globex]) await user.page.goto(`${origin}/connected-apps`);
-    expect(await acme.page.getByRole('listitem').allInnerTexts()).toEqual([
+    const listed = async ({ page }) =>
+      (await page.getByRole('listitem').allInnerTexts()).filter((text) =>
+        /Disconnect|delete_card.*3/.test(text),
+      );
+    expect(await listed(acme)).toEqual([
       'Planner <b>beta</b> (cards:read, cards:write) Disconnect',
-      'admin@acme.example confirmed delete_card {"id":3}',
-      'admin@acme.example declined delete_card {"id":3}',
+      'admin@acme.example delete_card {"id":3}: ok',
+      'admin@acme.example delete_card {"id":3}: declined',
     ]);
-    expect(await globex.page.getByRole('listitem').allInnerTexts()).toEqual([
-      'Editor (cards:read, cards:write) Disconnect',
-    ]);
+    expect(await listed(globex)).toEqual(['Editor (cards:read, cards:write) Disconnect']);
+    expect(await globex.page.locator('body').innerText()).not.toContain('acme.example');
     await acme.page.getByRole('button', { name: 'Disconnect' }).click();
     await acme.page.getByText('No app is connected.').waitFor();
     await expect(acme.ids()).rejects.toThrow('Unauthorized');

@@ -130,3 +130,15 @@ await Fastify().register(mcpPlugin, {
 await Fastify({ http2: true }).register(mcpPlugin, { server: mcp });
 express().use(mcpMiddleware({ server: mcp, auth: { identify: (req) => ({ subject: req.hostname }) } }));
 await serveStdio(mcp, { auth: { subject: 'local' } });
+
+mcp.tool(
+  'confirmed',
+  {
+    input: title,
+    deps: { stock },
+    confirm: (args, ctx) => ctx.deps.stock < 3 && `Take one of the last of ${args.title}?`,
+  },
+  (_args, ctx) => {
+    expectTypeOf(ctx.deps).toEqualTypeOf<{ stock: number }>();
+  },
+);

@@ -74,7 +74,13 @@ export const api: FastifyPluginAsyncZod = async (app) => {
     '/cards/:id',
     {
       schema: { summary: 'Delete a card for good.', params },
-      config: { mcp: { name: 'delete_card', scopes: ['cards:write'] } },
+      config: {
+        mcp: {
+          name: 'delete_card',
+          scopes: ['cards:write'],
+          confirm: ({ id }) => `Delete card ${String(id)} for good?`,
+        },
+      },
     },
     async ({ tenant, params }, reply) =>
       (await deleteCard(tenant, params.id)) ?? reply.code(404).send(NO_CARD),

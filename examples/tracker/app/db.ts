@@ -29,7 +29,7 @@ await db.exec(`
     tenant text NOT NULL,
     subject text NOT NULL,
     action text NOT NULL,
-    confirmed boolean NOT NULL
+    outcome text NOT NULL
   );
 `);
 

@@ -20,12 +20,11 @@ export const connectedApps: FastifyPluginAsyncZod = async (app) => {
           </button>`,
     );
     const entries = (await recentAudit(user.tenant)).map(
-      ({ subject, action, confirmed }) =>
-        html`${subject} ${confirmed ? 'confirmed' : 'declined'} <code>${action}</code>`,
+      ({ subject, action, outcome }) => html`${subject} <code>${action}</code>: ${outcome}`,
     );
     const body = html`<form method="post">${list(apps, 'No app is connected.')}</form>
       <h2>Audit log</h2>
-      ${list(entries, 'No app has asked for anything destructive.')}
+      ${list(entries, 'No app has called a tool.')}
       <p><a href="/">Cards</a></p>`;
     return sendPage(reply, 'Connected apps', body);
   });

@@ -22,6 +22,8 @@ export type { ToolResult } from './catalog/tool-result.js';
 export type { Completer, PromptOptions, ResourceOptions, ToolOptions } from './catalog/types.js';
 export type { RequestHeaders } from './call/headers.js';
 export type {
+  CallOutcome,
+  CallReport,
   Context,
   Jsonified,
   Middleware,

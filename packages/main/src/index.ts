@@ -25,6 +25,8 @@ export type {
   Backend,
   BearerAuthOptions,
   CacheHints,
+  CallOutcome,
+  CallReport,
   CallToolResult,
   ClientCapabilities,
   Completer,

@@ -11,7 +11,9 @@ export interface RequestOptions {
 }
 
 /** What one route's tool may be given: a tool's own options, and those of its request. */
-export interface RouteToolOptions extends ToolOptions<Schema, Schema>, RequestOptions {
+export interface RouteToolOptions extends Omit<ToolOptions<Schema, Schema>, 'confirm'>, RequestOptions {
+  /** Gives a question, or nothing for none. The route runs only once the user has accepted it. */
+  confirm?(args: Record<string, unknown>, ctx: Context): ReturnType<NonNullable<ToolOptions['confirm']>>;
   /** Default: the operation's id, or else its method and path. */
   name?: string;
 }

@@ -14,14 +14,15 @@ import {
   stringParam,
   unavailable,
   type Call,
-  type Catalog,
   type Entry,
+  type ExtensionHost,
   type JsonObject,
   type Frame,
   type Tool,
 } from '#core';
 import { readingOf } from './argument-reading.js';
 import { QueueLimit } from './queue-limit.js';
+import { reportTask } from './report-task.js';
 import { storeCall, type Target } from './store/stored-call.js';
 import { checkAccess, taskToolOf, type TaskTool } from './task-access.js';
 import { TASKS_CAPABILITY, type TaskSettings } from './task-option.js';
@@ -45,12 +46,12 @@ const TASKS_PER_SUBSCRIPTION = 1000;
 /** What a client can do with tasks. */
 export class TaskMethods {
   readonly #service: TaskService;
-  readonly #catalog: Catalog;
+  readonly #host: ExtensionHost;
   readonly #limit: QueueLimit;
 
-  constructor(service: TaskService, catalog: Catalog, maxQueued: number) {
+  constructor(service: TaskService, host: ExtensionHost, maxQueued: number) {
     this.#service = service;
-    this.#catalog = catalog;
+    this.#host = host;
     this.#limit = new QueueLimit(maxQueued, async (owner) => (await service.queue()).count(owner));
   }
 
@@ -62,7 +63,7 @@ export class TaskMethods {
   ): Promise<JsonObject> {
     const { records } = this.#service;
     const { call } = frame;
-    const { journal } = call;
+    const { journal } = call.asking;
     // The journal's id is random, and stays the same if the last round is sent twice, so that makes one task.
     const taskId = digest(['task', journal.id]);
     const owner = ownerOf(call);
@@ -112,9 +113,15 @@ export class TaskMethods {
   async cancel(call: Call): Promise<JsonObject> {
     const own = await this.#requireOwn(call);
     if (!isOpen(own)) return {};
-    await this.#change(own.taskId, ({ task, text }) =>
-      this.#service.records.save(task, ended(task, { status: 'cancelled' }), { when: { state: text } }),
-    );
+    const { records } = this.#service;
+    const stored = await records.readCall(own.taskId);
+    await this.#change(own.taskId, async ({ task, text }) => {
+      const isSaved = await records.save(task, ended(task, { status: 'cancelled' }), {
+        when: { state: text },
+      });
+      if (isSaved) reportTask(this.#host, task, stored, 'cancelled');
+      return isSaved;
+    });
     // Frees its place in the queue. If this fails, a worker finds the task over and drops the job.
     await this.#service
       .queue()
@@ -140,7 +147,7 @@ export class TaskMethods {
   }
 
   #targetOf(frame: Frame, { name, sourceId, item }: Entry<Tool>): Target {
-    const view = this.#catalog.viewOf(frame);
+    const view = this.#host.catalog.viewOf(frame);
     const args = frame.request.params.arguments;
     const sourceKeys = view.hasSources ? view.keys() : undefined;
     return { name, arguments: args, reading: readingOf(item.input, args, frame.args), sourceId, sourceKeys };
@@ -184,7 +191,7 @@ export class TaskMethods {
 
   /** Gives the task's tool if it is hidden from the caller, and throws if the caller lacks its scopes. */
   async #hiddenTool({ tool }: TaskState, { exchange }: Call): Promise<TaskTool | undefined> {
-    return tool && !(await checkAccess(this.#catalog, exchange, tool)) ? tool : undefined;
+    return tool && !(await checkAccess(this.#host.catalog, exchange, tool)) ? tool : undefined;
   }
 
   async #requireOwn(call: Call): Promise<TaskState> {

@@ -53,7 +53,7 @@ function tasksExtension(options: TaskServerOptions & { backend?: Backend; secret
   return createExtension((host) => {
     const storage = own && own !== options.backend ? storageOn(own, host, Boolean(options.secrets)) : host;
     const service = new TaskService(host, storage, concurrency);
-    const tasks = new TaskMethods(service, host.catalog, maxQueued);
+    const tasks = new TaskMethods(service, host, maxQueued);
     return {
       isSessionless: true,
       capabilities: TASKS_CAPABILITY.extensions,
@@ -66,6 +66,7 @@ function tasksExtension(options: TaskServerOptions & { backend?: Backend; secret
         taskIds: async (wanted, call) =>
           service.notices.watch(await tasks.admitWatcher(call, wanted), call.exchange),
       },
+      keepsJournal: (tool, frame) => tool.item.option(TASK_OPTION) !== undefined && mayMakeTask(frame),
       aroundToolCall: (tool, frame) => asTask(tasks, tool, frame),
       connect: () => service.connect(own !== undefined),
       start: () => service.startWork(),
@@ -80,6 +81,10 @@ function aboutOneTask(serve: (call: Call) => Promise<JsonObject>): Method {
   return { targetParam: 'taskId', passesOverload: true, serve: ({ call }) => serve(call) };
 }
 
+function mayMakeTask({ call: { peer }, nestedCalls }: Frame): boolean {
+  return nestedCalls.length === 0 && !peer.hasSession && takesTasks(peer.capabilities);
+}
+
 /** What follows a tool's preparation in place of its handler, or nothing if it runs inline. */
 function asTask(
   tasks: TaskMethods,
@@ -88,14 +93,9 @@ function asTask(
 ): (() => Promise<JsonObject>) | undefined {
   const settings = entry.item.option(TASK_OPTION);
   if (!settings) return undefined;
-  const { peer } = frame.call;
-  const isNested = frame.nestedCalls.length > 0;
-  if (!isNested && !peer.hasSession && takesTasks(peer.capabilities)) {
-    // A resolver may have caught the throw that ended its round.
-    return () => (frame.isSuspended ? frame.replay.close() : tasks.create(frame, entry, settings));
-  }
+  if (mayMakeTask(frame)) return () => tasks.create(frame, entry, settings);
   if (settings.mode === 'optional') return undefined;
-  if (isNested) {
+  if (frame.nestedCalls.length > 0) {
     throw new ToolError(
       `${entry.item.label} runs only as a task, and ctx.callTool runs a tool inline. Call it directly.`,
     );

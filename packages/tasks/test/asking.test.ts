@@ -162,7 +162,7 @@ describe.each(STORES)('asking in a task $name', ({ serve }) => {
     expect(Object.keys((await client.asking(taskId)).inputRequests)).toEqual(['last']);
     await client.update(taskId, { last: accept({ name: 'Lovelace' }) });
     expect(textOf((await client.ended(taskId)).result)).toBe('Ada Lovelace');
-    expect(await client.result('tools/call', lastRound)).toMatchObject({ taskId, status: 'completed' });
+    expect(await client.result('tools/call', lastRound)).toMatchObject({ taskId });
     expect(effects).toEqual(['look up', 'charge']);
   });
 });

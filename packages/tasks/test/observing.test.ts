@@ -63,3 +63,31 @@ describe.each(STORES)('each run of a task $name', ({ serve }) => {
     ).toEqual(['tool_error', '4004', 'cancelled']);
   });
 });
+
+describe.each(STORES)('onCall, for a task $name,', ({ serve }) => {
+  test('is told once of its end, however many rounds it took, and of its nested calls', async () => {
+    const reports = [];
+    const { client } = await serve(
+      (mcp) => {
+        mcp.tool('lookup', {}, () => 'found');
+        mcp.tool('order', { input: z.object({ n: z.int() }), task: 'required' }, async ({ n }, ctx) => {
+          await ctx.callTool('lookup');
+          await ctx.elicit('Pay?', z.object({}), { key: 'pay' });
+          if (n === 2) throw new ToolError('Sold out.');
+        });
+      },
+      { onCall: (report) => reports.push(report) },
+    );
+    for (const n of [1, 2, 3]) {
+      const { taskId } = await client.asking(await client.start('order', { n }));
+      await (n === 3
+        ? client.result('tasks/cancel', { taskId })
+        : client.update(taskId, { pay: accept({}) }));
+      await expect.poll(() => reports.length).toBe(2 * n);
+    }
+    expect(reports.map(({ tool, arguments: args, outcome }) => [tool, args.n, outcome].join())).toEqual(
+      ['order,1,ok', 'order,2,tool_error', 'order,3,cancelled'].flatMap((end) => ['lookup,,ok', end]),
+    );
+    expect(reports[0].parentId).toBe(reports[1].callId);
+  });
+});

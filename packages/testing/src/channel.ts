@@ -56,7 +56,8 @@ export class Channel {
 
   async close(): Promise<void> {
     this.#closing.abort(new Error('This test client is closed. Make another with createTestClient.'));
-    await this.#connection.close();
+    await this.#connection.endInput();
+    await this.#connection.closed;
     this.#askingCall.disable();
   }
 

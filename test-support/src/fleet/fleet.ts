@@ -57,8 +57,8 @@ export async function mountReplica(name, redisOptions, serverOptions) {
   return { ...site, logger, count: (line) => logger.lines.filter(({ message }) => message === line).length };
 }
 
-export async function mountPair({ url }) {
-  return [await mountReplica('A', { url }), await mountReplica('B', { url })];
+export async function mountPair({ url }, serverOptions) {
+  return [await mountReplica('A', { url }, serverOptions), await mountReplica('B', { url }, serverOptions)];
 }
 
 async function logged(line, replicas) {

@@ -1,33 +1,22 @@
-import { Journal } from './asking/journal.js';
-import type { OpenQuestion, StepStore } from './asking/replay.js';
-import { timeLeft, type Auth } from '../protocol/auth.js';
+import { holderKey, timeLeft, type Auth } from '../protocol/auth.js';
+import { budget, type Charge } from '../protocol/budget.js';
 import { isRequestId, type RpcRequest } from '../protocol/envelope.js';
 import { ErrorCode, McpError } from '../protocol/errors.js';
-import type { Notice } from '../protocol/notice.js';
 import { encodeProgress } from '../protocol/progress.js';
-import type { ClientCapabilities, Implementation, LoggingLevel } from '../protocol/types.js';
-import type { Mirror } from '../schema/mirrors.js';
+import { randomId } from '../support/digest.js';
 import type { JsonObject } from '../support/json.js';
+import { sizeOf } from '../support/size-of.js';
+import { Asking } from './asking/asking.js';
+import type { PendingQuestion } from './asking/pause.js';
+import type { OpenQuestion } from './asking/questions.js';
 import type { Exchange, Holder, OpenCall } from './exchange.js';
+import type { Frame, Services } from './frame.js';
 import { guardListeners } from './guarded-signal.js';
 import type { MethodResult } from './method-result.js';
-
-/** The client behind a call, as its era knows it. */
-export interface Peer {
-  readonly protocolVersion: string;
-  readonly clientInfo: Implementation | null;
-  readonly capabilities: ClientCapabilities;
-  /** The least severe log message that it wants, if it wants any. */
-  readonly logLevel: LoggingLevel | undefined;
-  /** Whether `structuredContent` has to be an object. */
-  readonly needsObjectOutput: boolean;
-  /** A client without a session cancels by hanging up, and names all that it can do in each request. */
-  readonly hasSession: boolean;
-  /** Where this client mirrors arguments into headers: throws unless they agree. */
-  checkMirrors?(mirrors: readonly Mirror[], args: JsonObject, exchange: Exchange): void;
-  /** Tells this client alone. Never rejects. */
-  notify(notice: Notice, call: Call): Promise<void>;
-}
+import type { Method } from './method.js';
+import type { Peer } from './peer.js';
+import type { StoredCaller } from './stored-caller.js';
+import type { CallOutcome } from './types.js';
 
 /** What places a span in its trace. */
 export interface SpanId {
@@ -36,80 +25,78 @@ export interface SpanId {
   readonly traceFlags: number;
 }
 
-export type Outcome = 'ok' | 'tool_error' | 'input_required' | 'error' | 'cancelled';
-
-/** What a call ends with. Nothing stands for a cancellation. */
+/** What a call ends with. `undefined` means that it was cancelled, and gets no reply. */
 export type Ending = MethodResult | McpError | undefined;
 
-/** Where a call's questions and its ending go. For a client's request, that is its era. */
-export interface Delivery {
-  /** Whether the request goes on with a call that was accepted before. `resume` then checks that claim. */
-  continues?(call: Call): boolean;
-  /** Before the first round: takes up what earlier requests of the same call left. */
-  resume?(call: Call): void;
-  /** Gets a round's questions to the client. Gives the reply, or nothing once the answers are in. */
-  ask(call: Call, questions: ReadonlyMap<string, OpenQuestion>): Promise<JsonObject | undefined>;
-  /** Throws, and sends nothing, if the ending cannot be sent. */
-  deliver(call: Call, ending: Ending): void;
-  errorCode(error: McpError): number;
-}
+/** What a waiting call holds beside its request: the host's request and response, its frames and its promises. */
+const CALL_BYTES = 12 * 1024;
 
-function outcomeOf(ending: Ending): Outcome {
-  if (ending === undefined) return 'cancelled';
-  if (ending instanceof McpError) return 'error';
-  const { resultType, isError } = ending as JsonObject;
-  if (resultType === 'input_required') return 'input_required';
-  return isError === true ? 'tool_error' : 'ok';
-}
-
-/** One request, from its arrival to its reply, through any number of rounds. */
+/**
+ * One request, from its arrival until its handler's outcome has been sent. This class has no client.
+ * Each era, and a task's run, extends it with the way back to one.
+ */
 export class Call<Client extends Peer = Peer> implements Holder, OpenCall {
   readonly request: RpcRequest;
-  readonly peer: Client;
   readonly exchange: Exchange;
-  readonly delivery: Delivery;
-
-  stepStore: StepStore | undefined;
+  readonly services: Services;
+  /** The client and the caller are those of the request that last answered a question. */
+  peer: Client;
+  caller: StoredCaller;
+  startedAt: number = Date.now();
   /** Set if the call is traced. */
   span: SpanId | undefined;
-  /** The handler's promises that were rejected to end a round. */
-  suspended: { readonly isAwaited: boolean }[] | undefined;
+  /** The outermost frame and the method, once the call runs. A retry that only joins another call has neither. */
+  frame: Frame | undefined;
+  method: Method<never> | undefined;
 
-  #outcome: Outcome | undefined;
-  #error: McpError | undefined;
-  #hasLeft = false;
+  #id: string | undefined;
+  #asking: Asking | undefined;
+  #hasEnded = false;
+  #isRunning = false;
   #isPrivate = false;
-  #withdrawQuestions: (() => void) | undefined;
-  #journal: Journal | undefined;
-  #controller: AbortController | undefined;
-  #abortReason: Error | undefined;
-  #onEnd: (() => void)[] | undefined;
   #progress = -Infinity;
+  #controller: AbortController | undefined;
+  #abort: { readonly outcome: CallOutcome; readonly reason: Error } | undefined;
+  #overrun: Charge | undefined;
+  #onReply: ((reply: Ending) => void)[] | undefined;
+  #onEnd: (() => void)[] | undefined;
 
-  constructor(request: RpcRequest, peer: Client, exchange: Exchange, delivery: Delivery) {
+  constructor(request: RpcRequest, peer: Client, exchange: Exchange, services: Services) {
     this.request = request;
     this.peer = peer;
-    this.exchange = exchange;
-    this.delivery = delivery;
+    this.exchange = this.caller = exchange;
+    this.services = services;
   }
 
-  /** Set once, when the call ends. */
-  get outcome(): Outcome | undefined {
-    return this.#outcome;
+  /** Names the call through all its rounds and workers. */
+  get id(): string {
+    return (this.#id ??= randomId());
   }
 
-  /** The error that the call ended with. */
-  get error(): McpError | undefined {
-    return this.#error;
+  set id(id: string) {
+    this.#id = id;
   }
 
-  /** Whether it runs with no client waiting for its reply. */
-  get isInBackground(): boolean {
-    return false;
+  get auth(): Auth | null {
+    return this.caller.auth;
   }
 
-  get hasLeft(): boolean {
-    return this.#hasLeft;
+  /** Its questions and steps. A plain call never makes this. */
+  get asking(): Asking {
+    return (this.#asking ??= new Asking(this));
+  }
+
+  /** Whether a question has ended the current round, so that the handler's outcome is discarded. */
+  get isSuspended(): boolean {
+    return this.#asking?.isSuspended === true;
+  }
+
+  get isWaitingForClient(): boolean {
+    return this.#asking?.isWaiting === true;
+  }
+
+  get hasEnded(): boolean {
+    return this.#hasEnded;
   }
 
   /** Whether its result may depend on who is calling, so that no shared cache may keep it. */
@@ -117,30 +104,33 @@ export class Call<Client extends Peer = Peer> implements Holder, OpenCall {
     return this.#isPrivate;
   }
 
-  get isWaitingForClient(): boolean {
-    return this.#withdrawQuestions !== undefined;
+  /** Whether it runs with no client waiting for its reply. */
+  get isInBackground(): boolean {
+    return false;
   }
 
-  get auth(): Auth | null {
-    return this.exchange.auth;
+  /** Whether a question that is asked now could be put to the client. */
+  get canAskNow(): boolean {
+    return true;
   }
 
-  get journal(): Journal {
-    return (this.#journal ??= new Journal());
-  }
-
-  set journal(journal: Journal) {
-    this.#journal = journal;
+  /** What it pays into the budget once its exchange no longer does. */
+  get bytes(): number {
+    return CALL_BYTES + (this.exchange.bytes ?? sizeOf(this.request.params));
   }
 
   get signal(): AbortSignal {
     if (!this.#controller) guardListeners((this.#controller = new AbortController()).signal, this.exchange);
-    if (this.#abortReason) this.#controller.abort(this.#abortReason);
+    if (this.#abort) this.#controller.abort(this.#abort.reason);
     return this.#controller.signal;
   }
 
   get abortReason(): Error | undefined {
-    return this.#abortReason;
+    return this.#abort?.reason;
+  }
+
+  get abortOutcome(): CallOutcome | undefined {
+    return this.#abort?.outcome;
   }
 
   /** Notes that the app's code has been given something that depends on who is calling. */
@@ -149,70 +139,116 @@ export class Call<Client extends Peer = Peer> implements Holder, OpenCall {
     return this;
   }
 
+  /** Notes whether the app's code is running for it. That can go on after an abort. */
+  setRunning(isRunning: boolean): void {
+    this.#isRunning = isRunning;
+    if (!isRunning) this.#overrun?.release();
+  }
+
+  /** Listens for the reply to its own request, which for a call that pauses may be a question. */
+  onReply(listener: (reply: Ending) => void): void {
+    (this.#onReply ??= []).push(listener);
+  }
+
   onEnd(listener: () => void): void {
     (this.#onEnd ??= []).push(listener);
   }
 
-  /** Waits for the client's answers. If the call ends first, `withdraw` runs while its stream is still open. */
-  async waitForClient<T>(answers: Promise<T>, withdraw: () => void): Promise<T> {
-    this.#withdrawQuestions = withdraw;
-    try {
-      return await answers;
-    } finally {
-      this.#withdrawQuestions = undefined;
+  /** Ends the call. Throws if the ending cannot be sent, and then the call is still open. */
+  end(ending: Ending, outcome?: CallOutcome): void {
+    if (this.#hasEnded) return;
+    this.deliver(ending, outcome);
+    this.#hasEnded = true;
+    this.#asking?.end(ending);
+    this.replied(ending);
+    if (this.frame) {
+      this.frame.deadline?.clear();
+      this.method?.onEnd?.(this.frame, ending, outcome);
     }
-  }
-
-  /** The one way in which a call ends. Throws if the ending cannot be sent, and then the call is still open. */
-  end(ending: Ending): void {
-    if (this.#outcome) return;
-    this.#withdrawQuestions?.();
-    this.delivery.deliver(this, ending);
-    this.#outcome = outcomeOf(ending);
-    if (ending instanceof McpError) this.#error = ending;
     if (this.#onEnd) for (const listener of this.#onEnd) listener();
   }
 
   /** Ends the call before its handler has, and tells the handler to stop. */
-  abort(ending: Ending, reason: Error): void {
-    if (this.#outcome) return;
-    this.end(ending);
-    this.#abortReason = reason;
+  abort(outcome: CallOutcome, ending: Ending, reason: Error): void {
+    if (this.#hasEnded) return;
+    this.#abort = { outcome, reason };
+    this.end(ending, outcome);
     this.#controller?.abort(reason);
+    setImmediate(() => this.#chargeOverrun());
   }
 
   cancel(reason = 'The client cancelled the request.'): void {
-    if (!this.#outcome) this.abort(undefined, new DOMException(reason, 'AbortError'));
+    if (!this.#hasEnded) this.abort('cancelled', undefined, new DOMException(reason, 'AbortError'));
   }
 
   interrupt(reason: string): void {
-    this.abort(new McpError(ErrorCode.InternalError, reason), new DOMException(reason, 'AbortError'));
+    const error = new McpError(ErrorCode.InternalError, reason);
+    this.abort('interrupted', error, new DOMException(reason, 'AbortError'));
   }
 
   leave(): void {
-    this.#hasLeft = true;
-    if (!this.peer.hasSession || this.isWaitingForClient) this.cancel();
+    this.cancel();
   }
 
   /** Sends a notification ahead of the reply. A caller whose credential has ended is owed only the reply. */
   notify(json: string, mergeKey?: string): boolean {
-    return !this.outcome && timeLeft(this.auth) > 0 && this.send(json, mergeKey);
-  }
-
-  /** Sends any message ahead of the reply, as `Exchange.send` does. */
-  send(json: string, mergeKey?: string): boolean {
-    return this.exchange.send(json, mergeKey);
+    return !this.#hasEnded && timeLeft(this.auth) > 0 && this.send(json, mergeKey);
   }
 
   reportProgress(progress: number, total?: number, message?: string): void {
-    if (this.outcome || !(progress > this.#progress && Number.isFinite(progress))) return;
+    if (this.#hasEnded || !(progress > this.#progress && Number.isFinite(progress))) return;
     this.#progress = progress;
-    this.sendProgress(progress, Number.isFinite(total) ? total : undefined, message);
+    this.sendProgress(progress, Number.isFinite(total) ? total : undefined, message?.toString());
+  }
+
+  /** The code under which this client gets an error. */
+  errorCode(error: McpError): number {
+    return error.code;
+  }
+
+  /** Throws if no question can reach this client. */
+  checkCanAsk(): void {}
+
+  /** Puts questions to the client while the handler waits. Some may have been given before. */
+  ask(_questions: ReadonlyMap<string, PendingQuestion>): void {}
+
+  /**
+   * Under replay, gives the reply that carries a round's questions away and ends the call. Where it gives
+   * `undefined`, the client is asked in place, and the next round follows here.
+   */
+  suspend(_questions: ReadonlyMap<string, OpenQuestion>): MethodResult | undefined {
+    return undefined;
+  }
+
+  /** Sends the ending. Throws, and sends nothing, if it cannot be encoded. */
+  protected deliver(_ending: Ending, _outcome: CallOutcome | undefined): void {}
+
+  /** Sends any message ahead of the reply, as `Exchange.send` does. */
+  protected send(json: string, mergeKey?: string): boolean {
+    return this.exchange.send(json, mergeKey);
   }
 
   protected sendProgress(progress: number, total: number | undefined, message: string | undefined): void {
-    const { progressToken } = this.request.meta;
-    if (!isRequestId(progressToken)) return;
-    this.notify(encodeProgress(progressToken, progress, total, message?.toString()), 'progress');
+    const { progressToken } = this.latestMeta();
+    if (isRequestId(progressToken))
+      this.notify(encodeProgress(progressToken, progress, total, message), 'progress');
+  }
+
+  /** The `_meta` of the request that is waiting for its reply. */
+  protected latestMeta(): JsonObject {
+    return this.request.meta;
+  }
+
+  protected replied(reply: Ending): void {
+    const listeners = this.#onReply;
+    this.#onReply = undefined;
+    if (listeners) for (const listener of listeners) listener(reply);
+  }
+
+  /** A handler that ignores its signal still holds the request, until it returns or can never resume. */
+  #chargeOverrun(): void {
+    if (!this.#isRunning) return;
+    this.#overrun = budget.charge(holderKey(this.auth), this.bytes);
+    this.#overrun.releaseWith(this);
   }
 }

@@ -1,21 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { UsageError } from '../protocol/errors.js';
 import { AsyncScope } from '../support/async-scope.js';
+import { digest } from '../support/digest.js';
 import { isObject } from '../support/json.js';
+import type { Frame } from './frame.js';
 import type { Resolver } from './types.js';
-
-/** A template that `readResource` is reading. Its variables are the arguments of resolvers there. */
-export interface TemplateRead {
-  readonly uri: string;
-  readonly variables: object;
-}
-
-/** Who asks for a resolver. */
-export interface Origin {
-  /** The resolver whose Context is used, if any. */
-  readonly resolution?: Resolution;
-  readonly template?: TemplateRead;
-}
 
 /**
  * A resolver that is defined inside a handler may use the handler's Context, which hides who is asking.
@@ -24,21 +13,23 @@ export interface Origin {
 const followed = new AsyncScope<Resolution>();
 const hasRun = new WeakSet<Resolver>();
 
-/** One run of a resolver. */
+/** One run of a resolver, in a frame of its own. */
 export class Resolution {
-  readonly name: string;
-  readonly args: unknown;
+  readonly resolver: Resolver;
+  readonly frame: Frame;
   readonly value: Promise<unknown>;
   /** While it runs, those that it has asked for. */
   #waits: Set<Resolution> | undefined = new Set();
 
-  /** `run` starts a moment later, so that this is on record before the resolver can ask for another. */
-  constructor(resolver: Resolver, args: unknown, run: (self: Resolution) => unknown) {
-    const start = hasRun.has(resolver) ? run : (): unknown => followed.run(this, () => run(this));
+  /** The resolver starts a moment later, so that this is on record before it can ask for another. */
+  constructor(resolver: Resolver, frame: Frame) {
+    this.resolver = resolver;
+    this.frame = frame;
+    frame.resolution = this;
+    const run = (): unknown => frame.call.asking.runBranch(frame, () => resolver(frame.args, frame.context));
+    const start = hasRun.has(resolver) ? run : (): unknown => followed.run(this, run);
     hasRun.add(resolver);
-    this.name = resolver.name || '(anonymous)';
-    this.args = args;
-    this.value = Promise.resolve(this)
+    this.value = Promise.resolve()
       .then(start)
       .finally(() => (this.#waits = undefined));
   }
@@ -48,7 +39,7 @@ export class Resolution {
     if (!this.#waits) return;
     const cycle = other.#chainTo(this, new Set());
     if (cycle) {
-      const names = [...cycle, other].map(({ name }) => name).join(' -> ');
+      const names = [...cycle, other].map(({ resolver }) => resolver.name || '(anonymous)').join(' -> ');
       throw new UsageError(
         `The dependencies form a cycle: ${names}. Move what they share into another resolver.`,
       );
@@ -67,39 +58,33 @@ export class Resolution {
   }
 }
 
-/** Runs each resolver of a round once, and again only for a template that has other arguments. */
-export class Dependencies {
-  /** For each resolver, its runs by the URI of the template. The call's own has none. */
-  readonly #runs = new Map<Resolver, Map<string | undefined, Resolution>>();
-
-  async resolve(
-    resolver: Resolver,
-    callArgs: unknown,
-    { resolution: waiter, template }: Origin,
-    run: (self: Resolution) => unknown,
-  ): Promise<unknown> {
-    if (typeof resolver !== 'function') {
-      throw new UsageError('ctx.resolve takes the resolver itself, a function: ctx.resolve(checkStock).');
-    }
-    const runs = this.#runs.get(resolver) ?? new Map<string | undefined, Resolution>();
-    const resolution =
-      runs.get(template?.uri) ??
-      (template && sharedWith(template, runs.get(undefined))) ??
-      new Resolution(resolver, template?.variables ?? callArgs, run);
-    this.#runs.set(resolver, runs.set(template?.uri, resolution));
-
-    waiter?.waitFor(resolution);
-    followed.current?.waitFor(resolution);
-    return resolution.value;
-  }
+/** A template's variables and a tool's arguments may be equal although their prototypes differ. */
+function areEqual(first: unknown, second: unknown): boolean {
+  if (first === second) return true;
+  return isObject(first) && isObject(second) && isDeepStrictEqual({ ...first }, { ...second });
 }
 
-/** The call's own run serves a template too, unless a variable gives one of its arguments another value. */
-function sharedWith({ variables }: TemplateRead, own: Resolution | undefined): Resolution | undefined {
-  const args = own?.args;
-  if (!isObject(args)) return undefined;
-  const differs = Object.entries(variables).some(
-    ([name, value]) => Object.hasOwn(args, name) && !isDeepStrictEqual(args[name], value),
+/**
+ * Gives a resolver's value for the frame's arguments. It shares a run for equal arguments within its own tool call
+ * and those that lead to it. Two nested calls share none, since the first may have changed what the second needs.
+ */
+export async function resolve(resolver: Resolver, from: Frame): Promise<unknown> {
+  if (typeof resolver !== 'function') {
+    throw new UsageError('ctx.resolve takes the resolver itself, a function: ctx.resolve(checkStock).');
+  }
+  const lineage = from.lineage();
+  const runs = lineage.flatMap(({ resolutions = [] }) =>
+    resolutions.filter((run) => run.resolver === resolver),
   );
-  return differs ? undefined : own;
+  let resolution = runs.find(({ frame }) => areEqual(frame.args, from.args));
+  if (!resolution) {
+    const frame = from.child();
+    // The steps of this run must not clash with those of the run that its middleware or its reader has made.
+    if (runs.some((run) => run.frame.root === from.root && lineage.includes(run.frame.parent!)))
+      frame.keyPrefix += `${digest(from.readDepth > 0 ? from.args : null)}/`;
+    (from.root.resolutions ??= []).push((resolution = new Resolution(resolver, frame)));
+  }
+  from.resolution?.waitFor(resolution);
+  followed.current?.waitFor(resolution);
+  return from.call.asking.track(resolution.value, from);
 }

@@ -1,31 +1,41 @@
-import { withoutToken } from './bearer-token.js';
-import type { Call, Peer } from './call.js';
-import type { MethodResult } from './method-result.js';
-import type { Method } from './method.js';
-import { Frame, type Services } from './frame.js';
-import type { OpenQuestion } from './asking/replay.js';
 import { ErrorCode, McpError } from '../protocol/errors.js';
 import { quote } from '../support/json.js';
 import { andThen, isPromise } from '../support/maybe-promise.js';
-import { startTimer } from '../support/timers.js';
-import { reserveMemory, reserveUntil } from './call-budget.js';
-import { describeFailure, isUnexpected, maskError, timeoutOf, withoutRetiredCode } from './failures.js';
+import { withoutToken } from './bearer-token.js';
+import type { Call } from './call.js';
+import { Deadline } from './deadline.js';
+import {
+  describeFailure,
+  isUnexpected,
+  maskError,
+  outcomeOfError,
+  timeoutOf,
+  withoutRetiredCode,
+} from './failures.js';
+import { Frame } from './frame.js';
+import type { MethodResult } from './method-result.js';
+import type { Method } from './method.js';
 import { runMiddleware } from './middleware.js';
-import { logWhenEnded } from './observing/request-log.js';
+import { logWhenReplied } from './observing/request-log.js';
 import { hasTelemetrySdk, loadTelemetry } from './observing/telemetry-loader.js';
 import type { IsRegistered } from './observing/telemetry.js';
+import type { Peer } from './peer.js';
 import type { Middleware } from './types.js';
 
-export interface DispatchSettings {
-  readonly exposeErrors: boolean;
-  readonly maxRounds: number;
-}
-
 export interface DispatcherParts {
-  readonly settings: DispatchSettings;
-  readonly services: Services;
+  readonly exposeErrors: boolean;
   readonly middleware: readonly Middleware[];
   readonly isRegistered: IsRegistered;
+}
+
+/** What a request brings that goes on with an earlier one. */
+export interface Retry {
+  /** Whether it belongs to a call that was accepted before, and so passes `maxCalls`. */
+  readonly hasState: boolean;
+  /** Whether that call waits in this process, so that it can be finished in a drain. */
+  readonly isLocal: boolean;
+  /** Gives the reply if the handler is not to run. Otherwise it readies the call, and gives `undefined`. */
+  resume(): Promise<MethodResult | undefined>;
 }
 
 const UNKNOWN_METHOD: Method = {
@@ -35,18 +45,15 @@ const UNKNOWN_METHOD: Method = {
   },
 };
 
-function timeOut({ call, request }: Frame, timeoutMs: number): void {
-  const { result, reason } = timeoutOf(request, timeoutMs);
-  call.exchange.log.warn({ tool: request.params.name, timeoutMs }, 'A tool timed out.');
-  call.abort(result, reason);
+function limitTime(frame: Frame, timeoutMs: number): void {
+  frame.deadline = new Deadline(timeoutMs, () => {
+    const { result, reason } = timeoutOf(frame.request, timeoutMs);
+    frame.call.exchange.log.warn({ tool: frame.request.params.name, timeoutMs }, 'A tool timed out.');
+    frame.call.abort('timeout', result, reason);
+  });
 }
 
-/** Apart from its caller, whose closures would keep the round for as long as the call lasts. */
-function clearAtEnd(call: Call, timer: NodeJS.Timeout): void {
-  call.onEnd(() => clearTimeout(timer));
-}
-
-/** Takes every call from its first round to its end, whichever era or extension it comes from. */
+/** Takes every call from its request to its reply, whichever era or extension it comes from. */
 export class Dispatcher {
   readonly #parts: DispatcherParts;
 
@@ -54,143 +61,101 @@ export class Dispatcher {
     this.#parts = parts;
   }
 
-  /** Serves a client's request. If its handler is synchronous, it has been answered when this returns. */
-  serve<Client extends Peer>(call: Call<Client>, method: Method<Client> = UNKNOWN_METHOD): void {
-    const { exchange, request } = call;
-    exchange.mount.checkOpen();
-    const isAnswer = !method.readsAnswers && call.delivery.continues?.(call);
-    if (!method.passesOverload && !isAnswer) exchange.mount.checkCapacity?.();
-    if (request.bytes !== undefined) reserveMemory(call, request.bytes);
-    const frame = new Frame(call, this.#parts.services);
-    logWhenEnded(call, method.targetParam);
-    if (hasTelemetrySdk()) this.#startObserved(frame, method);
-    else void this.#start(frame, method);
-    if (call.outcome) return;
+  /** Serves a client's request. Throws if the mount turns it away. */
+  serve<Client extends Peer>(
+    call: Call<Client>,
+    method: Method<Client> = UNKNOWN_METHOD,
+    retry?: Retry,
+  ): void {
+    const { mount } = call.exchange;
+    if (!retry?.isLocal) mount.checkOpen();
+    if (!method.passesOverload && !retry?.hasState) mount.checkCapacity?.();
+    logWhenReplied(call, method.targetParam);
+    if (hasTelemetrySdk()) this.#runObserved(call, method, retry);
+    else void this.#run(call, method, retry);
+    if (call.hasEnded) return;
 
-    exchange.mount.add(call);
-    exchange.hold(call);
+    mount.add(call);
+    call.exchange.hold(call);
   }
 
   /**
-   * Runs a round that no client waits for, in a span of this name below `call.span`.
+   * Runs a call that no client waits for, in a span of this name below `call.span`.
    * Resolves when its handler has returned, which may be after the call has ended. Never rejects.
    */
-  async runInBackground(frame: Frame, method: Method, spanName: string): Promise<void> {
-    const { call } = frame;
+  async runInBackground(call: Call, method: Method, spanName: string): Promise<void> {
     try {
       const telemetry = hasTelemetrySdk() ? await loadTelemetry() : undefined;
-      if (call.outcome) return;
-      logWhenEnded(call, method.targetParam);
-      const start = (): Promise<void> | void => this.#start(frame, method);
-      await (telemetry ? telemetry.observeInBackground(call, spanName, start) : start());
+      if (call.hasEnded) return;
+      logWhenReplied(call, method.targetParam);
+      const run = (): Promise<void> => this.#run(call, method);
+      await (telemetry ? telemetry.observeInBackground(call, spanName, run) : run());
     } catch (error) {
       this.#fail(call, error);
     }
   }
 
-  #startObserved<Client extends Peer>(frame: Frame<Client>, method: Method<Client>): void {
-    const { call } = frame;
-    const started = andThen(loadTelemetry(), ({ observe }) => {
-      if (call.outcome) return;
-      observe(call, method !== UNKNOWN_METHOD, this.#parts.isRegistered, () => this.#start(frame, method));
-    });
-    if (isPromise(started)) started.catch((error: unknown) => this.#fail(call, error));
-  }
-
-  #start<Client extends Peer>(frame: Frame<Client>, method: Method<Client>): Promise<void> | void {
-    const { call } = frame;
-    try {
-      if (!method.readsAnswers) call.delivery.resume?.(call);
-    } catch (error) {
-      return this.#fail(call, error);
-    }
-    const running = this.#runRound(frame, method);
-    if (running && call.request.bytes !== undefined) reserveUntil(call, running);
-    return running;
-  }
-
-  #runRound<Client extends Peer>(frame: Frame<Client>, method: Method<Client>): Promise<void> | void {
-    try {
-      const preparing = method.prepare?.(frame);
-      if (!isPromise(preparing)) return this.#runPrepared(frame, method);
-      return preparing.then(() => this.#runPrepared(frame, method)).catch(this.#fail.bind(this, frame.call));
-    } catch (error) {
-      this.#fail(frame.call, error);
-    }
-  }
-
-  #runPrepared<Client extends Peer>(frame: Frame<Client>, method: Method<Client>): Promise<void> | void {
-    const { call } = frame;
-    if (call.outcome) return;
+  /**
+   * The way of a call. It awaits only what is a promise, so a synchronous handler has been answered when this
+   * returns. The loop goes round again only under `replay`, for a client that is asked in place. Never rejects.
+   */
+  async #run<Client extends Peer>(call: Call<Client>, method: Method<Client>, retry?: Retry): Promise<void> {
     const { middleware } = this.#parts;
-    const result = frame.run(
-      middleware.length === 0 ? method.serve : () => runMiddleware(middleware, method.serve, frame),
-    );
-    if (!isPromise(result)) return this.#succeed(call, result);
-
-    const timeoutMs = method.timeoutMs?.(frame);
-    const timer =
-      timeoutMs === undefined ? undefined : startTimer(timeoutMs, () => timeOut(frame, timeoutMs));
-    if (timer) clearAtEnd(call, timer);
-    return result.then(
-      (value) => this.#succeed(call, value),
-      (error: unknown) => {
-        clearTimeout(timer);
-        return frame.isSuspended ? this.#ask(frame, method) : this.#fail(call, error);
-      },
-    );
-  }
-
-  #ask<Client extends Peer>(frame: Frame<Client>, method: Method<Client>): Promise<void> | void {
-    const { call, services, replay } = frame;
-    if (call.outcome) return;
+    call.setRunning(true);
     try {
-      frame.commit(this.#parts.settings.maxRounds);
-    } catch (error) {
-      return this.#fail(call, error);
-    }
-    return this.#runWhenAnswered(call, services, replay.questions, method);
-  }
-
-  /** Nothing that waits here may hold the old round, since its arguments and the next one's may not both fit in the heap. */
-  async #runWhenAnswered<Client extends Peer>(
-    call: Call<Client>,
-    services: Services,
-    questions: ReadonlyMap<string, OpenQuestion>,
-    method: Method<Client>,
-  ): Promise<void> {
-    try {
-      const result = await call.delivery.ask(call, questions);
-      if (result) this.#succeed(call, result);
-      else if (!call.outcome) await this.#runRound(new Frame(call, services), method);
-    } catch (error) {
-      this.#fail(call, error);
-    }
-  }
-
-  #succeed(call: Call, result: MethodResult): void {
-    try {
+      let result = retry && (await retry.resume());
+      while (!result && !call.hasEnded) {
+        const frame = new Frame(call);
+        call.frame = frame;
+        call.method = method;
+        const preparing = method.prepare?.(frame);
+        if (preparing) await preparing;
+        if (call.hasEnded) break;
+        const timeoutMs = method.timeoutMs?.(frame);
+        if (timeoutMs !== undefined) limitTime(frame, timeoutMs);
+        try {
+          const served =
+            middleware.length > 0 ? runMiddleware(middleware, method.serve, frame) : method.serve(frame);
+          result = isPromise(served) ? await served : served;
+          if (call.isSuspended && middleware.length === 0) call.asking.noteReturn();
+        } catch (error) {
+          if (!call.isSuspended) throw error;
+        }
+        if (call.isSuspended) result = await call.asking.endRound();
+      }
       call.end(result);
     } catch (error) {
       this.#fail(call, error);
     }
+    call.setRunning(false);
   }
 
-  #fail(call: Call, error: unknown): void {
-    const { request, exchange } = call;
-    if (call.outcome) {
-      if (isUnexpected(error)) maskError(withoutToken(error, exchange.headers), exchange.log, false, request);
+  #runObserved<Client extends Peer>(
+    call: Call<Client>,
+    method: Method<Client>,
+    retry: Retry | undefined,
+  ): void {
+    const started = andThen(loadTelemetry(), ({ observe }) => {
+      if (call.hasEnded) return;
+      observe(call, method !== UNKNOWN_METHOD, this.#parts.isRegistered, () =>
+        this.#run(call, method, retry),
+      );
+    });
+    if (isPromise(started)) started.catch((error: unknown) => this.#fail(call, error));
+  }
+
+  #fail(call: Call, thrown: unknown): void {
+    const { request, exchange, peer } = call;
+    if (call.hasEnded) {
+      if (isUnexpected(thrown))
+        maskError(withoutToken(thrown, exchange.headers), exchange.log, false, request);
       return;
     }
 
-    const failure = describeFailure(
-      call.peer.hasSession ? error : withoutRetiredCode(error),
-      request,
-      exchange,
-      this.#parts.settings.exposeErrors,
-    );
+    const error = peer.hasSession ? thrown : withoutRetiredCode(thrown);
+    const failure = describeFailure(error, request, exchange, this.#parts.exposeErrors);
     try {
-      call.end(failure);
+      call.end(failure, outcomeOfError(error));
     } catch (cause) {
       const isExplained = cause instanceof McpError;
       this.#fail(

@@ -25,6 +25,8 @@ export interface Stream {
 /** A call that was not answered at once, as its mount sees it. */
 export interface OpenCall {
   readonly isWaitingForClient: boolean;
+  /** Set if an answer can reach it only through this process's own listener, which is closing in a drain. */
+  readonly needsListener?: boolean;
   onEnd(listener: () => void): void;
   /** Ends it with an error that gives this reason, and stops its handler. */
   interrupt(reason: string): void;
@@ -44,6 +46,8 @@ export interface Workload {
   /** Throws once the mount takes no new work. Answers and cancellations still pass in a drain. */
   checkOpen(): void;
   add(call: OpenCall): void;
+  /** Stops counting an added call towards `maxCalls`, since no request is open for it. A drain still waits for it. */
+  setAside?(call: OpenCall): void;
 }
 
 /** A two-way channel such as stdio, which stands in for HTTP's headers and its hang-ups. */
@@ -65,8 +69,6 @@ export interface Exchange extends StoredCaller {
   readonly headers: RawHeaders | null;
   /** The framework's own request object. */
   readonly request: unknown;
-  /** The request's body as the host has it. It stays in memory until the exchange ends. */
-  readonly body?: unknown;
   /** What the transport pays into the budget until the exchange ends. A call that outlives it pays from then on. */
   readonly bytes?: number;
   /** Set where there is no request to tell it, as in a task. Read it with `originOf`. */

@@ -3,6 +3,7 @@ import { errorResult } from '../protocol/content.js';
 import { withoutToken } from './bearer-token.js';
 import type { Exchange } from './exchange.js';
 import { isSuspension } from './asking/suspension.js';
+import { InsufficientScopeError } from '../protocol/auth.js';
 import { encodeError } from '../protocol/encode.js';
 import type { RpcRequest } from '../protocol/envelope.js';
 import { ErrorCode, McpError, Refusal, ToolError, UsageError } from '../protocol/errors.js';
@@ -11,6 +12,7 @@ import { isError } from '../support/is-error.js';
 import { quote } from '../support/json.js';
 import type { Logger } from '../support/logger.js';
 import { logRefusal } from './observing/request-log.js';
+import type { CallOutcome } from './types.js';
 
 /** Logs an unexpected throw under a fresh reference, and gives what the client may be told of it. */
 export function maskError(error: unknown, log: Logger, exposeErrors: boolean, request?: RpcRequest): string {
@@ -70,6 +72,13 @@ export function timeoutOf(
     `The tool ${quote(params.name)} timed out after ${timeoutMs} ms (timeoutMs). ` +
     'It may have done part of its work, so check its effects before you call it again.';
   return { result: errorResult(message), reason: new DOMException(message, 'TimeoutError') };
+}
+
+/** How a throw ends a tool call, unless it is one of the app's own refusals, which its frame may know more about. */
+export function outcomeOfError(error: unknown): CallOutcome | undefined {
+  if (error instanceof InsufficientScopeError) return 'denied';
+  if (error instanceof ToolError) return undefined;
+  return error instanceof McpError && error.code !== ErrorCode.InternalError ? undefined : 'internal_error';
 }
 
 /** Whether a throw that came after its call had ended is worth a line in the log. */

@@ -1,78 +1,131 @@
-import type { Question } from './asking/questions.js';
-import { Replay, type StepWork } from './asking/replay.js';
-import { requireCapabilities } from '../protocol/capabilities.js';
+import type { CallerGroup } from '../protocol/audience.js';
 import type { RpcRequest } from '../protocol/envelope.js';
-import { ErrorCode, McpError, UsageError } from '../protocol/errors.js';
+import { ToolError } from '../protocol/errors.js';
+import type { Notice } from '../protocol/notice.js';
 import type { CallToolResult, ListedTool } from '../protocol/types.js';
-import { isPromise, type MaybePromise } from '../support/maybe-promise.js';
-import type { Call, Peer } from './call.js';
-import { HandlerContext, type Place, type FrameServices } from './context.js';
-import { Dependencies, type Resolution } from './dependencies.js';
-import type { Context, Resolver, ResourceBlock } from './types.js';
+import { followSignals } from '../support/follow-signals.js';
+import type { Call } from './call.js';
+import { HandlerContext } from './context.js';
+import type { Deadline } from './deadline.js';
+import type { Resolution } from './dependencies.js';
+import { guardListeners } from './guarded-signal.js';
+import type { Peer } from './peer.js';
+import type { StoredCaller } from './stored-caller.js';
+import type { CalledTool, CallOutcome, Context, ResourceBlock } from './types.js';
 
-/** A call made with `ctx.callTool`. The digest is of its name and arguments. */
-export interface NestedCall {
-  readonly name: string;
-  readonly digest: string;
+/** The options of the same names, on an item or a server. */
+export interface AskingOptions {
+  readonly replay: boolean | undefined;
+  readonly pauseMs: number | undefined;
 }
 
-const NO_CALLS: readonly NestedCall[] = [];
-const NOTHING = Object.freeze({});
-const METHODS_THAT_ASK = new Set(['tools/call', 'resources/read', 'prompts/get']);
-/** More than any loop over real items makes, so only a loop without an end gets here. */
-const MAX_LATE_ATTEMPTS = 100_000;
+/** The server that an item belongs to: the mounted one, or one that it includes. */
+export interface Owner extends AskingOptions {
+  /** What the mounted server puts before the names of its tools and prompts. */
+  readonly prefix: string;
+  readonly lifespanContext: unknown;
+  /** Never rejects. */
+  announce(notice: Notice, group?: CallerGroup): Promise<void>;
+}
 
-/** What a round needs from its server. */
+/** What a call needs to know of the catalog's entry that it serves. */
+export interface ServedEntry {
+  readonly item: AskingOptions;
+  readonly namespace: Owner;
+  /** Throws unless this caller can see the item and has its scopes. */
+  checkAccess(caller: StoredCaller): void;
+  describeTo(owner: Owner): CalledTool;
+}
+
+/** What a call needs from its server. */
 export interface Services {
-  /** Where the mounted server's own middleware and handlers run. */
-  readonly place: Place;
-  readResource(uri: string, frame: Frame, place: Place): Promise<ResourceBlock[]>;
-  listTools(frame: Frame): Promise<ListedTool[]>;
-  callTool(name: string, args: unknown, frame: Frame, place: Place): Promise<CallToolResult>;
+  /** The mounted server. */
+  readonly owner: Owner;
+  readonly maxRounds: number;
+  readonly requestStateTtlMs: number;
+  readResource(uri: string, from: Frame): Promise<ResourceBlock[]>;
+  listTools(from: Frame): Promise<ListedTool[]>;
+  callTool(name: string, args: unknown, from: Frame): Promise<CallToolResult>;
   /** Never rejects. */
   completeElicitation(elicitationId: string): Promise<void>;
 }
 
-/** One run of a call's middleware and handler. What only asking needs is made on first use. */
-export class Frame<Client extends Peer = Peer> implements FrameServices {
+/** A call made with `ctx.callTool`. */
+export interface NestedCall {
+  readonly name: string;
+  /** Of its name and arguments. */
+  readonly digest: string;
+  /** Tells it from the call's other nested calls, and is the same in every round. */
+  readonly key: string;
+  readonly startedAt: number;
+  /** Stops this tool and those that it calls, and not its caller. */
+  readonly controller: AbortController;
+}
+
+const NO_CALLS: readonly NestedCall[] = [];
+const NOTHING = Object.freeze({});
+
+/**
+ * One level of a call, which has a Context of its own. A call begins with one frame. An included server, a resolver,
+ * `ctx.readResource` and `ctx.callTool` each run in a frame below their caller's, which starts as a copy of that.
+ */
+export class Frame<Client extends Peer = Peer> {
   readonly call: Call<Client>;
-  readonly services: Services;
-  readonly place: Place;
-  readonly context: Context;
+  readonly parent: Frame | undefined;
+  /** The frame of the client's request, or of the nested call, that this is part of. */
+  readonly root: Frame;
+  /** The nested calls that lead here, outermost first. */
+  readonly nestedCalls: readonly NestedCall[];
+  readonly context: Context = new HandlerContext(this);
   /** The request as middleware and the handler see it. An extension may point it at another tool. */
   request: RpcRequest;
+  owner: Owner;
   /** The tool that the request calls, once it has been found. */
-  tool: FrameServices['tool'];
-  /** The caller's view of the catalog, once it is known. Read it with `catalog.viewOf`. */
-  view: object | undefined;
+  tool: ServedEntry | undefined;
+  /** The item that this frame serves, if its parent does not. */
+  entry: ServedEntry | undefined;
   /** The validated arguments, once there are any. */
-  args: unknown = NOTHING;
-  deps: unknown = NOTHING;
-  #replay: Replay | undefined;
-  #dependencies: Dependencies | undefined;
-  #lateAttempts = 0;
+  args: unknown;
+  deps: unknown;
+  /** The resolver's run that this is part of, if any. */
+  resolution: Resolution | undefined;
+  /** Begins the keys of its steps and questions, so that those of a nested call cannot clash with its caller's. */
+  keyPrefix: string;
+  readDepth: number;
 
-  constructor(call: Call<Client>, services: Services, place: Place = services.place) {
+  /** These are set on a root alone. The view is the caller's, of the catalog: read it with `catalog.viewOf`. */
+  view: object | undefined;
+  deadline: Deadline | undefined;
+  outcome: CallOutcome | undefined;
+  resolutions: Resolution[] | undefined;
+
+  /** How many questions of this frame, and of those below it, wait for an answer. */
+  openQuestions = 0;
+  #signal: AbortSignal | undefined;
+
+  constructor(call: Call<Client>, parent?: Frame, nested?: NestedCall) {
+    const copied = nested ? undefined : parent;
     this.call = call;
-    this.services = services;
-    this.place = place;
-    this.request = call.request;
-    this.context = new HandlerContext(this, place);
+    this.parent = parent;
+    this.root = copied?.root ?? this;
+    this.nestedCalls = nested ? [...parent!.nestedCalls, nested] : (parent?.nestedCalls ?? NO_CALLS);
+    this.request = parent?.request ?? call.request;
+    this.owner = copied?.owner ?? call.services.owner;
+    this.tool = copied?.tool;
+    this.args = copied?.args ?? NOTHING;
+    this.deps = copied?.deps ?? NOTHING;
+    this.resolution = parent?.resolution;
+    this.keyPrefix = nested ? `${nested.key}/` : (parent?.keyPrefix ?? '');
+    this.readDepth = parent?.readDepth ?? 0;
   }
 
-  /** The round that the mounted server's middleware runs in. An included server has its own inside that. */
-  get root(): Frame {
-    return this;
-  }
-
-  /** The tool calls made with `ctx.callTool` that lead to this round, outermost first. */
-  get nestedCalls(): readonly NestedCall[] {
-    return NO_CALLS;
+  get services(): Services {
+    return this.call.services;
   }
 
   /** Whether the client named this tool itself, and so may have mirrored its arguments into headers. */
   get isDirect(): boolean {
-    return this.request === this.call.request;
+    return this.root.request === this.call.request;
   }
 
   /** What `ctx.callTool` gives is the same in every era. */
@@ -81,106 +134,35 @@ export class Frame<Client extends Peer = Peer> implements FrameServices {
   }
 
   get signal(): AbortSignal {
-    return this.call.signal;
+    const nested = this.nestedCalls.at(-1);
+    if (!nested) return this.call.signal;
+    const { root } = this;
+    return (root.#signal ??= guardListeners(
+      followSignals(root.parent!.signal, nested.controller.signal),
+      this.call.exchange,
+    ));
   }
 
-  get replay(): Replay {
-    return (this.#replay ??= new Replay(this.call.journal, this.call.stepStore));
+  /** Why this part of the call has been told to stop, if it has. */
+  get abortReason(): Error | undefined {
+    const stopped = this.nestedCalls.find(({ controller }) => controller.signal.aborted);
+    return this.call.abortReason ?? (stopped?.controller.signal.reason as Error | undefined);
   }
 
-  get isSuspended(): boolean {
-    return this.#replay?.isSuspended === true;
+  child(changes: Partial<Pick<Frame, 'request' | 'owner' | 'entry' | 'args' | 'readDepth'>> = {}): Frame {
+    return Object.assign(new Frame(this.call, this), changes);
   }
 
-  /** Runs `work`. If it asked something, its outcome is discarded and a suspension is thrown. */
-  run<T>(work: (frame: this) => MaybePromise<T>): MaybePromise<T> {
-    let outcome: MaybePromise<T>;
-    try {
-      outcome = work(this);
-    } catch (error) {
-      return this.#threw(error);
-    }
-    if (!isPromise(outcome)) return this.#returned(outcome);
-    return outcome.then(
-      (value) => this.#returned(value),
-      (error: unknown) => this.#threw(error),
-    );
+  /** This frame and those that lead to it, innermost first. */
+  lineage(): Frame[] {
+    const frames: Frame[] = [this];
+    for (let frame = this.parent; frame; frame = frame.parent) frames.push(frame);
+    return frames;
   }
 
-  /** Notes in the journal that the questions of this suspended round go out. */
-  commit(maxRounds: number): void {
-    this.replay.commit(maxRounds);
-  }
-
-  async ask<T>(makeQuestion: () => Question<T>, place: Place): Promise<T> {
-    const { outcome, request, peer } = this.call;
-    if (!this.#mayGoOn()) return this.#abandon();
-    if (!METHODS_THAT_ASK.has(request.method)) {
-      throw new UsageError(`${request.method} cannot ask the client. Ask in a tool, a resource or a prompt.`);
-    }
-    if (outcome && !this.isSuspended) {
-      throw new UsageError('A question was asked after the reply. Await it before the handler returns.');
-    }
-    const question = makeQuestion();
-    requireCapabilities(question.needs, peer.capabilities);
-    return this.replay.ask(question, place);
-  }
-
-  async step(key: string, work: StepWork<unknown>, place: Place, mayAsk = false): Promise<unknown> {
-    return this.#mayGoOn() ? this.replay.step(key, work, place, mayAsk) : this.#abandon();
-  }
-
-  resolve(resolver: Resolver, place: Place = this.place): Promise<unknown> {
-    const run = (resolution: Resolution): unknown => {
-      const ctx = new HandlerContext(this, { ...place, resolution, branch: resolution });
-      return this.replay.runBranch(resolution, place.branch, () => resolver(resolution.args, ctx));
-    };
-    this.#dependencies ??= new Dependencies();
-    return this.replay.track(this.#dependencies.resolve(resolver, this.args, place, run), place);
-  }
-
-  readResource(uri: string, place: Place): Promise<ResourceBlock[]> {
-    return this.services.readResource(uri, this, place);
-  }
-
-  listTools(): Promise<ListedTool[]> {
-    return this.services.listTools(this);
-  }
-
-  callTool(name: string, args: unknown, place: Place): Promise<CallToolResult> {
-    return this.services.callTool(name, args, this, place);
-  }
-
-  completeElicitation(elicitationId: string): Promise<void> {
-    return this.services.completeElicitation(elicitationId);
-  }
-
-  /** False in a loop without an end. Throws once the call is aborted, unless the round is ending anyway. */
-  #mayGoOn(): boolean {
-    const { abortReason } = this.call;
-    if ((this.isSuspended || abortReason) && ++this.#lateAttempts >= MAX_LATE_ATTEMPTS) return false;
-    if (abortReason && !this.isSuspended) throw abortReason;
-    return true;
-  }
-
-  /** A loop that retries on every throw stops only at a promise that never settles, so its call ends here. */
-  #abandon(): Promise<never> {
-    const { call } = this;
-    const error = new McpError(
-      ErrorCode.InternalError,
-      'The handler keeps catching the end of its round and trying again. In that catch block, rethrow when isSuspension(error).',
-    );
-    if (!call.outcome) call.exchange.log.error({ err: error }, error.message);
-    call.end(error);
-    return new Promise(() => {});
-  }
-
-  #returned<T>(value: T): MaybePromise<T> {
-    return this.isSuspended ? this.replay.close() : value;
-  }
-
-  #threw(error: unknown): Promise<never> {
-    if (this.isSuspended) return this.replay.close();
-    throw error;
+  /** Gives the error with which to turn a tool call away, and notes the outcome that `onCall` is to be told. */
+  refuse(outcome: CallOutcome, message: string): ToolError {
+    this.root.outcome = outcome;
+    return new ToolError(message);
   }
 }

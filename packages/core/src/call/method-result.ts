@@ -24,4 +24,13 @@ export class Streaming {
   }
 }
 
-export type MethodResult = JsonObject | Cacheable | Streaming;
+/** A result that is already in the form in which the client gets it. */
+export class Stamped {
+  readonly json: string;
+
+  constructor(json: string) {
+    this.json = json;
+  }
+}
+
+export type MethodResult = JsonObject | Cacheable | Streaming | Stamped;

@@ -1,5 +1,5 @@
 import { errorResult } from '../protocol/content.js';
-import type { Peer } from './call.js';
+import type { Peer } from './peer.js';
 import { Cacheable, Streaming, type MethodResult } from './method-result.js';
 import type { Method } from './method.js';
 import type { Frame } from './frame.js';
@@ -22,7 +22,7 @@ export async function runMiddleware<Client extends Peer>(
       rewrap = (result) => new Streaming(result, served.open);
       return served.result;
     }
-    if (!(served instanceof Cacheable)) return served;
+    if (!(served instanceof Cacheable)) return served as JsonObject;
     const { result, hints } = served;
     const isList = result instanceof Serialized;
     // Middleware gets a copy of a list. What it leaves whole for this caller, it may filter for the next.
@@ -31,13 +31,21 @@ export async function runMiddleware<Client extends Peer>(
   }
 
   async function runMethod(): Promise<JsonObject> {
+    const { call } = frame;
+    // Under replay, a handler cannot swallow the end of its round.
+    const endsRound = (): boolean => call.isSuspended && call.asking.replay.endsFor(frame);
     try {
-      return unwrap(await frame.run(serve));
+      const result = unwrap(await serve(frame));
+      if (!endsRound()) return result;
+      if (!frame.root.parent) call.asking.noteReturn();
     } catch (error) {
-      if (error instanceof ToolError && frame.request.method === 'tools/call')
-        return errorResult(error.message);
-      throw error;
+      if (!endsRound()) {
+        if (error instanceof ToolError && frame.request.method === 'tools/call')
+          return errorResult(error.message);
+        throw error;
+      }
     }
+    return call.asking.replay.interrupt(frame);
   }
 
   async function runFrom(index: number): Promise<JsonObject> {

@@ -1,4 +1,4 @@
-import { rootsQuestion, samplingQuestion, type Question } from './asking/questions.js';
+import { rootsQuestion, samplingQuestion } from './asking/questions.js';
 import { encodeNotification } from '../protocol/encode.js';
 import {
   elicitationComplete,
@@ -10,12 +10,11 @@ import {
 import { readLoggingLevel } from '../protocol/params.js';
 import { LOGGING_LEVELS, type LoggingLevel } from '../protocol/types.js';
 import type { Call } from './call.js';
+import type { Frame } from './frame.js';
 import type { Session } from './types.js';
 
-export function createSession(
-  call: Call,
-  ask: <T>(member: string, makeQuestion: () => Question<T>) => Promise<T>,
-): Session {
+export function createSession(frame: Frame): Session {
+  const { call } = frame;
   const { peer } = call;
   return {
     get clientInfo() {
@@ -30,15 +29,17 @@ export function createSession(
     sendResourceUpdated: (uri) => peer.notify(resourceUpdated(uri), call),
     sendElicitComplete: (elicitationId) => peer.notify(elicitationComplete(elicitationId), call),
     createMessage: (params, options) =>
-      ask('ctx.session.createMessage', () => samplingQuestion(params, peer.capabilities, options)),
-    listRoots: (options) => ask('ctx.session.listRoots', () => rootsQuestion(options)),
+      call.asking.ask('ctx.session.createMessage', frame, () =>
+        samplingQuestion(params, call.peer.capabilities, options),
+      ),
+    listRoots: (options) => call.asking.ask('ctx.session.listRoots', frame, () => rootsQuestion(options)),
     sendLogMessage: async (level, data) => sendLogMessage(call, level, data),
   };
 }
 
 function sendLogMessage(call: Call, level: LoggingLevel, data: unknown): void {
-  const { peer, outcome, exchange } = call;
-  if (outcome || !peer.logLevel) return;
+  const { peer, hasEnded, exchange } = call;
+  if (hasEnded || !peer.logLevel) return;
   try {
     if (LOGGING_LEVELS.indexOf(readLoggingLevel(level)) < LOGGING_LEVELS.indexOf(peer.logLevel)) return;
     call.notify(encodeNotification('notifications/message', { level, data: data ?? null }));

@@ -31,9 +31,9 @@ export interface Context<Lifespan = unknown, Deps = unknown, Args = unknown> {
   readonly requestId: RequestId;
   /** This request's HTTP headers, or `null` on stdio. Client input: never an identity. */
   readonly headers: RequestHeaders | null;
-  /** The verified caller, or `null`. */
+  /** The verified caller, or `null`. After a question, it is that of the request which brought the answer. */
   readonly auth: Auth | null;
-  /** Aborts when the client cancels, at `timeoutMs`, and at the end of a drain. */
+  /** Aborts when the client cancels, at `timeoutMs` or `pauseMs`, and at the end of a drain. */
   readonly signal: AbortSignal;
   /** The values of the tool's `deps`. */
   readonly deps: Deps;
@@ -48,25 +48,25 @@ export interface Context<Lifespan = unknown, Deps = unknown, Args = unknown> {
   readResource(uri: string): Promise<[ResourceBlock, ...ResourceBlock[]]>;
   /** Every tool that this caller may see. */
   listTools(): Promise<ListedTool[]>;
-  /** Runs another tool as this caller, through the middleware. Later rounds get its recorded result. */
+  /** Runs another tool as this caller, through the middleware. */
   callTool(name: string, args?: Readonly<Record<string, unknown>>): Promise<CallToolResult>;
   /** Streams progress to a caller that asked for it. Values that do not increase are dropped. */
   reportProgress(progress: number, total?: number, message?: string): Promise<void>;
 
-  /** Asks the user to fill in a form. The handler runs again from the top with the answer. */
+  /** Asks the user to fill in a form, and pauses the handler until the answer comes. */
   elicit<Form extends Schema>(
     message: string,
     schema: Form,
     options?: AskOptions,
   ): Promise<ElicitResult<Parsed<Form>>>;
-  /** Asks the user to visit a URL. The handler runs again from the top with the answer. */
+  /** Asks the user to visit a URL, and pauses the handler until the answer comes. */
   elicitUrl(message: string, url: string | URL, options?: ElicitUrlOptions): Promise<ElicitUrlResult>;
-  /** Does a side effect once per call: later rounds get its recorded value, which goes through JSON. */
+  /** Runs work with an idempotency key. Under `replay` and in a task, a later run gets its recorded JSON value. */
   step<Value>(
     key: string,
     work: (step: { idempotencyKey: string }) => Value,
   ): Promise<Jsonified<Awaited<Value>>>;
-  /** Gives a resolver's value, running it at most once per round. */
+  /** Gives a resolver's value, running it once for equal arguments. */
   resolve<Value>(resolver: Resolver<Value, Args, Lifespan>): Promise<Awaited<Value>>;
 
   /** Tells every subscriber, or those of the audience, on every replica, that the list of tools has changed. */
@@ -82,13 +82,43 @@ export interface Context<Lifespan = unknown, Deps = unknown, Args = unknown> {
 }
 
 /**
- * Wraps every request and every round. `next` gives the protocol's result, and throws what the handler
+ * Wraps every call, with all of its questions. `next` gives the protocol's result, and throws what the handler
  * throws, but for a `ToolError`, which has become an `isError` result. Return that result, or another.
  */
 export type Middleware<Lifespan = unknown> = (
   ctx: Context<Lifespan>,
   next: () => Promise<Record<string, unknown>>,
 ) => object | Promise<object>;
+
+/** How a tool call has ended. */
+export type CallOutcome =
+  | 'ok'
+  | 'invalid_arguments'
+  | 'tool_error'
+  | 'internal_error'
+  | 'denied'
+  | 'declined'
+  | 'rate_limited'
+  | 'timeout'
+  | 'cancelled'
+  | 'interrupted';
+
+/** What `onCall` is told about a tool call that has ended. */
+export interface CallReport {
+  readonly callId: string;
+  /** For a call made with `ctx.callTool`, the `callId` of the tool that made it. */
+  readonly parentId: string | undefined;
+  /** The tool's name. */
+  readonly tool: string;
+  /** The arguments as they were sent, valid or not. */
+  readonly arguments: Readonly<JsonObject>;
+  readonly auth: Auth | null;
+  /** What the client says of itself, if anything. */
+  readonly client: Implementation | null;
+  readonly outcome: CallOutcome;
+  /** From the first request to the end, with the time spent waiting for answers or for a worker. */
+  readonly durationMs: number;
+}
 
 /** The tool that a request calls, as its list entry describes it. */
 export interface CalledTool {
@@ -117,9 +147,9 @@ export interface Session {
   /** Tells this legacy client that a visit to a URL is over. Does nothing on 2026-07-28. */
   sendElicitComplete(elicitationId: string): Promise<void>;
 
-  /** Asks the client's model. A question: the handler runs again with the answer. */
+  /** Asks the client's model, and pauses the handler until the answer comes. */
   createMessage(params: CreateMessageParams, options?: AskOptions): Promise<CreateMessageResult>;
-  /** Asks for the client's roots. A question: the handler runs again with the answer. */
+  /** Asks for the client's roots, and pauses the handler until the answer comes. */
   listRoots(options?: AskOptions): Promise<ListRootsResult>;
   /** Sends a log message, if the client asked for this level. */
   sendLogMessage(level: LoggingLevel, data: unknown): Promise<void>;

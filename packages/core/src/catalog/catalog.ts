@@ -63,6 +63,14 @@ export class Catalog<Server extends CatalogServer = CatalogServer> {
     return (root.view ??= this.viewFor(call.auth)) as CatalogView;
   }
 
+  /** The server that a tool of this name and source belongs to, or the mounted one if there is none. */
+  ownerOf(toolName: string, sourceId: string | undefined): Namespace {
+    const { registered, sources } = this.snapshot;
+    const found =
+      sourceId === undefined ? registered.tools.get(toolName) : sources.find(({ id }) => id === sourceId);
+    return found?.namespace ?? this.namespace;
+  }
+
   /** This catalog, and each that includes it at any depth. */
   *placements(prefix = '', path = ''): Generator<Placement<Server>> {
     yield { catalog: this, prefix, path };

@@ -3,10 +3,10 @@ import { checkOptionTypes } from '../protocol/option-types.js';
 import type { ClientCapabilities } from '../protocol/types.js';
 import { isObject, quote, type JsonObject } from '../support/json.js';
 import { isPromise, markHandled } from '../support/maybe-promise.js';
-import { checkOptionNames } from '../support/options.js';
+import { checkOptionNames, wholeNumber } from '../support/options.js';
 import type { ItemOptions, UntypedHandler } from './types.js';
 
-const SHARED_OPTIONS = ['title', 'description', 'icons', '_meta', 'scopes', 'visible'];
+const SHARED_OPTIONS = ['title', 'description', 'icons', '_meta', 'scopes', 'visible', 'replay', 'pauseMs'];
 
 /** What tools, resources and prompts share: a name, a handler, and the one access check. */
 export abstract class Item {
@@ -20,6 +20,8 @@ export abstract class Item {
   readonly scopes: readonly string[];
   /** Whether the `scopes` option was given, if only as `[]`. */
   readonly namesScopes: boolean;
+  readonly replay: boolean | undefined;
+  readonly pauseMs: number | undefined;
   readonly #visible: ItemOptions['visible'];
 
   constructor(
@@ -42,6 +44,8 @@ export abstract class Item {
     this.scopes = readScopes(this.label, options.scopes);
     this.namesScopes = options.scopes !== undefined;
     this.#visible = options.visible;
+    this.replay = options.replay;
+    this.pauseMs = wholeNumber(`${this.label}: pauseMs`, options.pauseMs, undefined);
   }
 
   get mayBeHidden(): boolean {

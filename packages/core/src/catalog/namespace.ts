@@ -1,11 +1,12 @@
-import type { Owner } from '../call/context.js';
-import type { Middleware } from '../call/types.js';
+import type { AskingOptions, Owner } from '../call/frame.js';
+import type { CallReport, Middleware } from '../call/types.js';
 import type { CallerGroup } from '../protocol/audience.js';
 import type { Notice } from '../protocol/notice.js';
 import type { Logger } from '../support/logger.js';
 import type { Switches } from './switches.js';
 
-export interface ItemSettings {
+export interface ItemSettings extends AskingOptions {
+  readonly onCall: ((call: CallReport) => unknown) | undefined;
   readonly lenientArguments: boolean;
   readonly ignoreArguments: readonly string[];
   readonly timeoutMs: number | undefined;
@@ -60,6 +61,14 @@ export class Namespace implements Owner {
   /** The default of the nearest server that has one. */
   get timeoutMs(): number | undefined {
     return this.server.settings.timeoutMs ?? this.parent?.timeoutMs;
+  }
+
+  get replay(): boolean | undefined {
+    return this.server.settings.replay ?? this.parent?.replay;
+  }
+
+  get pauseMs(): number | undefined {
+    return this.server.settings.pauseMs ?? this.parent?.pauseMs;
   }
 
   announce(notice: Notice, group?: CallerGroup): Promise<void> {

@@ -68,6 +68,11 @@ export function toWire({ content, ...rest }: Block): ResourceContents {
   return typeof content === 'string' ? { ...rest, text: content } : { ...rest, blob: toBase64(content) };
 }
 
+/** The blocks of a `resources/read` result, which middleware may have changed. */
+export function fromWire(contents: unknown, uri: string): Block[] {
+  return toBlocks(resourceContents(contents as ResourceBlockInput[]), uri, undefined);
+}
+
 function contentOf(input: ResourceBlockInput, owner: string): { content: unknown; mimeType?: string } {
   if ('content' in input) return { content: input.content };
   const { text, blob }: { text?: string; blob?: string | Uint8Array } = input;

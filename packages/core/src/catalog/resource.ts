@@ -110,15 +110,16 @@ export class Resource extends Item {
   /** The resources that a template stands for: all of them, or one page. */
   async instances(ctx: Context, page: PageRequest): Promise<Instances> {
     const given: unknown = (await this.#list?.(ctx, page)) ?? [];
-    if (!isObject(given)) return { isPaged: false, entries: this.#toEntries(given) };
+    if (!isObject(given)) return { isPaged: false, entries: this.toEntries(given) };
     const nextCursor = given.nextCursor ?? undefined;
     if (nextCursor !== undefined && typeof nextCursor !== 'string') {
       throw new UsageError(`${this.label}: the nextCursor of its list must be a string, as String(id) is.`);
     }
-    return { isPaged: true, entries: this.#toEntries(given.resources), nextCursor: nextCursor || undefined };
+    return { isPaged: true, entries: this.toEntries(given.resources), nextCursor: nextCursor || undefined };
   }
 
-  #toEntries(listed: unknown): string[] {
+  /** Checks what a `list` gave, and gives each entry as JSON. */
+  toEntries(listed: unknown): string[] {
     if (!Array.isArray(listed) || !listed.every((each) => typeof each?.uri === 'string')) {
       throw new UsageError(
         `${this.label}: list must give an array of objects with a uri and a name, or { resources, nextCursor }.`,

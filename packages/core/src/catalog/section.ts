@@ -1,6 +1,8 @@
-import type { Owner } from '../call/context.js';
+import type { Owner, ServedEntry } from '../call/frame.js';
+import type { StoredCaller } from '../call/stored-caller.js';
 import type { CalledTool } from '../call/types.js';
 import type { Auth } from '../protocol/auth.js';
+import { invalidRequest } from '../protocol/errors.js';
 import type { ClientCapabilities, ListedTool } from '../protocol/types.js';
 import { normalUri } from '../protocol/uri.js';
 import { checkSameResource } from './attached.js';
@@ -23,7 +25,7 @@ export function servedName(item: Item, prefix: string): string {
 }
 
 /** An item as the mounted server offers it. */
-export class Entry<Offered extends Item> {
+export class Entry<Offered extends Item> implements ServedEntry {
   readonly item: Offered;
   readonly name: string;
   readonly namespace: Namespace;
@@ -48,6 +50,14 @@ export class Entry<Offered extends Item> {
   /** To a caller, a hidden or disabled item is a missing one. With `client`, so is one that does not suit that. */
   existsFor(auth: Auth | null, client?: ClientCapabilities): boolean {
     return this.isEnabled && this.guard.isVisibleTo(auth) && (!client || this.item.suits(client));
+  }
+
+  checkAccess(caller: StoredCaller): void {
+    const { item, guard } = this;
+    if (!guard.isVisibleTo(caller.auth))
+      throw invalidRequest('This caller no longer has access to the call.', 'forbidden');
+    if (item instanceof Tool) item.admit(caller);
+    else guard.requireScopes(caller.auth);
   }
 
   /** Its entry in a list, as JSON. */

@@ -1,9 +1,9 @@
+import { resolve } from '../call/dependencies.js';
 import type { Frame } from '../call/frame.js';
 import type { Resolver } from '../call/types.js';
 import type { StoredCaller } from '../call/stored-caller.js';
 import { hasScopes, InsufficientScopeError } from '../protocol/auth.js';
 import { requireCapabilities } from '../protocol/capabilities.js';
-import { ToolError } from '../protocol/errors.js';
 import { objectParam } from '../protocol/params.js';
 import type { CallToolResult, ClientCapabilities } from '../protocol/types.js';
 import { prepareInput, type InputSchema } from '../schema/input.js';
@@ -18,7 +18,7 @@ import { TOOL_OPTIONS, type ClientTest, type ToolOption } from './tool-option.js
 import { toCallResult } from './tool-result.js';
 import type { ToolOptions, UntypedHandler } from './types.js';
 
-const OPTIONS = ['input', 'output', 'annotations', 'deps', 'requires', 'enabled', 'timeoutMs'];
+const OPTIONS = ['input', 'output', 'annotations', 'deps', 'confirm', 'requires', 'enabled', 'timeoutMs'];
 /** The specification's characters, and the slash that earlier drafts of it allowed. */
 const NAME = /^[\w./-]{1,128}$/;
 
@@ -33,6 +33,7 @@ export class Tool extends Item {
   readonly output: OutputSchema | undefined;
   readonly isEnabledByDefault: boolean;
   readonly timeoutMs: number | undefined;
+  readonly confirm: UntypedHandler | undefined;
   /** The resources that come with it. */
   readonly resources: readonly Resource[] = NONE;
   readonly #clientTests: readonly ClientTest[] = NONE;
@@ -50,6 +51,7 @@ export class Tool extends Item {
     }
     this.isEnabledByDefault = options.enabled ?? true;
     this.timeoutMs = wholeNumber(`${this.label}: timeoutMs`, options.timeoutMs, undefined);
+    this.confirm = options.confirm as UntypedHandler | undefined;
     let { _meta } = options;
     for (const option of TOOL_OPTIONS) {
       const given = options as JsonObject;
@@ -103,16 +105,23 @@ export class Tool extends Item {
   prepare(frame: Frame, rules: ArgumentRules): MaybePromise<void> {
     const { peer, exchange } = frame.call;
     if (this.#requires) requireCapabilities(this.#requires, peer.capabilities);
+    if (!isObject(frame.request.params.arguments ?? {})) frame.root.outcome = 'invalid_arguments';
     const args = objectParam(frame.request.params, 'arguments');
-    if (this.input.mirrors.length > 0 && frame.isDirect)
-      peer.checkMirrors?.(this.input.mirrors, args, exchange);
+    this.checkMirrors(frame);
 
     return andThen(this.input.check(args, rules, exchange), (checked) => {
       if (checked.problem !== undefined)
-        throw new ToolError(`Invalid arguments for ${this.name}. ${checked.problem}`);
+        throw frame.refuse('invalid_arguments', `Invalid arguments for ${this.name}. ${checked.problem}`);
       frame.args = checked.value;
       return this.#deps?.size ? resolveDeps(this.#deps, frame) : undefined;
     });
+  }
+
+  /** Throws unless the arguments that the client mirrors into headers agree with them. */
+  checkMirrors(frame: Frame): void {
+    if (this.input.mirrors.length === 0 || !frame.isDirect) return;
+    const { peer, exchange } = frame.call;
+    peer.checkMirrors?.(this.input.mirrors, objectParam(frame.request.params, 'arguments'), exchange);
   }
 
   run(frame: Frame): MaybePromise<CallToolResult> {
@@ -126,6 +135,6 @@ export class Tool extends Item {
 }
 
 async function resolveDeps(deps: Map<string, Resolver>, frame: Frame): Promise<void> {
-  const entries = [...deps].map(async ([name, resolver]) => [name, await frame.resolve(resolver)]);
+  const entries = [...deps].map(async ([name, resolver]) => [name, await resolve(resolver, frame)]);
   frame.deps = Object.fromEntries(await Promise.all(entries));
 }

@@ -31,6 +31,10 @@ export interface ItemOptions {
   scopes?: readonly string[];
   /** Hides the item from a caller, who then cannot tell it from one that does not exist. */
   visible?: (auth: Auth | null) => boolean;
+  /** With `true` a question ends the round, and the handler runs again from the top. Default: the server's. */
+  replay?: boolean;
+  /** How long a paused call waits for an answer. Default: the server's. */
+  pauseMs?: number;
 }
 
 /** Each extension that gives tools an option declares it on this interface. */
@@ -46,11 +50,16 @@ export interface ToolOptions<Input = undefined, Output = undefined, Deps = unkno
   annotations?: ToolAnnotations;
   /** Resolvers that run before the handler, whose values it reads from `ctx.deps`. */
   deps?: { [Name in keyof Deps]: Resolver<Deps[Name], Parsed<Input>, Lifespan> };
+  /** Gives a question, or nothing for none. The handler runs only once the user has accepted it. */
+  confirm?: (
+    args: Parsed<Input>,
+    ctx: Context<Lifespan, Deps, Parsed<Input>>,
+  ) => Awaitable<string | false | null | undefined>;
   /** Client capabilities without which a call is refused before anything runs. */
   requires?: ClientCapabilities;
   /** Default: `true`. With `false` the tool does not exist for clients until `enableTool`. */
   enabled?: boolean;
-  /** How long each round may take. Then `ctx.signal` aborts, and the model gets an error. Default: the server's. */
+  /** How long a call may take, without its waits for answers. Then `ctx.signal` aborts, and the model gets an error. Default: the server's. */
   timeoutMs?: number;
 }
 

@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { RawHeaders } from '../call/headers.js';
 import type { Eras } from '../eras/eras.js';
 import { toAuth, type AuthInput } from '../protocol/auth.js';
-import { idOf, isRequest, parseJson } from '../protocol/envelope.js';
+import { idOf, isRequest, isRetry, parseJson } from '../protocol/envelope.js';
 import { tooLarge, unavailable } from '../protocol/errors.js';
 import { DEFAULT_BODY_LIMIT, DEFAULT_DRAIN_MS, LIMITS } from '../protocol/limits.js';
 import { runtimeOf, type McpServer } from '../server/mcp-server.js';
@@ -78,7 +78,7 @@ export class Connection {
     try {
       value = parseJson(line, this.#mount.maxValues);
       if (Array.isArray(value)) this.#admit(value.length);
-      else if (isRequest(value)) this.#admitOne();
+      else if (isRequest(value) && !isRetry(value)) this.#admitOne();
       bytes = admitMessage(value, this.#wire.auth);
     } catch (error) {
       return this.#eras.refuse(this.#wire.newExchange(), idOf(value), error);

@@ -1,5 +1,6 @@
 import type { Exchange } from '../call/exchange.js';
 import { refuse } from '../call/failures.js';
+import { LiveCalls } from '../call/live/live-calls.js';
 import { idOf, readMessage, TooManyValues, type RpcMessage } from '../protocol/envelope.js';
 import type { RequestId } from '../protocol/types.js';
 import { isPromise, type MaybePromise } from '../support/maybe-promise.js';
@@ -15,8 +16,9 @@ export class Eras {
   readonly parts: EraParts;
 
   constructor(parts: EraParts) {
-    this.modern = new ModernEra(parts);
-    this.legacy = new LegacyEra(parts);
+    const live = new LiveCalls(parts);
+    this.modern = new ModernEra(parts, live);
+    this.legacy = new LegacyEra(parts, live);
     this.parts = parts;
   }
 

@@ -59,7 +59,7 @@ export function missingMeta(key: string): Refusal {
   );
 }
 
-export function versionOf({ meta }: RpcRequest): string {
+export function versionOf({ meta }: Pick<RpcRequest, 'meta'>): string {
   const version = meta[Meta.protocolVersion];
   if (typeof version !== 'string') throw missingMeta(Meta.protocolVersion);
   return version;

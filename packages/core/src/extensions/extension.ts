@@ -3,9 +3,9 @@ import type { Sealer } from '../backend/sealer.js';
 import type { Catalog } from '../catalog/catalog.js';
 import type { Call } from '../call/call.js';
 import type { Method } from '../call/method.js';
-import type { Services } from '../call/frame.js';
-import type { Dispatcher } from '../call/dispatcher.js';
+import type { BackgroundRun, BackgroundWork } from '../methods/background.js';
 import type { Callers } from '../call/stored-caller.js';
+import type { CallReport } from '../call/types.js';
 import type { ToolHooks } from '../methods/tools.js';
 import type { Hub } from '../subscriptions/hub.js';
 import type { JsonObject } from '../support/json.js';
@@ -17,15 +17,16 @@ export interface ExtensionHost {
   /** The `pageSize` option. */
   readonly pageSize: number | undefined;
   readonly catalog: Catalog;
-  /** These two are there once every extension has been attached. */
-  readonly dispatcher: Dispatcher;
-  readonly services: Services;
   readonly hub: Hub;
   readonly callers: Callers;
   /** The store, the bus and the queues of the server's backend. */
   readonly replicas: Replicas;
   readonly sealer: Sealer;
   readonly log: Logger;
+  /** Readies a run of a tool that no client waits for. It works once every extension has been attached. */
+  createRun(work: BackgroundWork): BackgroundRun;
+  /** Tells `onCall` of the end of a call that an extension has taken over. `sourceId` is that of its tool. */
+  reportCall(report: CallReport, sourceId: string | undefined): void;
 }
 
 /** What a listen stream gets for one member of its filter. */

@@ -1,6 +1,6 @@
 import { runStartChecks } from '../catalog/start-checks.js';
 import { TOOL_OPTIONS } from '../catalog/tool-option.js';
-import type { Peer } from '../call/call.js';
+import type { Peer } from '../call/peer.js';
 import type { Method } from '../call/method.js';
 import { isObject, quote, type JsonObject } from '../support/json.js';
 import {

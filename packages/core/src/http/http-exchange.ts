@@ -74,10 +74,6 @@ export class HttpExchange implements Exchange, OpenResponse, OutboxOwner {
     return this.http.request;
   }
 
-  get body(): unknown {
-    return this.http.body;
-  }
-
   get hasVerifiedToken(): boolean {
     return this.#site.authenticator?.takesTokens === true;
   }

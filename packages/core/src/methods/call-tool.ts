@@ -1,21 +1,19 @@
+import { isSuspension } from '../call/asking/suspension.js';
+import { Deadline } from '../call/deadline.js';
+import { describeFailure, outcomeOfError, timeoutOf } from '../call/failures.js';
+import { Frame, type NestedCall } from '../call/frame.js';
+import type { MethodResult } from '../call/method-result.js';
+import type { Method } from '../call/method.js';
+import { runMiddleware } from '../call/middleware.js';
 import type { Catalog } from '../catalog/catalog.js';
 import type { Namespace } from '../catalog/namespace.js';
 import type { Entry } from '../catalog/section.js';
 import type { Tool } from '../catalog/tool.js';
 import type { CatalogView } from '../catalog/view.js';
-import type { Place } from '../call/context.js';
-import { NestedFrame } from '../call/inner-frame.js';
-import type { MethodResult } from '../call/method-result.js';
-import type { Method } from '../call/method.js';
-import type { Frame } from '../call/frame.js';
-import { describeFailure, timeoutOf } from '../call/failures.js';
-import { runMiddleware } from '../call/middleware.js';
-import { isSuspension } from '../call/asking/suspension.js';
 import { McpError, UsageError } from '../protocol/errors.js';
 import type { CallToolResult } from '../protocol/types.js';
 import { digest } from '../support/digest.js';
 import { isObject } from '../support/json.js';
-import { startTimer } from '../support/timers.js';
 import { CycleError, enterCall } from './cycles.js';
 
 export interface CallToolParts {
@@ -25,13 +23,12 @@ export interface CallToolParts {
   readonly exposeErrors: boolean;
 }
 
-/** Serves `ctx.callTool`: runs a tool as a step of the caller's round. */
+/** Serves `ctx.callTool`: runs a tool, with the middleware, in a frame below its caller's. */
 export async function callTool(
   parts: CallToolParts,
   name: string,
   given: unknown,
-  outer: Frame,
-  from: Place,
+  from: Frame,
 ): Promise<CallToolResult> {
   if (typeof name !== 'string' || !isObject(given ?? {})) {
     throw new UsageError(
@@ -40,31 +37,71 @@ export async function callTool(
   }
   // The tool gets its arguments as a client would send them.
   const args: unknown = JSON.parse(JSON.stringify(given ?? {}));
-  const key = outer.replay.keyOfCall(digest([from.owner.prefix, name, args]), from);
-
-  async function run(): Promise<MethodResult> {
-    const view = parts.catalog.viewOf(outer).renewed();
+  async function run(key: string): Promise<MethodResult> {
+    const view = parts.catalog.viewOf(from).renewed();
     const served = await servedName(view, name, from.owner as Namespace);
-    const call = { name: served, digest: digest([served, args]) };
-    const frame = new NestedFrame(outer, from, key, call, args);
+    const nested: NestedCall = {
+      name: served,
+      digest: digest([served, args]),
+      key,
+      startedAt: Date.now(),
+      controller: new AbortController(),
+    };
+    const frame = new Frame(from.call, from, nested);
+    frame.request = { ...from.request, method: 'tools/call', params: { name: served, arguments: args } };
     frame.view = view;
-    const leave = enterCall(outer, call);
-    try {
-      return await runNested(parts, frame);
-    } catch (error) {
-      if (
-        error instanceof McpError ||
-        error instanceof CycleError ||
-        isSuspension(error) ||
-        outer.call.outcome
-      )
-        throw error;
-      return describeFailure(error, frame.request, outer.call.exchange, parts.exposeErrors) as CallToolResult;
-    } finally {
-      leave?.();
-    }
+    const leave = enterCall(from, nested);
+    return serveNested(parts, frame, nested).finally(leave);
   }
-  return (await outer.step(key, run, from, true)) as CallToolResult;
+  return (await from.call.asking.nest(digest([from.owner.prefix, name, args]), run, from)) as CallToolResult;
+}
+
+/** Gives a result for all that a model would get as one, and tells `onCall`. */
+async function serveNested(parts: CallToolParts, frame: Frame, nested: NestedCall): Promise<MethodResult> {
+  const { call, request } = frame;
+  try {
+    const result = await runNested(parts, frame, nested);
+    parts.method.onEnd?.(frame, result, nested.controller.signal.aborted ? 'timeout' : call.abortOutcome);
+    return result;
+  } catch (error) {
+    if (isSuspension(error)) throw error;
+    const isRethrown = error instanceof McpError || error instanceof CycleError || call.hasEnded;
+    const result = isRethrown
+      ? undefined
+      : describeFailure(error, request, call.exchange, parts.exposeErrors);
+    parts.method.onEnd?.(
+      frame,
+      result,
+      call.abortOutcome ?? outcomeOfError(error) ?? frame.outcome ?? 'tool_error',
+    );
+    if (!result) throw error;
+    return result as CallToolResult;
+  }
+}
+
+async function runNested(
+  { catalog, method }: CallToolParts,
+  frame: Frame,
+  nested: NestedCall,
+): Promise<MethodResult> {
+  await method.prepare?.(frame);
+  // A server's default is meant for clients that wait, so in the background only the tool's own limit applies.
+  const timeoutMs = frame.call.isInBackground
+    ? (frame.tool as Entry<Tool> | undefined)?.item.timeoutMs
+    : method.timeoutMs?.(frame);
+  return new Promise((resolve, reject) => {
+    if (timeoutMs !== undefined) {
+      frame.deadline = new Deadline(timeoutMs, () => {
+        const { result, reason } = timeoutOf(frame.request, timeoutMs);
+        resolve(result);
+        nested.controller.abort(reason);
+      });
+    }
+    void frame.call.asking
+      .runBranch(frame, () => runMiddleware(catalog.server.middleware, method.serve, frame))
+      .then(resolve, reject)
+      .finally(() => frame.deadline?.clear());
+  });
 }
 
 /** A tool of an included server does not know its prefix, so a name is looked for in that server first. */
@@ -81,22 +118,4 @@ async function servedName(
     if (own && isInside(own.namespace)) return own.name;
   }
   return servedName(view, name, parent);
-}
-
-async function runNested({ catalog, method }: CallToolParts, frame: NestedFrame): Promise<MethodResult> {
-  await method.prepare?.(frame);
-  const running = frame.run(() => runMiddleware(catalog.server.middleware, method.serve, frame));
-  // A server's default is meant for clients that wait, so in the background only the tool's own limit applies.
-  const timeoutMs = frame.call.isInBackground
-    ? (frame.tool as Entry<Tool> | undefined)?.item.timeoutMs
-    : method.timeoutMs?.(frame);
-  if (timeoutMs === undefined) return running;
-  return new Promise((resolve, reject) => {
-    const timer = startTimer(timeoutMs, () => {
-      const { result, reason } = timeoutOf(frame.request, timeoutMs);
-      resolve(result);
-      frame.abort(reason);
-    });
-    void running.then(resolve, reject).finally(() => clearTimeout(timer));
-  });
 }

@@ -6,22 +6,24 @@ import { quote } from '../support/json.js';
 /** Ends every call of the chain, where any other throw becomes a result that the caller could ignore. */
 export class CycleError extends UsageError {}
 
-/** A round's calls of tools that are already among their own callers. */
+/** One call's nested calls of tools that are already among their own callers. */
 interface Recursion {
   open: number;
   /** A cycle that branches would go on in its other branches, so after one error none of them may recurse. */
   error?: CycleError | undefined;
 }
 
-/** By `Replay`, which all parts of a round share. */
-const recursions = new WeakMap<object, Recursion>();
+/** By the outermost frame. */
+const recursions = new WeakMap<Frame, Recursion>();
 
 /** Throws if an inner call would be part of a cycle. If it gives a function, call that when the call has ended. */
-export function enterCall({ nestedCalls, replay }: Frame, call: NestedCall): (() => void) | undefined {
+export function enterCall(from: Frame, call: NestedCall): (() => void) | undefined {
+  const { nestedCalls } = from;
   if (nestedCalls.length < LIMITS.nestedCalls && !nestedCalls.some(({ name }) => name === call.name))
     return undefined;
-  const recursion = recursions.get(replay) ?? { open: 0 };
-  recursions.set(replay, recursion);
+  const outermost = from.lineage().at(-1)!;
+  const recursion = recursions.get(outermost) ?? { open: 0 };
+  recursions.set(outermost, recursion);
   recursion.error ??= cycleOf(nestedCalls, call, recursion.open);
   if (recursion.error) throw recursion.error;
   recursion.open++;

@@ -8,12 +8,13 @@ import { complete } from './completion.js';
 import { entriesFor, Listing } from './listing.js';
 import { promptMethods } from './prompts.js';
 import { ResourceList } from './resource-list.js';
-import { read, readFrom } from './resources.js';
+import { readFrom, readMethod } from './resources.js';
 import { ToolMethods, type ToolHooks, type ToolSettings } from './tools.js';
 
 export interface MethodParts {
   readonly catalog: Catalog;
-  readonly settings: ToolSettings & { readonly exposeErrors: boolean };
+  readonly settings: ToolSettings &
+    Pick<Services, 'maxRounds' | 'requestStateTtlMs'> & { readonly exposeErrors: boolean };
   readonly sealer: Sealer;
   readonly hooks: readonly ToolHooks[];
 }
@@ -39,14 +40,16 @@ export function catalogMethods({ catalog, settings, sealer, hooks }: MethodParts
         isCacheable: true,
         serve: (frame) => templates.page(catalog.viewOf(frame), frame),
       },
-      'resources/read': { isCacheable: true, targetParam: 'uri', serve: (frame) => read(catalog, frame) },
+      'resources/read': readMethod(catalog),
       ...promptMethods(catalog, settings),
       'completion/complete': { serve: (frame) => complete(catalog, frame) },
     },
     services: {
-      place: { owner: catalog.namespace, keyPrefix: '', readDepth: 0 },
-      readResource: (uri, frame, place) => readFrom(catalog, uri, frame, place),
-      callTool: (name, args, frame, place) => callTool(nested, name, args, frame, place),
+      owner: catalog.namespace,
+      maxRounds: settings.maxRounds,
+      requestStateTtlMs: settings.requestStateTtlMs,
+      readResource: (uri, frame) => readFrom(catalog, uri, frame),
+      callTool: (name, args, frame) => callTool(nested, name, args, frame),
       async listTools(frame) {
         const entries = entriesFor(
           await catalog.viewOf(frame).renewed().sections(),

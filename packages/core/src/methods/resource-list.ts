@@ -1,12 +1,16 @@
 import type { Sealer } from '../backend/sealer.js';
-import type { Resource } from '../catalog/resource.js';
+import type { Instances, Resource } from '../catalog/resource.js';
 import type { Entry, Section } from '../catalog/section.js';
 import type { CatalogView } from '../catalog/view.js';
-import { HandlerContext } from '../call/context.js';
+import type { PageRequest } from '../catalog/types.js';
+import { isUnexpected, maskError } from '../call/failures.js';
+import { withoutToken } from '../call/bearer-token.js';
 import type { Cacheable } from '../call/method-result.js';
 import type { Frame } from '../call/frame.js';
 import { callerKey } from '../protocol/auth.js';
+import type { JsonObject } from '../support/json.js';
 import type { MaybePromise } from '../support/maybe-promise.js';
+import { serveEntry, serversToEnter } from './included.js';
 import { badCursor, entriesFor, Listing, type ListSettings } from './listing.js';
 
 /** Where a page begins. A sealed `v1.` cursor holds this and its caller. */
@@ -20,6 +24,31 @@ interface Position {
 
 function fixedOf({ resources, attached }: Section): Entry<Resource>[] {
   return [...resources.values(), ...attached].filter(({ item }) => !item.isTemplate);
+}
+
+/**
+ * Runs a template's `list` inside the middleware of the included servers that lead to it. If that refuses the caller,
+ * the template's resources are left out, so that the list still has those of the other servers.
+ */
+async function instancesOf(entry: Entry<Resource>, outer: Frame, page: PageRequest): Promise<Instances> {
+  const isGuarded = serversToEnter(entry, outer).some(({ server }) => server.middleware.length > 0);
+  let hasBegun = false;
+  let listed: Instances = { isPaged: false, entries: [] };
+  try {
+    const served = await serveEntry(entry, outer.child(), async ({ context }) => {
+      hasBegun = true;
+      listed = await entry.item.instances(context, page);
+      return isGuarded ? { resources: listed.entries.map((json): unknown => JSON.parse(json)) } : {};
+    });
+    return isGuarded
+      ? { ...listed, entries: entry.item.toEntries((served as JsonObject).resources ?? []) }
+      : listed;
+  } catch (error) {
+    if (hasBegun || !isGuarded) throw error;
+    const { log, headers } = outer.call.exchange;
+    if (isUnexpected(error)) maskError(withoutToken(error, headers), log, false, outer.request);
+    return listed;
+  }
 }
 
 /** Serves `resources/list`: the fixed resources, and then what each template's `list` gives. */
@@ -50,12 +79,11 @@ export class ResourceList {
     const page = new Page(this.#listing.pageSize, start);
     if (start.template === undefined)
       page.take(this.#listing.entries(sections, auth).map((each) => each.listing()));
-    for (const { item, name, namespace: owner } of listers.slice(first)) {
+    for (const entry of listers.slice(first)) {
+      const { name } = entry;
       if (page.isFullBefore(name)) break;
-      await owner.server.lifespan.starting;
       const cursor = name === start.template ? start.cursor : undefined;
-      const ctx = new HandlerContext(frame, { ...frame.place, owner });
-      const { isPaged, entries, nextCursor } = await item.instances(ctx, { cursor, limit: page.room });
+      const { isPaged, entries, nextCursor } = await instancesOf(entry, frame, { cursor, limit: page.room });
       if (isPaged) page.takePage(name, entries, nextCursor);
       else page.take(entries, name);
     }

@@ -1,46 +1,63 @@
+import type { Frame } from '../call/frame.js';
+import { Cacheable, type MethodResult } from '../call/method-result.js';
+import type { Method } from '../call/method.js';
 import type { Catalog } from '../catalog/catalog.js';
-import { toWire, type Block } from '../catalog/resource-contents.js';
+import { fromWire, toWire, type Block } from '../catalog/resource-contents.js';
 import type { ResourceMatch } from '../catalog/section.js';
 import type { CatalogView } from '../catalog/view.js';
-import { HandlerContext, type Place } from '../call/context.js';
-import { Cacheable, type MethodResult } from '../call/method-result.js';
-import type { Frame } from '../call/frame.js';
 import { ResourceNotFoundError, UsageError } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import { checkUriLength, uriParam } from '../protocol/params.js';
+import type { JsonObject } from '../support/json.js';
 import { andThen, type MaybePromise } from '../support/maybe-promise.js';
-import { serveEntry } from './included.js';
+import { findEarly, serveEntry, serversToEnter } from './included.js';
 
-/** Serves `resources/read`. */
-export function read(catalog: Catalog, outer: Frame): MaybePromise<MethodResult> {
-  const uri = uriParam(outer.request.params);
-  return andThen(open(catalog.viewOf(outer), uri, outer), ({ entry, variables }) =>
-    serveEntry(entry, outer, (frame) => {
-      const { item } = entry;
-      frame.args = variables;
-      return andThen(
-        item.read(uri, variables, frame.context),
-        (blocks) => new Cacheable({ contents: blocks.map(toWire) }, item.cache),
-      );
-    }),
-  );
+/** `resources/read`. */
+export function readMethod(catalog: Catalog): Method {
+  const find = (frame: Frame): MaybePromise<ResourceMatch> =>
+    open(catalog.viewOf(frame), uriParam(frame.request.params), frame);
+  return {
+    isCacheable: true,
+    targetParam: 'uri',
+    prepare: (frame) => findEarly(catalog, frame, async () => (await find(frame)).entry),
+    authorize: find,
+    serve: (frame) => andThen(find(frame), (match) => read(match, frame, match.variables)),
+  };
 }
 
-/** Serves `ctx.readResource`. */
-export async function readFrom(catalog: Catalog, uri: string, frame: Frame, from: Place): Promise<Block[]> {
-  if (from.readDepth >= LIMITS.nestedReads) {
+function read({ entry, variables }: ResourceMatch, outer: Frame, args: unknown): MaybePromise<MethodResult> {
+  const uri = uriParam(outer.request.params);
+  return serveEntry(entry, outer, (frame) => {
+    frame.args = args;
+    return andThen(
+      entry.item.read(uri, variables, frame.context),
+      (blocks) => new Cacheable({ contents: blocks.map(toWire) }, entry.item.cache),
+    );
+  });
+}
+
+/** Serves `ctx.readResource`. The mounted server's middleware is around the reader already, and does not run again. */
+export async function readFrom(catalog: Catalog, uri: string, reader: Frame): Promise<Block[]> {
+  if (reader.readDepth >= LIMITS.nestedReads) {
     throw new UsageError(`Resources read each other ${LIMITS.nestedReads} levels deep. Break the loop.`);
   }
-  const { entry, variables } = await open(catalog.viewOf(frame).renewed(), checkUriLength(uri), frame);
+  const match = await open(catalog.viewOf(reader).renewed(), checkUriLength(uri), reader);
+  const { entry, variables } = match;
   const { item, namespace: owner } = entry;
-  await owner.server.lifespan.starting;
   // Resolvers get a template's variables as their arguments, as they would in a client's read.
-  const template = item.isTemplate ? { uri, variables } : undefined;
-  return item.read(
-    uri,
-    variables,
-    new HandlerContext(frame, { ...from, owner, template, readDepth: from.readDepth + 1 }),
-  );
+  const args = item.isTemplate ? variables : reader.args;
+  const frame = reader.child({ entry, readDepth: reader.readDepth + 1 });
+
+  if (!serversToEnter(entry, reader).some(({ server }) => server.middleware.length > 0)) {
+    await owner.server.lifespan.starting;
+    Object.assign(frame, { owner, args });
+    return item.read(uri, variables, frame.context);
+  }
+  frame.request = { ...reader.request, method: 'resources/read', params: { uri } };
+  frame.tool = undefined;
+  frame.args = {};
+  const served = await read(match, frame, args);
+  return fromWire(((served instanceof Cacheable ? served.result : served) as JsonObject).contents, uri);
 }
 
 function open(view: CatalogView, uri: string, frame: Frame): MaybePromise<ResourceMatch> {

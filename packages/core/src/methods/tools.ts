@@ -1,15 +1,18 @@
 import type { Catalog } from '../catalog/catalog.js';
 import type { Entry, Section } from '../catalog/section.js';
 import type { Tool } from '../catalog/tool.js';
+import { Suspension } from '../call/asking/suspension.js';
 import type { MethodResult } from '../call/method-result.js';
 import type { Method } from '../call/method.js';
 import type { Frame } from '../call/frame.js';
-import { invalidParams, ToolError } from '../protocol/errors.js';
+import { invalidParams } from '../protocol/errors.js';
 import { stringParam } from '../protocol/params.js';
 import type { JsonObject } from '../support/json.js';
 import { andThen, isPromise, type MaybePromise } from '../support/maybe-promise.js';
+import { confirm } from './confirm.js';
 import { serveEntry } from './included.js';
 import { Listing, type ListSettings } from './listing.js';
+import { reportFrame } from './on-call.js';
 
 export interface ToolSettings extends ListSettings {
   readonly unknownTool: 'result' | 'error';
@@ -21,6 +24,8 @@ export interface ToolHooks {
   listsTool?(tool: Entry<Tool>): boolean;
   /** Runs before the middleware, and may point `frame.request` at another tool. */
   redirectToolCall?(frame: Frame): MaybePromise<void>;
+  /** Whether the call may go on elsewhere, which needs the answers and steps of its middleware and resolvers. */
+  keepsJournal?(tool: Entry<Tool>, frame: Frame): boolean;
   /** Gives what runs in place of the handler once the arguments and dependencies are ready, or nothing. */
   aroundToolCall?(tool: Entry<Tool>, frame: Frame): (() => MaybePromise<JsonObject>) | undefined;
 }
@@ -28,25 +33,31 @@ export interface ToolHooks {
 /** Some clients read only the first page, and would miss the other tools without a word. */
 const TOOLS_PER_PAGE = 1000;
 
-/** Checks a call and runs its tool, inside the servers that include it. With `wasAdmitted`, scopes are not checked. */
-export function runTool(
-  entry: Entry<Tool>,
-  outer: Frame,
-  hooks: readonly ToolHooks[],
-  wasAdmitted = false,
-): MaybePromise<MethodResult> {
-  outer.tool = entry;
-  return serveEntry(entry, outer, (frame) => {
-    const { item, namespace } = entry;
-    if (!wasAdmitted) item.admit(frame.call.exchange);
-    let proceed: (() => MaybePromise<JsonObject>) | undefined;
-    for (const hook of hooks) proceed ??= hook.aroundToolCall?.(entry, frame);
-    // A stored task may have keys that were dropped, and not refused, when it was accepted.
-    const rules = wasAdmitted
-      ? { ...namespace.argumentRules, ignoreArguments: 'all' as const }
-      : namespace.argumentRules;
-    return andThen(item.prepare(frame, rules), proceed ?? (() => item.run(frame)));
-  });
+/** Checks a call and runs its tool. The frame is inside the servers that include it. */
+function runTool(entry: Entry<Tool>, frame: Frame, hooks: readonly ToolHooks[]): MaybePromise<MethodResult> {
+  const { item, namespace } = entry;
+  item.admit(frame.call.caller);
+  let proceed: (() => MaybePromise<JsonObject>) | undefined;
+  for (const hook of hooks) proceed ??= hook.aroundToolCall?.(entry, frame);
+  const preparing = item.prepare(frame, namespace.argumentRules);
+  return preparing || item.confirm || proceed
+    ? runWhenReady(item, frame, preparing, proceed)
+    : item.run(frame);
+}
+
+async function runWhenReady(
+  tool: Tool,
+  frame: Frame,
+  preparing: MaybePromise<void>,
+  proceed: (() => MaybePromise<JsonObject>) | undefined,
+): Promise<MethodResult> {
+  await preparing;
+  if (tool.confirm) await confirm(tool, frame);
+  if (frame.abortReason) throw frame.abortReason;
+  if (!proceed) return tool.run(frame);
+  // Middleware may have caught the throw that ended its round, and nothing could undo what an extension starts.
+  if (frame.call.isSuspended) throw new Suspension();
+  return proceed();
 }
 
 /** Serves `tools/list` and `tools/call`. */
@@ -62,7 +73,12 @@ export class ToolMethods {
       const entry = tool as Entry<Tool> | undefined;
       return entry?.item.timeoutMs ?? (entry ?? this.#catalog).namespace.timeoutMs;
     },
-    serve: (frame) => this.#call(frame),
+    keepsJournal: (frame) =>
+      frame.tool !== undefined &&
+      this.#hooks.some((hook) => hook.keepsJournal?.(frame.tool as Entry<Tool>, frame)),
+    authorize: (frame) => this.#authorize(frame),
+    serve: this.#call.bind(this),
+    onEnd: (frame, ending, outcome) => reportFrame(this.#catalog.namespace, frame, ending, outcome),
   };
   readonly #catalog: Catalog;
   readonly #settings: ToolSettings;
@@ -105,11 +121,37 @@ export class ToolMethods {
 
   #call(frame: Frame): MaybePromise<MethodResult> {
     const prepared = frame.tool as Entry<Tool> | undefined;
-    if (prepared && this.#isStillMeant(prepared, frame)) return runTool(prepared, frame, this.#hooks);
+    const found = prepared && this.#isStillMeant(prepared, frame) ? prepared : this.#require(frame);
+    if (isPromise(found)) return found.then((entry) => this.#enter(entry, frame));
+    // The usual tool is the mounted server's own, and this spares it a closure and a stack frame.
+    return found.namespace.parent
+      ? this.#enter(found, frame)
+      : runTool((frame.tool = found), frame, this.#hooks);
+  }
+
+  #enter(entry: Entry<Tool>, frame: Frame): MaybePromise<MethodResult> {
+    frame.tool = entry;
+    return serveEntry(entry, frame, (inner) => runTool(entry, inner, this.#hooks));
+  }
+
+  /** What is checked of a new call before its arguments are read. */
+  #authorize(frame: Frame): MaybePromise<void> {
+    return andThen(this.#prepare(frame, 0), () =>
+      andThen((frame.tool as Entry<Tool> | undefined) ?? this.#require(frame), ({ item }) => {
+        item.admit(frame.call.caller);
+        item.checkMirrors(frame);
+      }),
+    );
+  }
+
+  #require(frame: Frame): MaybePromise<Entry<Tool>> {
     return andThen(this.#find(frame), (entry) => {
-      if (entry) return runTool(entry, frame, this.#hooks);
-      const message = `Unknown tool: ${String(frame.request.params.name).slice(0, 256)}`;
-      throw this.#settings.unknownTool === 'error' ? invalidParams(message) : new ToolError(message);
+      if (entry) return entry;
+      const refusal = frame.refuse(
+        'denied',
+        `Unknown tool: ${String(frame.request.params.name).slice(0, 256)}`,
+      );
+      throw this.#settings.unknownTool === 'error' ? invalidParams(refusal.message) : refusal;
     });
   }
 

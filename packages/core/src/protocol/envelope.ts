@@ -1,5 +1,5 @@
 import { countValues, scanJson } from '../support/count-values.js';
-import { isObject, parsedBytes, type JsonObject } from '../support/json.js';
+import { isObject, type JsonObject } from '../support/json.js';
 import { ErrorCode, invalidRequest, Refusal } from './errors.js';
 import { LIMITS } from './limits.js';
 import type { RequestId } from './types.js';
@@ -10,8 +10,6 @@ export interface RpcRequest {
   readonly method: string;
   readonly params: JsonObject;
   readonly meta: JsonObject;
-  /** What a client's request takes in memory, if it is large. */
-  readonly bytes?: number | undefined;
 }
 
 export interface RpcNotification {
@@ -28,10 +26,6 @@ export interface RpcResponse {
 }
 
 export type RpcMessage = RpcRequest | RpcNotification | RpcResponse;
-
-const VALUE_SIZE = 32;
-/** A request up to this size takes about as much memory as the rest of its call, and is not worth counting. */
-const LARGE_SIZE = 16_384;
 
 const NO_MEMBERS: JsonObject = Object.freeze({});
 /** Strict, since text in another encoding would otherwise reach a tool with its letters replaced. */
@@ -97,30 +91,24 @@ function parseWithin(text: string, maxValues: number): unknown {
   return JSON.parse(text);
 }
 
-/**
- * Makes parsed JSON safe to walk and to merge, by deleting `__proto__` keys in place. Gives its size, which is
- * its characters and `VALUE_SIZE` for each value, or `Infinity` if it is nested too deep.
- */
-export function sanitize(value: unknown, levelsLeft: number = LIMITS.nestingDepth): number {
-  if (typeof value === 'string') return VALUE_SIZE + value.length;
-  return typeof value !== 'object' || value === null
-    ? VALUE_SIZE
-    : sanitizeMembers(value as JsonObject, levelsLeft);
+/** Makes parsed JSON safe to walk and to merge, by deleting `__proto__` keys in place. Gives false if it is nested too deep. */
+export function sanitize(value: unknown, levelsLeft: number = LIMITS.nestingDepth): boolean {
+  return typeof value !== 'object' || value === null || sanitizeMembers(value as JsonObject, levelsLeft);
 }
 
 /** Apart from `sanitize`, so that V8 can inline that and a string or a number costs no call. */
-function sanitizeMembers(members: JsonObject, levelsLeft: number): number {
-  if (levelsLeft === 0) return Infinity;
-  let size = VALUE_SIZE;
+function sanitizeMembers(members: JsonObject, levelsLeft: number): boolean {
+  if (levelsLeft === 0) return false;
+  let isShallow = true;
   if (Array.isArray(members)) {
-    for (const item of members) size += sanitize(item, levelsLeft - 1);
-    return size;
+    for (const item of members) isShallow = sanitize(item, levelsLeft - 1) && isShallow;
+    return isShallow;
   }
   for (const key in members) {
     if (key === '__proto__') delete members[key];
-    else size += key.length + sanitize(members[key], levelsLeft - 1);
+    else isShallow = sanitize(members[key], levelsLeft - 1) && isShallow;
   }
-  return size;
+  return isShallow;
 }
 
 /** Larger integers have been rounded by the JSON parser, and could not be echoed. */
@@ -138,13 +126,17 @@ export function isRequest(value: unknown): value is JsonObject {
   return idOf(value) !== undefined && 'method' in (value as object);
 }
 
+/** Whether such a request says that it goes on with an earlier call, as it may in a drain. */
+export function isRetry({ params }: JsonObject): boolean {
+  return isObject(params) && params.requestState !== undefined;
+}
+
 /** Checks that a parsed value is one JSON-RPC message. */
 export function readMessage(value: unknown): RpcMessage {
   if (!isObject(value) || value.jsonrpc !== '2.0') {
     throw invalidRequest('The message is not JSON-RPC. Send an object with "jsonrpc": "2.0".');
   }
-  const size = sanitize(value);
-  if (size === Infinity) {
+  if (!sanitize(value)) {
     throw invalidRequest(`The message is nested more than ${LIMITS.nestingDepth} levels deep. Flatten it.`);
   }
 
@@ -159,8 +151,7 @@ export function readMessage(value: unknown): RpcMessage {
     );
   }
   const meta = isObject(params._meta) ? params._meta : NO_MEMBERS;
-  const bytes = size > LARGE_SIZE ? parsedBytes(value) : undefined;
-  return { kind: 'request', id, method, params, meta, bytes };
+  return { kind: 'request', id, method, params, meta };
 }
 
 /** Some clients write `null`, and PHP and Lua write an empty map as `[]`. */

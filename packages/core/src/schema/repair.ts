@@ -117,7 +117,7 @@ class Repairer {
     this.#room -= added;
     try {
       const value: unknown = JSON.parse(text);
-      const isTooDeep = sanitize(value, Math.max(0, LIMITS.nestingDepth - depth)) === Infinity;
+      const isTooDeep = !sanitize(value, Math.max(0, LIMITS.nestingDepth - depth));
       return isTooDeep || mayBeRounded(value) ? undefined : value;
     } catch {
       return undefined;

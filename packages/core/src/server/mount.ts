@@ -11,6 +11,10 @@ import type { Closable, Lifecycle } from './lifecycle.js';
 /** What last replies get to leave in when the drain has used up its time. */
 const LEAST_FLUSH_MS = 500;
 
+/** How long a drain waits for an answer that can come only through this process's listener, and so only if it is on its way. */
+const LAST_ANSWER_MS = 500;
+const SHUT_DOWN = 'The server shut down before the call finished. Check its effects, then call again.';
+
 /** What a mount needs from its transport in order to drain. */
 export interface Transport {
   readonly drainMs: number;
@@ -37,6 +41,8 @@ export class Mount implements Closable, Workload {
   readonly #lifecycle: Lifecycle;
   readonly #transport: Transport;
   readonly #calls = new InFlight<OpenCall>();
+  /** Those of the calls for which no request is open. */
+  readonly #setAside = new Set<OpenCall>();
   #starting: Promise<void> | undefined;
   #resolveClosed!: (drained: Promise<void>) => void;
   #isAttached = false;
@@ -57,7 +63,7 @@ export class Mount implements Closable, Workload {
 
   /** Calls in flight and open subscriptions. */
   get load(): number {
-    return this.#calls.size + this.streams.size;
+    return this.#calls.size - this.#setAside.size + this.streams.size;
   }
 
   get isDraining(): boolean {
@@ -78,7 +84,7 @@ export class Mount implements Closable, Workload {
 
   checkCapacity(): void {
     const { maxCalls = Infinity } = this.#transport;
-    if (this.#calls.size < maxCalls) return;
+    if (this.#calls.size - this.#setAside.size < maxCalls) return;
     throw unavailable(
       `The server is at its limit of ${maxCalls} calls in flight (maxCalls). Try again shortly.`,
     );
@@ -86,7 +92,14 @@ export class Mount implements Closable, Workload {
 
   add(call: OpenCall): void {
     this.#calls.add(call);
-    call.onEnd(() => this.#calls.delete(call));
+    call.onEnd(() => {
+      this.#setAside.delete(call);
+      this.#calls.delete(call);
+    });
+  }
+
+  setAside(call: OpenCall): void {
+    this.#setAside.add(call);
   }
 
   /** Ends the calls that wait for an answer which can no longer come. */
@@ -120,7 +133,9 @@ export class Mount implements Closable, Workload {
     this.#isDraining = true;
     this.#lifecycle.draining(drainMs);
     if (this.#transport.clientsCanMove) this.endStreams();
+    const sweep = setInterval(() => this.#endUnanswerable(), LAST_ANSWER_MS);
     await this.#calls.emptied(drainMs);
+    clearInterval(sweep);
     this.#abortCalls();
     this.endStreams();
     for (const handOver of this.handOvers) handOver();
@@ -131,9 +146,12 @@ export class Mount implements Closable, Workload {
     await this.#lifecycle.detach(this, this.#isAttached);
   }
 
+  #endUnanswerable(): void {
+    for (const call of this.#setAside)
+      if (call.needsListener && call.isWaitingForClient) call.interrupt(SHUT_DOWN);
+  }
+
   #abortCalls(): void {
-    for (const call of this.#calls) {
-      call.interrupt('The server shut down before the call finished. Check its effects, then call again.');
-    }
+    for (const call of this.#calls) call.interrupt(SHUT_DOWN);
   }
 }

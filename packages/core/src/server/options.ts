@@ -1,7 +1,7 @@
 import type { Backend } from '../backend/backend.js';
 import { readCacheHints } from '../catalog/cache-hints.js';
 import type { ItemSettings } from '../catalog/namespace.js';
-import type { DispatchSettings } from '../call/dispatcher.js';
+import type { CallReport } from '../call/types.js';
 import type { EraSettings } from '../eras/era.js';
 import type { ExtensionServerOptions } from '../extensions/built-in.js';
 import type { Extension } from '../extensions/extension.js';
@@ -40,13 +40,19 @@ export interface BaseOptions extends ExtensionServerOptions {
   cache?: CacheHints;
   /** Entries in one page of a list. Default: 1,000 for tools, since some clients read only one page, and otherwise 200. */
   pageSize?: number;
-  /** How long each round of a tool call may take, unless the tool has its own `timeoutMs`. Default: no limit. */
+  /** How long a tool call may take, without its waits for answers, unless the tool has its own `timeoutMs`. Default: no limit. */
   timeoutMs?: number;
   /** Strings of 32 bytes or more. The first seals, and all open. Default: one shared through the backend. */
   secrets?: readonly string[];
   /** How long a legacy session lasts. Default: 30 days. */
   sessionTtlMs?: number;
-  /** How long a question waits for its answer. Default: 1 hour. */
+  /** How long a paused call waits for an answer, unless its item has its own `pauseMs`. Default: 10 minutes. */
+  pauseMs?: number;
+  /** The default for items' `replay`, with which a question makes the handler run again. Default: `false`. */
+  replay?: boolean;
+  /** Told once when a tool call has ended. What it throws is logged. */
+  onCall?: (call: CallReport) => unknown;
+  /** How long a question waits for its answer under `replay`. Default: 1 hour. */
   requestStateTtlMs?: number;
   /** How many rounds of questions one call may ask. Default: 32. */
   maxRounds?: number;
@@ -75,13 +81,17 @@ export const SERVER_OPTIONS: readonly (keyof BaseOptions | 'lifespan')[] = [
   'timeoutMs',
   'secrets',
   'sessionTtlMs',
+  'pauseMs',
+  'replay',
+  'onCall',
   'requestStateTtlMs',
   'maxRounds',
   'backend',
   'extensions',
 ];
 
-export interface Settings extends EraSettings, ToolSettings, ItemSettings, DispatchSettings {
+export interface Settings extends EraSettings, ToolSettings, ItemSettings {
+  readonly maxRounds: number;
   readonly secrets: readonly string[] | undefined;
 }
 
@@ -125,6 +135,9 @@ export function readSettings(options: BaseOptions): Settings {
     timeoutMs: wholeNumber('timeoutMs', options.timeoutMs, undefined),
     secrets,
     sessionTtlMs: wholeNumber('sessionTtlMs', options.sessionTtlMs, 30 * 24 * HOUR_MS),
+    pauseMs: wholeNumber('pauseMs', options.pauseMs, undefined),
+    replay: options.replay,
+    onCall: options.onCall,
     requestStateTtlMs: wholeNumber('requestStateTtlMs', options.requestStateTtlMs, HOUR_MS),
     maxRounds: wholeNumber('maxRounds', options.maxRounds, 32),
   };

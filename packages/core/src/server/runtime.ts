@@ -12,6 +12,8 @@ import { Dispatcher } from '../call/dispatcher.js';
 import { Eras } from '../eras/eras.js';
 import { BUILT_IN } from '../extensions/built-in.js';
 import { Extensions, readExtensions } from '../extensions/extensions.js';
+import { BackgroundCall } from '../methods/background.js';
+import { reportCall } from '../methods/on-call.js';
 import { catalogMethods } from '../methods/methods.js';
 import type { CallerGroup } from '../protocol/audience.js';
 import type { Notice } from '../protocol/notice.js';
@@ -79,12 +81,8 @@ export class Runtime implements CatalogServer {
       replicas,
       sealer,
       log,
-      get dispatcher() {
-        return dispatcher;
-      },
-      get services() {
-        return services;
-      },
+      createRun: (work) => new BackgroundCall(work, services, dispatcher),
+      reportCall: (report, sourceId) => reportCall(catalog.ownerOf(report.tool, sourceId), report, log, null),
     });
     this.extensions = extensions;
     const served = catalogMethods({ catalog, settings, sealer, hooks: extensions.hooks });
@@ -93,8 +91,7 @@ export class Runtime implements CatalogServer {
       completeElicitation: (id) => this.completeElicitation(id),
     };
     const dispatcher: Dispatcher = new Dispatcher({
-      settings,
-      services,
+      exposeErrors: settings.exposeErrors,
       middleware: this.middleware,
       isRegistered: (kind, name) => catalog.snapshot.registered[kind].has(name),
     });
@@ -103,6 +100,8 @@ export class Runtime implements CatalogServer {
       catalog,
       catalogMethods: served.methods,
       dispatcher,
+      services,
+      hasBackend: options.backend !== undefined,
       extensions,
       hub,
       watchAccess,

@@ -1,4 +1,4 @@
-import type { Caller } from '../call/detached-context.js';
+import type { Caller } from '../call/detached.js';
 import type { Notice } from '../protocol/notice.js';
 import { isPromise, type MaybePromise } from '../support/maybe-promise.js';
 

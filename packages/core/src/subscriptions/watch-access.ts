@@ -1,4 +1,4 @@
-import { detachedContext, type Caller } from '../call/detached-context.js';
+import { watchFrame, type Caller } from '../call/detached.js';
 import type { Services } from '../call/frame.js';
 import type { Catalog } from '../catalog/catalog.js';
 import type { ResourceMatch } from '../catalog/section.js';
@@ -74,9 +74,8 @@ export class WatchAccess {
     if (watch === undefined) return !(caller.hasAuth || caller.auth) || this.#refuseTemplate(item.label);
 
     const answer = andThen(namespace.server.lifespan.starting, () => {
-      const template = { uri, variables: match.variables };
-      const place = { ...this.#services().place, owner: namespace, template };
-      return watch(match.variables, detachedContext(caller, uri, this.#services(), place, this.#log));
+      const frame = watchFrame(caller, uri, this.#services(), this.#log);
+      return watch(match.variables, frame.child({ owner: namespace, args: match.variables }).context);
     });
     if (!isPromise(answer)) return answer === true;
     const tooSlow = (): Error =>

@@ -89,12 +89,10 @@ describe.each(OFFICIAL_TARGETS)('dependencies on $name', ({ connect }) => {
     await client.callTool({ name: 'trace' });
   });
 
-  test("a template read through ctx.readResource shares the tool's values", async () => {
-    expect(await converse(client, 'shares', { args })).toMatchObject({
-      text: 'Dune,["joined","a"],["joined","a"]',
-      asked: ['A'],
-      trace: ['Dune', 'joined', 'Dune'],
-    });
+  test('a template read through ctx.readResource runs a resolver, and its step, for its own arguments', async () => {
+    const { trace, ...outcome } = await converse(client, 'shares', { args });
+    expect(outcome).toMatchObject({ text: 'Dune,["joined","a"],["joined","a"]', asked: ['A', 'A', 'A'] });
+    expect(trace.filter((event) => event === 'joined')).toHaveLength(3);
   });
 
   test('a template whose variable contradicts an argument gets a run of its own', async () => {

@@ -25,7 +25,7 @@ test.each([
   [{ later: Promise.resolve() }, 'Promise'],
   [new Error('Failed'), 'Error'],
 ])('a stored step cannot give %o', async (value, reason) => {
-  const result = await run((ctx) => ctx.step('load', () => value));
+  const result = await run((ctx) => ctx.step('load', () => value), {}, { replay: true });
   expect(textOf(result)).toMatch(/^The value of step "load" is not JSON/);
   expect(textOf(result)).toContain(reason);
 });

@@ -180,6 +180,21 @@ test('a later round sent again does not repeat a step that finished', async () =
   expect(charge).toHaveBeenCalledOnce();
 });
 
+test('under replay the first answer counts, and a round that is sent again runs nothing', async () => {
+  const client = await connectWith();
+  const first = await call(client, 'checked');
+  const declined = await call(
+    client,
+    'checked',
+    answering(first, () => ({ action: 'decline' })),
+  );
+  expect(await call(client, 'checked', answering(first))).toEqual(declined);
+  expect([textOf(declined), await trace(client)]).toEqual(['decline', ['decline']]);
+
+  setClock(Date.now() + 61_000);
+  await expect(call(client, 'checked', answering(first))).rejects.toMatchObject(refusal(/answered before/));
+});
+
 test('a result that came of answers is never cached', async () => {
   const server = createServer();
   const read = async (_variables, ctx) => (await ctx.readResource('ask://one'))[0].content;
@@ -192,13 +207,15 @@ test('a result that came of answers is never cached', async () => {
 });
 
 // Clients hold such states through a deploy. Never replace this sample: add one for a new format.
-test('a state of format v1 still opens, with its step, its answer and its open question', async () => {
+test('a state of format v1 goes on by replay, with its step, its answer and its open question', async () => {
   const requestState =
     'v1.mcC8aPU3Ltvr6HNIDmTGADeXHqPRB-dc5lsICGZrsbPfWecLjUOw-Wk29_RsItFEdmyIrT97JkkDuTJQyUedEf7TinoBgSvpiZjlgRIV1tWSJ9bqyQkfeyrBwWC1-Hgf-blu0tyIy5BBVcz_ZHiA_mHsEbRB_b0TqlMMeS_FGJ3oWTUiLxyMsztirpIXqD5PsrmICZpMxlmcRERdlU3Qr1ktpTxpZytXVf905KHmvYjXE7z34MMoKJHIrNUKy6YDcF_cwhHHkH8FoyqoclEfY6kZDtYdBLGMPHQONORqEQ0eP1FIPZF_ZdWPvOftLeSNTzUmaizf4KvgK6I_CyRaso1pGZU-bKECc3VUn4M0Fo3QVBb5n_wEzkBJ9w54MktHqVrU-_Bh4TLG5TXOGEp-O0cWeM4LYUTOtiwWETR3USDeQhmUO1LR_RlinNH__i_42X4EDqHjSdIbW-xlLvPwQrTgJKCxJYWfwoos8p4p2DxDP8jEeO8M_hJdXUvsYGfWkIXI5aaiRByZtMIGrt_lGT9RlZdBGVp59aw';
   const inputResponses = { 'zIcokexY0_-HCVFK0bB7g9-1': accept('b') };
   setClock(new Date('2026-12-01T00:30:00Z'));
   const auth = { identify: () => ({ subject: 'ann', clientId: 'app' }) };
-  const client = await (await FASTIFY.start({ server: createServer({ secrets: [OLD] }), auth })).connect();
+  const client = await (
+    await FASTIFY.start({ server: createServer({ secrets: [OLD], replay: false }), auth })
+  ).connect();
 
   const third = await call(client, 'threeInARow', { arguments: { n: 1 }, requestState, inputResponses });
   expect(textOf(await call(client, 'threeInARow', { arguments: { n: 1 }, ...answering(third) }))).toBe(

@@ -13,10 +13,10 @@ export async function ask(ctx, message, options) {
   return answer.action === 'accept' ? answer.data.word : answer.action;
 }
 
-/** A server whose `trace` tool gives what was passed to `note` since its last call, on stdio too. */
+/** A server that replays. Its `trace` tool gives what was passed to `note` since its last call, on stdio too. */
 export function tracedServer({ isLoud, ...options } = {}) {
   const quiet = { debug() {}, info() {}, warn() {}, error() {} };
-  const mcp = new McpServer({ name: 'Asking', logger: isLoud ? undefined : quiet, ...options });
+  const mcp = new McpServer({ name: 'Asking', replay: true, logger: isLoud ? undefined : quiet, ...options });
   const notes = [];
   mcp.tool('trace', {}, () => JSON.stringify(notes.splice(0)));
   return { mcp, notes, note: (event) => (notes.push(event), event) };

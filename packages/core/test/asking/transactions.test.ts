@@ -23,8 +23,8 @@ async function insertOrder(tx) {
 const askToWrap = (ctx) => ctx.elicit('Wrap it as a gift?', z.object({ wrap: z.boolean() }));
 
 describe.each([MODERN, LEGACY])('a database transaction, for a client of %s,', (era) => {
-  async function order(handler) {
-    const server = new McpServer({ name: 'Shop' }).tool('order', {}, (_args, ctx) => handler(ctx));
+  async function order(handler, replay) {
+    const server = new McpServer({ name: 'Shop', replay }).tool('order', {}, (_args, ctx) => handler(ctx));
     const site = await FASTIFY.start({ server });
     const client = await connectOfficial(site.url, { era });
     client.setRequestHandler('elicitation/create', () => ({ action: 'accept', content: { wrap: true } }));
@@ -33,16 +33,16 @@ describe.each([MODERN, LEGACY])('a database transaction, for a client of %s,', (
     return { text: textOf(result), stored: rows.map(({ id }) => id) };
   }
 
-  test('is committed once when the whole of it is inside a step', async () => {
+  test('is committed once under replay when the whole of it is inside a step', async () => {
     const outcome = await order(async (ctx) => {
       const id = await ctx.step('create', () => db.transaction(insertOrder));
       await askToWrap(ctx);
       return `Created ${id}`;
-    });
+    }, true);
     expect(outcome).toEqual({ text: 'Created 1', stored: [1] });
   });
 
-  test('that surrounds a step and a question loses the step, as the guide warns', async () => {
+  test('that surrounds a step and a question is committed once', async () => {
     const outcome = await order((ctx) =>
       db.transaction(async (tx) => {
         const id = await ctx.step('create', () => insertOrder(tx));
@@ -50,6 +50,6 @@ describe.each([MODERN, LEGACY])('a database transaction, for a client of %s,', (
         return `Created ${id}`;
       }),
     );
-    expect(outcome).toEqual({ text: 'Created 1', stored: [] });
+    expect(outcome).toEqual({ text: 'Created 1', stored: [1] });
   });
 });

@@ -9,12 +9,17 @@ import { deferred, testClient } from '@mcp-mount/test-support/tenants';
 const SURE = z.object({ sure: z.boolean() });
 const serverOf = (options) => new McpServer({ name: 'Shop', logger: recordingLogger(), ...options });
 
-describe.each(ERAS)('in %s', (protocolVersion) => {
+const MODES = ERAS.flatMap((era) => [
+  [era, false],
+  [era, true],
+]);
+
+describe.each(MODES)('in %s, with replay: %s,', (protocolVersion, replay) => {
   async function run(mcp, handler, options = {}) {
     const asked = [];
     const onElicit = ({ message }) => asked.push(message) && { action: 'accept', content: { sure: true } };
     const client = await testClient(
-      mcp.tool('outer', options, (_args, ctx) => handler(ctx)),
+      mcp.tool('outer', { replay, ...options }, (_args, ctx) => handler(ctx)),
       { protocolVersion, onElicit },
     );
     const result = await client.callTool('outer');
@@ -189,8 +194,12 @@ describe.each(ERAS)('in %s', (protocolVersion) => {
   });
 
   test('the wait for an answer does not count towards timeoutMs', async () => {
-    const mcp = serverOf().tool('stall', { timeoutMs: 1100 }, deferred);
-    mcp.tool('ask', { timeoutMs: 1000 }, async (_args, ctx) => (await ctx.elicit('Sure?', SURE)).action);
+    const mcp = serverOf().tool('stall', { timeoutMs: 250 }, deferred);
+    mcp.tool(
+      'ask',
+      { timeoutMs: 200, replay },
+      async (_args, ctx) => (await ctx.elicit('Sure?', SURE)).action,
+    );
     const onElicit = () => client.callTool('stall').then(() => ({ action: 'decline' }));
     const client = await testClient(mcp, { protocolVersion, onElicit });
     expect(textOf(await client.callTool('ask'))).toBe('decline');

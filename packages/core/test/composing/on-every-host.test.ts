@@ -59,8 +59,7 @@ describe.each(OFFICIAL_TARGETS)('with the official client on $name', (target) =>
   test('a question from two levels down is asked once for each call, and no step or finished call repeats', async () => {
     const { text, asked, trace } = await converse('order');
     expect([text, asked, effects(trace)]).toEqual([ORDERED, 2, ['charge', 'hold 1', 'charge', 'hold 1']]);
-    // Each of the two calls runs in the round that asks and the one that answers, and in no other.
-    expect(trace.filter((line) => line.startsWith('ledger:'))).toHaveLength(4);
+    expect(trace.filter((line) => line.startsWith('ledger:'))).toHaveLength(2);
   });
 
   test('calls that run side by side each get their own answer', async () => {

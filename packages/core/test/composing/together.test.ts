@@ -40,8 +40,7 @@ describe.each(ERAS)('in %s', (era) => {
       const { tools } = (await client.callTool('search_tools', { query: 'refund' })).structuredContent;
       seen.length = 0;
       expect(textOf(await client.callTool('call_tool', { name: tools[0].name }))).toBe(`${tenant} accept`);
-      const round = ['parent billing_refund', 'child refund', 'parent billing_pay', 'child pay'];
-      expect(seen).toEqual([...round, ...round]);
+      expect(seen).toEqual(['parent billing_refund', 'child refund', 'parent billing_pay', 'child pay']);
       expect((await client.listTools()).tools.at(-1).name).toBe('billing_pay');
       expect((await client.readResource('ui://billing/receipt')).contents[0].text).toBe(`<p>${tenant}`);
     }

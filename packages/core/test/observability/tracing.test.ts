@@ -123,7 +123,7 @@ describe.each(SETUPS)('spans on $name', ({ host, era }) => {
   });
 });
 
-test('every round of a legacy call runs in its one span', async () => {
+test('a legacy call that asks runs in its one span', async () => {
   const client = await connect(FASTIFY, LEGACY);
   const call = client.send('tools/call', { name: 'ask' });
   const { id } = await call.inbox.take('elicitation/create');
@@ -131,7 +131,7 @@ test('every round of a legacy call runs in its one span', async () => {
   await call.reply();
   const { spanId } = spanNamed('tools/call ask').spanContext();
   const rounds = spans().filter(({ name }) => name === 'round');
-  expect(rounds.map((round) => round.parentSpanContext.spanId)).toEqual([spanId, spanId]);
+  expect(rounds.map((round) => round.parentSpanContext.spanId)).toEqual([spanId]);
 });
 
 test('a connection that is not HTTP is a pipe', async () => {

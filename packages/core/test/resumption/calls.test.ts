@@ -1,11 +1,10 @@
 import { describe, expect, test } from 'vitest';
 import { FASTIFY, HTTP_HOSTS } from '@mcp-mount/test-support/hosts';
 import { LEGACY, MODERN, textOf } from '@mcp-mount/test-support/messages';
-import { begin, breakStream, carried, createServer, eventIds, resume, startSite, YES } from './server.js';
+import { begin, breakStream, carried, eventIds, resume, startSite, YES } from './server.js';
 
 const LOST = expect.stringContaining('no longer kept');
 const PRIMING = /^(:\n\n)?event: prime\nid: \S+\nretry: \d+\ndata:\n\n/;
-const MIB = 1024 * 1024;
 
 async function setUp(host, options, era = LEGACY) {
   const site = await startSite(host, options);
@@ -180,6 +179,21 @@ describe('resumption', () => {
     },
   );
 
+  test('aborts a running call after resumeMs, whether or not its client had an id to come back with', async () => {
+    const { site, client, gates } = await setUp(FASTIFY, { resumeMs: 50 });
+    site.server.tool('hangs', { input: { type: 'object' } }, async ({ key }, ctx) => {
+      ctx.signal.addEventListener('abort', () => gates.open(`${key} was aborted`));
+      await ctx.reportProgress(1);
+      gates.open(`${key} has begun`);
+      await new Promise(() => {});
+    });
+    await breakStream(await begin(client, 'hangs', { key: 'streamed' }));
+    const silent = client.send('tools/call', { name: 'hangs', arguments: { key: 'silent' } });
+    await gates.passed('silent has begun');
+    silent.hangUp();
+    await Promise.all([gates.passed('streamed was aborted'), gates.passed('silent was aborted')]);
+  });
+
   test('is off with a resumeMs of 0', async () => {
     const { client, gates } = await setUp(FASTIFY, { resumeMs: 0, maxStreamMs: 20 });
     const [call, own] = [await begin(client, 'ask'), await client.listen()];
@@ -209,65 +223,5 @@ describe('resumption', () => {
     expect((await client.send('ping').response).statusCode).toBe(503);
     expect(await carried(resume(client, eventIds(call).at(-1)))).toEqual(['at last']);
     await closing;
-  });
-});
-
-describe('what is kept', () => {
-  const lengthOf = async (client, lastId) => (await carried(resume(client, lastId))).at(-1).length;
-
-  test('has room for a result of just under 32 MiB, and none for one of 32 MiB', async () => {
-    const { site, client } = await setUp(FASTIFY);
-    const size = 32 * MIB - 4096;
-    const fitting = await abandon(client, site.server, { key: 'fits', size });
-    const over = await abandon(client, site.server, { key: 'over', size: 32 * MIB });
-    expect(await carried(resume(client, over))).toEqual([LOST]);
-    expect(await lengthOf(client, fitting)).toBe(size);
-  });
-
-  test('is taken from the caller who holds the most, in all of its sessions', async () => {
-    const auth = { identify: ({ headers }) => ({ subject: headers['x-user'] ?? 'ada' }) };
-    const { site, client } = await setUp(FASTIFY, { auth });
-    const modest = await abandon(client, site.server, { key: 'modest', size: 2 * MIB });
-    const heap = () => (gc(), process.memoryUsage().heapUsed);
-    const before = heap();
-    const greedy = [];
-    for (let count = 0; count < 80; count++) {
-      const session = await site.connect({ era: LEGACY, headers: { 'x-user': 'eve' } });
-      greedy.push([session, await abandon(session, site.server, { key: `greedy ${count}`, size: MIB })]);
-    }
-    expect(heap() - before).toBeLessThan(40 * MIB);
-    expect(await lengthOf(client, modest)).toBe(2 * MIB);
-    expect(await carried(resume(...greedy[0]))).toEqual([LOST]);
-    expect(await lengthOf(...greedy.at(-1))).toBe(MIB);
-  });
-
-  test('includes 16 MiB of results that were sent, which take no room from the others', async () => {
-    const { site, client, gates } = await setUp(FASTIFY);
-    const unsent = await abandon(client, site.server, { key: 'unsent' });
-    async function complete(key, size) {
-      for (const gate of ['may go on', 'may end']) gates.open(`${key} ${gate}`);
-      const call = await begin(client, 'work', { key, size });
-      await call.reply();
-      return eventIds(call)[0];
-    }
-    const size = 16 * MIB - 4096;
-    const [fitting, over] = [await complete('fits', size), await complete('over', 16 * MIB)];
-    expect(await carried(resume(client, over))).toEqual([LOST]);
-    expect(await lengthOf(client, fitting)).toBe(size);
-    expect(await carried(resume(client, unsent))).toEqual([3, 'done']);
-  });
-
-  test('counts the requests of calls that wait for a client who has left', async () => {
-    const server = createServer();
-    const { client, gates } = await setUp(FASTIFY, { server });
-    gates.open('ask may go on');
-    const aborted = [];
-    for (let key = 0; key < 9; key++) {
-      void gates.passed(`${key} was aborted`).then(() => aborted.push(key));
-      const call = await begin(client, 'ask', { key: String(key), text: 'x'.repeat(2 * MIB) });
-      await call.inbox.take('elicitation/create');
-      await breakStream(call);
-    }
-    expect(aborted).toEqual([0, 1]);
   });
 });

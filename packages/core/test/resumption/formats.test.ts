@@ -2,13 +2,12 @@ import { describe, expect, test } from 'vitest';
 import { connectTo, mountReplica } from '@mcp-mount/test-support/fleet/fleet';
 import { inspect } from '@mcp-mount/test-support/redis-topologies';
 import { initialize, reportClient } from '@mcp-mount/test-support/client-report';
-import { Inbox } from '@mcp-mount/test-support/inbox';
 import { LEGACY, textOf } from '@mcp-mount/test-support/messages';
 import { programPath } from '@mcp-mount/test-support/programs';
 import { startRedis } from '@mcp-mount/test-support/redis';
 import { carried, eventIds, resume } from './server.js';
 
-// Frozen samples of what replicas of different releases exchange. Never edit one: add a version.
+// Frozen samples of what releases have stored, and have given to clients. Never edit one: add a version.
 
 const SECRET = 'q0Vd3m1Zb8kq7Yw2nXo5TtR4uLc9HhJ6aSsEeGgPpIi';
 const SESSION_ID =
@@ -24,53 +23,20 @@ async function setUp() {
   await store.hset(`${PREFIX}:secrets`, { current: SECRET });
   const replica = await mountReplica('A', { url: redis.url });
   const client = Object.assign(await connectTo(replica, LEGACY), { sessionId: SESSION_ID });
-  const bus = new Inbox();
-  await inspect(redis)
-    .on('message', (_channel, text) => bus.push(JSON.parse(text)))
-    .subscribe(`${PREFIX}:bus:0`);
-  async function heard(type) {
-    const message = await bus.take(({ from, payload }) => from !== 'other' && payload?.type === type);
-    expect([message.v, message.topic]).toEqual([1, 'call-stream']);
-    return message.payload;
-  }
-  const send = (json) =>
-    store.publish(`${PREFIX}:bus:0`, `{"v":1,"from":"other","topic":"call-stream","payload":${json}}`);
-  return { store, replica, client, bus, heard, send };
+  return { store, replica, client };
 }
 
 describe.skipIf(!programPath('redis-server'))('version 1', () => {
-  test('of an event id and of the messages, on the replica that a client comes back to', async () => {
-    const { store, client, heard, send } = await setUp();
-    const stream = `${SESSION}:${NAME}`;
-    const first = resume(client, `${NAME}.1~AAAAAA`);
-    const { relay, ...asked } = await heard('resume');
-    expect(asked).toEqual({ type: 'resume', stream, after: 1 });
-    await send(`{"type":"events","relay":"${relay}","events":[],"isLast":false}`);
-    expect(await heard('renew')).toEqual({ type: 'renew', relay, stream, after: 1 });
-    first.hangUp();
-    expect(await heard('leave')).toEqual({ type: 'leave', relay, stream, isExpectedBack: false });
-
-    const isNew = async (...known) => {
-      for (;;) {
-        const message = await heard('resume');
-        if (!known.includes(message.relay)) return message.relay;
-      }
-    };
-    const second = resume(client, `${NAME}.1`);
-    const next = await isNew(relay);
-    await send(`{"type":"events","relay":"${next}","events":[${REPLY}],"isLast":true}`);
-    expect(await carried(second)).toEqual(['done']);
-    expect(eventIds(second).at(-1)).toBe(`${NAME}.end`);
-
-    const third = resume(client, `${NAME}.1`);
-    const last = await isNew(relay, next);
-    await store.hset(`${PREFIX}:call-stream:${stream}`, { 'events:v1': `[${REPLY}]` });
-    await send(`{"type":"stored","relay":"${last}"}`);
-    expect(await carried(third)).toEqual(['done']);
+  test('of an event id and of a stream that a drain has stored', async () => {
+    const { store, client } = await setUp();
+    await store.hset(`${PREFIX}:call-stream:${SESSION}:${NAME}`, { 'events:v1': `[${REPLY}]` });
+    const rest = resume(client, `${NAME}.1~AAAAAA`);
+    expect(await carried(rest)).toEqual(['done']);
+    expect(eventIds(rest).at(-1)).toBe(`${NAME}.end`);
   });
 
-  test('of the messages and of a stored stream, on the replica that runs the call', async () => {
-    const { store, replica, client, heard, send } = await setUp();
+  test('is what a drain stores', async () => {
+    const { store, replica, client } = await setUp();
     let finish;
     replica.server.tool('finish', {}, async (_args, ctx) => {
       await ctx.reportProgress(1);
@@ -79,31 +45,15 @@ describe.skipIf(!programPath('redis-server'))('version 1', () => {
     const call = client.send('tools/call', { name: 'finish', _meta: { progressToken: 1 } }, { id: 7 });
     await call.inbox.take();
     const [, name] = /^(c1\.Zr4tK0\.[\w-]{6}\.[\w-]{8}\.7)\.1$/.exec(eventIds(call).at(-1));
-    const stream = `${SESSION}:${name}`;
-
-    await send(`{"type":"resume","relay":"r1","stream":"${stream}","after":1}`);
-    expect(await heard('events')).toEqual({ type: 'events', relay: 'r1', events: [], isLast: false });
-    await send(`{"type":"leave","relay":"r1","stream":"${stream}","isExpectedBack":false}`);
+    call.hangUp();
     await client.result('logging/setLevel', { level: 'debug' });
     finish('done');
     await replica.close();
-    const key = `${PREFIX}:call-stream:${stream}`;
+    const key = `${PREFIX}:call-stream:${SESSION}:${name}`;
     await expect
       .poll(async () => (await store.hget(key, 'events:v1'))?.slice(-REPLY.length - 1))
       .toBe(`${REPLY}]`);
     expect(await store.pttl(key)).toBeLessThanOrEqual(60_000);
-  });
-
-  test('gives up on a silent replica after 3 requests, or after 7 if it has once answered', async () => {
-    const { client, bus, heard, send } = await setUp();
-    const answered = resume(client, `${NAME}.1`);
-    const { relay } = await heard('resume');
-    await send(`{"type":"events","relay":"${relay}","events":[],"isLast":false}`);
-    const unanswered = resume(client, `${NAME}.0`);
-    for (const each of [answered, unanswered])
-      expect((await carried(each)).at(-1)).toContain('no longer kept');
-    const asked = (after) => bus.messages.filter(({ payload }) => payload?.after === after);
-    expect([asked(0).length, asked(1).length - 1]).toEqual([3, 7]);
   });
 
   test("of a session's extensions", async () => {

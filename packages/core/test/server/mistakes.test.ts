@@ -83,7 +83,7 @@ describe('work of the Context', () => {
 
   test.each(Object.keys(QUESTIONS))('is logged if the question ctx.%s is never awaited', async (name) => {
     const { client, errors } = await connect();
-    expect((await client.call(`forgets_${name}`)).resultType).toBe('input_required');
+    expect(textOf(await client.call(`forgets_${name}`))).toBe('done');
     await expect.poll(errors).toEqual([expect.stringContaining(`A ctx.${name} was not awaited`)]);
   });
 

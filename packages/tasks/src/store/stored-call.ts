@@ -54,7 +54,7 @@ function withoutCredentials(headers: RawHeaders): RawHeaders {
 }
 
 /** The call as JSON. */
-export function storeCall({ request, peer, exchange, span }: Call, target: Target): string {
+export function storeCall({ request, peer, exchange, caller, span }: Call, target: Target): string {
   const { headers } = exchange;
   const call: StoredCall = {
     requestId: request.id,
@@ -64,7 +64,7 @@ export function storeCall({ request, peer, exchange, span }: Call, target: Targe
     capabilities: peer.capabilities,
     meta: request.meta,
     headers: headers && withoutCredentials(headers),
-    ...storedCallerOf(exchange),
+    ...storedCallerOf(caller),
     span: span && { traceId: span.traceId, spanId: span.spanId, traceFlags: span.traceFlags },
     origin: headers ? originOf(exchange) : undefined,
   };

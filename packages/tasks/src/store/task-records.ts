@@ -107,6 +107,11 @@ export class TaskRecords {
     return expiresIn(task) > 0 ? { task, text } : undefined;
   }
 
+  async readCall(taskId: string): Promise<StoredCall | undefined> {
+    const call = await this.get(taskId, 'call');
+    return call === undefined ? undefined : parseCall(this.#sealer, taskId, call);
+  }
+
   /** Gives `undefined` for a task that is over. */
   async readWork(taskId: string): Promise<TaskWork | undefined> {
     const fields = await this.replicas.read(keyOf(taskId));

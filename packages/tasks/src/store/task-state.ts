@@ -6,7 +6,7 @@ import {
   McpError,
   type InputRequest,
   type JsonObject,
-  type OpenQuestion,
+  type RecordedQuestion,
   type StoredJournal,
 } from '#core';
 import type { TaskTool } from '../task-access.js';
@@ -117,7 +117,7 @@ export function withProgress(task: OpenTask, statusMessage: string | undefined, 
 export function withQuestions(
   task: OpenTask,
   journal: Journal,
-  asked: ReadonlyMap<string, OpenQuestion>,
+  asked: ReadonlyMap<string, RecordedQuestion>,
 ): OpenTask {
   const usedKeys = new Set(task.usedKeys);
   const questions = [...asked].map(([key, { request }]) => {

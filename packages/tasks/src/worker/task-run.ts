@@ -3,34 +3,28 @@ import {
   budget,
   ErrorCode,
   holderKey,
-  Journal,
   McpError,
   NoRoomError,
   quote,
   sizeOf,
   startTimer,
   type JobOutcome,
-  runTool,
-  toCallResult,
-  type Call,
-  type Delivery,
-  type Ending,
+  type BackgroundRun,
+  type CallOutcome,
   type Entry,
   type ExtensionHost,
-  type JsonObject,
-  type Method,
-  type OpenQuestion,
-  type Frame,
+  type Logger,
+  type RunEnd,
   type Tool,
-  type ToolHooks,
 } from '#core';
 import type { ResultWrites } from './result-writes.js';
 import { retryDelayMs, StatusWriter } from './status-writer.js';
-import { TaskCall } from './task-call.js';
+import { storedWork } from './stored-work.js';
+import { reportTask } from '../report-task.js';
+import type { StoredCall } from '../store/stored-call.js';
 import type { TaskRecords } from '../store/task-records.js';
 import type { Lease } from './lease.js';
 import type { Runnable } from './prepare-run.js';
-import { inOwnTurn, TaskRound } from './task-round.js';
 import {
   encodeEnding,
   ended,
@@ -48,12 +42,12 @@ export const CANCELLED = 'The task was cancelled.';
 const EXPIRED = 'The task expired.';
 export const SOON: JobOutcome = { retryInMs: 1000 };
 export const ELSEWHERE: JobOutcome = { retryInMs: 0 };
-const ASKED: JsonObject = Object.freeze({ resultType: 'input_required' });
+const MESSAGE_LENGTH = 1024;
 
 type Transition = (task: OpenTask) => TaskState;
 
 /** One round of a task on this worker: replays the handler, and stores its steps, progress and outcome. */
-export class TaskRun implements Delivery {
+export class TaskRun {
   readonly #host: ExtensionHost;
   readonly #records: TaskRecords;
   readonly #resultWrites: ResultWrites;
@@ -62,19 +56,19 @@ export class TaskRun implements Delivery {
   /** Whose quota its steps and its outcome count towards. */
   readonly #owner: string;
   readonly #status: StatusWriter;
-  readonly #call: TaskCall;
-  readonly #frame: TaskRound;
+  readonly #stored: StoredCall;
+  readonly #log: Logger;
+  readonly #call: BackgroundRun;
   /** Settles when the handler has returned. */
   #handler: Promise<void> | undefined;
-  /** What the round's outcome does to the task. */
-  #transition: Transition | undefined;
   #resultBytes = 0;
-  #hasReturned = false;
   #isUnwanted = false;
   #expiry: NodeJS.Timeout | undefined;
   /** Settles when a run that has lost its lease has been aborted. */
   #loss: Promise<void> | undefined;
+  /** These settle what `run` gives. */
   #release: ((outcome: JobOutcome) => void) | undefined;
+  #fail: ((error: unknown) => void) | undefined;
 
   constructor(
     host: ExtensionHost,
@@ -94,33 +88,31 @@ export class TaskRun implements Delivery {
       lease.saveProgress(withProgress(lease.task, this.#status.message, this.#status.activeAt)),
     );
     lease.onLost = () => void this.#stopAfterLoss();
-    const call = new TaskCall(task.taskId, stored, host.log, this, this.#status);
-    call.journal = new Journal({ ...task.journal, steps });
-    call.stepStore = { find: () => this.#beginStep(), save: (key, json) => this.#saveStep(key, json) };
-    this.#call = call;
-    this.#frame = new TaskRound(call, host.services);
-    this.#frame.tool = tool;
-    this.#frame.view = view;
+    const work = storedWork(task.taskId, stored, host.log);
+    this.#stored = stored;
+    this.#log = work.log;
+    this.#call = host.createRun({
+      ...work,
+      tool,
+      view,
+      journal: { ...task.journal, steps },
+      steps: { find: () => this.#beginStep(), save: (key, json) => this.#saveStep(key, json) },
+      onProgress: (progress, total, message) => {
+        const count = total === undefined ? `${progress}` : `${progress} of ${total}`;
+        this.#status.report((message || count).slice(0, MESSAGE_LENGTH));
+      },
+      onEnd: (end) => this.#ended(end),
+    });
   }
 
   /** Rejects if the store cannot be reached. */
   run(): Promise<JobOutcome> {
-    const { dispatcher } = this.#host;
-    const call = this.#call;
-    const tool = this.#tool;
-    const hooks: ToolHooks = { aroundToolCall: (_tool, frame) => () => this.#runHandler(frame) };
-    const method: Method = { serve: (frame) => runTool(tool, frame, [hooks], true) };
-    const charge = budget.charge(this.#owner, sizeOf(call.request.params));
+    const charge = budget.charge(this.#owner, sizeOf(this.#stored.arguments));
     const outcome = new Promise<JobOutcome>((resolve, reject) => {
       this.#release = resolve;
-      // The end of the call decides, since a handler that is stuck in a retry loop never returns.
-      call.onEnd(() => {
-        this.#status.stop();
-        const transition = this.#transition;
-        if (transition) this.#finish(transition).then(() => resolve('done'), reject);
-      });
-      this.#handler = dispatcher.runInBackground(this.#frame, method, `task ${tool.name}`).then(() => {
-        if (call.outcome === 'cancelled') resolve(this.#isUnwanted ? 'done' : ELSEWHERE);
+      this.#fail = reject;
+      this.#handler = this.#call.start().then(() => {
+        if (this.#isUnwanted && this.#call.abortReason) resolve('done');
       });
       this.#watchExpiry();
     });
@@ -130,16 +122,9 @@ export class TaskRun implements Delivery {
     });
   }
 
-  /**
-   * Leaves the task to another worker as soon as no step is under way, and resolves when the handler has
-   * returned. One that has finished no step would have all its work done twice, so it is left to go on.
-   */
+  /** Leaves the task to another worker as soon as no step is under way, and resolves when the handler has returned. */
   async handOver(): Promise<void> {
-    const call = this.#call;
-    await this.#frame.leave();
-    if (call.outcome || this.#hasReturned || this.#frame.isUnwinding) return;
-    if (this.#frame.wasCutShort) return this.abandon(SHUT_DOWN, ELSEWHERE);
-    if (call.journal.steps.size === 0) return;
+    if (!(await this.#call.stopBetweenSteps())) return;
     this.abandon(SHUT_DOWN, ELSEWHERE);
     await this.#handler;
   }
@@ -156,35 +141,23 @@ export class TaskRun implements Delivery {
     this.#release?.(outcome);
   }
 
-  async ask(call: Call, questions: ReadonlyMap<string, OpenQuestion>): Promise<JsonObject | undefined> {
-    if (this.#frame.wasCutShort) {
-      await this.#frame.leave();
-      call.end(undefined);
-      return undefined;
+  /** The end of the call decides, and not that of its handler, which may be stuck in a retry loop. */
+  #ended(end: RunEnd): void {
+    // A result may have to wait for the store, and does so outside the heap. This throws unless it is JSON.
+    const json = end.type === 'result' ? Buffer.from(encodeEnding(end.result)) : undefined;
+    this.#status.stop();
+    if (end.type === 'stopped') this.#release?.(ELSEWHERE);
+    else if (end.type === 'questions') {
+      const statusMessage = this.#status.message;
+      this.#store((task) => withQuestions({ ...task, statusMessage }, end.journal, end.questions));
+    } else if (end.type === 'result') {
+      this.#resultBytes = json!.length;
+      this.#store(endingWith(json!), end.outcome);
     }
-    const statusMessage = this.#status.message;
-    this.#transition = (task) => withQuestions({ ...task, statusMessage }, call.journal, questions);
-    return ASKED;
   }
 
-  deliver(_call: Call, ending: Ending): void {
-    if (ending === undefined) this.#transition = undefined;
-    if (ending === undefined || ending === ASKED) return;
-    // It may have to wait for the store, and does so outside the heap.
-    const json = Buffer.from(encodeEnding(ending as McpError | JsonObject));
-    this.#resultBytes = json.length;
-    this.#transition = (task) => ended(task, JSON.parse(json.toString()) as TaskEnding);
-  }
-
-  errorCode(error: McpError): number {
-    return error.code;
-  }
-
-  async #runHandler(frame: Frame): Promise<JsonObject> {
-    const { item } = this.#tool;
-    const value = await item.callHandler(frame);
-    this.#hasReturned = true;
-    return toCallResult(await inOwnTurn(value), item, frame);
+  #store(transition: Transition, outcome?: CallOutcome): void {
+    void this.#finish(transition, outcome).then(() => this.#release?.('done'), this.#fail);
   }
 
   /** The journal has every finished step, since no other run can store one while the lease lasts. */
@@ -210,17 +183,18 @@ export class TaskRun implements Delivery {
   }
 
   /** Stores the round's outcome, or the failure of a task whose result or questions do not fit. */
-  async #finish(transition: Transition): Promise<void> {
+  async #finish(transition: Transition, outcome: CallOutcome | undefined): Promise<void> {
     const lease = this.#lease;
     const write = (): Promise<boolean> => lease.release(transition(lease.task), this.#owner);
     try {
-      await this.#persist(() => this.#resultWrites.run(this.#resultBytes, write));
+      const isStored = await this.#persist(() => this.#resultWrites.run(this.#resultBytes, write));
+      if (isStored && outcome) this.#report(outcome);
     } catch (error) {
       if (!(error instanceof NoRoomError)) throw error;
       const message = noRoom(this.#resultBytes > 0 ? 'its result' : 'its questions', error);
-      this.#call.exchange.log.error({ tool: this.#tool.name }, message);
+      this.#log.error({ tool: this.#tool.name }, message);
       const ending = endingOf(new McpError(ErrorCode.InternalError, message));
-      await this.#persist(() => lease.release(ended(lease.task, ending)));
+      if (await this.#persist(() => lease.release(ended(lease.task, ending)))) this.#report('internal_error');
     }
   }
 
@@ -228,7 +202,7 @@ export class TaskRun implements Delivery {
   #stopAfterLoss(): Promise<void> {
     const moved = (): void => this.abandon('The task has moved to another worker.', SOON);
     // A run that is storing its outcome ends the lease itself.
-    if (this.#call.outcome) return Promise.resolve();
+    if (this.#call.hasEnded) return Promise.resolve();
     return (this.#loss ??= this.#records.read(this.#lease.task.taskId).then((found) => {
       if (!found) this.abandon(EXPIRED, 'done');
       else if (found.task.status === 'cancelled') this.abort(CANCELLED);
@@ -242,11 +216,16 @@ export class TaskRun implements Delivery {
       this.#expiry = startTimer(leftMs, () => this.#watchExpiry());
       return;
     }
-    this.#call.exchange.log.warn(
+    this.#log.warn(
       { tool: this.#tool.name },
       'A task expired while it ran. Have its handler report progress, or give its tool a longer ttlMs.',
     );
+    if (!this.#call.hasEnded) this.#report('timeout');
     this.abandon(EXPIRED, 'done');
+  }
+
+  #report(outcome: CallOutcome): void {
+    reportTask(this.#host, this.#lease.task, this.#stored, outcome);
   }
 
   /** Tries until the store is back, since work that is not stored would be done again. */
@@ -260,6 +239,11 @@ export class TaskRun implements Delivery {
       }
     }
   }
+}
+
+/** Apart from its caller, whose closures would keep the result on the heap. */
+function endingWith(json: Buffer): Transition {
+  return (task) => ended(task, JSON.parse(json.toString()) as TaskEnding);
 }
 
 function noRoom(what: string, { bound }: NoRoomError): string {

@@ -12,6 +12,7 @@ import {
   type Queue,
   type QueueWorker,
 } from '#core';
+import { reportTask } from '../report-task.js';
 import type { TaskJob, TaskRecords, TaskWork } from '../store/task-records.js';
 import { begun, ended, endingOf, withAnswers, type OpenTask, type TaskState } from '../store/task-state.js';
 import { breakIfSilent, Lease, unchanged } from './lease.js';
@@ -187,13 +188,16 @@ export class TaskWorker {
   async #deny(work: TaskWork): Promise<'done' | undefined> {
     const message = 'The task was stopped, because its caller no longer has access. Sign in again.';
     const denied = ended(work.task, endingOf(new McpError(ErrorCode.InvalidRequest, message)));
-    return (await this.#save(work, denied)) ? 'done' : undefined;
+    if (!(await this.#save(work, denied))) return undefined;
+    reportTask(this.#host, work.task, work.call, 'denied');
+    return 'done';
   }
 
   async #fail(work: TaskWork, message: string): Promise<'done' | undefined> {
     const failed = ended(work.task, endingOf(new McpError(ErrorCode.InternalError, message)));
     if (!(await this.#save(work, failed))) return undefined;
     this.#host.log.error({ taskId: work.task.taskId }, message);
+    reportTask(this.#host, work.task, work.call, 'interrupted');
     return 'done';
   }
 

@@ -1,6 +1,5 @@
 import { McpError, ErrorCode } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
-import { randomId } from '../../support/digest.js';
 import type { JsonObject } from '../../support/json.js';
 
 /** What the client said to a question: its result, or the message of its error. */
@@ -8,8 +7,8 @@ export type Reply = { readonly result: JsonObject } | { readonly failure: string
 
 export interface Answer {
   readonly reply: Reply;
-  /** The digest of the question. An answer that came without state has none until a question takes it. */
-  digest: string | undefined;
+  /** The digest of the question. */
+  readonly digest: string;
 }
 
 /** A journal as JSON. Sealed state and stored tasks hold this, so a change needs a new format version. */
@@ -23,7 +22,8 @@ export interface StoredJournal {
 
 /** What a call has done and been told so far, which lets its handler run again without repeating it. */
 export class Journal {
-  #id: string | undefined;
+  /** The call's id. */
+  readonly id: string;
   /** How many rounds have ended with questions. */
   rounds: number;
   /** Each finished step's value as JSON, or empty text for `undefined`. */
@@ -32,17 +32,14 @@ export class Journal {
   /** The questions that are out with the client. */
   readonly asked: Map<string, string>;
 
-  constructor(stored?: StoredJournal) {
-    this.#id = stored?.id;
+  /** Takes a stored journal, or the id of a new call. */
+  constructor(from: StoredJournal | string) {
+    const stored = typeof from === 'string' ? undefined : from;
+    this.id = stored?.id ?? (from as string);
     this.rounds = stored?.rounds ?? 0;
     this.steps = new Map(stored?.steps);
     this.answers = new Map(stored?.answers);
     this.asked = new Map(stored?.asked);
-  }
-
-  /** Names the call through all its rounds. */
-  get id(): string {
-    return (this.#id ??= randomId());
   }
 
   /** Records the reply to a question that is out. Any other key is ignored. */
@@ -54,8 +51,8 @@ export class Journal {
   }
 
   toJSON(): StoredJournal {
-    const answers = [...this.answers].filter(([, { digest }]) => digest !== undefined);
-    return { id: this.id, rounds: this.rounds, steps: [...this.steps], answers, asked: [...this.asked] };
+    const { id, rounds, steps, answers, asked } = this;
+    return { id, rounds, steps: [...steps], answers: [...answers], asked: [...asked] };
   }
 
   /** Holds in every era, so that a handler which works for one client works for all. */

@@ -1,5 +1,5 @@
 import { readBlock } from '../../protocol/content.js';
-import { invalidParams, UsageError, type McpError } from '../../protocol/errors.js';
+import { ErrorCode, invalidParams, McpError, UsageError } from '../../protocol/errors.js';
 import type {
   CreateMessageParams,
   CreateMessageResult,
@@ -12,7 +12,8 @@ import type { ClientCapabilities } from '../../protocol/types.js';
 import { prepareForm, type FormSchema } from '../../schema/form.js';
 import type { Checked, Schema } from '../../schema/types.js';
 import { copyJson, isObject, quote, type JsonObject } from '../../support/json.js';
-import type { MaybePromise } from '../../support/maybe-promise.js';
+import { andThen, type MaybePromise } from '../../support/maybe-promise.js';
+import type { Reply } from './journal.js';
 
 /** Options that every question takes. */
 export interface AskOptions {
@@ -26,8 +27,17 @@ export interface ElicitUrlOptions extends AskOptions {
   elicitationId?: string;
 }
 
-export interface Question<T> extends ElicitUrlOptions {
+/** What the client is sent. */
+export interface OpenQuestion {
   readonly request: InputRequest;
+  /** The id that the handler chose for a URL question. */
+  readonly elicitationId?: string | undefined;
+}
+
+export interface Question<T> extends OpenQuestion {
+  readonly key: string | undefined;
+  /** Whether only an answer to the question as it was sent counts, and none that comes unasked. */
+  readonly needsState?: boolean;
   readonly needs: ClientCapabilities;
   /** A problem means that the user should try again. A reply that breaks the protocol throws. */
   read(result: JsonObject): MaybePromise<Checked<T>>;
@@ -44,12 +54,25 @@ export function formQuestion(
     key: options?.key,
     request: { method: 'elicitation/create', params: { mode: 'form', message, requestedSchema: form.json } },
     needs: { elicitation: { form: {} } },
-    async read(result) {
+    read(result) {
       const action = readAction(result);
       if (action !== 'accept') return { value: { action } };
-      const checked = await form.check(readContent(result));
-      return checked.problem === undefined ? { value: { action, data: checked.value } } : checked;
+      return andThen(form.check(readContent(result)), (checked) =>
+        checked.problem === undefined ? { value: { action, data: checked.value } } : checked,
+      );
     },
+  };
+}
+
+/** A form with no fields. It gives whether the user accepted. */
+export function confirmQuestion(message: string): Question<boolean> {
+  const requestedSchema = { type: 'object', properties: {} };
+  return {
+    key: undefined,
+    needsState: true,
+    request: { method: 'elicitation/create', params: { mode: 'form', message, requestedSchema } },
+    needs: { elicitation: { form: {} } },
+    read: (result) => ({ value: readAction(result) === 'accept' }),
   };
 }
 
@@ -126,10 +149,22 @@ export function rootsQuestion(options?: AskOptions): Question<ListRootsResult> {
   };
 }
 
-/** Throws if an answer breaks the protocol, for a caller that can refuse it before a handler reads it. */
-export async function checkAnswer({ method, params }: InputRequest, result: JsonObject): Promise<void> {
+export function readReply<T>(question: Question<T>, reply: Reply): MaybePromise<Checked<T>> {
+  if ('result' in reply) return question.read(reply.result);
+  const reason = `The client could not answer ${question.request.method}: ${reply.failure}`;
+  throw new McpError(ErrorCode.InternalError, reason);
+}
+
+/** Tells the user why the form has come back. */
+export function withProblem({ request: { method, params } }: OpenQuestion, problem: string): OpenQuestion {
+  const message = `${String(params.message)}\n\nThe last answer was not accepted. ${problem}`;
+  return { request: { method, params: { ...params, message } } };
+}
+
+/** Throws or rejects if an answer breaks the protocol, for a caller that can refuse it before a handler reads it. */
+export function checkAnswer({ method, params }: InputRequest, result: JsonObject): Promise<unknown> | void {
+  if (method === 'sampling/createMessage') return readSample(result);
   if (method === 'roots/list') readRoots(result);
-  else if (method === 'sampling/createMessage') await readSample(result);
   else if (readAction(result) === 'accept' && params.mode === 'form') readContent(result);
 }
 

@@ -1,6 +1,8 @@
 import { UsageError } from '../../protocol/errors.js';
 import { quote } from '../../support/json.js';
 
+export type StepWork = (step: { idempotencyKey: string }) => unknown;
+
 /** Names a value that `JSON.stringify` would turn into `{}` or `null` without a word. */
 function lossOf(value: unknown, beforeToJson: unknown): string | undefined {
   if (typeof value === 'number') return Number.isFinite(value) ? undefined : String(value);

@@ -8,14 +8,13 @@ export class Suspension extends Error {
     Reflect.set(Error, 'stackTraceLimit', 0);
     super(
       'This round ended to ask the client a question; the handler will run again with the answer. ' +
-        'If you see this as an unhandled rejection, await every ctx.elicit and other question, ' +
-        'and start several together with Promise.all. In a catch block, rethrow when isSuspension(error).',
+        'In a catch block, rethrow when isSuspension(error).',
     );
     Reflect.set(Error, 'stackTraceLimit', stackTraceLimit);
   }
 }
 
-/** True for the throw that ends a round, which is no failure: do not log it or undo work for it. */
+/** True for the throw that ends a round under `replay`, which is no failure: do not log it or undo work for it. */
 export function isSuspension(error: unknown): boolean {
   return error instanceof Suspension;
 }

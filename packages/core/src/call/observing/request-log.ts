@@ -1,13 +1,17 @@
 import { redact } from '../bearer-token.js';
-import type { Call, Outcome } from '../call.js';
+import type { Call, Ending } from '../call.js';
+import { Stamped } from '../method-result.js';
 import type { Exchange } from '../exchange.js';
 import type { RpcRequest } from '../../protocol/envelope.js';
-import type { McpError } from '../../protocol/errors.js';
+import { McpError } from '../../protocol/errors.js';
 import type { RequestId } from '../../protocol/types.js';
+import type { JsonObject } from '../../support/json.js';
 import { logsDebug } from '../../support/logger.js';
 
 /** The message of the debug line that each request gets. */
 export const REQUEST_LINE = 'MCP request';
+
+export type RequestOutcome = 'ok' | 'tool_error' | 'input_required' | 'error' | 'cancelled';
 
 /** The fields of that line. Arguments, results and headers are left out, since they may be private. */
 export interface RequestLine {
@@ -20,7 +24,7 @@ export interface RequestLine {
   subject?: string;
   clientId?: string;
   /** `refused` is a request that was turned away before any middleware or handler saw it. */
-  outcome: Outcome | 'refused';
+  outcome: RequestOutcome | 'refused';
   durationMs?: number;
   /** The HTTP status of a refusal. */
   status?: number;
@@ -36,9 +40,17 @@ export function clip(text: string): string {
   return text.length > LONGEST_TEXT ? `${text.slice(0, LONGEST_TEXT)}…` : text;
 }
 
-/** The message of the error that a call ended with, fit for a log or a span. */
-export function errorText({ error, exchange }: Call): string | undefined {
-  return error && clip(redact(error.message, exchange.headers));
+export function outcomeOf(reply: Ending): RequestOutcome {
+  if (reply === undefined) return 'cancelled';
+  if (reply instanceof McpError) return 'error';
+  const { resultType, isError } = (reply instanceof Stamped ? JSON.parse(reply.json) : reply) as JsonObject;
+  if (resultType === 'input_required') return 'input_required';
+  return isError === true ? 'tool_error' : 'ok';
+}
+
+/** The message of an error reply, fit for a log or a span. */
+export function errorText({ exchange }: Call, reply: Ending): string | undefined {
+  return reply instanceof McpError ? clip(redact(reply.message, exchange.headers)) : undefined;
 }
 
 function targetOf({ params }: RpcRequest, targetParam: string | undefined): string | undefined {
@@ -46,15 +58,15 @@ function targetOf({ params }: RpcRequest, targetParam: string | undefined): stri
   return typeof target === 'string' ? clip(target) : undefined;
 }
 
-/** Writes the call's line when it ends, if its logger is at debug level. */
-export function logWhenEnded(call: Call, targetParam: string | undefined): void {
-  if (logsDebug(call.exchange.log)) call.onEnd(lineWriter(call, targetParam));
+/** Writes the request's line with its reply, if its logger is at debug level. */
+export function logWhenReplied(call: Call, targetParam: string | undefined): void {
+  if (logsDebug(call.exchange.log)) call.onReply(lineWriter(call, targetParam));
 }
 
-function lineWriter(call: Call, targetParam: string | undefined): () => void {
+function lineWriter(call: Call, targetParam: string | undefined): (reply: Ending) => void {
   const startedAt = performance.now();
-  return () => {
-    const { request, auth, error } = call;
+  return (reply) => {
+    const { request, auth } = call;
     const line: RequestLine = {
       method: clip(request.method),
       target: targetOf(request, targetParam),
@@ -62,10 +74,10 @@ function lineWriter(call: Call, targetParam: string | undefined): () => void {
       protocolVersion: call.peer.protocolVersion,
       subject: auth?.subject,
       clientId: auth?.clientId,
-      outcome: call.outcome!,
+      outcome: outcomeOf(reply),
       durationMs: Math.round((performance.now() - startedAt) * 100) / 100,
-      code: error && call.delivery.errorCode(error),
-      error: errorText(call),
+      code: reply instanceof McpError ? call.errorCode(reply) : undefined,
+      error: errorText(call, reply),
     };
     call.exchange.log.debug(line, REQUEST_LINE);
   };

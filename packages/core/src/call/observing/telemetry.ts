@@ -10,8 +10,9 @@ import {
   type MeterProvider,
   type Span,
 } from '@opentelemetry/api';
-import type { Call } from '../call.js';
-import { clip, errorText } from './request-log.js';
+import { McpError } from '../../protocol/errors.js';
+import type { Call, Ending } from '../call.js';
+import { clip, errorText, outcomeOf } from './request-log.js';
 import { placeInTrace } from './trace-context.js';
 
 // Names and values follow OpenTelemetry's semantic conventions for MCP.
@@ -86,25 +87,27 @@ function operationOf(
   return operation;
 }
 
-function failureOf({ outcome, error, delivery }: Call): Attributes | undefined {
-  if (error) {
-    const code = delivery.errorCode(error);
+function failureOf(call: Call, reply: Ending): Attributes | undefined {
+  if (reply instanceof McpError) {
+    const code = call.errorCode(reply);
     const status = { 'rpc.response.status_code': String(code) };
     return CALLER_MISTAKES.has(code) ? status : { 'error.type': String(code), ...status };
   }
+  const outcome = outcomeOf(reply);
   return outcome === 'tool_error' || outcome === 'cancelled' ? { 'error.type': outcome } : undefined;
 }
 
 /** Gives the attributes of the call's failure, if it failed. */
-function endSpan(span: Span, call: Call): Attributes | undefined {
-  const failure = failureOf(call);
+function endSpan(span: Span, call: Call, reply: Ending): Attributes | undefined {
+  const failure = failureOf(call, reply);
   if (failure) span.setAttributes(failure);
-  if (failure?.['error.type']) span.setStatus({ code: SpanStatusCode.ERROR, message: errorText(call) });
+  if (failure?.['error.type'])
+    span.setStatus({ code: SpanStatusCode.ERROR, message: errorText(call, reply) });
   span.end();
   return failure;
 }
 
-/** Runs `start` inside a span that ends with the call, and records the call's duration then. */
+/** Runs `start` inside a span that ends with the reply, and records the request's duration then. */
 export function observe(call: Call, isServed: boolean, isRegistered: IsRegistered, start: () => void): void {
   const startedAt = performance.now();
   const { spanName, bounded, unbounded } = operationOf(call, isServed, isRegistered);
@@ -116,8 +119,8 @@ export function observe(call: Call, isServed: boolean, isRegistered: IsRegistere
   const inside = trace.setSpan(parent, span);
   call.span = span.spanContext();
 
-  call.onEnd(() => {
-    const failure = endSpan(span, call);
+  call.onReply((reply) => {
+    const failure = endSpan(span, call, reply);
     durationHistogram().record((performance.now() - startedAt) / 1000, { ...bounded, ...failure }, inside);
   });
   context.with(inside, start);
@@ -130,6 +133,6 @@ export function observeInBackground<T>(call: Call, spanName: string, start: () =
   const parent = call.span ? trace.setSpanContext(placed, { ...call.span, isRemote: true }) : placed;
   const attributes = { 'gen_ai.operation.name': 'execute_tool', 'gen_ai.tool.name': name };
   const span = trace.getTracer(SCOPE).startSpan(spanName, { kind: SpanKind.CONSUMER, attributes }, parent);
-  call.onEnd(() => endSpan(span, call));
+  call.onReply((reply) => endSpan(span, call, reply));
   return context.with(trace.setSpan(parent, span), start);
 }

@@ -1,6 +1,9 @@
 import type { Exchange, Holder } from '../../call/exchange.js';
 import { refuse } from '../../call/failures.js';
-import type { McpError } from '../../protocol/errors.js';
+import { QUESTION, REPLY, type CallEvent } from '../../call/live/events.js';
+import type { LiveCalls, Visitor } from '../../call/live/live-calls.js';
+import { encodeError } from '../../protocol/encode.js';
+import { ErrorCode, McpError } from '../../protocol/errors.js';
 import type { RequestId } from '../../protocol/types.js';
 import { randomId } from '../../support/digest.js';
 import { startTimer } from '../../support/timers.js';
@@ -9,22 +12,6 @@ import type { SessionFacts } from './session-token.js';
 
 // A call's stream outlives the HTTP responses that carry it. This file holds one such response, and the ids of
 // its events. An id is `c1.SESSION.REPLICA.RANDOM.REQUEST.POSITION`, and all but the position is the stream's name.
-
-/** A message on a call's stream. A later one with the same `key` replaces it. Replicas send these to each other. */
-export interface StreamEvent {
-  readonly position: number;
-  readonly json: string;
-  readonly key?: string | undefined;
-}
-
-export const REPLY = 'reply';
-export const QUESTION = 'question:';
-
-/** Where a call's events go for the moment: a response on this replica, or one on another. */
-export interface Reader {
-  /** Gives false if a message was dropped. `isLast` ends the response. */
-  write(events: readonly StreamEvent[], isLast: boolean): boolean;
-}
 
 /** What a `Last-Event-ID` says. */
 export interface Cursor {
@@ -55,7 +42,12 @@ export function nameStream({ key }: SessionFacts, replicaTag: string, requestId:
   return ['c1', tagOf(key), replicaTag, randomId().slice(0, 8), request].join('.');
 }
 
-/** Gives nothing for an id that no call's stream has sent. */
+/** The session's key is part of it, so that only that session can join the stream. */
+export function streamKey({ key }: SessionFacts, name: string): string {
+  return `${key}:${name}`;
+}
+
+/** Gives `undefined` for an id that no call's stream has sent. */
 export function readCursor(eventId: string): Cursor | undefined {
   const [, name, sessionTag = '', replicaTag = '', request, after] = CURSOR.exec(eventId) ?? [];
   if (name === undefined) return undefined;
@@ -78,29 +70,37 @@ export function maxResponseMs({ streamLimits }: Exchange, { protocolVersion }: S
 }
 
 /** One HTTP response that carries a call's events: that of its POST, or of a GET that resumes it. */
-export class CallResponse implements Reader, Holder {
-  /** Told if the response ends before the stream has. `isExpectedBack` means that the server ended it. */
-  onLeave: ((isExpectedBack: boolean) => void) | undefined;
+export class CallResponse implements Visitor, Holder {
   readonly #exchange: Exchange;
   readonly #facts: SessionFacts;
   readonly #name: string;
-  readonly #isResumed: boolean;
+  readonly #cursor: Cursor | undefined;
   #position: number;
   #state: 'waiting' | 'open' | 'ended' = 'waiting';
   #limit: NodeJS.Timeout | undefined;
+  #leaveStream: ((isExpectedBack: boolean) => void) | undefined;
+  /** Set if it ended before its stream did. True means that the server ended it. */
+  #isExpectedBack: boolean | undefined;
 
-  /** `after` is given for a response that resumes. */
-  constructor(exchange: Exchange, facts: SessionFacts, name: string, after?: number) {
+  /** A response that resumes has a `cursor`. */
+  constructor(exchange: Exchange, facts: SessionFacts, name: string, cursor?: Cursor) {
     this.#exchange = exchange;
     this.#facts = facts;
     this.#name = name;
-    this.#isResumed = after !== undefined;
-    this.#position = after ?? 0;
+    this.#cursor = cursor;
+    this.#position = cursor?.after ?? 0;
   }
 
   /** The position of the last event that the client has been sent. */
   get position(): number {
     return this.#position;
+  }
+
+  /** Has the stream send its events here. */
+  join(live: LiveCalls, replica: string): void {
+    this.#leaveStream = live.join({ key: streamKey(this.#facts, this.#name), replica }, this);
+    // The first events may already have ended it.
+    if (this.#isExpectedBack !== undefined) this.#leaveStream(this.#isExpectedBack);
   }
 
   /** Watches a GET for a hang-up and for `maxStreamMs`. For a POST, its call does that. */
@@ -121,10 +121,10 @@ export class CallResponse implements Reader, Holder {
     if (revisionHas(this.#facts.protocolVersion, 'polling')) return prime(this.#exchange, id);
     // An older client fails to parse an event without data, so a ping carries the id.
     const ping = JSON.stringify({ jsonrpc: '2.0', id: randomId(), method: 'ping' });
-    if (this.#isResumed && !hasEvents) this.#exchange.send(ping, undefined, id);
+    if (this.#cursor && !hasEvents) this.#exchange.send(ping, undefined, id);
   }
 
-  write(events: readonly StreamEvent[], isLast: boolean): boolean {
+  write(events: readonly CallEvent[], isLast: boolean): boolean {
     const news = events.filter(({ position }) => position > this.#position);
     if (news.length > 0 || !isLast) this.open(news.length > 0);
     let isSent = true;
@@ -133,10 +133,25 @@ export class CallResponse implements Reader, Holder {
     return isSent;
   }
 
+  /** Tells the client that the rest of its call is gone, so that it does not wait for its own timeout. */
+  miss(): void {
+    const error = new McpError(
+      ErrorCode.InternalError,
+      'The call was interrupted, and the rest of it is no longer kept: its stream was broken for longer than resumeMs, ' +
+        'the server needed the memory, or its process has gone. The call may have run, or may have done part of its ' +
+        'work, so check its effects before you call again.',
+    );
+    const id = this.#cursor?.requestId;
+    this.write(
+      id === undefined ? [] : [{ position: Infinity, json: encodeError(id, error), key: REPLY }],
+      true,
+    );
+  }
+
   /** Ends the response while the call goes on, so that the client comes back for the rest. */
   endEarly(): void {
     this.open();
-    if (this.#end(undefined)) this.onLeave?.(true);
+    this.#breakOff(true);
   }
 
   beforeHeartbeat(): void {
@@ -144,14 +159,14 @@ export class CallResponse implements Reader, Holder {
   }
 
   leave(): void {
-    if (this.#end(undefined)) this.onLeave?.(false);
+    this.#breakOff(false);
   }
 
   cancel(): void {
     this.leave();
   }
 
-  #send({ position, json, key }: StreamEvent): boolean {
+  #send({ position, json, key }: CallEvent): boolean {
     if (key === REPLY) return this.#end(json);
     const isQuestion = key?.startsWith(QUESTION);
     const id = `${this.#name}.${position}`;
@@ -160,9 +175,15 @@ export class CallResponse implements Reader, Holder {
       return true;
     }
     // The questions that the client missed can overflow the backlog. They are kept, so it gets the rest next time.
-    if (!this.#isResumed || !isQuestion) return false;
+    if (!this.#cursor || !isQuestion) return false;
     this.endEarly();
     return true;
+  }
+
+  #breakOff(isExpectedBack: boolean): void {
+    if (!this.#end(undefined)) return;
+    this.#isExpectedBack = isExpectedBack;
+    this.#leaveStream?.(isExpectedBack);
   }
 
   /** Gives false if the response had already ended. */

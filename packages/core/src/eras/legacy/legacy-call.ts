@@ -1,258 +1,125 @@
-import { Call, type Delivery } from '../../call/call.js';
-import type { Exchange, Workload } from '../../call/exchange.js';
+import type { PendingQuestion } from '../../call/asking/pause.js';
+import { Call, type Ending } from '../../call/call.js';
+import type { Exchange } from '../../call/exchange.js';
+import type { Services } from '../../call/frame.js';
+import type { LiveCalls } from '../../call/live/live-calls.js';
+import { Cacheable } from '../../call/method-result.js';
+import { encodeError, encodeResult, resultJson, Serialized, type Result } from '../../protocol/encode.js';
 import type { RpcRequest } from '../../protocol/envelope.js';
-import type { McpError } from '../../protocol/errors.js';
-import type { Evictable, FairBudget } from '../../support/fair-budget.js';
-import { heapBytes, parsedBytes } from '../../support/json.js';
+import { ErrorCode, McpError, ResourceNotFoundError } from '../../protocol/errors.js';
 import { startTimer } from '../../support/timers.js';
+import { refusalKindOf } from '../era.js';
 import { revisionHas } from '../versions.js';
-import {
-  CallResponse,
-  maxResponseMs,
-  QUESTION,
-  REPLY,
-  type Reader,
-  type StreamEvent,
-} from './call-response.js';
-import { holderOf } from './session-token.js';
+import { CallResponse, maxResponseMs } from './call-response.js';
+import { translateContent } from './older-revisions.js';
+import { SentQuestions } from './questions.js';
+import { ResumableStream } from './resumable-stream.js';
 import type { LegacySession } from './session.js';
+import type { UrlVisits } from './url-visits.js';
 
-/** What a stream costs beside its messages, and what a call costs beside its request and its journal. */
-const STREAM_BYTES = 1536;
-const CALL_BYTES = 16 * 1024;
-/** How long a drain waits for a client that was told to come back for its result. */
-const RETURN_MS = 3000;
-
-/** Where a replica keeps the streams that can be resumed. */
-export interface StreamKeeper {
-  /** For streams that no client is reading. */
-  readonly broken: FairBudget;
-  /** For streams that were sent to their end. The connection may have broken without the server's knowing. */
-  readonly sent: FairBudget;
-  start(call: LegacyCall): CallStream;
-  forget(stream: CallStream): void;
-  /** Puts an ended stream where the other replicas find it. */
-  handOver(stream: CallStream): void;
+/** What all calls of this era share. */
+export interface LegacyParts {
+  readonly services: Services;
+  readonly live: LiveCalls;
+  readonly visits: UrlVisits;
 }
 
 /** A call of a session. Once its reply over HTTP has become an event stream, it survives the loss of that. */
 export class LegacyCall extends Call<LegacySession> {
+  readonly #era: LegacyParts;
   /** Unset for a call that is answered as JSON, on a connection, or in a batch. */
-  stream: CallStream | undefined;
-  /** Set while the call may still get a stream. */
-  #keeper: StreamKeeper | undefined;
+  #stream: ResumableStream | undefined;
+  /** Whether the call may still get such a stream. */
+  #mayResume: boolean;
   #response: CallResponse | undefined;
+  #questions: SentQuestions | undefined;
 
-  constructor(
-    request: RpcRequest,
-    peer: LegacySession,
-    exchange: Exchange,
-    era: Delivery,
-    keeper: StreamKeeper,
-  ) {
-    super(request, peer, exchange, era);
-    if (exchange.streamLimits?.resumeMs) this.#keeper = keeper;
+  constructor(request: RpcRequest, peer: LegacySession, exchange: Exchange, era: LegacyParts) {
+    super(request, peer, exchange, era.services);
+    this.#era = era;
+    this.#mayResume = Boolean(exchange.streamLimits?.resumeMs);
   }
 
-  /** Prepares for messages ahead of the reply, or gives the reason why none can travel. */
-  openStream(): McpError | undefined {
-    if (this.stream) return undefined;
-    const keeper = this.#keeper;
-    this.#keeper = undefined;
-    const refusal = this.exchange.openStream();
-    if (refusal || !keeper) return refusal;
-
-    this.stream = keeper.start(this);
-    this.#response = new CallResponse(this.exchange, this.peer.facts, this.stream.name);
-    this.stream.attachResponse(this.#response);
-    return undefined;
+  override errorCode(error: McpError): number {
+    return error instanceof ResourceNotFoundError ? ErrorCode.ResourceNotFound : error.code;
   }
 
-  override send(json: string, mergeKey?: string): boolean {
-    if (this.#keeper) this.openStream();
-    return (this.stream ?? this.exchange).send(json, mergeKey);
+  override checkCanAsk(): void {
+    const refusal = this.#openStream();
+    if (refusal) throw refusal;
+  }
+
+  override ask(questions: ReadonlyMap<string, PendingQuestion>): void {
+    this.#questions ??= new SentQuestions(this, this.#stream, this.#era);
+    this.#questions.send(questions.values());
   }
 
   /** For a call that was not answered at once: ends its response after `maxStreamMs`. */
   limitResponse(): void {
     const limitMs = maxResponseMs(this.exchange, this.peer.facts);
-    if (limitMs < Infinity && (this.#keeper || this.stream)) this.#endResponseAfter(limitMs);
-  }
-
-  beforeHeartbeat(): void {
-    if (this.#keeper && revisionHas(this.peer.protocolVersion, 'polling')) this.openStream();
-  }
-
-  override leave(): void {
-    if (this.#response) this.#response.leave();
-    else this.abandon();
-  }
-
-  /** The client cannot come back. A call that waits for its answer is cancelled, and any other runs to its end. */
-  abandon(): void {
-    this.#keeper = undefined;
-    super.leave();
-  }
-
-  #endResponseAfter(delayMs: number): void {
-    const timer = startTimer(delayMs, () => {
-      this.openStream();
+    if (limitMs === Infinity || !(this.#mayResume || this.#stream)) return;
+    const timer = startTimer(limitMs, () => {
+      this.#openStream();
       this.#response?.endEarly();
     }).unref();
     this.onEnd(() => clearTimeout(timer));
   }
-}
 
-/** The events of one call. It keeps what a client that comes back needs: the newest progress, questions, the reply. */
-export class CallStream implements Evictable {
-  readonly name: string;
-  readonly sessionKey: string;
-  readonly owner: string;
-  readonly resumeMs: number;
-  readonly #keeper: StreamKeeper;
-  readonly #mount: Workload;
-  readonly #kept = new Map<string, StreamEvent>();
-  /** Unset once the call has ended or the stream has been evicted. */
-  #call: LegacyCall | undefined;
-  #reader: Reader | undefined;
-  #position = 0;
-  #expiry: NodeJS.Timeout | undefined;
-  #expectedUntil = 0;
-  /** Takes back what the mount was asked to do at a drain for a reply that no client has fetched. */
-  #releaseMount: (() => void) | undefined;
-
-  constructor(name: string, call: LegacyCall, keeper: StreamKeeper) {
-    this.name = name;
-    this.sessionKey = call.peer.facts.key;
-    this.owner = holderOf(call.peer.facts);
-    this.resumeMs = call.exchange.streamLimits!.resumeMs;
-    this.#keeper = keeper;
-    this.#mount = call.exchange.mount;
-    this.#call = call;
+  beforeHeartbeat(): void {
+    if (this.#mayResume && revisionHas(this.peer.protocolVersion, 'polling')) this.#openStream();
   }
 
-  get reader(): Reader | undefined {
-    return this.#reader;
+  /** In these revisions a hang-up is no cancellation, so the call goes on for `resumeMs`. */
+  override leave(): void {
+    if (this.#response) return this.#response.leave();
+    if (this.hasEnded || this.#stream) return;
+    if (!this.#mayResume) return this.cancel('The client left, and cannot come back.');
+    const stream = this.#startStream();
+    stream.payForCall();
+    stream.deserted(false);
   }
 
-  get events(): StreamEvent[] {
-    return [...this.#kept.values()];
+  protected override deliver(ending: Ending): void {
+    const json = ending && this.#encode(ending);
+    this.#questions?.withdraw();
+    if (this.#stream) this.#stream.reply(json);
+    // These clients take "not found" for the end of the session, so only a refusal gets a status.
+    else if (ending instanceof McpError)
+      this.exchange.fail(json!, ending, refusalKindOf(ending, this.request));
+    else this.exchange.reply(json);
   }
 
-  /** Sends a message, or keeps it for a client that is away. Gives false if it is dropped. */
-  send(json: string, key?: string): boolean {
-    if (!this.#call) return false;
-    const event = { position: ++this.#position, json, key };
-    const isKept = key === 'progress' || key?.startsWith(QUESTION) === true;
-    if (isKept) this.#keep(key, event);
-    if (this.#reader) return this.#reader.write([event], false);
-    if (isKept) this.#keeper.broken.set(this, this.#bytes());
-    return isKept;
+  protected override send(json: string, mergeKey?: string): boolean {
+    if (this.#mayResume) this.#openStream();
+    return this.#stream?.send(json, mergeKey, mergeKey === 'progress') ?? this.exchange.send(json, mergeKey);
   }
 
-  /** Forgets a question that needs no answer any more. */
-  drop(key: string): void {
-    this.#kept.delete(key);
+  #encode(ending: NonNullable<Ending>): string {
+    const { id } = this.request;
+    if (ending instanceof McpError) return encodeError(id, ending, this.errorCode(ending));
+    const result = (ending instanceof Cacheable ? ending.result : ending) as Result;
+    const { protocolVersion } = this.peer;
+    return encodeResult(
+      id,
+      resultJson(result instanceof Serialized ? result : translateContent(result, protocolVersion)),
+    );
   }
 
-  reply(json: string | undefined): void {
-    if (!this.#call) return;
-    this.#call = undefined;
-    const reply = json === undefined ? [] : [{ position: ++this.#position, json, key: REPLY }];
-    for (const event of reply) this.#keep(REPLY, event);
-    const reader = this.#reader;
-    if (reader) return this.#finish(reader, reply);
-    if (json !== undefined) this.#involveMount();
-    this.#keeper.broken.set(this, this.#bytes());
+  /** Prepares for messages ahead of the reply, or gives the reason why none can travel. */
+  #openStream(): McpError | undefined {
+    if (this.#stream) return undefined;
+    const refusal = this.exchange.openStream();
+    if (refusal) this.#mayResume = false;
+    if (!this.#mayResume) return refusal;
+
+    const { live } = this.#era;
+    this.#response = new CallResponse(this.exchange, this.peer.facts, this.#startStream().name);
+    this.#response.join(live, live.tag);
+    return undefined;
   }
 
-  /** A stream has already sent its status, so an error is a reply like any other. */
-  fail(json: string): undefined {
-    this.reply(json);
-  }
-
-  attachResponse(response: CallResponse): void {
-    response.onLeave = (isExpectedBack) => this.detach(response, isExpectedBack);
-    this.attach(response, response.position);
-  }
-
-  /** Sends a reader what it has missed, and all that follows. An earlier reader is ended. */
-  attach(reader: Reader, after: number): void {
-    const missed = this.events.filter(({ position }) => position > after);
-    if (!this.#call) return this.#finish(reader, missed);
-    if (this.#reader !== reader) this.#reader?.write([], true);
-    this.#reader = reader;
-    clearTimeout(this.#expiry);
-    this.#expiry = undefined;
-    this.#keeper.broken.delete(this);
-    reader.write(missed, false);
-  }
-
-  detach(reader: Reader, isExpectedBack: boolean): void {
-    if (this.#reader !== reader) return;
-    this.#reader = undefined;
-    this.#expectedUntil = isExpectedBack ? Date.now() + RETURN_MS : 0;
-    this.#expireLater();
-    this.#keeper.broken.set(this, this.#bytes());
-  }
-
-  evict(): void {
-    const call = this.#call;
-    this.#call = undefined;
-    this.#kept.clear();
-    clearTimeout(this.#expiry);
-    this.#releaseMount?.();
-    this.#keeper.forget(this);
-    call?.abandon();
-  }
-
-  #keep(key: string, event: StreamEvent): void {
-    this.#kept.delete(key);
-    this.#kept.set(key, event);
-  }
-
-  #finish(reader: Reader, events: readonly StreamEvent[]): void {
-    this.#reader = undefined;
-    reader.write(events, true);
-    this.#releaseMount?.();
-    this.#expireLater();
-    this.#keeper.broken.delete(this);
-    this.#keeper.sent.set(this, this.#bytes());
-  }
-
-  #expireLater(): void {
-    this.#expiry ??= startTimer(this.resumeMs, () => this.evict()).unref();
-  }
-
-  /** A reply that no client has fetched must not end with this process. A drain hands it over, and waits briefly. */
-  #involveMount(): void {
-    const handOver = (): void => this.#keeper.handOver(this);
-    this.#mount.handOvers?.add(handOver);
-    let stopWaiting: (() => void) | undefined;
-    this.#releaseMount = () => {
-      this.#releaseMount = undefined;
-      this.#mount.handOvers?.delete(handOver);
-      stopWaiting?.();
-    };
-    const waitMs = this.#expectedUntil - Date.now();
-    if (waitMs <= 0) return;
-    this.#mount.add({
-      isWaitingForClient: false,
-      onEnd: (listener) => startTimer(waitMs, (stopWaiting = listener)).unref(),
-      interrupt: () => stopWaiting?.(),
-    });
-  }
-
-  /** A call that waits for an answer counts too, since it lives only so that its client can come back. */
-  #bytes(): number {
-    let bytes = STREAM_BYTES;
-    for (const { json } of this.#kept.values()) bytes += heapBytes(json);
-    if (!this.#call?.isWaitingForClient) return bytes;
-    const { request, journal, exchange } = this.#call;
-    const { body } = exchange;
-    const text = body instanceof Uint8Array ? body.length : heapBytes(JSON.stringify(body) ?? '');
-    // The request is held both as it came and parsed. A large one's objects already count among the large calls.
-    const parsed = request.bytes === undefined ? parsedBytes(request.params) : text;
-    return bytes + CALL_BYTES + text + parsed + parsedBytes(journal.toJSON());
+  #startStream(): ResumableStream {
+    this.#mayResume = false;
+    return (this.#stream = new ResumableStream(this.#era.live, this, this.peer.facts));
   }
 }

@@ -2,9 +2,9 @@ import type { Call } from '../../call/call.js';
 import type { Channel, Exchange } from '../../call/exchange.js';
 import type { Method } from '../../call/method.js';
 import { refuse } from '../../call/failures.js';
-import type { OpenQuestion } from '../../call/asking/replay.js';
+import type { LiveCalls } from '../../call/live/live-calls.js';
 import { callerKey, type Auth } from '../../protocol/auth.js';
-import { encodeResult, resultJson, Serialized, type Result } from '../../protocol/encode.js';
+import { encodeResult } from '../../protocol/encode.js';
 import {
   idOf,
   isRequestId,
@@ -14,13 +14,7 @@ import {
   type RpcRequest,
   type RpcResponse,
 } from '../../protocol/envelope.js';
-import {
-  ErrorCode,
-  invalidRequest,
-  noStreams,
-  ResourceNotFoundError,
-  type McpError,
-} from '../../protocol/errors.js';
+import { invalidRequest, noStreams, ResourceNotFoundError } from '../../protocol/errors.js';
 import {
   objectParam,
   readClientInfo,
@@ -35,29 +29,29 @@ import { Era, type EraParts } from '../era.js';
 import { checkSessionVersion, isLegacyVersion, LEGACY_VERSIONS } from '../versions.js';
 import { checkMayBatch, splitBatch } from './batch.js';
 import { ENDED, readCursor } from './call-response.js';
-import { LegacyCall } from './legacy-call.js';
-import { translateContent } from './older-revisions.js';
-import { PendingQuestions, UrlVisits } from './questions.js';
-import { Resumption } from './resumption.js';
+import { LegacyCall, type LegacyParts } from './legacy-call.js';
+import { deliverAnswer } from './questions.js';
+import { resumeStream } from './resumable-stream.js';
 import { SealedSessions, type SealedSession } from './sealed-sessions.js';
 import { SessionRouter, type SessionEvent } from './session-router.js';
 import type { SessionFacts } from './session-token.js';
 import { ConnectedSession, type LegacySession } from './session.js';
+import { UrlVisits } from './url-visits.js';
 
 /** The revisions that begin with `initialize`: a session, and questions sent as requests to the client. */
 export class LegacyEra extends Era<LegacySession> {
   readonly visits: UrlVisits;
   readonly #router: SessionRouter;
   readonly #sealed: SealedSessions;
-  readonly #resumption: Resumption;
+  readonly #shared: LegacyParts;
   readonly #connected = new WeakMap<Channel, ConnectedSession>();
 
-  constructor(parts: EraParts) {
-    super(parts, true);
+  constructor(parts: EraParts, live: LiveCalls) {
+    super(parts, live, true);
     this.#router = new SessionRouter(parts.replicas);
     this.#sealed = new SealedSessions(parts, this.#router);
-    this.#resumption = new Resumption(parts);
     this.visits = new UrlVisits(parts, this.#router);
+    this.#shared = { services: parts.services, live, visits: this.visits };
   }
 
   hasSession({ channel, headers }: Exchange): boolean {
@@ -66,7 +60,8 @@ export class LegacyEra extends Era<LegacySession> {
 
   accept(message: RpcMessage, exchange: Exchange): MaybePromise<void> {
     const found = isHandshake(message) ? this.#start(message, exchange) : this.#find(exchange);
-    if (found) return andThen(found, (session) => this.#serve(message, session, exchange));
+    if (isPromise(found)) return found.then((session) => this.#serve(message, session, exchange));
+    if (found) return this.#serve(message, found, exchange);
     if (!exchange.channel) {
       throw invalidRequest(
         'The request has neither an Mcp-Session-Id header nor a protocol version in params._meta. ' +
@@ -100,7 +95,7 @@ export class LegacyEra extends Era<LegacySession> {
     if (lastEventId.endsWith(ENDED)) return exchange.acknowledge();
     // A call was accepted earlier, so its client can come back to it during a drain too.
     const cursor = readCursor(lastEventId);
-    if (cursor) return this.#resumption.resume(session.facts, cursor, exchange);
+    if (cursor) return resumeStream(this.live, session.facts, cursor, exchange);
     exchange.mount.checkOpen();
     await this.#sealed.openStream(session, exchange, lastEventId !== '');
   }
@@ -108,22 +103,6 @@ export class LegacyEra extends Era<LegacySession> {
   /** Ends the session that a request names. */
   async endSession(exchange: Exchange): Promise<void> {
     await (await this.#unseal(exchange)).end();
-  }
-
-  /** Resolves when all the answers are in, or when the call has ended without them. */
-  async ask(call: LegacyCall, questions: ReadonlyMap<string, OpenQuestion>): Promise<undefined> {
-    for (const { elicitationId } of questions.values()) {
-      if (elicitationId !== undefined) await this.visits.remember(elicitationId, call.peer);
-    }
-    if (call.hasLeft) call.cancel();
-    if (call.outcome) return;
-    const refusal = call.openStream();
-    if (refusal) throw refusal;
-    await new PendingQuestions(call, this.#router, questions).run(this.parts.settings.requestStateTtlMs);
-  }
-
-  errorCode(error: McpError): number {
-    return error instanceof ResourceNotFoundError ? ErrorCode.ResourceNotFound : error.code;
   }
 
   protected ownMethods(): Record<string, Method<LegacySession>> {
@@ -140,19 +119,6 @@ export class LegacyEra extends Era<LegacySession> {
         serve: ({ call }) => done(call.peer.setWatched(uriParam(call.request.params), false)),
       },
     };
-  }
-
-  protected stamp({ peer }: Call<LegacySession>, result: Result): string {
-    return resultJson(result instanceof Serialized ? result : translateContent(result, peer.protocolVersion));
-  }
-
-  protected override replyPath({ stream, exchange }: LegacyCall): Pick<Exchange, 'reply' | 'fail'> {
-    return stream ?? exchange;
-  }
-
-  /** These clients take a refusal for a failure of the transport, and "not found" for the end of the session. */
-  protected refusalKind(): undefined {
-    return undefined;
   }
 
   #start(request: RpcRequest, exchange: Exchange): MaybePromise<LegacySession> {
@@ -182,9 +148,9 @@ export class LegacyEra extends Era<LegacySession> {
 
   #serve(message: RpcMessage, session: LegacySession, exchange: Exchange): MaybePromise<void> {
     if (message.kind !== 'request') return this.#forward(message, session, exchange);
-    const call = new LegacyCall(message, session, exchange, this, this.#resumption);
+    const call = new LegacyCall(message, session, exchange, this.#shared);
     this.parts.dispatcher.serve(call, this.methods.get(message.method));
-    if (call.outcome) return;
+    if (call.hasEnded) return;
     this.#router.addCall(session.facts.key, call);
     call.limitResponse();
   }
@@ -192,12 +158,15 @@ export class LegacyEra extends Era<LegacySession> {
   /** Takes an answer or a cancellation to the call that it is for. Anything else needs no action. */
   async #forward(
     message: RpcNotification | RpcResponse,
-    session: LegacySession,
+    { facts }: LegacySession,
     exchange: Exchange,
   ): Promise<void> {
-    const event = eventOf(message);
-    if (event && exchange.channel) this.#router.deliverHere(session.facts.key, event);
-    else if (event) await this.#router.deliver(session.facts.key, event);
+    if (message.kind === 'response') await deliverAnswer(this.live, facts, message, exchange);
+    else if (message.method === 'notifications/cancelled' && isRequestId(message.params.requestId)) {
+      const event: SessionEvent = { type: 'cancel', id: message.params.requestId };
+      if (exchange.channel) this.#router.deliverHere(facts.key, event);
+      else await this.#router.deliver(facts.key, event);
+    }
     exchange.acknowledge();
   }
 
@@ -218,7 +187,7 @@ export class LegacyEra extends Era<LegacySession> {
     const { protocolVersion } = call.peer;
     return structuredClone({
       protocolVersion,
-      capabilities: this.capabilities(call),
+      capabilities: this.capabilities(call.exchange),
       serverInfo,
       instructions,
     });
@@ -240,17 +209,4 @@ function isHandshake(message: RpcMessage): message is RpcRequest & { method: 'in
 async function done(work: Promise<void>): Promise<JsonObject> {
   await work;
   return {};
-}
-
-function eventOf(message: RpcNotification | RpcResponse): SessionEvent | undefined {
-  if (message.kind === 'notification') {
-    const id = message.params.requestId;
-    return message.method === 'notifications/cancelled' && isRequestId(id)
-      ? { type: 'cancel', id }
-      : undefined;
-  }
-  const { id, result, error } = message;
-  if (typeof id !== 'string') return undefined;
-  const failure = typeof error?.message === 'string' ? error.message.slice(0, 1000) : 'it gave no reason';
-  return { type: 'answer', id, reply: result ? { result } : { failure } };
 }

@@ -1,148 +1,151 @@
-import type { OpenQuestion } from '../../call/asking/replay.js';
+// A legacy client gets each question as a request, and answers in a message of its own, which may reach any replica.
+// The request's id is `q1.REPLICA.RANDOM`, so the answer can join its call.
+import type { Reply } from '../../call/asking/journal.js';
+import type { PendingQuestion } from '../../call/asking/pause.js';
+import type { Call } from '../../call/call.js';
+import type { Exchange } from '../../call/exchange.js';
+import { QUESTION, readFailure } from '../../call/live/events.js';
+import type { LiveCalls, Visitor } from '../../call/live/live-calls.js';
+import { storedCallerOf, type StoredCaller } from '../../call/stored-caller.js';
 import { encodeJson, encodeNotification } from '../../protocol/encode.js';
-import { ErrorCode, McpError, unavailable } from '../../protocol/errors.js';
-import type { InputRequest } from '../../protocol/input-types.js';
-import { elicitationComplete, type Notice } from '../../protocol/notice.js';
-import { digest, randomId } from '../../support/digest.js';
-import { startTimer } from '../../support/timers.js';
-import type { EraParts } from '../era.js';
-import { QUESTION } from './call-response.js';
-import type { LegacyCall } from './legacy-call.js';
+import type { RpcResponse } from '../../protocol/envelope.js';
+import { unavailable } from '../../protocol/errors.js';
+import { randomId } from '../../support/digest.js';
+import { streamKey } from './call-response.js';
+import type { LegacyParts } from './legacy-call.js';
 import { translateQuestion } from './older-revisions.js';
-import type { SessionRouter } from './session-router.js';
+import type { ResumableStream } from './resumable-stream.js';
+import type { SessionFacts } from './session-token.js';
 import type { LegacySession } from './session.js';
 
-function encodeQuestion(id: string, { method, params }: InputRequest, elicitationId = id): string {
-  return encodeJson({
-    jsonrpc: '2.0',
-    id,
-    method,
-    params: params.mode === 'url' ? { ...params, elicitationId } : params,
+const QUESTION_ID = /^q1\.([\w-]{6})\.[\w-]{22}$/;
+const LONGEST_FAILURE = 1000;
+
+/** What an answer brings to its call. */
+interface AnswerInput {
+  readonly reply: Reply;
+  readonly caller: StoredCaller;
+}
+
+/** Takes an answer to its call. Rejects if the call refuses it, and then the question stays open. */
+export function deliverAnswer(
+  live: LiveCalls,
+  facts: SessionFacts,
+  { id, result, error }: RpcResponse,
+  exchange: Exchange,
+): Promise<void> {
+  const replica = typeof id === 'string' && QUESTION_ID.exec(id)?.[1];
+  if (!replica) return Promise.resolve();
+  const failure =
+    typeof error?.message === 'string' ? error.message.slice(0, LONGEST_FAILURE) : 'it gave no reason';
+  const input: AnswerInput = { reply: result ? { result } : { failure }, caller: storedCallerOf(exchange) };
+  return new Promise((resolve, reject) => {
+    const visitor: Visitor = {
+      position: 0,
+      write: ([refusal]) => (refusal ? reject(readFailure(refusal)) : resolve(), true),
+      // The call's own stream tells the client what has become of it.
+      miss: () => resolve(),
+    };
+    live.join({ key: streamKey(facts, id), replica }, visitor, input);
   });
 }
 
-/** Sends one round's questions down the call's stream as requests, and records the answers. */
-export class PendingQuestions {
-  readonly #call: LegacyCall;
-  readonly #router: SessionRouter;
-  readonly #unsent: Map<string, OpenQuestion>;
-  /** By the id of each request that is out, the function that stops waiting for it. */
-  readonly #waiting = new Map<string, () => void>();
-  #finish: (error?: McpError) => void = () => {};
+/** Sends one call's questions down its stream, and gives each its answer. */
+export class SentQuestions {
+  readonly #call: Call<LegacySession>;
+  readonly #stream: ResumableStream | undefined;
+  readonly #era: LegacyParts;
+  readonly #known = new WeakSet<PendingQuestion>();
+  readonly #unsent = new Set<PendingQuestion>();
+  /** The ids of the requests that are out. */
+  readonly #out = new Set<string>();
 
-  constructor(call: LegacyCall, router: SessionRouter, questions: ReadonlyMap<string, OpenQuestion>) {
+  constructor(call: Call<LegacySession>, stream: ResumableStream | undefined, era: LegacyParts) {
     this.#call = call;
-    this.#router = router;
-    this.#unsent = new Map(questions);
+    this.#stream = stream;
+    this.#era = era;
   }
 
-  /** Resolves when all the answers are in, or when the call has ended without them. */
-  async run(timeoutMs: number): Promise<void> {
-    const finished = new Promise<McpError | undefined>((resolve) => (this.#finish = resolve));
-    const timer = startTimer(timeoutMs, () => {
-      const message = `The client did not answer within ${timeoutMs} ms (requestStateTtlMs). Call again.`;
-      this.#finish(new McpError(ErrorCode.InternalError, message));
-    });
-    this.#call.onEnd(this.#finish);
-    const waited = this.#call.waitForClient(finished, () => this.#withdraw());
-    this.#sendMore();
-
-    const error = await waited;
-    clearTimeout(timer);
-    this.#withdraw();
-    if (error) throw error;
-  }
-
-  /** If the stream's backlog is full, the remaining questions wait until an answer shows that the client is reading. */
-  #sendMore(): void {
-    const { journal, peer } = this.#call;
-    for (const [key, question] of this.#unsent) {
-      const id = randomId();
-      const { request, restore } = translateQuestion(question.request, peer.protocolVersion);
-      const stopWaiting = this.#router.awaitAnswer(peer.facts.key, id, (reply) => {
-        journal.answer(key, restore(reply));
-        this.#forget(id);
-        this.#sendMore();
-      });
-      this.#waiting.set(id, stopWaiting);
-      // A client in this process may answer before `send` returns.
-      this.#unsent.delete(key);
-      if (this.#send(id, encodeQuestion(id, request, question.elicitationId))) continue;
-      this.#unsent.set(key, question);
-      this.#forget(id);
-      break;
+  /** Sends those that it has not been given before. */
+  send(questions: Iterable<PendingQuestion>): void {
+    for (const question of questions) {
+      if (this.#known.has(question)) continue;
+      this.#known.add(question);
+      if (question.elicitationId === undefined) this.#unsent.add(question);
+      else void this.#sendVisit(question, question.elicitationId);
     }
-    if (this.#waiting.size > 0) return;
-    if (this.#unsent.size === 0) return this.#finish();
-    this.#finish(unavailable('The client is not reading its stream, so it could not be asked. Call again.'));
+    this.#sendUnsent();
   }
 
   /** Lets the client close the forms that no longer matter. */
-  #withdraw(): void {
-    for (const requestId of this.#waiting.keys()) {
+  withdraw(): void {
+    this.#unsent.clear();
+    for (const requestId of this.#out) {
       this.#forget(requestId);
       const params = { requestId, reason: 'The call has ended.' };
-      this.#send(requestId, encodeNotification('notifications/cancelled', params));
+      this.#write(requestId, encodeNotification('notifications/cancelled', params));
     }
+  }
+
+  /** The visit is on record before the user can finish it. */
+  async #sendVisit(question: PendingQuestion, elicitationId: string): Promise<void> {
+    try {
+      await this.#era.visits.remember(elicitationId, this.#call.peer);
+    } catch (error) {
+      return question.fail(error as Error);
+    }
+    if (this.#call.hasEnded) return;
+    this.#unsent.add(question);
+    this.#sendUnsent();
+  }
+
+  /** If the stream's backlog is full, the remaining questions wait until an answer shows that the client is reading. */
+  #sendUnsent(): void {
+    for (const question of this.#unsent) {
+      // A client in this process may answer before the question's write returns.
+      this.#unsent.delete(question);
+      if (this.#sendOne(question)) continue;
+      this.#unsent.add(question);
+      break;
+    }
+    if (this.#out.size > 0) return;
+    for (const question of this.#unsent)
+      question.fail(
+        unavailable('The client is not reading its stream, so it could not be asked. Call again.'),
+      );
+    this.#unsent.clear();
+  }
+
+  #sendOne(question: PendingQuestion): boolean {
+    const { live } = this.#era;
+    const { peer, asking } = this.#call;
+    const id = `q1.${live.tag}.${randomId()}`;
+    const { request, restore } = translateQuestion(question.request, peer.protocolVersion);
+    this.#out.add(id);
+    live.add(streamKey(peer.facts, id), {
+      join: (reader, _after, { reply, caller }: AnswerInput) => {
+        asking.pause.admit(caller);
+        this.#forget(id);
+        question.answer(restore(reply));
+        this.#sendUnsent();
+        reader.write([], true);
+      },
+    });
+    const { method, params } = request;
+    const sent = params.mode === 'url' ? { ...params, elicitationId: question.elicitationId ?? id } : params;
+    if (this.#write(id, encodeJson({ jsonrpc: '2.0', id, method, params: sent }))) return true;
+    this.#forget(id);
+    return false;
   }
 
   /** A stream that can be resumed keeps the last message about each question. */
-  #send(id: string, json: string): boolean {
-    const { stream, exchange } = this.#call;
-    return stream ? stream.send(json, QUESTION + id) : exchange.send(json);
+  #write(id: string, json: string): boolean {
+    return this.#stream?.send(json, QUESTION + id, true) ?? this.#call.exchange.send(json);
   }
 
   #forget(id: string): void {
-    this.#waiting.get(id)?.();
-    this.#waiting.delete(id);
-    this.#call.stream?.drop(QUESTION + id);
-  }
-}
-
-function visitKey(elicitationId: string): string {
-  return `elicitation:${digest(elicitationId)}`;
-}
-
-/** Remembers which sessions were sent to a URL, to tell them when the visit is over. */
-export class UrlVisits {
-  readonly #parts: EraParts;
-  readonly #router: SessionRouter;
-
-  constructor(parts: EraParts, router: SessionRouter) {
-    this.#parts = parts;
-    this.#router = router;
-  }
-
-  remember(elicitationId: string, session: LegacySession): Promise<void> {
-    const { replicas, settings } = this.#parts;
-    const holding = { owner: session.facts.caller };
-    return replicas.write(
-      visitKey(elicitationId),
-      session.facts.key,
-      '',
-      settings.requestStateTtlMs,
-      holding,
-    );
-  }
-
-  /** Tells the sessions that were sent to a URL under this id, and no others. Never rejects. */
-  async complete(elicitationId: string): Promise<void> {
-    const { replicas, log } = this.#parts;
-    try {
-      const notice = elicitationComplete(elicitationId);
-      const sessions = await replicas.read(visitKey(elicitationId));
-      await replicas.remove(visitKey(elicitationId));
-      for (const key of sessions.keys()) await this.#tell(key, notice);
-    } catch (err) {
-      log.warn({ err }, 'Could not tell a client that its visit to a URL is complete.');
-    }
-  }
-
-  /** A session may have no GET stream, so the notice goes through an open call if there is one. */
-  #tell(sessionKey: string, notice: Notice): Promise<void> {
-    const [call] = this.#router.calls(sessionKey);
-    return call
-      ? call.peer.notify(notice, call)
-      : this.#router.deliver(sessionKey, { type: 'notice', notice });
+    this.#out.delete(id);
+    this.#era.live.delete(streamKey(this.#call.peer.facts, id));
+    this.#stream?.drop(QUESTION + id);
   }
 }

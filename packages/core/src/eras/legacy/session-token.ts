@@ -13,11 +13,6 @@ export interface SessionFacts {
   readonly clientInfo: Implementation | null;
 }
 
-/** Whose share of a bounded store a session uses. Callers without a credential have a share for each session. */
-export function holderOf({ caller, key }: SessionFacts): string {
-  return caller || key;
-}
-
 type Packed = [string, string, number, string, ClientCapabilities, Implementation | null];
 
 const CAPACITY = sealedCapacity(511);

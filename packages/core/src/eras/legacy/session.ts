@@ -1,4 +1,5 @@
-import type { Call, Peer } from '../../call/call.js';
+import type { Call } from '../../call/call.js';
+import type { Peer } from '../../call/peer.js';
 import type { Exchange } from '../../call/exchange.js';
 import type { Auth } from '../../protocol/auth.js';
 import type { Notice } from '../../protocol/notice.js';

@@ -18,9 +18,9 @@ export class SharedSteps implements StepStore {
   readonly #holding: Holding;
   readonly #log: Logger;
 
-  constructor(store: Replicas, { journal, auth, exchange }: Call, ttlMs: number) {
+  constructor(store: Replicas, callId: string, { auth, exchange }: Call, ttlMs: number) {
     this.#store = store;
-    this.#key = `steps:${journal.id}`;
+    this.#key = `steps:${callId}`;
     this.#ttlMs = ttlMs;
     this.#holding = { owner: holderKey(auth), keep: true };
     this.#log = exchange.log;

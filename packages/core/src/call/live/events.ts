@@ -1,0 +1,42 @@
+import { InsufficientScopeError } from '../../protocol/auth.js';
+import { encodeJson } from '../../protocol/encode.js';
+import { McpError, Refusal, type RefusalKind } from '../../protocol/errors.js';
+
+/** A message from a live call. A later one with the same `key` replaces it. A drain stores these as they are. */
+export interface CallEvent {
+  readonly position: number;
+  readonly json: string;
+  readonly key?: string | undefined;
+}
+
+/** The keys of a call's last event, and the start of the key of a message about a question. */
+export const REPLY = 'reply';
+export const FAILURE = 'failure';
+export const QUESTION = 'question:';
+
+/** Where a live call's events go: to an exchange on this replica, or over the bus to one on another. */
+export interface Reader {
+  /** Gives false if a message was dropped. Nothing follows `isLast`. */
+  write(events: readonly CallEvent[], isLast: boolean): boolean;
+}
+
+interface SentError {
+  readonly code: number;
+  readonly message: string;
+  readonly data?: unknown;
+  readonly kind?: RefusalKind | undefined;
+  readonly scopes?: readonly string[] | undefined;
+}
+
+/** An error with all that the reader's transport needs for its status and its challenge. Throws unless it is JSON. */
+export function failureEvent(error: McpError): CallEvent {
+  const { code, message, data, kind, scopes } = error as McpError & Partial<InsufficientScopeError>;
+  const sent: SentError = { code, message, data, kind, scopes };
+  return { position: Number.MAX_SAFE_INTEGER, json: encodeJson(sent), key: FAILURE };
+}
+
+export function readFailure({ json }: CallEvent): McpError {
+  const { code, message, data, kind, scopes } = JSON.parse(json) as SentError;
+  if (scopes) return new InsufficientScopeError(scopes);
+  return kind ? new Refusal(kind, code, message) : new McpError(code, message, data);
+}

@@ -1,0 +1,169 @@
+import type { PendingQuestion } from '../../call/asking/pause.js';
+import type { OpenQuestion } from '../../call/asking/questions.js';
+import { Call, type Ending } from '../../call/call.js';
+import type { Retry } from '../../call/dispatcher.js';
+import type { Exchange } from '../../call/exchange.js';
+import { Frame } from '../../call/frame.js';
+import { failureEvent, REPLY } from '../../call/live/events.js';
+import type { LiveCalls } from '../../call/live/live-calls.js';
+import { Cacheable, Stamped, Streaming, type MethodResult } from '../../call/method-result.js';
+import type { Method } from '../../call/method.js';
+import { UNCACHED } from '../../catalog/cache-hints.js';
+import { encodeError, encodeResult } from '../../protocol/encode.js';
+import type { RpcRequest } from '../../protocol/envelope.js';
+import { ErrorCode, McpError, UsageError, type RefusalKind } from '../../protocol/errors.js';
+import type { JsonObject } from '../../support/json.js';
+import { isPromise } from '../../support/maybe-promise.js';
+import { refusalKindOf, type EraParts } from '../era.js';
+import { ModernClient } from './modern-client.js';
+import { isPausedState } from './paused-state.js';
+import { ReplayedRound, sealState } from './replay-state.js';
+import { bindingOf, readAnswers, refused, REPEAT_MS } from './request-state.js';
+import { interruption, joinPausedCall, RetryStream } from './retry.js';
+import type { Stamper } from './stamper.js';
+
+const REFUSALS = new Map<number, RefusalKind>([
+  [ErrorCode.MethodNotFound, 'not-found'],
+  [ErrorCode.HeaderMismatch, 'malformed'],
+  [ErrorCode.MissingCapability, 'malformed'],
+  [ErrorCode.UnsupportedVersion, 'malformed'],
+]);
+
+/** What all calls of this era share. */
+export interface ModernParts {
+  readonly parts: EraParts;
+  readonly live: LiveCalls;
+  readonly stamper: Stamper;
+}
+
+/** A 2026-07-28 call. A question is the reply to its request, and what follows goes to the retry that answers it. */
+export class ModernCall extends Call<ModernClient> {
+  readonly #era: ModernParts;
+  /** Set from the first pause on. */
+  #stream: RetryStream | undefined;
+  #round: ReplayedRound | undefined;
+
+  constructor(request: RpcRequest, exchange: Exchange, era: ModernParts) {
+    super(request, new ModernClient(request), exchange, era.parts.services);
+    this.#era = era;
+  }
+
+  override get canAskNow(): boolean {
+    return this.#stream?.isJoined ?? true;
+  }
+
+  get needsListener(): boolean {
+    return !this.exchange.channel && !this.#era.parts.hasBackend;
+  }
+
+  get #bringsAnswers(): boolean {
+    const { requestState, inputResponses } = this.request.params;
+    return requestState !== undefined || inputResponses !== undefined;
+  }
+
+  /** What the request brings of an earlier one, if anything. */
+  retry(method: Method): Retry | undefined {
+    if (!this.#bringsAnswers || method.readsAnswers) return undefined;
+    const { requestState } = this.request.params;
+    return {
+      hasState: Boolean(requestState),
+      isLocal: typeof requestState === 'string' && this.#era.live.has(requestState),
+      resume: () => this.#resume(requestState, method),
+    };
+  }
+
+  override checkCanAsk(): void {
+    if (this.exchange.mount.buffersReplies && !this.asking.replays) {
+      throw new UsageError(
+        'This endpoint has streams: false, so it cannot hold a call while its client answers. ' +
+          'To ask here, set replay: true on the tool or on the server.',
+      );
+    }
+    // On stdio this opens nothing, and gives the reason if the client can no longer answer.
+    const refusal = this.exchange.channel && !this.asking.replays && this.exchange.openStream();
+    if (refusal) throw refusal;
+  }
+
+  override ask(questions: ReadonlyMap<string, PendingQuestion>): void {
+    const { live, stamper } = this.#era;
+    const answered = this.#stream;
+    this.#stream = new RetryStream(live, this, answered?.binding ?? bindingOf(this));
+    const reply = stamper.inputRequired(questions, this.#stream.key);
+    if (answered) return answered.end({ json: reply.json, key: REPLY }, REPEAT_MS);
+    this.exchange.mount.setAside?.(this);
+    this.exchange.reply(encodeResult(this.request.id, reply.json));
+    this.replied(reply);
+  }
+
+  override suspend(questions: ReadonlyMap<string, OpenQuestion>): Stamped {
+    return this.#era.stamper.inputRequired(questions, sealState(this.#era.parts, this));
+  }
+
+  override interrupt(reason: string): void {
+    if (!this.#stream || this.#stream.isJoined) return super.interrupt(reason);
+    const ending = interruption(this, 'the server could not wait for the answer');
+    this.abort('interrupted', ending, new DOMException(reason, 'AbortError'));
+  }
+
+  /** Once the call has paused, its first request has had its reply, and only a retry can leave. */
+  override leave(): void {
+    if (!this.#stream) this.cancel();
+  }
+
+  protected override deliver(ending: Ending): void {
+    const { exchange, request } = this;
+    if (this.#stream) return this.#deliverToRetry(this.#stream, ending);
+    if (ending === undefined) return exchange.reply(undefined);
+    if (ending instanceof Streaming) return ending.open();
+    if (ending instanceof McpError) {
+      const kind = refusalKindOf(ending, request) ?? REFUSALS.get(ending.code);
+      return void exchange.fail(encodeError(request.id, ending), ending, kind);
+    }
+    const json = this.#stamp(ending);
+    if (!this.#round || !this.frame) return exchange.reply(encodeResult(request.id, json));
+    void this.#round.finish(json).then(() => exchange.reply(encodeResult(request.id, json)));
+  }
+
+  protected override send(json: string, mergeKey?: string): boolean {
+    return (this.#stream ?? this.exchange).send(json, mergeKey);
+  }
+
+  protected override latestMeta(): JsonObject {
+    return this.peer.meta;
+  }
+
+  async #resume(state: unknown, method: Method): Promise<MethodResult | undefined> {
+    const { parts, live } = this.#era;
+    const answers = readAnswers(this.request.params);
+    if (state == null) return void (this.asking.offered = answers);
+    if (typeof state !== 'string') throw refused('is not a string');
+    if (isPausedState(state)) {
+      const checking = method.authorize?.(new Frame(this));
+      if (isPromise(checking)) await checking;
+      return this.hasEnded ? undefined : joinPausedCall(parts, live, this, state, answers);
+    }
+    this.#round = new ReplayedRound(parts, this, state);
+    await method.authorize?.(new Frame(this));
+    return this.#round.begin(answers);
+  }
+
+  #deliverToRetry(stream: RetryStream, ending: Ending): void {
+    // A handler that has finished without its answer keeps its result until the client brings one.
+    const keepMs = stream.isJoined || this.abortReason ? REPEAT_MS : this.asking.pause.limitMs;
+    if (ending === undefined) return stream.end(undefined, keepMs);
+    stream.end(
+      ending instanceof McpError ? failureEvent(ending) : { json: this.#stamp(ending), key: REPLY },
+      keepMs,
+    );
+  }
+
+  #stamp(result: MethodResult): string {
+    if (result instanceof Stamped) return result.json;
+    const { stamper } = this.#era;
+    if (!(result instanceof Cacheable))
+      return stamper.complete(result as JsonObject, this.method?.isCacheable ? UNCACHED : undefined);
+    // No cache may keep what came of an answer.
+    const { ttlMs, scope } = this.#stream || this.#bringsAnswers ? UNCACHED : result.hints;
+    return stamper.complete(result.result, { ttlMs, scope: this.isPrivate ? 'private' : scope });
+  }
+}

@@ -1,0 +1,131 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { Journal, type StoredJournal } from '../call/asking/journal.js';
+import type { RecordedQuestion, StepStore } from '../call/asking/replay.js';
+import { Call, type Ending, type SpanId } from '../call/call.js';
+import { detachedExchange, detachedPeer, type Caller } from '../call/detached.js';
+import type { Dispatcher } from '../call/dispatcher.js';
+import type { Frame, Services } from '../call/frame.js';
+import type { MethodResult } from '../call/method-result.js';
+import type { Method } from '../call/method.js';
+import type { ClientFacts } from '../call/peer.js';
+import type { CallOutcome } from '../call/types.js';
+import type { Entry } from '../catalog/section.js';
+import { toCallResult } from '../catalog/tool-result.js';
+import type { Tool } from '../catalog/tool.js';
+import type { CatalogView } from '../catalog/view.js';
+import type { RpcRequest } from '../protocol/envelope.js';
+import type { McpError } from '../protocol/errors.js';
+import type { JsonObject } from '../support/json.js';
+import type { Logger } from '../support/logger.js';
+import { serveEntry } from './included.js';
+import { outcomeOfEnding } from './on-call.js';
+
+/** How a run in the background has ended. `stopped` means that it has stopped between two steps, as it was asked to. */
+export type RunEnd =
+  | { readonly type: 'result'; readonly result: JsonObject | McpError; readonly outcome: CallOutcome }
+  | {
+      readonly type: 'questions';
+      readonly questions: ReadonlyMap<string, RecordedQuestion>;
+      readonly journal: Journal;
+    }
+  | { readonly type: 'stopped' | 'cancelled' };
+
+/** A tool call that was accepted earlier, and that no client waits for. */
+export interface BackgroundWork {
+  readonly tool: Entry<Tool>;
+  readonly view: CatalogView;
+  readonly request: RpcRequest;
+  readonly client: ClientFacts;
+  readonly caller: Caller;
+  /** That of the request which asked for the work. */
+  readonly span: SpanId | undefined;
+  readonly log: Logger;
+  readonly journal: StoredJournal;
+  readonly steps: StepStore;
+  onProgress(progress: number, total: number | undefined, message: string | undefined): void;
+  /** Called once. If it throws, as for a result that is not JSON, it is called again with that failure. */
+  onEnd(end: RunEnd): void;
+}
+
+/** One run of such work, with its middleware and resolvers. Access and `confirm` are not checked again. */
+export interface BackgroundRun {
+  readonly hasEnded: boolean;
+  readonly abortReason: Error | undefined;
+  /** Resolves when the handler has returned, which may be after the run has ended. Never rejects. */
+  start(): Promise<void>;
+  /** Aborts the handler and discards its outcome. */
+  cancel(reason: string): void;
+  /** Aborts the handler, and ends the run with an error that gives this reason. */
+  interrupt(reason: string): void;
+  /**
+   * Begins no more steps, and waits for those under way. Gives true if the run can now be cancelled for another
+   * worker to go on with. Otherwise it is about to end, or has finished no step and would do all its work twice.
+   */
+  stopBetweenSteps(): Promise<boolean>;
+}
+
+const ASKED: JsonObject = Object.freeze({ resultType: 'input_required' });
+
+export class BackgroundCall extends Call implements BackgroundRun {
+  readonly #work: BackgroundWork;
+  readonly #dispatcher: Dispatcher;
+  #hasReturned = false;
+
+  constructor(work: BackgroundWork, services: Services, dispatcher: Dispatcher) {
+    super(work.request, detachedPeer(work.client), detachedExchange(work.caller, work.log), services);
+    this.#work = work;
+    this.#dispatcher = dispatcher;
+    this.span = work.span;
+    this.asking.restore(new Journal(work.journal), work.steps);
+  }
+
+  override get isInBackground(): boolean {
+    return true;
+  }
+
+  start(): Promise<void> {
+    const { tool, view } = this.#work;
+    const method: Method = {
+      prepare: (frame) => void Object.assign(frame, { tool, view }),
+      serve: (frame) => serveEntry(tool, frame, (inner) => this.#runTool(inner)),
+    };
+    return this.#dispatcher.runInBackground(this, method, `task ${tool.name}`);
+  }
+
+  async stopBetweenSteps(): Promise<boolean> {
+    await this.asking.replay.stopBetweenSteps();
+    return !this.hasEnded && !this.#hasReturned && !this.isSuspended && this.asking.journal.steps.size > 0;
+  }
+
+  override suspend(): JsonObject {
+    return ASKED;
+  }
+
+  protected override deliver(ending: Ending, outcome: CallOutcome | undefined): void {
+    const { replay, journal } = this.asking;
+    if (ending === undefined) return this.#work.onEnd({ type: this.abortReason ? 'cancelled' : 'stopped' });
+    if (ending === ASKED)
+      return this.#work.onEnd({ type: 'questions', questions: replay.questions, journal });
+    const result = ending as JsonObject | McpError;
+    this.#work.onEnd({ type: 'result', result, outcome: outcome ?? outcomeOfEnding(this.frame!, ending) });
+  }
+
+  protected override sendProgress(
+    progress: number,
+    total: number | undefined,
+    message: string | undefined,
+  ): void {
+    this.#work.onProgress(progress, total, message);
+  }
+
+  async #runTool(frame: Frame): Promise<MethodResult> {
+    const { item, namespace } = this.#work.tool;
+    // A stored task may have keys that were dropped, and not refused, when it was accepted.
+    await item.prepare(frame, { ...namespace.argumentRules, ignoreArguments: 'all' });
+    const value = await item.callHandler(frame);
+    this.#hasReturned = true;
+    // Tasks that wait for the same thing end together, and the copies of all their results might not fit in the heap.
+    await nextTurn();
+    return toCallResult(value, item, frame);
+  }
+}

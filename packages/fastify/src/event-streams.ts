@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
 import { piecesOf, type EventSink } from '#core';
-import { keepsAlive } from '#node/host';
+import { flushHeaders, keepsAlive } from '#node/host';
 import fastifySse from '@fastify/sse';
 import type {
   FastifyInstance,
@@ -76,6 +76,7 @@ export class EventStreams {
     } else {
       if (!keepsAlive(request.raw)) reply.header('connection', 'close');
       void this.#beginSse.call(reply.server, request, reply);
+      flushHeaders(reply.raw);
     }
     onOpen(reply.raw);
   };

@@ -33,6 +33,16 @@ export function keepsAlive({ httpVersion, headers: { connection = '' } }: Incomi
   return httpVersion === '1.0' ? /keep-alive/i.test(connection) : !/close/i.test(connection);
 }
 
+/**
+ * Sends a stream's headers, in one packet with whatever else is written in this tick. Node keeps their text for as
+ * long as the response lasts, and unless it is written by itself V8 keeps it in dozens of pieces.
+ */
+export function flushHeaders(response: ServerResponse): void {
+  response.cork();
+  response.flushHeaders();
+  process.nextTick(() => response.uncork());
+}
+
 /** An injected request has a stand-in for a socket, with nothing to close. */
 function hangUp({ socket }: IncomingMessage): void {
   socket.destroySoon?.();

@@ -8,7 +8,7 @@ import {
   type Logger,
   type RouteParams,
 } from '#core';
-import { SocketTransaction } from './socket-transaction.js';
+import { flushHeaders, SocketTransaction } from './socket-transaction.js';
 
 /** Uses only what Node's own request and response have, so that it also serves every version of Express. */
 export class NodeTransaction extends SocketTransaction implements HttpTransaction {
@@ -66,7 +66,7 @@ export class NodeTransaction extends SocketTransaction implements HttpTransactio
 
   openStream(onOpen: (sink: EventSink) => void): void {
     if (this.response.headersSent) return;
-    this.response.writeHead(200);
+    flushHeaders(this.response.writeHead(200));
     onOpen(this.response);
   }
 

@@ -38,6 +38,10 @@ export class FastifyTransaction extends SocketTransaction implements HttpTransac
     return this.request.body;
   }
 
+  set body(body: unknown) {
+    this.request.body = body;
+  }
+
   protected get response(): FastifyReply['raw'] {
     return this.#reply.raw;
   }

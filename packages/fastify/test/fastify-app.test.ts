@@ -128,6 +128,15 @@ test('an onSend hook that refuses a stream ends its call', async () => {
   await server.gates.passed('k aborted');
 });
 
+test("a subscription lets go of its params, and the app's last hook still sees its method", async () => {
+  const bodies = [];
+  const before = (app) => app.addHook('onResponse', async ({ body }) => void bodies.push(body));
+  const { connect, server } = await start({ before });
+  const { id } = await (await connect()).listen({ toolsListChanged: true });
+  await server.close();
+  await expect.poll(() => bodies).toEqual([{ jsonrpc: '2.0', id, method: 'subscriptions/listen' }]);
+});
+
 test("the app's own JSON parser reads our route too", async () => {
   const before = (app) =>
     app.addContentTypeParser('application/json', { parseAs: 'string' }, async (_request, body) =>

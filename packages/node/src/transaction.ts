@@ -16,7 +16,7 @@ export class NodeTransaction extends SocketTransaction implements HttpTransactio
   readonly method: string;
   readonly headers: IncomingMessage['headers'];
   readonly params: RouteParams;
-  readonly body: unknown;
+  body: unknown;
   protected readonly response: ServerResponse;
 
   constructor(request: IncomingMessage, response: ServerResponse, params: RouteParams, body: unknown) {

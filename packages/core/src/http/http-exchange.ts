@@ -12,6 +12,8 @@ import {
   type RefusalKind,
 } from '../protocol/errors.js';
 import type { Mount } from '../server/mount.js';
+import { Subscription } from '../subscriptions/subscription.js';
+import { isObject } from '../support/json.js';
 import type { Logger } from '../support/logger.js';
 import { sizeOf } from '../support/size-of.js';
 import type { Authenticator } from './authenticator.js';
@@ -106,6 +108,7 @@ export class HttpExchange implements Exchange, OpenResponse, OutboxOwner {
   hold(holder: Holder): void {
     this.#watch();
     this.#holder = holder;
+    if (holder instanceof Subscription) this.#dropParams();
     if (this.#isClosed) holder.leave();
   }
 
@@ -212,6 +215,12 @@ export class HttpExchange implements Exchange, OpenResponse, OutboxOwner {
     // A drain waits for a reply that is still on its way out.
     this.#watch();
     this.#payForUnsent(isSplit ? Buffer.byteLength(json) : sizeOf(json));
+  }
+
+  /** A subscription can last for days and is done with its message. The app's last hooks still see the method and id. */
+  #dropParams(): void {
+    const { body } = this.http;
+    this.http.body = isObject(body) && 'params' in body ? { ...body, params: undefined } : undefined;
   }
 
   #payForUnsent(bytes: number): void {

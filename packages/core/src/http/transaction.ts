@@ -21,8 +21,8 @@ export interface HttpTransaction {
   readonly headers: RawHeaders;
   /** The decoded values of the route's `:name` segments. */
   readonly params: RouteParams;
-  /** Bytes, text, or what the host's parser made of them. */
-  readonly body: unknown;
+  /** Bytes, text, or what the host's parser made of them. Core replaces it once a subscription has opened. */
+  body: unknown;
   /** The framework's own request object. */
   readonly request: unknown;
   /** The host's logger for this request, if it has one. */

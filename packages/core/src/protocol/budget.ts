@@ -20,42 +20,40 @@ export interface Evictable {
   evict(): void;
 }
 
-/** What one caller holds. It exists while the caller has a charge. */
-class Account {
-  readonly owner: string;
-  bytes = 0;
-  streams = 0;
-  charges = 0;
-
-  constructor(owner: string) {
-    this.owner = owner;
-  }
-}
-
 /** The totals of a budget, which its charges keep up to date. */
 class Ledger {
+  readonly budget: Budget;
   readonly accounts = new Map<string, Account>();
   /** For each account that has any, oldest first. */
   readonly evictables = new Map<Account, Map<Charge, Evictable>>();
   bytes = 0;
   streams = 0;
+
+  constructor(budget: Budget) {
+    this.budget = budget;
+  }
+}
+
+/** What one caller holds. It exists while the caller has a charge. */
+interface Account {
+  readonly ledger: Ledger;
+  readonly owner: string;
+  bytes: number;
+  streams: number;
+  charges: number;
 }
 
 const collected = new FinalizationRegistry<Charge>((charge) => charge.release());
 
 /** The bytes that one thing holds for one caller. Once it is released or evicted, its methods do nothing. */
 class Charge {
-  readonly #budget: Budget;
-  readonly #ledger: Ledger;
   #account: Account | undefined;
   #bytes = 0;
   #isStream = false;
 
-  constructor(budget: Budget, ledger: Ledger, owner: string) {
-    this.#budget = budget;
-    this.#ledger = ledger;
+  constructor(ledger: Ledger, owner: string) {
     let account = ledger.accounts.get(owner);
-    if (!account) ledger.accounts.set(owner, (account = new Account(owner)));
+    if (!account) ledger.accounts.set(owner, (account = { ledger, owner, bytes: 0, streams: 0, charges: 0 }));
     account.charges++;
     this.#account = account;
   }
@@ -66,7 +64,7 @@ class Charge {
 
   /** Adds to it as `Budget.reserve` does, and so may evict or throw. */
   grow(bytes: number): void {
-    if (this.#account && bytes > 0) this.#budget.requireRoom(this.#account.owner, bytes);
+    if (bytes > 0) this.#account?.ledger.budget.requireRoom(this.#account.owner, bytes);
     this.resize(this.#bytes + bytes);
   }
 
@@ -74,20 +72,19 @@ class Charge {
   resize(bytes: number): void {
     const account = this.#account;
     if (!account) return;
+    const { ledger, owner } = account;
     const growth = bytes - this.#bytes;
     this.#bytes = bytes;
     account.bytes += growth;
-    this.#ledger.bytes += growth;
-    if (growth > 0 && this.#ledger.bytes > this.#budget.capacity) {
-      queueMicrotask(() => this.#budget.trim(account.owner));
-    }
+    ledger.bytes += growth;
+    if (growth > 0 && ledger.bytes > ledger.budget.capacity) ledger.budget.trimSoon(owner);
   }
 
   /** Makes it the newest of what its caller can lose. `undefined` protects it again. */
   setEvictable(evictable: Evictable | undefined): void {
     const account = this.#account;
     if (!account) return;
-    const { evictables } = this.#ledger;
+    const { evictables } = account.ledger;
     const own = evictables.get(account);
     own?.delete(this);
     if (evictable) evictables.set(account, (own ?? new Map<Charge, Evictable>()).set(this, evictable));
@@ -97,10 +94,11 @@ class Charge {
   /** Counts it as one of the process's streams, and gives false if its caller may not have another. */
   countAsStream(maxStreams: number, tellsCallersApart: boolean): boolean {
     const account = this.#account;
-    const usage = { total: this.#ledger.streams, own: tellsCallersApart ? account?.streams : undefined };
-    if (!account || !fitsFairly(1, usage, maxStreams)) return false;
+    if (!account) return false;
+    const usage = { total: account.ledger.streams, own: tellsCallersApart ? account.streams : undefined };
+    if (!fitsFairly(1, usage, maxStreams)) return false;
     account.streams++;
-    this.#ledger.streams++;
+    account.ledger.streams++;
     return (this.#isStream = true);
   }
 
@@ -116,8 +114,8 @@ class Charge {
     this.setEvictable(undefined);
     this.#account = undefined;
     account.streams -= Number(this.#isStream);
-    this.#ledger.streams -= Number(this.#isStream);
-    if (--account.charges === 0) this.#ledger.accounts.delete(account.owner);
+    account.ledger.streams -= Number(this.#isStream);
+    if (--account.charges === 0) account.ledger.accounts.delete(account.owner);
   }
 }
 
@@ -129,7 +127,7 @@ export type { Charge };
  */
 export class Budget {
   readonly capacity: number;
-  readonly #ledger = new Ledger();
+  readonly #ledger = new Ledger(this);
 
   constructor(capacity: number) {
     this.capacity = capacity;
@@ -147,7 +145,7 @@ export class Budget {
 
   /** Charges for memory that is already taken. Any eviction that this causes comes in a later microtask. */
   charge(owner: string, bytes: number, evictable?: Evictable): Charge {
-    const charge = new Charge(this, this.#ledger, owner);
+    const charge = new Charge(this.#ledger, owner);
     charge.resize(bytes);
     if (evictable) charge.setEvictable(evictable);
     return charge;
@@ -166,9 +164,11 @@ export class Budget {
     this.#require(owner, bytes, RESERVED_PART, owner === ANONYMOUS);
   }
 
-  /** Evicts what it can, after a charge of this owner has passed the capacity. */
-  trim(owner: string): void {
-    while (this.used > this.capacity && this.#evictFor(owner, 0));
+  /** Evicts what it can once a charge has passed the capacity, but not before the code that made it has finished. */
+  trimSoon(owner: string): void {
+    queueMicrotask(() => {
+      while (this.used > this.capacity) if (!this.#evictFor(owner, 0)) break;
+    });
   }
 
   #require(owner: string, bytes: number, reservedPart: number, isNewcomer: boolean): void {

@@ -62,7 +62,6 @@ export async function listen({ watchAccess, hub, extensions }: EraParts, call: C
 
 class ListenStream extends Subscription {
   readonly #id: RequestId;
-  readonly #idJson: string;
   readonly #topics: readonly string[];
   /** By topic, the sequence of the last notice that had one. */
   #sequences: Map<string, number> | undefined;
@@ -70,7 +69,6 @@ class ListenStream extends Subscription {
   constructor({ exchange, request }: Call, hub: Hub, topics: readonly string[]) {
     super(exchange, hub);
     this.#id = request.id;
-    this.#idJson = JSON.stringify(request.id);
     // An array that has grown has spare room, which an open stream would hold on to.
     this.#topics = topics.slice();
   }
@@ -89,7 +87,7 @@ class ListenStream extends Subscription {
   }
 
   protected encode(notice: Notice): string {
-    return notice.taggedWith(this.#idJson);
+    return notice.taggedWith(JSON.stringify(this.#id));
   }
 
   protected farewell(): string {

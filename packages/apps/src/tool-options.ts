@@ -52,6 +52,7 @@ addToolOption<ToolUi>({
   meta: ({ resource, visibility }, own) => withUi(own, { resourceUri: resource?.name, visibility }),
   resources: ({ resource }) => (resource ? [resource] : []),
   // A client without the extension does not know `visibility`, and would offer the tool to its model.
+  // It may still call the tool, since some hosts show views without declaring the extension.
   clientTest: (ui) => (isAppOnly(ui) ? showsViews : undefined),
   needsListing: (ui) => ui.resource !== undefined || isAppOnly(ui),
 });

@@ -52,7 +52,7 @@ test.each(TARGETS)(
 );
 
 describe.each(ERAS)('in %s', (era) => {
-  test('a client without the extension gets the plain result, and no app-only tool', async () => {
+  test('a client without the extension gets the plain result, and can call an app-only tool but not list it', async () => {
     const server = createServer()
       .tool('listed', {}, async (_args, ctx) => (await ctx.listTools()).map(({ name }) => name).join())
       .tool('inner', {}, async (_args, ctx) => textOf(await ctx.callTool('next_page', { page: 1 })));
@@ -64,11 +64,10 @@ describe.each(ERAS)('in %s', (era) => {
     ]) {
       expect(await names(client)).toEqual(['sales', ...own, 'listed', 'inner']);
       expect(textOf(await client.call('listed'))).toBe(['sales', ...own, 'listed', 'inner'].join());
+      expect(textOf(await client.call('next_page', { page: 1 }))).toContain('Ulysses');
       expect(textOf(await client.call('inner'))).toContain('Ulysses');
     }
     expect(textOf(await plain.call('sales'))).toBe('{"page":1,"titles":["Emma","Dune"]}');
-    expect(textOf(await plain.call('next_page', { page: 1 }))).toBe('Unknown tool: next_page');
-    expect(textOf(await viewer.call('next_page', { page: 1 }))).toContain('Ulysses');
   });
 
   test('the extension is advertised only with a view, or a source that may give one', async () => {

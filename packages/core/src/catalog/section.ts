@@ -124,9 +124,9 @@ export class Section {
     if (other) checkSameResource([item, guard], [other.item, other.guard]);
   }
 
-  tool(name: string, auth: Auth | null, client?: ClientCapabilities): Entry<Tool> | undefined {
+  tool(name: string, auth: Auth | null): Entry<Tool> | undefined {
     const entry = this.tools.get(name);
-    return entry?.existsFor(auth, client) ? entry : undefined;
+    return entry?.existsFor(auth) ? entry : undefined;
   }
 
   prompt(name: string, auth: Auth | null): Entry<Prompt> | undefined {

@@ -17,7 +17,7 @@ export interface ToolOption<Value> {
   meta?(value: Value, own: JsonObject | undefined): JsonObject;
   /** Resources with fixed URIs that are served wherever the tool is, to whoever may use it. Tools may share one. */
   resources?(value: Value): readonly Resource[];
-  /** A client that fails this test can neither list nor call the tool. Other tools can still call it. */
+  /** The tool is left out of the list of a client that fails this test. That client can still call it. */
   clientTest?(value: Value): ClientTest | undefined;
 }
 

@@ -1,5 +1,4 @@
 import type { Auth } from '../protocol/auth.js';
-import type { ClientCapabilities } from '../protocol/types.js';
 import { andThen, isPromise, type MaybePromise } from '../support/maybe-promise.js';
 import type { Namespace } from './namespace.js';
 import type { Prompt } from './prompt.js';
@@ -105,8 +104,8 @@ export class CatalogView {
     return lookup(registered) ?? this.#findFrom(0, sources, lookup, mayHave);
   }
 
-  tool(name: string, auth: Auth | null, client?: ClientCapabilities): MaybePromise<Entry<Tool> | undefined> {
-    return this.#named(name, (section) => section.tool(name, auth, client));
+  tool(name: string, auth: Auth | null): MaybePromise<Entry<Tool> | undefined> {
+    return this.#named(name, (section) => section.tool(name, auth));
   }
 
   prompt(name: string, auth: Auth | null): MaybePromise<Entry<Prompt> | undefined> {

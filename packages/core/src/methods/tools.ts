@@ -170,8 +170,6 @@ export class ToolMethods {
 
   #find(frame: Frame): MaybePromise<Entry<Tool> | undefined> {
     const name = stringParam(frame.request.params, 'name');
-    const { auth, peer } = frame.call;
-    const client = frame.isDirect ? peer.capabilities : undefined;
-    return this.#catalog.viewOf(frame).tool(name, auth, client);
+    return this.#catalog.viewOf(frame).tool(name, frame.call.auth);
   }
 }

@@ -20,9 +20,9 @@ function onPipelinedClose(response: NodeResponse, socket: Socket, listener: () =
 
 /** The server's timeout for idle sockets would cut a slow call or a quiet stream, which have limits of their own. */
 function suspendTimeout(response: ServerResponse): void {
-  const { socket } = response.req;
+  const { socket } = response;
+  if (!socket?.timeout) return;
   const { timeout } = socket;
-  if (!timeout) return;
   socket.setTimeout(0);
   // By then Node has usually set the keep-alive timeout, and it restores the other with the next request.
   response.once('finish', () => socket.timeout || socket.setTimeout(timeout));

@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { whenFinished } from '@mcp-mount/test-support/cleanup';
 import { modern, onTheWire, openSocket, withProgress } from '@mcp-mount/test-support/deploy-calls';
 import { fetchHttp, sendHttp } from '@mcp-mount/test-support/http';
-import { LEGACY, MODERN, textOf } from '@mcp-mount/test-support/messages';
+import { ERAS, LEGACY, MODERN, textOf } from '@mcp-mount/test-support/messages';
 import { HttpWireClient } from '@mcp-mount/test-support/wire-client';
 import { startSmall } from './small-heap.js';
 
@@ -109,6 +109,23 @@ describe('on a heap of 64 MB, with default options', () => {
     for (const stream of served.slice(0, 100)) stream.cancel();
     await expect.poll(() => statusOf(listen(client))).toBe(200);
   });
+
+  test.each(ERAS)(
+    'hung calls of %s that their clients have left get 503, until the handlers return',
+    async (era) => {
+      const site = await startSmall('fastify', { heapMb: 64, hasAuth: true });
+      const [max, ada] = [await connect(site, 'max', era), await connect(site, 'ada')];
+      function abandon() {
+        const call = max.send('tools/call', withProgress('deaf', { text: '' }));
+        void call.response.then(({ statusCode }) => statusCode === 200 && call.hangUp());
+        return call;
+      }
+      const { refused } = await untilRefused(abandon, 50);
+      expect((await refused.reply()).error).toEqual(NO_ROOM);
+      await ada.call('open');
+      await expect.poll(() => statusOf(max.send('tools/call', { name: 'echo' }))).toBe(200);
+    },
+  );
 
   test("a session's stream is refused until there is room", async () => {
     const site = await startSmall('node', { heapMb: 64 });

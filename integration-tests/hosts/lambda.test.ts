@@ -31,7 +31,7 @@ const FUNCTIONS = {
 
 /** Stands for API Gateway: turns a request into an event of its format 2.0, and sends the function's result. */
 async function startGateway(createFunction) {
-  const server = createServer();
+  const server = createServer({ replay: true });
   const invoke = createFunction({ server, streams: false, heartbeatMs: 10 });
   const gateway = { server, running: 0, types: new Set() };
   const httpServer = createHttpServer(async (request, response) => {

@@ -45,6 +45,17 @@ test('nothing is evicted for a caller who holds more, or for what could never fi
   expect(evicted).toEqual([]);
 });
 
+test('spare copies make way for anyone, the largest holder first, before any caller loses work', () => {
+  const { budget, evicted, named } = setUp();
+  budget.reserve('max', 4000, named('work'));
+  budget.chargeSpare('ada', 500, named('ada'));
+  budget.chargeSpare('bob', 1500, named('bob'));
+  budget.reserve('max', 1000);
+  expect(evicted).toEqual(['bob']);
+  budget.reserve('max', 1000);
+  expect(evicted).toEqual(['bob', 'ada']);
+});
+
 test('what is in use gives way to another caller, and to its own only past twice the capacity', async () => {
   const { budget, evicted, named } = setUp();
   for (const name of ['a', 'b', 'c', 'd', 'e']) budget.charge('ada', 4000, named(name, true));

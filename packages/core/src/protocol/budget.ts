@@ -6,6 +6,8 @@ import { unavailable, type Refusal } from './errors.js';
 const PART_OF_HEAP = 1 / 4;
 /** The `holderKey` of every caller who has not signed in. */
 const ANONYMOUS = '';
+/** Begins the name of the account for a caller's spare copies. No `holderKey` does. */
+const SPARE = '\nspare\n';
 const KEPT_FROM_ANONYMOUS = 1 / 32;
 /** What is kept stops short of what requests may use, so that a caller who keeps much can still ask to end it. */
 const RESERVED_FROM_KEEPING = 2 * RESERVED_PART;
@@ -38,6 +40,7 @@ class Ledger {
 interface Account {
   readonly ledger: Ledger;
   readonly owner: string;
+  readonly isSpare: boolean;
   bytes: number;
   streams: number;
   charges: number;
@@ -53,7 +56,10 @@ class Charge {
 
   constructor(ledger: Ledger, owner: string) {
     let account = ledger.accounts.get(owner);
-    if (!account) ledger.accounts.set(owner, (account = { ledger, owner, bytes: 0, streams: 0, charges: 0 }));
+    if (!account) {
+      account = { ledger, owner, isSpare: owner.startsWith(SPARE), bytes: 0, streams: 0, charges: 0 };
+      ledger.accounts.set(owner, account);
+    }
     account.charges++;
     this.#account = account;
   }
@@ -151,6 +157,11 @@ export class Budget {
     return charge;
   }
 
+  /** Charges for a copy that is kept just in case. It is not counted against its caller, and makes way for anyone. */
+  chargeSpare(owner: string, bytes: number, evictable: Evictable): Charge {
+    return this.charge(SPARE + owner, bytes, evictable);
+  }
+
   /** Throws a 503 unless there is room for something that will be kept. Charges nothing. */
   requireRoom(owner: string, bytes: number): void {
     this.#require(owner, bytes, RESERVED_FROM_KEEPING, false);
@@ -186,17 +197,25 @@ export class Budget {
     return this.#ledger.accounts.get(owner)?.bytes ?? 0;
   }
 
-  /** Evicts one thing: of the caller who holds most, if that is more than `owner` would hold, or else of `owner`. */
+  /** The largest account of spare copies, or else the largest that holds more than `bytes`. */
+  #firstToEvict(bytes: number): Account | undefined {
+    let spare: Account | undefined;
+    let largest: Account | undefined;
+    for (const account of this.#ledger.evictables.keys()) {
+      if (account.isSpare && account.bytes >= (spare?.bytes ?? 0)) spare = account;
+      else if (account.bytes > (largest?.bytes ?? bytes)) largest = account;
+    }
+    return spare ?? largest;
+  }
+
+  /** Evicts one thing, and never of a caller who holds less than `owner` would. Gives false if there is none. */
   #evictFor(owner: string, bytes: number): boolean {
     const { accounts, evictables } = this.#ledger;
     const own = accounts.get(owner);
-    let victim = own;
-    let most = this.#heldBy(owner) + bytes;
-    for (const account of evictables.keys()) if (account.bytes > most) most = (victim = account).bytes;
-
-    const sparesInUse = victim === own && this.used <= this.capacity * OVERDRAFT;
+    const victim = this.#firstToEvict(this.#heldBy(owner) + bytes) ?? own;
+    const skipsInUse = victim === own && this.used <= this.capacity * OVERDRAFT;
     for (const [charge, evictable] of (victim && evictables.get(victim)) ?? []) {
-      if (sparesInUse && evictable.isInUse) continue;
+      if (skipsInUse && evictable.isInUse) continue;
       charge.release();
       evictable.evict();
       return true;

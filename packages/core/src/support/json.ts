@@ -23,22 +23,6 @@ export function deepFreeze<Value>(value: Value): Value {
   return Object.freeze(value);
 }
 
-/** V8 keeps a whole string at two bytes a character if one character needs that. */
-export function heapBytes(text: string): number {
-  return Buffer.byteLength(text) === text.length ? text.length : text.length * 2;
-}
-
-/** Roughly what parsed JSON takes in memory. Small objects take over twenty times as much as their text. */
-export function parsedBytes(value: unknown): number {
-  if (typeof value === 'string') return 24 + heapBytes(value);
-  if (typeof value !== 'object' || value === null) return 16;
-  if (value instanceof Uint8Array) return value.length;
-  let bytes = 64;
-  if (Array.isArray(value)) for (const item of value) bytes += parsedBytes(item);
-  else for (const key in value) bytes += 64 + parsedBytes(key) + parsedBytes((value as JsonObject)[key]);
-  return bytes;
-}
-
 /** Quotes a client's text for an error message: escaped, and cut short. */
 export function quote(value: unknown): string {
   const text = JSON.stringify(value) ?? 'nothing';

@@ -123,15 +123,12 @@ export abstract class CallStream implements Joinable, Evictable {
     this.repeat(reader, after);
   }
 
-  /**
-   * A reply that was sent is kept only in case its connection broke unseen. It pays from an account of its own,
-   * so that a caller's many replies make way before the calls that wait for that caller.
-   */
+  /** A reply that was sent is kept only in case its connection broke unseen. */
   protected delivered(): void {
     if (this.#isDelivered) return;
     this.#isDelivered = true;
     this.#charge.release();
-    this.#charge = budget.charge(`${this.owner}\0sent`, this.#bytes(), this);
+    this.#charge = budget.chargeSpare(this.owner, this.#bytes(), this);
     this.expireIn(this.#keepMs);
   }
 

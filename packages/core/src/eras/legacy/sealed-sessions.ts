@@ -6,7 +6,7 @@ import { holderKey, isOwner, type Auth } from '../../protocol/auth.js';
 import { invalidRequest, type McpError } from '../../protocol/errors.js';
 import type { Notice } from '../../protocol/notice.js';
 import type { ClientCapabilities, LoggingLevel } from '../../protocol/types.js';
-import { parsedBytes } from '../../support/json.js';
+import { sizeOf } from '../../support/size-of.js';
 import type { Logger } from '../../support/logger.js';
 import { createCache, type LRUCache } from '../../support/lru-cache.js';
 import type { MaybePromise } from '../../support/maybe-promise.js';
@@ -156,7 +156,7 @@ export class SealedSessions {
     if (this.#byId?.peek(session.id) !== session) return;
     // The cache takes a new size only with a new entry.
     this.#byId.delete(session.id);
-    this.#remember(session, parsedBytes(extensions));
+    this.#remember(session, sizeOf(extensions));
   }
 
   /** The id alone proves the session, so an outage of the store does not stop its calls. */

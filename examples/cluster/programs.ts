@@ -1,4 +1,4 @@
-import { spawn, type ChildProcess } from 'node:child_process';
+import { spawn, type ChildProcess, type SpawnOptions } from 'node:child_process';
 import { once } from 'node:events';
 import { connect, createServer, type AddressInfo } from 'node:net';
 import { delimiter } from 'node:path';
@@ -27,10 +27,11 @@ export async function start(
   name: string,
   port: number,
   [command, ...args]: [string, ...string[]],
-  env: NodeJS.ProcessEnv = {},
+  { env, ...options }: SpawnOptions = {},
 ): Promise<void> {
   const PATH = `${process.env.PATH}${delimiter}/usr/sbin`;
   const child = spawn(command, args, {
+    ...options,
     stdio: ['ignore', 'ignore', 'inherit'],
     env: { ...process.env, PATH, ...env },
   });
@@ -47,7 +48,7 @@ export async function start(
   console.log(`${name.padEnd(8)} port ${port}, pid ${child.pid}`);
 }
 
-/** Stops the newest first, so that Redis outlasts the replicas. */
+/** Stops the newest first, so that the backend outlasts the replicas. */
 export async function stopAll(): Promise<void> {
   for (const child of [...running].reverse()) if (child.kill()) await once(child, 'exit');
 }

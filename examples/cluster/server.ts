@@ -1,10 +1,12 @@
 import { McpServer } from 'mcp-mount';
+import { postgresBackend } from 'mcp-mount/postgres';
 import { redisBackend } from 'mcp-mount/redis';
 import { z } from 'zod';
 
 /** Every replica runs this same server. `backend` is all that makes them one. */
-export function createBookshop(replica: string, redisUrl: string): McpServer {
-  const mcp = new McpServer({ name: 'Bookshop', backend: redisBackend({ url: redisUrl }) });
+export function createBookshop(replica: string, url: string): McpServer {
+  const backend = url.startsWith('postgres') ? postgresBackend({ url }) : redisBackend({ url });
+  const mcp = new McpServer({ name: 'Bookshop', backend });
 
   mcp.tool(
     'search_books',

@@ -1,10 +1,15 @@
 // Starts Redis, a Fastify replica, an Express replica and nginx in front of them: `npm run cluster`.
+// With `npm run cluster -- --backend postgres`, Postgres takes the place of Redis.
+import { spawnSync } from 'node:child_process';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
+import { parseArgs } from 'node:util';
 import { printWelcome } from '../bookshop/welcome.js';
 import { nginxConfig, roundRobin } from './nginx.js';
+import { AS_USER, initPostgres, postgresProgram, postgresUrl } from './postgres.js';
 import { freePort, start, stopAll } from './programs.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'mcp-mount-cluster-'));
@@ -28,12 +33,26 @@ async function startRedis(): Promise<string> {
   return `redis://127.0.0.1:${port}`;
 }
 
-async function startReplica(name: string, file: string, redisUrl: string): Promise<number> {
+async function startPostgres(): Promise<string> {
+  const port = await freePort();
+  const settings = [`--port=${port}`, '--log_min_messages=fatal'];
+  await start(
+    'Postgres',
+    port,
+    [postgresProgram('postgres'), '-D', initPostgres(folder), ...settings],
+    AS_USER,
+  );
+  // It listens a moment before it takes logins.
+  while (spawnSync(postgresProgram('pg_isready'), ['--dbname', postgresUrl(port)]).status === 1)
+    await delay(20);
+  return postgresUrl(port);
+}
+
+async function startReplica(name: string, file: string, backendUrl: string): Promise<number> {
   const port = await freePort();
   const main = fileURLToPath(new URL(file, import.meta.url));
   await start(name, port, [process.execPath, '--import', import.meta.resolve('tsx'), main], {
-    PORT: `${port}`,
-    REDIS_URL: redisUrl,
+    env: { PORT: `${port}`, BACKEND_URL: backendUrl },
   });
   return port;
 }
@@ -46,9 +65,11 @@ async function startNginx(replicaPorts: number[]): Promise<string> {
 }
 
 try {
-  const redisUrl = await startRedis();
-  const fastify = await startReplica('Fastify', 'fastify.ts', redisUrl);
-  const express = await startReplica('Express', 'express.ts', redisUrl);
+  const { backend } = parseArgs({ options: { backend: { type: 'string', default: 'redis' } } }).values;
+  if (backend !== 'redis' && backend !== 'postgres') throw new Error('--backend must be redis or postgres.');
+  const backendUrl = await (backend === 'postgres' ? startPostgres() : startRedis());
+  const fastify = await startReplica('Fastify', 'fastify.ts', backendUrl);
+  const express = await startReplica('Express', 'express.ts', backendUrl);
   const url = await startNginx([fastify, express]);
   console.log();
   printWelcome(url);

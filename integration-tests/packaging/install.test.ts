@@ -76,6 +76,7 @@ describe.skipIf(!programPath('curl'))('from a fresh clone', { timeout: TIMEOUT }
       absent,
       'ioredis',
       'bullmq',
+      'pg',
       '@modelcontextprotocol/inspector',
       'mcp-mount/packages/core/src',
       'mcp-mount/packages/core/dist/stale.js',

@@ -20,7 +20,7 @@ const ENTRIES = Object.keys(manifest.exports)
 /** What teams have. These are installed here and not in the checkout, since no other test needs them. */
 const TEAM_PACKAGES = [
   ...['common', 'core', 'platform-express', 'platform-fastify'].map((name) => `@nestjs/${name}@11`),
-  ...['@fastify/sse', '@types/express', '@types/node', 'ioredis'].map(
+  ...['@fastify/sse', '@types/express', '@types/node', 'ioredis', 'pg'].map(
     (name) => `${name}@${manifest.devDependencies[name]}`,
   ),
   '@fastify/autoload@6',
@@ -145,7 +145,9 @@ describe('bundled by esbuild, and run without node_modules', () => {
   });
 
   test('an entry needs no optional peer to be bundled and loaded, unless it is named for one', async () => {
-    const entries = ENTRIES.filter((entry) => !['mcp-mount/fastify', 'mcp-mount/redis'].includes(entry));
+    const entries = ENTRIES.filter(
+      (entry) => !['mcp-mount/fastify', 'mcp-mount/redis', 'mcp-mount/postgres'].includes(entry),
+    );
     write(bare, { 'entries.ts': importsOf(entries) });
     const elsewhere = tempFolder('bundle');
     await run(

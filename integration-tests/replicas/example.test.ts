@@ -1,6 +1,7 @@
 import { execSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, test } from 'vitest';
+import { DATABASES } from '@mcp-mount/test-support/backends';
 import { ERAS, textOf } from '@mcp-mount/test-support/messages';
 import { connectOfficial } from '@mcp-mount/test-support/official-client';
 import { programPath, startProgram } from '@mcp-mount/test-support/programs';
@@ -8,12 +9,16 @@ import { YES } from '@mcp-mount/test-support/fleet/fleet';
 
 const START = fileURLToPath(new URL('../../examples/cluster/start.ts', import.meta.url));
 
-describe.skipIf(['redis-server', 'nginx', 'curl'].some((name) => !programPath(name)))(
-  'the cluster example',
-  () => {
-    test('serves both eras from two replicas, outlives one, and leaves nothing running', async () => {
+describe.skipIf(['nginx', 'curl'].some((name) => !programPath(name)))('the cluster example', () => {
+  test.each(DATABASES)(
+    'serves both eras from two replicas on $name, outlives one, and leaves nothing running',
+    async ({ name }) => {
       const env = { ...process.env, PORT: '0' };
-      const program = startProgram(process.execPath, ['--import', 'tsx', START], { env, detached: true });
+      const program = startProgram(
+        process.execPath,
+        ['--import', 'tsx', START, '--backend', name.toLowerCase()],
+        { env, detached: true },
+      );
       const [curl, url] = await program.waitFor(/^curl -s (\S+).*'$/m);
       const answeredBy = () => /\[(\w+)\] Found 3 books/.exec(execSync(curl, { encoding: 'utf8' }))[1];
       expect(new Set([answeredBy(), answeredBy()])).toEqual(new Set(['Fastify', 'Express']));
@@ -35,6 +40,6 @@ describe.skipIf(['redis-server', 'nginx', 'curl'].some((name) => !programPath(na
       program.child.kill('SIGTERM');
       expect(await program.exited).toEqual([0, null]);
       for (const pid of pids) expect(() => process.kill(pid, 0)).toThrow('ESRCH');
-    });
-  },
-);
+    },
+  );
+});

@@ -16,7 +16,8 @@ export function checkSteps(entries: readonly Entry[], ledger: Ledger): void {
     if (entry.event !== 'began') continue;
     if (!begun.has(entry.step)) ledger.count('Steps', 'run');
     else if (!finished.has(entry.step)) ledger.count('Steps', 'run again, since it was under way');
-    else if (unstored.has(entry.key)) ledger.count('Steps', 'run again, since Redis went as it finished');
+    else if (unstored.has(entry.key))
+      ledger.count('Steps', 'run again, since the database went as it finished');
     else ledger.violations.push(`The finished step "${entry.key}" ran again on ${entry.replica}.`);
     begun.add(entry.step);
   }

@@ -3,8 +3,8 @@ import { isAbsolute, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'rolldown';
 import { nginxConfig, roundRobin } from '../../examples/cluster/nginx.js';
+import type { Database } from './address.js';
 import { Program, steadyPort } from './program.js';
-import { RedisPair } from './redis-pair.js';
 import type { ReplicaSettings } from './replica.js';
 
 const NODE_ARGS = ['--expose-gc', '--max-old-space-size=256'];
@@ -17,7 +17,7 @@ export interface Replica {
 
 export interface Deployment {
   readonly url: string;
-  readonly redis: RedisPair;
+  readonly database: Database;
   readonly replicas: readonly Replica[];
 }
 
@@ -35,20 +35,20 @@ async function buildReplica(): Promise<string> {
   return file!;
 }
 
-/** Redis, a Fastify replica, an Express replica, and nginx with the config that the docs give. */
+/** The database, a Fastify replica, an Express replica, and nginx with the config that the docs give. */
 export async function deploy(
+  database: Database,
   folder: string,
   diary: string,
   onFault: (fault: string) => void,
 ): Promise<Deployment> {
-  const redis = new RedisPair();
-  await redis.start(folder, onFault);
+  await database.start(folder, onFault);
 
   const main = await buildReplica();
   const ports: number[] = [];
   const replicas: Replica[] = [];
   for (const framework of ['fastify', 'express'] as const) {
-    const settings: ReplicaSettings = { framework, port: await steadyPort(), url: redis.url, diary };
+    const settings: ReplicaSettings = { framework, port: await steadyPort(), url: database.url, diary };
     const program = new Program(framework, /Ready to accept/, onFault);
     const start = (): Promise<void> =>
       program.start(process.execPath, [...NODE_ARGS, main, JSON.stringify(settings)]);
@@ -69,5 +69,5 @@ export async function deploy(
     '-e',
     'stderr',
   ]);
-  return { url: `http://127.0.0.1:${port}/mcp`, redis, replicas };
+  return { url: `http://127.0.0.1:${port}/mcp`, database, replicas };
 }

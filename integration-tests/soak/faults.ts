@@ -8,9 +8,9 @@ const STEADY_FROM = 0.3;
 
 type Fault = [name: string, cause: () => Promise<void>];
 
-/** The replicas and Redis each have a schedule, and the two overlap. Resolves when all is running again. */
+/** The replicas and the database each have a schedule, and the two overlap. Resolves when all is running again. */
 export async function causeFaults(
-  { redis, replicas }: Deployment,
+  { database, replicas }: Deployment,
   ledger: Ledger,
   seed: string,
   durationMs: number,
@@ -37,13 +37,13 @@ export async function causeFaults(
     return replica === steady && Date.now() - startedAt > durationMs * STEADY_FROM ? pause : fault;
   }
 
-  function redisFault(random: Random): Fault {
+  function databaseFault(random: Random): Fault {
     const ms = random.between(1000, 16_000);
     return random.pick<Fault>([
-      ['Redis paused', () => redis.pause(ms)],
-      ['Redis killed', () => redis.crash(ms / 2)],
-      ['Redis failed over', () => redis.failOver(false)],
-      ['Redis failed over in silence', () => redis.failOver(true)],
+      [`${database.name} paused`, () => database.pause(ms)],
+      [`${database.name} killed`, () => database.crash(ms / 2)],
+      [`${database.name} failed over`, () => database.failOver(false)],
+      [`${database.name} failed over in silence`, () => database.failOver(true)],
     ]);
   }
 
@@ -65,7 +65,7 @@ export async function causeFaults(
 
   await Promise.all([
     follow(new Random(`${seed} replicas`), replicaFault, 30_000),
-    follow(new Random(`${seed} Redis`), redisFault, 45_000),
+    follow(new Random(`${seed} ${database.name}`), databaseFault, 45_000),
     delay(durationMs),
   ]);
 }

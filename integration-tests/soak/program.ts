@@ -1,4 +1,4 @@
-import { spawn, type ChildProcess } from 'node:child_process';
+import { spawn, type ChildProcess, type SpawnOptions } from 'node:child_process';
 import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { delimiter } from 'node:path';
@@ -9,8 +9,21 @@ const START_ATTEMPTS = 60;
 /** Three times `drainMs`. */
 const EXIT_MS = 30_000;
 
-const children = new Set<ChildProcess>();
-process.on('exit', () => children.forEach((child) => child.kill('SIGKILL')));
+/** Each process, and the signal that ends it at once. */
+const children = new Map<ChildProcess, SpawnOptions['killSignal']>();
+const paused = new Set<number>();
+process.on('exit', () => {
+  for (const pid of paused) send(pid, 'SIGCONT');
+  for (const [child, signal] of children) child.kill(signal ?? 'SIGKILL');
+});
+
+function send(pid: number, signal: NodeJS.Signals): void {
+  try {
+    process.kill(pid, signal);
+  } catch {
+    // It has ended meanwhile.
+  }
+}
 
 /** A port below those that the system hands out, so that nothing else gets it while its program is down. */
 export function steadyPort(): Promise<number> {
@@ -22,16 +35,18 @@ export class Program {
   readonly #name: string;
   readonly #ready: RegExp;
   readonly #onFault: (fault: string) => void;
+  readonly #options: SpawnOptions;
   #child!: ChildProcess;
   #isMeantToRun = false;
 
-  constructor(name: string, ready: RegExp, onFault: (fault: string) => void) {
+  constructor(name: string, ready: RegExp, onFault: (fault: string) => void, options: SpawnOptions = {}) {
     this.#name = name;
     this.#ready = ready;
     this.#onFault = onFault;
+    this.#options = options;
   }
 
-  /** Tries again as a supervisor would, since a replica does not start while Redis is down. */
+  /** Tries again as a supervisor would, since a replica does not start while its database is down. */
   async start(command: string, args: string[]): Promise<void> {
     for (let attempt = 1; ; attempt++) {
       const failure = await this.#launch(command, args);
@@ -41,7 +56,7 @@ export class Program {
     }
   }
 
-  async stop(signal: 'SIGTERM' | 'SIGKILL'): Promise<void> {
+  async stop(signal: NodeJS.Signals): Promise<void> {
     const child = this.#child;
     this.#isMeantToRun = false;
     if (!child.kill(signal)) return;
@@ -51,17 +66,29 @@ export class Program {
     if (signal === 'SIGTERM' && code !== 0) this.#onFault(`${this.#name} did not end cleanly after SIGTERM.`);
   }
 
-  async pause(ms: number): Promise<void> {
-    this.#child.kill('SIGSTOP');
+  /** `helpers` are the ids of processes that it has started. */
+  async pause(ms: number, helpers: readonly number[] = []): Promise<void> {
+    const pids = [this.#child.pid!, ...helpers];
+    for (const pid of pids) {
+      paused.add(pid);
+      send(pid, 'SIGSTOP');
+    }
     await delay(ms);
-    this.#child.kill('SIGCONT');
+    for (const pid of pids) {
+      paused.delete(pid);
+      send(pid, 'SIGCONT');
+    }
   }
 
   /** Gives the output if the program ends before it is ready. */
   #launch(command: string, args: string[]): Promise<string | undefined> {
     const env = { ...process.env, PATH: `${process.env.PATH}${delimiter}/usr/sbin` };
-    const child = (this.#child = spawn(command, args, { env, stdio: ['ignore', 'pipe', 'pipe'] }));
-    children.add(child);
+    const child = (this.#child = spawn(command, args, {
+      ...this.#options,
+      env,
+      stdio: ['ignore', 'pipe', 'pipe'],
+    }));
+    children.set(child, this.#options.killSignal);
     return new Promise((resolve, reject) => {
       let output = '';
       let isReady = false;

@@ -1,12 +1,9 @@
-import { once } from 'node:events';
 import { mkdirSync } from 'node:fs';
-import { connect, createServer, type AddressInfo, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { Redis } from 'ioredis';
+import { Address, HOST, type Database } from './address.js';
 import { Program, steadyPort } from './program.js';
-
-const HOST = '127.0.0.1';
 
 interface Node {
   readonly program: Program;
@@ -15,18 +12,15 @@ interface Node {
   readonly admin: Redis;
 }
 
-/**
- * A master and its standby behind one address, as a managed Redis is.
- * No fault here makes Redis itself lose a write that it has confirmed, so every loss is the library's.
- */
-export class RedisPair {
-  readonly #links = new Map<Socket, Socket>();
-  readonly #address = createServer((near) => this.#forward(near));
+/** No fault here makes Redis itself lose a write that it has confirmed, so every loss is the library's. */
+export class RedisPair implements Database {
+  readonly name = 'Redis';
+  readonly #address = new Address(() => this.#master.port);
   #master!: Node;
   #standby!: Node;
 
   get url(): string {
-    return `redis://${HOST}:${(this.#address.address() as AddressInfo).port}`;
+    return `redis://${HOST}:${this.#address.port}`;
   }
 
   async start(folder: string, onFault: (fault: string) => void): Promise<void> {
@@ -44,7 +38,7 @@ export class RedisPair {
     [this.#master, this.#standby] = [await prepare('redis-1'), await prepare('redis-2')];
     await launch(this.#master);
     await launch(this.#standby, '--replicaof', HOST, String(this.#master.port));
-    await once(this.#address.listen(0, HOST), 'listening');
+    await this.#address.listen();
   }
 
   pause(ms: number): Promise<void> {
@@ -57,32 +51,14 @@ export class RedisPair {
     await launch(this.#master);
   }
 
-  /** The old master turns replica. Its connections stay open, and with `inSilence` carry nothing more. */
+  /** The old master turns replica. Its connections stay open. */
   async failOver(inSilence: boolean): Promise<void> {
     const [old, next] = [this.#master, this.#standby];
     await until(old, /state=online/);
     await old.admin.call('FAILOVER', 'TO', HOST, next.port);
     await until(old, /role:slave[^]*master_failover_state:no-failover/);
     [this.#master, this.#standby] = [next, old];
-    if (!inSilence) return;
-    for (const [near, far] of this.#links) {
-      near.unpipe(far).resume();
-      far.unpipe(near).resume();
-    }
-  }
-
-  #forward(near: Socket): void {
-    const far = connect({ host: HOST, port: this.#master.port, noDelay: true });
-    this.#links.set(near, far);
-    near.setNoDelay().pipe(far).pipe(near);
-    for (const socket of [near, far]) {
-      socket.on('error', () => {});
-      socket.on('close', () => {
-        this.#links.delete(near);
-        near.destroy();
-        far.destroy();
-      });
-    }
+    if (inSilence) this.#address.silence();
   }
 }
 

@@ -2,6 +2,7 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { setTimeout as delay } from 'node:timers/promises';
 import { McpServer, type AuthInput, type Context, type Logger } from 'mcp-mount';
+import { postgresBackend } from 'mcp-mount/postgres';
 import { redisBackend } from 'mcp-mount/redis';
 import { z } from 'zod';
 import { diaryOf } from './diary.js';
@@ -30,7 +31,7 @@ const logger: Logger = { debug() {}, info() {}, warn: logAt('warn'), error: logA
 const server = new McpServer({
   name: 'Soak',
   logger,
-  backend: redisBackend({ url }),
+  backend: url.startsWith('postgres') ? postgresBackend({ url }) : redisBackend({ url }),
 });
 
 async function work(ctx: Context, key: string, ms: number): Promise<string> {

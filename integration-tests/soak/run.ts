@@ -1,4 +1,4 @@
-// Two replicas under mixed traffic and a seeded schedule of faults: `npm run soak -- --seed 1 --minutes 10`.
+// Two replicas under mixed traffic and a seeded schedule of faults: `npm run soak -- --seed 1 --minutes 10 --backend redis`.
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -9,6 +9,8 @@ import { deploy } from './deployment.js';
 import { readDiary } from './diary.js';
 import { causeFaults } from './faults.js';
 import { Ledger } from './ledger.js';
+import { PostgresPair } from './postgres-pair.js';
+import { RedisPair } from './redis-pair.js';
 import { User, type Era } from './user.js';
 
 const USERS: Record<string, Era> = {
@@ -18,17 +20,24 @@ const USERS: Record<string, Era> = {
   dee: 'legacy',
   eve: 'legacy',
 };
-/** Every connection to Redis has moved within this time after a failover. */
+/** Every connection to the database has moved within this time after a failover. */
 const RECOVERY_MS = 15_000;
 /** A run that takes this much longer than asked has hung. */
 const OVERTIME_MS = 360_000;
 
 const { values } = parseArgs({
-  options: { seed: { type: 'string', default: '1' }, minutes: { type: 'string', default: '10' } },
+  options: {
+    seed: { type: 'string', default: '1' },
+    minutes: { type: 'string', default: '10' },
+    backend: { type: 'string', default: 'redis' },
+  },
 });
 const { seed } = values;
 const durationMs = Number(values.minutes) * 60_000;
 if (!(durationMs > 0)) throw new TypeError('--minutes must be a number above 0.');
+if (!['redis', 'postgres'].includes(values.backend))
+  throw new TypeError('--backend must be redis or postgres.');
+const database = values.backend === 'postgres' ? new PostgresPair() : new RedisPair();
 
 const folder = mkdtempSync(join(tmpdir(), 'mcp-mount-soak-'));
 const diary = join(folder, 'diary.jsonl');
@@ -54,8 +63,8 @@ function giveUp(reason: string): never {
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => giveUp('The run was interrupted.'));
 setTimeout(() => giveUp('The run did not end in time.'), durationMs + OVERTIME_MS);
 
-console.log(`Seed ${seed}, for ${values.minutes} minutes.`);
-const deployment = await deploy(folder, diary, (fault) => ledger.violations.push(fault));
+console.log(`Seed ${seed}, for ${values.minutes} minutes on ${database.name}.`);
+const deployment = await deploy(database, folder, diary, (fault) => ledger.violations.push(fault));
 const newestTasks = new Map<string, string>();
 const users = Object.entries(USERS).map(
   ([name, era]) => new User(name, era, deployment.url, seed, ledger, newestTasks),

@@ -1,7 +1,16 @@
-import { redisBackend } from 'mcp-mount/redis';
 import { Budget, MemoryBackend } from '../../packages/core/dist/internal.js';
+import { backendAt } from './backend-at.js';
+import { startPostgres } from './postgres.js';
 import { programPath } from './programs.js';
 import { startRedis } from './redis.js';
+
+export { backendAt };
+
+/** What replicas can share. `startDatabase()` gives its `url` and `port`, and ways to `stop()` and `start()` it. */
+export const DATABASES = [
+  { name: 'Redis', program: 'redis-server', startDatabase: () => startRedis() },
+  { name: 'Postgres', program: 'postgres', startDatabase: () => startPostgres() },
+].filter(({ program }) => programPath(program));
 
 /**
  * Every backend, for the storage contract. `start()` gives a function that makes the backend of one replica, from
@@ -16,13 +25,12 @@ export const BACKENDS = [
         (backend ??= new MemoryBackend(new Budget(maxBytesPerCaller)));
     },
   },
-  {
-    name: 'on Redis',
-    program: 'redis-server',
+  ...DATABASES.map(({ name, startDatabase }) => ({
+    name: `on ${name}`,
     isShared: true,
     async start() {
-      const { url } = await startRedis();
-      return (options) => redisBackend({ url, ...options });
+      const { url } = await startDatabase();
+      return (options) => backendAt({ url, ...options });
     },
-  },
-].filter(({ program }) => !program || programPath(program));
+  })),
+];

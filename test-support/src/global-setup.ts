@@ -1,11 +1,15 @@
 import { execFileSync } from 'node:child_process';
-import { existsSync } from 'node:fs';
+import { existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
+import { postgresFolders } from '../../examples/cluster/postgres.js';
 
 /** The programs that tests run, and the Debian package of each. */
 const PACKAGES = {
   nginx: 'nginx-light',
   'redis-server': 'redis-server',
+  postgres: 'postgresql',
+  pgbouncer: 'pgbouncer',
   chromium: 'chromium',
   curl: 'curl',
   haproxy: 'haproxy',
@@ -13,7 +17,7 @@ const PACKAGES = {
 };
 
 function find(name) {
-  const folders = [...(process.env.PATH ?? '').split(delimiter), '/usr/sbin'];
+  const folders = [...(process.env.PATH ?? '').split(delimiter), '/usr/sbin', ...postgresFolders()];
   return folders.map((folder) => join(folder, name)).find((path) => existsSync(path));
 }
 
@@ -41,4 +45,8 @@ export default function setup(project) {
     console.warn(`${advice}\nUntil then those tests are skipped.`);
   }
   project.provide('programs', Object.fromEntries(Object.keys(PACKAGES).map((name) => [name, find(name)])));
+
+  const runFolder = mkdtempSync(join(tmpdir(), 'mcp-mount-run-'));
+  project.provide('runFolder', runFolder);
+  return () => rmSync(runFolder, { recursive: true, force: true });
 }

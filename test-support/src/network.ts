@@ -15,20 +15,22 @@ function throttle(bytesPerSecond) {
   });
 }
 
-/** The network between one replica and Redis, which a test can slow down, cut, silence or lead elsewhere. */
-export async function startNetwork(redis, { bytesPerSecond } = {}) {
+/** The network between one replica and its database, which a test can slow down, cut, silence or lead elsewhere. */
+export async function startNetwork(database, { bytesPerSecond } = {}) {
   const pairs = new Set();
   let isCut = false;
+  let isSwallowing = false;
   const server = createServer((near) => {
     if (isCut) return void near.destroy();
-    const pair = { near, far: connect(redis.port, '127.0.0.1') };
+    const pair = { near, far: connect(database.port, '127.0.0.1') };
     pairs.add(pair);
     near.on('data', (chunk) => {
-      pair.isSubscriber ||= /\bsubscribe\b/i.test(chunk);
+      pair.isSubscriber ||= /\bsubscribe\b|LISTEN /i.test(chunk);
     });
     if (bytesPerSecond)
       near.pipe(throttle(bytesPerSecond)).pipe(pair.far).pipe(throttle(bytesPerSecond)).pipe(near);
     else near.pipe(pair.far).pipe(near);
+    if (isSwallowing) swallow(pair);
     for (const socket of [near, pair.far]) socket.on('error', () => {}).on('close', () => drop(pair));
   }).listen(0, '127.0.0.1');
   await once(server, 'listening');
@@ -39,16 +41,26 @@ export async function startNetwork(redis, { bytesPerSecond } = {}) {
     pair.far.destroy();
   }
 
+  function swallow({ near, far }) {
+    near.unpipe().pause();
+    far.unpipe().pause();
+  }
+
   const subscriber = () => [...pairs].find((pair) => pair.isSubscriber);
   const network = {
-    url: `redis://127.0.0.1:${server.address().port}`,
+    url: database.url.replace(/:\d+/, `:${server.address().port}`),
     cut() {
       isCut = true;
       pairs.forEach(drop);
     },
-    mend: () => void (isCut = false),
-    /** New connections go to this Redis, as when a DNS name or a virtual address moves. */
-    leadTo: (other) => void (redis = other),
+    /** Open connections and new ones carry nothing in either direction, and are not closed. */
+    swallow() {
+      isSwallowing = true;
+      pairs.forEach(swallow);
+    },
+    mend: () => void (isCut = isSwallowing = false),
+    /** New connections go to this database, as when a DNS name or a virtual address moves. */
+    leadTo: (other) => void (database = other),
     /** The open connections stay open and carry nothing more, as when a firewall forgets them. */
     silence() {
       for (const { near, far } of pairs) far.unpipe(near);

@@ -45,7 +45,7 @@ export function startProgram(command, args, options) {
     else child.kill(signal);
     return program.exited;
   };
-  whenFinished(() => program.stop());
+  whenFinished(() => program.stop(options?.killSignal));
   return program;
 }
 

@@ -118,6 +118,7 @@ export { normalUri } from './protocol/uri.js';
 
 // Helpers.
 export { AsyncScope } from './support/async-scope.js';
+export { backOff } from './support/backoff.js';
 export { digest, randomId } from './support/digest.js';
 export type { Usage } from './support/fair-share.js';
 export { deepFreeze, isObject, isStringArray, quote, type JsonObject } from './support/json.js';

@@ -1,5 +1,4 @@
-import type { BackendConnection, BackendUser, Queue } from '#core';
-import { backOff } from './backoff.js';
+import { backOff, type BackendConnection, type BackendUser, type Queue } from '#core';
 import { ConnectionGroup } from './connection-group.js';
 import { reasonOf, redisUnavailable } from './failures.js';
 import { loadBullMq } from './queue/bullmq.js';

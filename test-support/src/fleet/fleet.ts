@@ -1,7 +1,7 @@
 import { fileURLToPath } from 'node:url';
-import { redisBackend } from 'mcp-mount/redis';
 import { expect, onTestFinished } from 'vitest';
 import { roundRobin } from '../../../examples/cluster/nginx.js';
+import { backendAt } from '../backend-at.js';
 import { EXPRESS, FASTIFY } from '../hosts.js';
 import { recordingLogger } from '../logger.js';
 import { LEGACY, MODERN } from '../messages.js';
@@ -12,8 +12,8 @@ import { WITH_TASKS, withTaskMethods } from '../task-client.js';
 import { createShop } from './shop.js';
 
 export const MAIN = fileURLToPath(new URL('replica-main.js', import.meta.url));
-const LOST = 'Lost the connection to Redis. Requests that need it fail until it is back.';
-const RECOVERED = 'The connection to Redis is back.';
+const LOST = (database) => `Lost the connection to ${database}. Requests that need it fail until it is back.`;
+const RECOVERED = (database) => `The connection to ${database} is back.`;
 
 export const YES = { action: 'accept', content: { confirm: true } };
 export const LIST_CHANGES = ['tools', 'prompts', 'resources'].map(
@@ -21,7 +21,7 @@ export const LIST_CHANGES = ['tools', 'prompts', 'resources'].map(
 );
 
 /**
- * A replica in a process of its own. `settings` name its Redis (`url`, `sentinel` or `seeds`), or else it has the
+ * A replica in a process of its own. `settings` name its database (`url`, `sentinel` or `seeds`), or else it has the
  * in-memory backend. With `tasks`, it has task tools, and its backend has those options. `nodeArgs` end with the program.
  */
 export async function spawnReplica(name, framework, settings, nodeArgs = [MAIN]) {
@@ -46,11 +46,11 @@ export function spawnPair(settings) {
   return Promise.all([spawnReplica('A', 'fastify', settings), spawnReplica('B', 'express', settings)]);
 }
 
-/** A replica in this process, for a test that kills none. It shares only Redis with the others. */
-export async function mountReplica(name, redisOptions, serverOptions) {
+/** A replica in this process, for a test that kills none. It shares only its database with the others. */
+export async function mountReplica(name, backendOptions, serverOptions) {
   const logger = recordingLogger();
   const report = (line) => logger.info({}, line);
-  const backend = redisBackend(redisOptions);
+  const backend = backendAt(backendOptions);
   const server = createShop({ replica: name, backend, logger, report, ...serverOptions });
   await server.start();
   const site = await (name === 'B' ? EXPRESS : FASTIFY).start({ server });
@@ -61,14 +61,16 @@ export async function mountPair({ url }, serverOptions) {
   return [await mountReplica('A', { url }, serverOptions), await mountReplica('B', { url }, serverOptions)];
 }
 
-async function logged(line, replicas) {
-  for (const replica of replicas) await expect.poll(() => replica.count(line)).toBeGreaterThan(0);
+async function logged(lineFor, replicas) {
+  for (const { count } of replicas) {
+    await expect.poll(() => count(lineFor('Redis')) + count(lineFor('Postgres'))).toBeGreaterThan(0);
+  }
 }
 
 /** Waits until each replica has noticed the outage. */
 export const lost = (...replicas) => logged(LOST, replicas);
 
-/** Waits until each replica has found Redis again. */
+/** Waits until each replica has found its database again. */
 export const recovered = (...replicas) => logged(RECOVERED, replicas);
 
 /** nginx in front of the replicas, in plain round robin. */

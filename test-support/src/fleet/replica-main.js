@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { Cluster, Redis } from 'ioredis';
-import { redisBackend } from 'mcp-mount/redis';
+import { backendAt } from '../backend-at.js';
 import { createShop } from './shop.js';
 
 const { framework, port, url, sentinel, seeds, tasks, byHeader, noticeMs, mount, ...options } = JSON.parse(
@@ -11,7 +11,7 @@ const client = sentinel ? new Redis({ ...sentinel, ...lazily }) : seeds && new C
 const report = (line) => console.log(line);
 const logLine = (_fields, message) => report(message);
 const logger = { debug() {}, info: logLine, warn: logLine, error: (fields) => console.log(fields.err) };
-if (url || client) options.backend = redisBackend({ url, client, ...tasks });
+if (url || client) options.backend = backendAt({ ...(client ? { client } : { url }), ...tasks });
 const server = createShop({ ...options, hasTasks: Boolean(tasks), logger, report });
 
 const auth = byHeader ? { identify: ({ headers }) => ({ subject: headers['x-user'] }) } : undefined;
@@ -28,7 +28,7 @@ function onSigterm(close) {
   });
 }
 
-// Nothing calls `process.exit`: a replica that leaves a connection to Redis open never ends.
+// Nothing calls `process.exit`: a replica that leaves a connection to its database open never ends.
 if (framework === 'fastify') {
   const { default: Fastify } = await import('fastify');
   const { mcpPlugin } = await import('mcp-mount/fastify');

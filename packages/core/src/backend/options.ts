@@ -12,6 +12,7 @@ export interface BackendOptions {
   /**
    * How many bytes one signed-in caller's tasks, sessions and other records may hold. On Redis the default
    * depends on its memory: a caller who holds much is refused once three quarters of it are in use.
+   * On Postgres it is 256 MiB.
    */
   maxBytesPerCaller?: number;
 }

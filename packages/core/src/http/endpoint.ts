@@ -94,7 +94,7 @@ export class HttpEndpoint implements HttpRoute {
       runtime.log.warn(
         {},
         'This MCP server seals sessions and open questions with a random secret, so a restart ends them ' +
-          'and other replicas refuse them. Set the secrets option, or use a Redis backend.',
+          'and other replicas refuse them. Set the secrets option, or use a Redis or Postgres backend.',
       );
     }
   }

@@ -1,7 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
 import type { Job } from 'bullmq';
-import { randomId, type JobOutcome, type JsonObject, type QueueWorker } from '#core';
-import { backOff } from '../backoff.js';
+import { backOff, randomId, type JobOutcome, type JsonObject, type QueueWorker } from '#core';
 import { withDeadline } from '../deadline.js';
 import type { QueueClients } from './bullmq.js';
 

@@ -1,0 +1,3 @@
+export { postgresBackend } from './backend.js';
+
+export type { PostgresOptions } from './options.js';

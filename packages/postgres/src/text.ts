@@ -1,0 +1,19 @@
+import { digest } from '#core';
+
+/** Postgres takes no NUL in text. It is stored as this and `0`, and this character itself as this and `1`. */
+const ESCAPE = '\x01';
+/** An index entry holds about 2,700 bytes, and has up to two of these, at up to three bytes a character. */
+const MAX_INDEXED_LENGTH = 300;
+
+export function encode(text: string): string {
+  return text.replaceAll(ESCAPE, `${ESCAPE}1`).replaceAll('\0', `${ESCAPE}0`);
+}
+
+export function decode(stored: string): string {
+  return stored.replaceAll(`${ESCAPE}0`, '\0').replaceAll(`${ESCAPE}1`, ESCAPE);
+}
+
+/** What stands for a key in an index: the key itself, or the digest of a long one. */
+export function indexed(key: string): string {
+  return key.length <= MAX_INDEXED_LENGTH ? encode(key) : `${ESCAPE}#${digest(key)}`;
+}

@@ -24,11 +24,11 @@ const SESSION_ID =
 const SESSION = 'Zr4tK0m9QbW2xYc7Ln5VdA';
 const SECRETS = { 'mcp-mount:v1:Shop:secrets': { current: SECRET } };
 
-async function setUp(records = {}) {
+async function setUp(records = {}, serverOptions = {}) {
   const redis = await startRedis();
   const store = inspect(redis);
   for (const [key, fields] of Object.entries({ ...SECRETS, ...records })) await store.hset(key, fields);
-  const replica = await mountReplica('A', { url: redis.url });
+  const replica = await mountReplica('A', { url: redis.url }, serverOptions);
   const client = await connectTo(replica, LEGACY);
   client.sessionId = SESSION_ID;
   async function publish(message) {
@@ -103,7 +103,7 @@ describe.skipIf(!programPath('redis-server'))('version 1', () => {
     });
 
     test('steps', async () => {
-      const { replica, store } = await setUp();
+      const { replica, store } = await setUp({}, { replay: true });
       const client = await connectTo(replica);
       const second = await nextRound(client, 'order', await client.call('order'));
       const [key] = await store.keys('mcp-mount:v1:Shop:steps:*');
@@ -111,6 +111,23 @@ describe.skipIf(!programPath('redis-server'))('version 1', () => {
       expect(textOf(await nextRound(client, 'order', second))).toBe(
         'hold on A, charge on A, ship on another',
       );
+    });
+
+    test('rounds', async () => {
+      const { replica, store } = await setUp({}, { replay: true });
+      const client = await connectTo(replica);
+      const first = await client.call('confirm');
+      await nextRound(client, 'confirm', first);
+      const [key] = await store.keys('mcp-mount:v1:Shop:round:*:1');
+      const answers = JSON.stringify([[Object.keys(first.inputRequests)[0], { action: 'decline' }]]);
+      await store.multi().del(key).hset(key, { 'answers:v1': answers }).exec();
+      expect(textOf(await nextRound(client, 'confirm', first))).toBe('decline on A');
+
+      await store.hset(key, { 'done:v1': '' });
+      await store.hset(`${key}:reply`, {
+        'reply:v1': '{"resultType":"complete","content":[{"type":"text","text":"kept"}]}',
+      });
+      expect(textOf(await nextRound(client, 'confirm', first))).toBe('kept');
     });
   });
 

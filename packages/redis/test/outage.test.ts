@@ -53,12 +53,13 @@ describe.skipIf(!programPath('redis-server')).each([
     const { id } = await asking.inbox.take('elicitation/create');
     const modern = await connectTo(a);
     const first = await modern.call('order');
+    const elsewhere = await connectTo(b);
     await fail(redis);
 
     const answer = () => legacy.on(b).post({ jsonrpc: '2.0', id, result: YES });
     const requests = [
       () => modern.call('switch', { name: 'sale', on: true }),
-      () => nextRound(modern, 'order', first),
+      () => nextRound(elsewhere, 'order', first),
       () => legacy.result('resources/subscribe', { uri: 'book://2' }),
       () => legacy.result('logging/setLevel', { level: 'error' }),
     ];

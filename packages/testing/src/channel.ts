@@ -55,8 +55,9 @@ export class Channel {
   }
 
   async close(): Promise<void> {
-    this.#closing.abort(new Error('This test client is closed. Make another with createTestClient.'));
-    await this.#connection.endInput();
+    const reason = 'This test client is closed. Make another with createTestClient.';
+    this.#closing.abort(new Error(reason));
+    await this.#connection.endInput(reason);
     await this.#connection.closed;
     this.#askingCall.disable();
   }

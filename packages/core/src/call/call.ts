@@ -28,8 +28,8 @@ export interface SpanId {
 /** What a call ends with. `undefined` means that it was cancelled, and gets no reply. */
 export type Ending = MethodResult | McpError | undefined;
 
-/** What a waiting call holds beside its request: the host's request and response, its frames and its promises. */
-const CALL_BYTES = 12 * 1024;
+/** What a waiting call holds beside what its exchange was charged: its frames, promises and timers. */
+const CALL_BYTES = 8 * 1024;
 
 /**
  * One request, from its arrival until its handler's outcome has been sent. This class has no client.

@@ -91,11 +91,11 @@ export class Connection {
     this.#eras.refuse(this.#wire.newExchange(), undefined, tooLarge(this.bodyLimit));
   }
 
-  /** The client will send nothing more, so the connection drains. */
-  async endInput(): Promise<void> {
+  /** The client will send nothing more, so the connection drains. Calls that wait for an answer end with `reason`. */
+  async endInput(reason = 'The connection ended before the question was answered.'): Promise<void> {
     await nextTurn();
     this.#wire.hasInputEnded = true;
-    this.#mount.abandonQuestions();
+    this.#mount.abandonQuestions(reason);
     void this.#mount.close();
   }
 

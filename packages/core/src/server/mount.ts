@@ -103,9 +103,9 @@ export class Mount implements Closable, Workload {
   }
 
   /** Ends the calls that wait for an answer which can no longer come. */
-  abandonQuestions(): void {
+  abandonQuestions(reason: string): void {
     for (const call of this.#calls) {
-      if (call.isWaitingForClient) call.interrupt('The connection ended before the question was answered.');
+      if (call.isWaitingForClient) call.interrupt(reason);
     }
   }
 

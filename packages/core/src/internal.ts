@@ -64,7 +64,7 @@ export { addToolOption, needsListing } from './catalog/tool-option.js';
 export { OutputValue } from './catalog/tool-result.js';
 export type { ExtensionToolOptions } from './catalog/types.js';
 export type { CatalogView } from './catalog/view.js';
-export { callOf } from './call/context.js';
+export { callOf, frameOf } from './call/context.js';
 export { Cacheable, type MethodResult } from './call/method-result.js';
 export { originOf, type ClientOrigin } from './call/origin.js';
 export { addBuiltIn, type BuiltInExtension, type ExtensionServerOptions } from './extensions/built-in.js';

@@ -1,6 +1,7 @@
 import {
   callOf,
   defineTool,
+  frameOf,
   quote,
   wholeNumber,
   type Context,
@@ -75,7 +76,7 @@ export function routeTool(
   let hasHinted = false;
 
   async function handler(given: JsonObject, ctx: Context): Promise<unknown> {
-    const { path, query, payload } = args.place(given, ctx.requestContext.params.arguments);
+    const { path, query, payload } = args.place(given, frameOf(ctx).request.params.arguments);
     const headers = headersOf(route, payload, ownHeaders && (await ownHeaders(ctx)), ctx);
     let reply = await transport({ route, path, query, headers, payload, byteLimit }, ctx);
     if (isCompressed(reply)) reply = await decompress(reply, byteLimit);

@@ -97,6 +97,18 @@ test('through ctx.callTool and call_tool, the route gets the caller and the inne
   expect(textOf(await client.callTool('call_tool', { name: 'post', arguments: { a: 1 } }))).toBe(expected);
 });
 
+test('the timeoutMs of a route tool that another tool calls closes its request', async () => {
+  let closed: Promise<unknown>;
+  const app = (_req, res) => void (closed = once(res, 'close'));
+  const server = newServer().addTool(defineRouteTool('slow', { app, route: 'GET /it', timeoutMs: 200 }));
+  server.tool('outer', {}, async (_args, ctx) => {
+    const { content } = await ctx.callTool('slow');
+    await closed;
+    return content;
+  });
+  expect(textOf(await (await clientOf(server)).callTool('outer'))).toContain('200 ms');
+});
+
 test('a task that runs while its app is still being set up waits, and does not boot it', async () => {
   const server = newServer();
   const app = Fastify();

@@ -27,6 +27,11 @@ export class HandlerContext implements Context {
     return (ctx as HandlerContext).#frame.call;
   }
 
+  /** The frame behind a Context. */
+  static frameOf(ctx: Context): Frame {
+    return (ctx as HandlerContext).#frame;
+  }
+
   get requestId(): RequestId {
     return this.#frame.call.request.id;
   }
@@ -149,4 +154,4 @@ export class HandlerContext implements Context {
   }
 }
 
-export const { callOf } = HandlerContext;
+export const { callOf, frameOf } = HandlerContext;

@@ -149,6 +149,19 @@ export class Frame<Client extends Peer = Peer> {
     return this.call.abortReason ?? (stopped?.controller.signal.reason as Error | undefined);
   }
 
+  /**
+   * Listens for the abort of `signal`, or throws its reason if that has come. It makes no signal for a client's own
+   * call, where that would be a large part of a quick tool's cost. The function that it gives stops listening.
+   */
+  onAbort(listener: () => void): () => void {
+    if (this.abortReason) throw this.abortReason;
+    let active: typeof listener | undefined = listener;
+    const tell = (): void => this.abortReason && active?.();
+    if (this.nestedCalls.length > 0) this.signal.addEventListener('abort', tell);
+    else this.call.onEnd(tell);
+    return () => (active = undefined);
+  }
+
   child(changes: Partial<Pick<Frame, 'request' | 'owner' | 'entry' | 'args' | 'readDepth'>> = {}): Frame {
     return Object.assign(new Frame(this.call, this), changes);
   }

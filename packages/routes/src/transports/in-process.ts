@@ -1,5 +1,5 @@
 import { createServer, validateHeaderValue, type RequestListener } from 'node:http';
-import type { Auth, ClientOrigin, Context } from '#core';
+import { frameOf, type Auth, type ClientOrigin, type Context } from '#core';
 import { LocalSocket } from './local-socket.js';
 import { ReplyReader } from './reply-reader.js';
 import type { Reply, RouteRequest } from './transport.js';
@@ -44,9 +44,10 @@ export function dispatch(
   listener: RequestListener,
   request: RouteRequest,
   { address = UNKNOWN_ADDRESS, host = UNKNOWN_HOST, isSecure = false }: ClientOrigin,
-  { signal, auth }: Context,
+  ctx: Context,
 ): Promise<Reply> {
-  signal.throwIfAborted();
+  const { auth } = ctx;
+  const frame = frameOf(ctx);
   const { route, headers, payload } = request;
   validateHeaderValue('host', (headers.host ??= host));
   const reader = new ReplyReader(request);
@@ -55,6 +56,7 @@ export function dispatch(
     if (reader.isTooLong) hangUp();
   });
   const hangUp = (): void => void socket.destroy();
+  const stopListening = frame.onAbort(hangUp);
 
   const serve: RequestListener = (message, response) => {
     if (auth) callers.set(message, auth);
@@ -69,13 +71,12 @@ export function dispatch(
   server.emit('connection', socket.on('request', serve));
   const head = Buffer.from(headOf(request), 'latin1');
   socket.push(payload ? Buffer.concat([head, payload.bytes]) : head);
-  signal.addEventListener('abort', hangUp);
 
   return new Promise((resolve, reject) => {
     socket.on('close', () => {
-      signal.removeEventListener('abort', hangUp);
+      stopListening();
       const { reply } = reader;
-      if (signal.aborted) reject(signal.reason as Error);
+      if (frame.abortReason) reject(frame.abortReason);
       else if (reply) resolve(reply);
       else
         reject(

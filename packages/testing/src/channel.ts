@@ -36,7 +36,7 @@ export class Channel {
   readonly #closing = new AbortController();
   #nextId = 1;
 
-  constructor(server: McpServer, { auth, headers }: TestClientOptions, answer: Answerer) {
+  constructor(server: McpServer, { auth, headers, maxValues }: TestClientOptions, answer: Answerer) {
     this.#answer = answer;
     const write = (text: string | Uint8Array): boolean => {
       // The test's callbacks must not run in the middle of the server's code.
@@ -46,7 +46,7 @@ export class Channel {
     this.#connection = new Connection(
       server,
       { write, writableLength: 0, once() {} },
-      { auth, headers: headers && Object.fromEntries(new Headers(headers)), drainMs: 0 },
+      { auth, headers: headers && Object.fromEntries(new Headers(headers)), maxValues, drainMs: 0 },
     );
   }
 

@@ -23,6 +23,8 @@ export interface TestClientOptions {
   onElicit?: ((question: ElicitQuestion) => ElicitAnswer | Promise<ElicitAnswer>) | undefined;
   /** The extensions that the client declares, with the settings of each. Default: none. */
   extensions?: Record<string, Record<string, unknown>> | undefined;
+  /** The most JSON values that the server takes in one message, as on a mount. Default: 50,000. */
+  maxValues?: number | undefined;
 }
 
 /** One report from `ctx.reportProgress`. */

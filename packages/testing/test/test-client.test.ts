@@ -263,3 +263,10 @@ describe.each([...ERAS, '2025-06-18', '2025-03-26', '2024-11-05'])(
     });
   },
 );
+
+test('a message is held to maxValues, as on a mount', async () => {
+  const mcp = new McpServer({ name: 'shop' }).tool('count', {}, () => 'Counted.');
+  const client = await createTestClient(mcp, { maxValues: 100 });
+  await expect(client.callTool('count', { list: Array(100).fill(0) })).rejects.toThrow('100 JSON values');
+  await client.close();
+});

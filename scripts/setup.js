@@ -15,7 +15,7 @@ const named = process.argv.slice(2);
 // An install removes what it is not asked for, so it is asked for what is there too.
 const wanted = workspaces.filter(
   ({ folder, isInstalled }) =>
-    isInstalled || folder.startsWith('packages/') || named.includes(folder) || named.includes('--all'),
+    isInstalled || /^packages\/[^/]+$/.test(folder) || named.includes(folder) || named.includes('--all'),
 );
 
 /** @type {(path: string) => number} */

@@ -57,7 +57,7 @@ describe.skipIf(!programPath('curl'))('from a fresh clone', { timeout: TIMEOUT }
     expect(await run(clone, 'git', 'status', '--porcelain')).toBe('');
   });
 
-  test('npm start leaves out the workspace of the tests', () => {
+  test('npm start leaves out the workspaces of the tests', () => {
     expect(readdirSync(join(clone, 'node_modules/@mcp-mount'))).toEqual(readdirSync(join(clone, 'packages')));
   });
 

@@ -3,10 +3,18 @@ import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, delimiter, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
+import lock from '../../package-lock.json' with { type: 'json' };
 import { startProgram, tempFolder } from '@mcp-mount/test-support/programs';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 
+/** The folder of each workspace. */
+export const WORKSPACES = Object.values(lock.packages).flatMap(({ link, resolved }) =>
+  link && resolved ? resolved : [],
+);
+const TEST_WORKSPACES = WORKSPACES.filter((folder) =>
+  /^(packages\/\w+\/test|test-support|integration-tests)$/.test(folder),
+);
 const GENERATED = new Set(['.git', '.turbo', 'dist', 'node_modules']);
 const FROM_TEST_RUN = /^(npm_(package_|lifecycle_|config_local_prefix)|GIT_|NODE_ENV$|NODE_PATH$|INIT_CWD$)/;
 
@@ -46,11 +54,10 @@ export async function freshClone() {
   const clone = tempFolder('clone');
   cpSync(ROOT, clone, { recursive: true, filter: (path) => !GENERATED.has(basename(path)) });
   // These libraries are most of an install's time, and neither the build nor the Bookshop may need them.
-  const testManifest = join(clone, 'integration-tests/package.json');
-  writeFileSync(
-    testManifest,
-    JSON.stringify({ ...JSON.parse(readFileSync(testManifest, 'utf8')), devDependencies: {} }),
-  );
+  for (const folder of TEST_WORKSPACES) {
+    const path = join(clone, folder, 'package.json');
+    writeFileSync(path, JSON.stringify({ ...JSON.parse(readFileSync(path, 'utf8')), devDependencies: {} }));
+  }
 
   await run(clone, 'git', 'init', '--quiet');
   await run(clone, 'git', 'add', '--all');

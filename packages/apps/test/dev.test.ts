@@ -1,6 +1,5 @@
 import { expect, test } from 'vitest';
 import { Project } from '@mcp-mount/test-support/cli-project';
-import { skillText } from '../../skills/test/support.js';
 import { HttpWireClient } from '@mcp-mount/test-support/wire-client';
 
 const SERVER = `import { readFileSync } from 'node:fs';
@@ -8,6 +7,7 @@ import { McpServer } from 'mcp-mount';
 import { defineView } from 'mcp-mount/apps';
 import { skills } from 'mcp-mount/skills';
 
+const SKILL = '---\nname: a\ndescription: About a.\n---\n\nDo it.\n';
 const html = readFileSync(new URL('chart.html', import.meta.url), 'utf8');
 const mcp = new McpServer({ name: 'Shop', extensions: [await skills({ directory: 'skills' })] });
 export default mcp.tool('sales', { view: defineView('ui://shop/chart', {}, () => html) }, () => '');
@@ -17,7 +17,7 @@ test('mcp-mount dev picks up an edited view and an edited skill', async () => {
   const project = new Project({
     'server.ts': SERVER,
     'chart.html': 'one',
-    'skills/a/SKILL.md': skillText('a'),
+    'skills/a/SKILL.md': SKILL,
   });
   const client = new HttpWireClient(await project.dev().serving());
   const read = async (uri) => (await client.result('resources/read', { uri })).contents[0].text;
@@ -25,6 +25,6 @@ test('mcp-mount dev picks up an edited view and an edited skill', async () => {
 
   project.write({ 'chart.html': 'two' });
   await expect.poll(() => read('ui://shop/chart')).toBe('two');
-  project.write({ 'skills/a/SKILL.md': `${skillText('a')}Twice.` });
+  project.write({ 'skills/a/SKILL.md': `${SKILL}Twice.` });
   await expect.poll(() => read('skill://a/SKILL.md')).toContain('Twice.');
 });

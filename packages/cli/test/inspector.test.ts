@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { expect, test } from 'vitest';
-import manifest from '../../../integration-tests/package.json' with { type: 'json' };
+import manifest from './package.json' with { type: 'json' };
 import { launchBrowser } from '@mcp-mount/test-support/browser';
 import { programPath } from '@mcp-mount/test-support/programs';
 import { callTool, CHECKOUT, Project, serverSource } from '@mcp-mount/test-support/cli-project';

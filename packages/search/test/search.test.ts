@@ -2,7 +2,8 @@ import { McpServer } from 'mcp-mount';
 import { toolSearch } from 'mcp-mount/search';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
-import { clientOf, textOf } from '../../routes/test/support.js';
+import { textOf } from '@mcp-mount/test-support/messages';
+import { testClient } from '@mcp-mount/test-support/tenants';
 import { OFFICIAL_TARGETS } from '@mcp-mount/test-support/official-client';
 import { FASTIFY } from '@mcp-mount/test-support/hosts';
 import { createServer } from './server.js';
@@ -34,7 +35,7 @@ test.each(OFFICIAL_TARGETS)(
 );
 
 describe('who may find and run what', () => {
-  const connect = (auth) => clientOf(createServer(), { auth });
+  const connect = (auth) => testClient(createServer(), { auth });
 
   test('a hidden, a disabled and an app-only tool are as unknown as a missing one', async () => {
     const client = await connect({ subject: 'ada' });
@@ -94,7 +95,7 @@ describe('who may find and run what', () => {
   test("a source's tools are found by their own tenant, and an included server's by all", async () => {
     const server = createServer();
     for (const tenant of ['acme', 'globex']) {
-      const client = await clientOf(server, { auth: { subject: 'ada', tenant } });
+      const client = await testClient(server, { auth: { subject: 'ada', tenant } });
       expect(namesOf(await client.listTools())).toEqual(LISTED);
       expect(await found(client, 'parcels')).toEqual([`ship_for_${tenant}`]);
       expect(textOf(await client.callTool('call_read_tool', { name: `ship_for_${tenant}` }))).toBe(tenant);
@@ -105,7 +106,7 @@ describe('who may find and run what', () => {
 
   test('search follows the catalog as it changes', async () => {
     const server = createServer();
-    const client = await clientOf(server);
+    const client = await testClient(server);
     expect(await found(client, 'old')).toEqual([]);
     await server.enableTool('old_invoice');
     expect(await found(client, 'old')).toEqual(['old_invoice']);
@@ -115,7 +116,7 @@ describe('who may find and run what', () => {
   });
 
   test("an included server's own search works under its prefix, and is not listed by a parent that searches", async () => {
-    const plain = await clientOf(
+    const plain = await testClient(
       new McpServer({ name: 'Plain' }).include(createServer(), { prefix: 'shop' }),
     );
     const { tools } = (await plain.callTool('shop_search_tools', { query: 'reads' })).structuredContent;
@@ -125,7 +126,7 @@ describe('who may find and run what', () => {
     const parent = new McpServer({ name: 'Parent', extensions: [toolSearch()] }).include(createServer(), {
       prefix: 'shop',
     });
-    const client = await clientOf(parent);
+    const client = await testClient(parent);
     expect([...namesOf(await client.listTools()), ...(await found(client, 'search tools'))]).not.toContain(
       'shop_search_tools',
     );
@@ -133,7 +134,7 @@ describe('who may find and run what', () => {
 });
 
 test('middleware sees only the target, with arguments that were sent as text too', async () => {
-  const client = await clientOf(createServer());
+  const client = await testClient(createServer());
   await client.callTool('call_tool', { name: 'getInvoice', arguments: '{"id":1}' });
   expect(JSON.parse(textOf(await client.callTool('seen')))).toEqual([
     ['getInvoice', 'getInvoice', { id: 1 }],
@@ -177,7 +178,7 @@ describe('ranking', () => {
   function connect() {
     const mcp = new McpServer({ name: 'Ranking', extensions: [toolSearch()] });
     for (const [name, options] of Object.entries(TOOLS)) mcp.tool(name, options, () => '');
-    return clientOf(mcp);
+    return testClient(mcp);
   }
 
   test.each([
@@ -210,7 +211,7 @@ describe('ranking', () => {
   test('a search gives 5 tools by default and at most 100, for a query of at most 4,096 characters', async () => {
     const mcp = new McpServer({ name: 'Many', extensions: [toolSearch()] });
     for (let index = 0; index < 120; index++) mcp.tool(`note_${index}`, {}, () => '');
-    const client = await clientOf(mcp);
+    const client = await testClient(mcp);
     expect(await found(client, 'note')).toHaveLength(5);
     expect(await found(client, 'note'.padEnd(4096), 100)).toHaveLength(100);
     for (const args of [{ query: 'note', limit: 101 }, { query: 'x'.repeat(4097) }]) {
@@ -233,7 +234,7 @@ describe('among tools that look alike', () => {
     for (const [name, options] of Object.entries(tools)) mcp.tool(name, options, () => '');
     for (const kind of KINDS)
       mcp.tool(`invoice_${kind}`, { description: `Create the ${kind} of an invoice.` }, () => '');
-    return clientOf(mcp);
+    return testClient(mcp);
   }
 
   test.each([

@@ -6,6 +6,7 @@ import rateLimit from '@fastify/rate-limit';
 import swagger from '@fastify/swagger';
 import timeout from 'connect-timeout';
 import Fastify from 'fastify';
+import { memoryBackend } from 'mcp-mount';
 import { mcpPlugin } from 'mcp-mount/fastify';
 import { appLogin } from 'mcp-mount/login';
 import { describe, expect, test, vi } from 'vitest';
@@ -20,7 +21,8 @@ import { ERAS, textOf } from '@mcp-mount/test-support/messages';
 const WELL_KNOWN = '/.well-known/oauth-protected-resource';
 const ADA = as({ subject: 'ada' });
 const get = (url, headers) => fetchHttp(url, { method: 'GET', headers });
-const start = (options) => FASTIFY.start({ server: createServer({ secrets: SECRETS }), ...options });
+const start = (options) =>
+  FASTIFY.start({ server: createServer({ secrets: SECRETS, backend: memoryBackend() }), ...options });
 
 describe('routeOptions', () => {
   const guardUnless = (isOpen) => (app) =>

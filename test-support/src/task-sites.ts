@@ -1,4 +1,4 @@
-import { McpServer } from 'mcp-mount';
+import { McpServer, memoryBackend } from 'mcp-mount';
 import { redisBackend } from 'mcp-mount/redis';
 import { EXPRESS, FASTIFY } from './hosts.js';
 import { recordingLogger } from './logger.js';
@@ -11,7 +11,7 @@ export const HAS_REDIS = Boolean(programPath('redis-server'));
 /** Serves the tools that `addTools(mcp)` registers. `client` takes tasks, as do those from `connect`. */
 export async function serve(addTools, { host = FASTIFY, mount, ...options } = {}) {
   const logger = recordingLogger();
-  const server = new McpServer({ name: 'Tasks', logger, ...options });
+  const server = new McpServer({ name: 'Tasks', logger, backend: memoryBackend(), ...options });
   addTools(server);
   const site = await host.start({ server, ...mount });
   const connect = async (clientOptions) =>

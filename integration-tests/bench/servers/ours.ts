@@ -1,5 +1,5 @@
 import type { IncomingHttpHeaders, Server } from 'node:http';
-import { defineTool, McpServer } from 'mcp-mount';
+import { defineTool, McpServer, memoryBackend } from 'mcp-mount';
 import { listenOnExpress, listenOnFastify, listenOnHono, listenOnNode } from './hosts.js';
 import type { Running, Setup } from './types.js';
 import * as shop from './workload.js';
@@ -14,7 +14,12 @@ function addSearchTools(mcp: McpServer, setup: Setup): void {
 
 function createServer(setup: Setup): McpServer {
   // One page holds every tool, as it does for the others.
-  const mcp = new McpServer({ ...shop.IDENTITY, pageSize: setup.tools, secrets: [shop.SECRET] });
+  const mcp = new McpServer({
+    ...shop.IDENTITY,
+    pageSize: setup.tools,
+    secrets: [shop.SECRET],
+    backend: memoryBackend(),
+  });
   addSearchTools(mcp, setup);
   mcp.tool('scan', { input: shop.scanInput }, async ({ shelves }, ctx) => {
     for (let shelf = 1; shelf <= shelves; shelf++) await ctx.reportProgress(shelf, shelves);

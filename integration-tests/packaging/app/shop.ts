@@ -1,6 +1,6 @@
 // A server that needs each library that the package loads late. It is compiled and bundled in many ways.
 import fastify, { type FastifyRequest } from 'fastify';
-import { McpServer } from 'mcp-mount';
+import { McpServer, memoryBackend } from 'mcp-mount';
 import { defineView } from 'mcp-mount/apps';
 import { jwtVerifier } from 'mcp-mount/auth';
 import { mcpPlugin } from 'mcp-mount/fastify';
@@ -15,7 +15,7 @@ declare module 'mcp-mount' {
   }
 }
 
-const mcp = new McpServer({ name: 'Shop' });
+const mcp = new McpServer({ name: 'Shop', backend: memoryBackend() });
 
 mcp.tool('entries', {}, () => JSON.stringify(entries.map((entry) => Object.keys(entry).sort())));
 mcp.tool('whoami', { input: z.object({ greeting: z.string() }) }, ({ greeting }, ctx) => {

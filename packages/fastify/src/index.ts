@@ -23,6 +23,7 @@ export const mcpPlugin: FastifyPluginAsync<McpPluginOptions> = fastifyPlugin(
     const routeOptions = readRouteOptions(options.routeOptions);
     drainOnClose(app, endpoint);
     await endpoint.start();
+    app.addHook('onReady', () => endpoint.ready());
 
     // The routes get a scope of their own, so that their parsers and hooks change nothing in the app.
     const { prefix, logLevel, logSerializers } = options;

@@ -25,15 +25,8 @@ export interface Login extends State, Pick<AuthHost, 'serverName' | 'mountName'>
 
 const states = new WeakMap<Replicas, State>();
 
-export function stateOf({ replicas, sealer, log, isInMemory }: AuthHost): State {
+export function stateOf({ replicas, sealer, log }: AuthHost): State {
   if (!states.has(replicas)) {
-    if (isInMemory) {
-      log.warn(
-        {},
-        'appLogin keeps its grants in memory, so a restart signs everyone out, and other replicas do not ' +
-          'know them. Give the server a Redis backend.',
-      );
-    }
     const sealed = new Sealed(sealer);
     const grants = new Grants(replicas, sealed, log);
     states.set(replicas, {

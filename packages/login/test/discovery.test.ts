@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { auth } from '@modelcontextprotocol/client';
 import { auth as auth1 } from '@modelcontextprotocol/sdk/client/auth.js';
 import Fastify from 'fastify';
+import { memoryBackend } from 'mcp-mount';
 import { mcpPlugin } from 'mcp-mount/fastify';
 import { appLogin } from 'mcp-mount/login';
 import { describe, expect, onTestFinished, test } from 'vitest';
@@ -183,7 +184,7 @@ test('a Fastify app with two mounts can still declare the bare root for itself',
   onTestFinished(() => app.close());
   for (const path of ['/mcp', '/admin/mcp']) {
     const auth = appLogin({ identify, loginUrl, recheck });
-    const server = createServer({ logger: recordingLogger() });
+    const server = createServer({ logger: recordingLogger(), backend: memoryBackend() });
     await app.register(mcpPlugin, { server, path, publicUrl: `https://shop.example${path}`, auth });
   }
   app.get(BARE_ROOT, () => 'its own');

@@ -143,13 +143,6 @@ test('a user has 100 grants, and a further one ends the one that was left unused
   expect(statuses).toEqual([200, 401, 200]);
 });
 
-test('without a backend, a warning says that a restart signs everyone out', async () => {
-  const { logger } = await startShop();
-  expect(logger.lines.filter(({ level }) => level === 'warn')).toMatchObject([
-    { message: expect.stringContaining('a restart signs everyone out') },
-  ]);
-});
-
 describe('a mistake is named:', () => {
   const client = { id: 'a', name: 'A', redirectUris: ['https://a.example/'] };
 

@@ -21,6 +21,7 @@ const LIFETIMES = {
   switches: -1,
   session: 720 * HOUR_MS,
   watches: 720 * HOUR_MS,
+  round: HOUR_MS,
   steps: HOUR_MS,
   elicitation: HOUR_MS,
 };
@@ -79,7 +80,7 @@ describe.skipIf(!programPath('redis-server'))('what replicas ask of Redis', () =
 
   test('keys that have a version, are in the docs, and expire unless they hold the secret or the switches', async () => {
     const redis = await startRedis();
-    const [a] = await mountPair(redis);
+    const a = await mountReplica('A', { url: redis.url }, { replay: true });
     const modern = await connectTo(a);
     await modern.call('switch', { name: 'sale', on: true });
     await nextRound(modern, 'order', await modern.call('order'));
@@ -94,7 +95,7 @@ describe.skipIf(!programPath('redis-server'))('what replicas ask of Redis', () =
       const [, kind] = /^mcp-mount:v1:Shop:([a-z]+)/.exec(key);
       kinds.add(kind);
       expect(docs).toMatch(new RegExp(`^\\| \`${kind}[:\`]`, 'm'));
-      const longest = LIFETIMES[kind];
+      const longest = key.endsWith(':reply') ? 60_000 : LIFETIMES[kind];
       expect(await store.pttl(key)).toSatisfy((ms) =>
         longest === -1 ? ms === -1 : ms > 0.9 * longest - 30_000 && ms <= longest,
       );

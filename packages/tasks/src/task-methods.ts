@@ -71,7 +71,6 @@ export class TaskMethods {
     const fresh = newTask(basics, journal);
 
     return this.#limit.admit(owner, async () => {
-      if (entry.sourceId !== undefined) await this.#service.announceUse();
       if (call.abortReason) throw call.abortReason;
       const stored = storeCall(call, this.#targetOf(frame, entry));
       const created = await records

@@ -5,8 +5,11 @@ import { TaskNotices } from './task-notices.js';
 import { TASK_OPTION } from './task-option.js';
 import { TaskWorker } from './worker/task-worker.js';
 
-/** A record that exists once a source's tool has made a task. Nothing else tells a worker that it is needed. */
+/** A record that exists while there may be tasks of tools that a server does not have at its start, such as a source's. */
 const IN_USE_KEY = 'tasks-in-use';
+const DAY_MS = 24 * 60 * 60 * 1000;
+/** It is written at most once a day, and outlasts the longest `ttlMs`. */
+const IN_USE_TTL_MS = 25 * DAY_MS;
 
 /** The start and end of a server's tasks. Their queue is opened only by a server that has a use for it. */
 export class TaskService {
@@ -22,7 +25,8 @@ export class TaskService {
   #opening: Promise<Queue> | undefined;
   #queue: Queue | undefined;
   #worker: TaskWorker | undefined;
-  #hasAnnouncedUse = false;
+  /** When the other replicas next have to be told that there are tasks. Never, if they can see that by themselves. */
+  #announceAt = 0;
 
   constructor(host: ExtensionHost, storage: TaskStorage, concurrency: number) {
     const { replicas, sealer } = storage;
@@ -35,7 +39,7 @@ export class TaskService {
     replicas.onRecovered(async () => {
       if (this.#worker) this.#worker.recoveredAt = performance.now();
       this.notices.refreshAll();
-      if (await this.#isNeeded()) this.#openInBackground();
+      await this.#openIfInUse();
     });
   }
 
@@ -43,22 +47,24 @@ export class TaskService {
   async connect(isWanted: boolean): Promise<void> {
     await this.#storage.connect?.();
     this.#phase = 'connected';
-    if (isWanted || (await this.#isNeeded())) await this.queue();
+    await (isWanted ? this.#openAtStart() : this.openIfNeeded());
+    await this.#openIfInUse();
   }
 
-  /** Opens the queue on its first use. */
-  queue(): Promise<Queue> {
+  async openIfNeeded(): Promise<void> {
+    if (this.#phase !== 'closed' && hasTaskTool(this.#host)) await this.#openAtStart();
+  }
+
+  /** For a request. If the queue opens only now, every worker is told to open it, also at later starts. */
+  async queue(): Promise<Queue> {
     if (this.#phase === 'closed')
       throw new Error('The server has shut down, so its tasks cannot be reached.');
-    return (this.#opening ??= this.#open());
-  }
-
-  /** Has every worker open the queue, now and at later starts, since none can see the tools of a source. */
-  async announceUse(): Promise<void> {
-    if (this.#hasAnnouncedUse) return;
-    await this.#storage.replicas.write(IN_USE_KEY, 'v1', '');
+    const queue = await this.#open();
+    if (Date.now() < this.#announceAt) return queue;
+    await this.#storage.replicas.write(IN_USE_KEY, 'v1', '', IN_USE_TTL_MS, { keep: true });
     await this.#announceUse(null);
-    this.#hasAnnouncedUse = true;
+    this.#announceAt = Date.now() + DAY_MS;
+    return queue;
   }
 
   /** Handlers need the lifespan, so this comes after it. */
@@ -88,26 +94,32 @@ export class TaskService {
     await this.#storage.disconnect?.();
   }
 
-  async #isNeeded(): Promise<boolean> {
-    if (this.#queue || hasTaskTool(this.#host)) return true;
-    const hasSources = this.#host.catalog.snapshot.sources.length > 0;
-    return hasSources && (await this.#storage.replicas.read(IN_USE_KEY)).size > 0;
+  async #openAtStart(): Promise<void> {
+    await this.#open();
+    this.#announceAt = Infinity;
   }
 
-  async #open(): Promise<Queue> {
-    try {
-      this.#queue = await this.#storage.replicas.openQueue('tasks');
-    } catch (error) {
-      this.#opening = undefined;
-      throw error;
-    }
-    if (this.#phase === 'working') this.startWork();
-    return this.#queue;
+  async #openIfInUse(): Promise<void> {
+    if (!this.#queue && (await this.#storage.replicas.read(IN_USE_KEY)).size > 0) this.#openInBackground();
   }
 
   #openInBackground(): void {
     if (this.#phase === 'closed') return;
-    this.queue().catch((err: unknown) => this.#host.log.error({ err }, 'Could not open the queue of tasks.'));
+    this.#open().catch((err: unknown) => this.#host.log.error({ err }, 'Could not open the queue of tasks.'));
+  }
+
+  #open(): Promise<Queue> {
+    return (this.#opening ??= this.#storage.replicas.openQueue('tasks').then(
+      (queue) => {
+        this.#queue = queue;
+        if (this.#phase === 'working') this.startWork();
+        return queue;
+      },
+      (error: unknown) => {
+        this.#opening = undefined;
+        throw error;
+      },
+    ));
   }
 
   #workers(): TaskWorker[] {

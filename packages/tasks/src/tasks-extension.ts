@@ -17,7 +17,7 @@ import {
 import { storageOn } from './store/task-storage.js';
 import { TaskMethods } from './task-methods.js';
 import { takesTasks, TASK_OPTION, TASKS_CAPABILITY } from './task-option.js';
-import { TaskService } from './task-service.js';
+import { hasTaskTool, TaskService } from './task-service.js';
 
 /** Where tasks are kept and queued. Opaque: it is a backend, such as `redisTasks` gives. */
 export type TaskStore = Backend;
@@ -35,6 +35,8 @@ export interface TaskServerOptions {
 declare module '#core' {
   interface ExtensionServerOptions extends TaskServerOptions {}
 }
+
+const FEATURE = 'A tool with the option task';
 
 /** The tasks extension of 2026-07-28, which every server has. */
 export const TASKS: BuiltInExtension = {
@@ -54,6 +56,10 @@ function tasksExtension(options: TaskServerOptions & { backend?: Backend; secret
     const storage = own && own !== options.backend ? storageOn(own, host, Boolean(options.secrets)) : host;
     const service = new TaskService(host, storage, concurrency);
     const tasks = new TaskMethods(service, host, maxQueued);
+    const create: TaskMethods['create'] = (...args) => {
+      if (!own) host.warnIfNoBackend(FEATURE);
+      return tasks.create(...args);
+    };
     return {
       isSessionless: true,
       capabilities: TASKS_CAPABILITY.extensions,
@@ -67,9 +73,11 @@ function tasksExtension(options: TaskServerOptions & { backend?: Backend; secret
           service.notices.watch(await tasks.admitWatcher(call, wanted), call.exchange),
       },
       keepsJournal: (tool, frame) => tool.item.option(TASK_OPTION) !== undefined && mayMakeTask(frame),
-      aroundToolCall: (tool, frame) => asTask(tasks, tool, frame),
+      aroundToolCall: (tool, frame) => asTask(create, tool, frame),
+      needsBackend: () => (!own && hasTaskTool(host) ? FEATURE : undefined),
       connect: () => service.connect(own !== undefined),
       start: () => service.startWork(),
+      ready: () => service.openIfNeeded(),
       drain: (drainMs) => service.drain(drainMs),
       disconnect: () => service.disconnect(),
     };
@@ -87,13 +95,13 @@ function mayMakeTask({ call: { peer }, nestedCalls }: Frame): boolean {
 
 /** What follows a tool's preparation in place of its handler, or nothing if it runs inline. */
 function asTask(
-  tasks: TaskMethods,
+  create: TaskMethods['create'],
   entry: Entry<Tool>,
   frame: Frame,
 ): (() => Promise<JsonObject>) | undefined {
   const settings = entry.item.option(TASK_OPTION);
   if (!settings) return undefined;
-  if (mayMakeTask(frame)) return () => tasks.create(frame, entry, settings);
+  if (mayMakeTask(frame)) return () => create(frame, entry, settings);
   if (settings.mode === 'optional') return undefined;
   if (frame.nestedCalls.length > 0) {
     throw new ToolError(

@@ -1,4 +1,6 @@
+import Fastify from 'fastify';
 import { defineTool, McpServer, memoryBackend } from 'mcp-mount';
+import { mcpPlugin } from 'mcp-mount/fastify';
 import { redisBackend, redisTasks } from 'mcp-mount/redis';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { textOf } from '@mcp-mount/test-support/messages';
@@ -55,6 +57,16 @@ describe.skipIf(!HAS_REDIS)("tasks use the server's backend", () => {
     const { client, server } = await serve(() => {}, { backend: redisBackend({ url }) });
     await server.addTool(exportOn('A'));
     expect(await textAtEnd(client, await client.start('export'))).toBe('exported on A');
+  });
+
+  test('whose queue opens for a tool that a Fastify app adds after its mount, before the app serves', async () => {
+    const { url } = await startRedis(['--maxmemory', '100mb', '--maxmemory-policy', 'volatile-lru']);
+    const server = new McpServer({ name: 'Tasks', backend: redisBackend({ url }) });
+    const app = Fastify();
+    onTestFinished(() => app.close());
+    await app.register(mcpPlugin, { server });
+    registered('A')(server);
+    await expect(app.ready()).rejects.toThrow('allowEviction');
   });
 
   test('also those that redisTasks has stored in the same Redis', async () => {

@@ -23,6 +23,8 @@ export interface ExtensionHost {
   readonly replicas: Replicas;
   readonly sealer: Sealer;
   readonly log: Logger;
+  /** For a use that the hook `needsBackend` could not foresee: logs once what the start would have thrown. */
+  warnIfNoBackend(feature: string): void;
   /** Readies a run of a tool that no client waits for. It works once every extension has been attached. */
   createRun(work: BackgroundWork): BackgroundRun;
   /** Tells `onCall` of the end of a call that an extension has taken over. `sourceId` is that of its tool. */
@@ -55,10 +57,14 @@ export interface ExtensionHooks extends ToolHooks {
   /** By their name in the filter of `subscriptions/listen`. */
   readonly listenFilters?: Readonly<Record<string, ListenFilter>>;
 
+  /** Names what it would lose at a restart, if anything. A public server without a `backend` then refuses to start. */
+  needsBackend?(): string | undefined;
   /** Runs before the lifespan starts. */
   connect?(): Promise<void>;
   /** Handlers may run from now on. It comes again with each mount. */
   start?(): void;
+  /** Runs when an app that the server was started in has all its tools, if its host can tell. */
+  ready?(): Promise<void>;
   /** Ends its work within this time. It may come more than once, and the first sets the time. */
   drain?(drainMs: number): Promise<void>;
   /** Runs after the lifespan has ended, or after a start that failed. */

@@ -29,8 +29,6 @@ export interface AuthHost {
   readonly log: Logger;
   readonly replicas: Replicas;
   readonly sealer: Sealer;
-  /** Whether the server has no `backend` option. */
-  readonly isInMemory: boolean;
   /** Ends this mount's subscriptions, in this process. `claims` is the very object that `verify` gave. */
   endStreams(matches: (auth: Auth) => boolean): void;
 }

@@ -65,6 +65,7 @@ export class HttpEndpoint implements HttpRoute {
     this.#guard = new Guard(options);
     const publicUrl = readPublicUrl(options.publicUrl, this.#guard);
     this.publicPath = publicUrl?.path;
+    runtime.backendRule.isPublic ||= this.#guard.isPublic;
     this.#mount = new Mount(runtime.lifecycle, {
       drainMs: wholeNumber('drainMs', options.drainMs, DEFAULT_DRAIN_MS, 0),
       clientsCanMove: true,
@@ -87,6 +88,8 @@ export class HttpEndpoint implements HttpRoute {
       defaultScopes: this.#provider?.scopes,
       grantOf: this.#provider?.grantOf,
     };
+    runtime.backendRule.check(this.#provider && 'appLogin');
+    runtime.checkBackend();
     const metadata = this.#site.authenticator?.metadata;
     this.publicRoutes = metadata ? this.#publicRoutesOf(metadata) : [];
 
@@ -101,6 +104,12 @@ export class HttpEndpoint implements HttpRoute {
 
   start(): Promise<void> {
     return this.#mount.start();
+  }
+
+  /** For a host that can tell when its app, which may have added tools since `start`, is about to serve. */
+  async ready(): Promise<void> {
+    this.#runtime.checkBackend();
+    for (const hooks of this.#runtime.extensions.hooks) await hooks.ready?.();
   }
 
   /** For a host that cannot wait: a failure is logged, and the next request tries again. */
@@ -193,7 +202,6 @@ export class HttpEndpoint implements HttpRoute {
           log,
           replicas,
           sealer,
-          isInMemory: replicas.isInMemory,
           endStreams: (matches) => this.#mount.endStreams((caller) => caller !== null && matches(caller)),
         }))
       : checkAuthOptions(auth);

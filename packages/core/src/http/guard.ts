@@ -53,6 +53,13 @@ export class Guard {
     this.#origins = new Set(readOrigins(allowedOrigins));
   }
 
+  /** Whether it takes requests for a host that other machines can reach. */
+  get isPublic(): boolean {
+    return (
+      !this.#hosts || [...this.#hosts].some((name) => !LOOPBACK.test(name) && !name.endsWith('.localhost'))
+    );
+  }
+
   allow({ hostname, origin }: URL): void {
     this.#hosts?.add(hostname);
     this.#origins.add(origin);

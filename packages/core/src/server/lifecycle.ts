@@ -10,6 +10,8 @@ export interface Closable {
 
 export interface LifecycleParts {
   readonly backend: { connect(): Promise<void>; disconnect(): Promise<void> };
+  /** Throws for a mistake that shows only once the server has its tools and mounts. */
+  checkSetUp(): void;
   /** Reads what the replicas share, once the backend is connected. */
   loadSharedState(): Promise<unknown>;
   readonly extensions: Extensions;
@@ -78,6 +80,7 @@ export class Lifecycle {
 
   async #open(): Promise<void> {
     const { backend, extensions, lifespan } = this.#parts;
+    this.#parts.checkSetUp();
     await backend.connect();
     try {
       await this.#parts.loadSharedState();

@@ -22,6 +22,8 @@ import { Hub } from '../subscriptions/hub.js';
 import { SourceReloads } from '../subscriptions/source-reloads.js';
 import { WatchAccess } from '../subscriptions/watch-access.js';
 import { forwardingLogger, GuardedLogger, stderrLogger, type Logger } from '../support/logger.js';
+import { warnOnce } from '../support/warn-once.js';
+import { BackendRule } from './backend-rule.js';
 import { Lifecycle } from './lifecycle.js';
 import { Lifespan, type LifespanSteps } from './lifespan.js';
 import { readSettings, type BaseOptions, type Settings } from './options.js';
@@ -40,6 +42,7 @@ export class Runtime implements CatalogServer {
   readonly extensions: Extensions;
   readonly eras: Eras;
   readonly lifecycle: Lifecycle;
+  readonly backendRule: BackendRule;
   /** The `logger` option, which goes before any host's. */
   ownLog: Logger | undefined;
   /** For what belongs to no request. */
@@ -59,6 +62,7 @@ export class Runtime implements CatalogServer {
     this.lifespan = new Lifespan(lifespan);
     this.ownLog = options.logger && new GuardedLogger(options.logger);
     this.hasEphemeralSecret = !options.secrets && !options.backend;
+    this.backendRule = new BackendRule(options.backend !== undefined);
 
     // After an outage these reload in this order, so that subscribers are told to refetch last.
     const replicas = new Replicas(options.backend ?? memoryBackend(), options.name, log);
@@ -81,6 +85,10 @@ export class Runtime implements CatalogServer {
       replicas,
       sealer,
       log,
+      warnIfNoBackend: (feature) => {
+        const problem = this.backendRule.problemOf(feature);
+        if (problem) warnOnce(this, log, problem);
+      },
       createRun: (work) => new BackgroundCall(work, services, dispatcher),
       reportCall: (report, sourceId) => reportCall(catalog.ownerOf(report.tool, sourceId), report, log, null),
     });
@@ -113,10 +121,16 @@ export class Runtime implements CatalogServer {
 
     this.lifecycle = new Lifecycle({
       backend: replicas,
+      checkSetUp: () => this.checkBackend(),
       loadSharedState: () => Promise.all([this.#sharedSecret?.load(), switches.load()]),
       extensions,
       lifespan: this.lifespan,
     });
+  }
+
+  /** Throws if an extension needs a backend that the server lacks. */
+  checkBackend(): void {
+    for (const hooks of this.extensions.hooks) this.backendRule.check(hooks.needsBackend?.());
   }
 
   /** Does something on this server, and on each that includes it. */

@@ -1,3 +1,4 @@
+import { memoryBackend } from 'mcp-mount';
 import { appLogin } from 'mcp-mount/login';
 import { vi } from 'vitest';
 import { createServer } from '@mcp-mount/test-support/callers';
@@ -29,7 +30,7 @@ export const loginUrl = (returnTo) => `/login?next=${encodeURIComponent(returnTo
 export async function startShop({ host = FASTIFY, server, mount, ...options } = {}) {
   const logger = recordingLogger();
   const login = appLogin({ identify, loginUrl, recheck, scopes: SCOPES, ...options });
-  const mcp = createServer({ logger, ...server });
+  const mcp = createServer({ logger, backend: memoryBackend(), ...server });
   const site = await host.start({ server: mcp, publicUrl: RESOURCE, auth: login, ...mount });
   return { ...site, login, logger, resource: mount?.publicUrl ?? RESOURCE };
 }

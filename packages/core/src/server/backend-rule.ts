@@ -1,0 +1,25 @@
+/** Keeps a deployed server from holding in memory, unasked, what a deploy would lose and a replica would not see. */
+export class BackendRule {
+  /** Set once a mount takes requests for a host that is not loopback. */
+  isPublic = false;
+  readonly #hasBackend: boolean;
+
+  constructor(hasBackend: boolean) {
+    this.#hasBackend = hasBackend;
+  }
+
+  /** What to say if the server is public and was given no backend. `feature` begins it, as in "appLogin". */
+  problemOf(feature: string | undefined): string | undefined {
+    if (feature === undefined || this.#hasBackend || !this.isPublic) return undefined;
+    return (
+      `${feature} needs a backend on a server whose publicUrl or allowedHosts is not loopback. Give the server ` +
+      'backend: postgresBackend({ url }) or redisBackend({ url }), or memoryBackend() if it is one process ' +
+      'that may lose its sign-ins and tasks at each restart.'
+    );
+  }
+
+  check(feature: string | undefined): void {
+    const problem = this.problemOf(feature);
+    if (problem) throw new TypeError(problem);
+  }
+}

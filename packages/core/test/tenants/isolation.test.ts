@@ -9,7 +9,9 @@ import { WITH_TASKS } from '@mcp-mount/test-support/task-client';
 import { member, serveTracker, SETUPS, SURE } from '@mcp-mount/test-support/tenants';
 
 const TENANTS = ['acme', 'globex', 'initech'];
+/** Each tenant's tools declare one of these, and the server is told to drop the others. */
 const ARGS = { severity: 1, team: 'a', note: 'b' };
+const ignoreArguments = Object.keys(ARGS);
 const callers = fc.record({
   tenant: fc.constantFrom(...TENANTS),
   subject: fc.constantFrom('ann', 'bob'),
@@ -59,7 +61,7 @@ const tenantsIn = (reply) => TENANTS.filter((tenant) => JSON.stringify(reply).in
 describe.each(SETUPS)('on $name', (setup) => {
   test('nothing crosses tenants, whoever does what in whichever order', async () => {
     // With room for two of the three tenants, keys are also dropped and loaded again all the time.
-    const site = await serveTracker(setup, { source: { maxKeys: 2 } });
+    const site = await serveTracker(setup, { source: { maxKeys: 2 }, ignoreArguments });
     const kinds = setup.era === MODERN ? ['requestState', 'task', 'cursor'] : ['session'];
 
     async function read([caller, [method, params], reloads]) {
@@ -99,7 +101,7 @@ test.each(['session', 'requestState', 'task'])(
   'a %s that was made without a tenant opens under none, nor the other way round',
   async (kind) => {
     const source = { key: () => 'acme' };
-    const site = await serveTracker({ host: FASTIFY }, { source });
+    const site = await serveTracker({ host: FASTIFY }, { source, ignoreArguments });
     const withoutTenant = await CARRIED[kind](site, member(undefined));
     expect(await withoutTenant(member(undefined))).toHaveProperty('result');
     expect(await withoutTenant(member('globex'))).toHaveProperty('error');

@@ -1,4 +1,7 @@
+import { redisBackend } from 'mcp-mount/redis';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { createShop } from '../../../test-support/src/fleet/shop.js';
+import { FASTIFY } from '@mcp-mount/test-support/hosts';
 import { LEGACY, MODERN, textOf } from '@mcp-mount/test-support/messages';
 import { programPath } from '@mcp-mount/test-support/programs';
 import { startRedis } from '@mcp-mount/test-support/redis';
@@ -67,6 +70,21 @@ test.skipIf(!programPath('redis-server'))(
     const headers = { 'x-user': 'modest' };
     const client = withTaskMethods(new HttpWireClient(replica.url, { capabilities: WITH_TASKS, headers }));
     expect((await client.ended(await client.start('pack_later'))).status).toBe('completed');
+  },
+);
+
+test.skipIf(!programPath('redis-server'))(
+  "a user's subscriptions have one quota, whichever clients make them",
+  async () => {
+    const backend = redisBackend({ url: (await startRedis()).url, maxBytesPerCaller: 20_000 });
+    const identify = ({ headers }) => ({ subject: 'ada', clientId: headers['x-client'] });
+    const site = await FASTIFY.start({ server: createShop({ backend }), auth: { identify } });
+    async function subscribeWith(clientId) {
+      const client = await site.connect({ era: LEGACY, headers: { 'x-client': clientId } });
+      return client.result('resources/subscribe', { uri: 'book://'.padEnd(8000, 'x') });
+    }
+    await subscribeWith('editor');
+    await expect(subscribeWith('chat')).rejects.toThrow('maxBytesPerCaller');
   },
 );
 

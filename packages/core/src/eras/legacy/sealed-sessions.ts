@@ -65,7 +65,11 @@ export class SealedSession extends LegacySession {
 
   setWatched(uri: string, isWatched: boolean, auth?: Auth | null): Promise<void> {
     const grant = auth ? { scopes: auth.scopes, expiresAt: auth.expiresAt } : undefined;
-    return this.#records.change(this.facts, { type: 'watch', uri, isWatched, grant });
+    return this.#records.change(
+      this.facts,
+      { type: 'watch', uri, isWatched, grant },
+      auth ? holderKey(auth) : undefined,
+    );
   }
 
   end(): Promise<void> {

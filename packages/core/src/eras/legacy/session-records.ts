@@ -84,19 +84,19 @@ export class SessionRecords {
     return missing.filter((uri) => !fields.has(unwatchedField(uri)));
   }
 
-  async change(facts: SessionFacts, change: SessionChange): Promise<void> {
-    await this.#store(facts, change);
+  /** Give `owner` for a change that can be large. A user has one quota, but a `caller` for each of their clients. */
+  async change(facts: SessionFacts, change: SessionChange, owner: string = facts.caller): Promise<void> {
+    await this.#store(facts, change, { owner });
     this.#apply(facts.key, change);
     await this.#broadcast([facts.key, change]);
     // A bus may confirm a message before it passes it on, and then the client's next request could overtake it.
     if (change.type !== 'stream') await this.#replicas.caughtUp();
   }
 
-  async #store(facts: SessionFacts, change: SessionChange): Promise<void> {
+  async #store(facts: SessionFacts, change: SessionChange, holding: Holding): Promise<void> {
     const store = this.#replicas;
     const [session, watches] = [`session:${facts.key}`, `watches:${facts.key}`];
     const ttlMs = lifeLeft(facts);
-    const holding = { owner: facts.caller };
     const maxUris = LIMITS.urisPerSubscription;
     switch (change.type) {
       case 'level':

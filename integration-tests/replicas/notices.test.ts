@@ -1,6 +1,6 @@
 import { McpServer } from 'mcp-mount';
-import { redisBackend } from 'mcp-mount/redis';
 import { describe, expect, test } from 'vitest';
+import { backendAt, DATABASES } from '@mcp-mount/test-support/backends';
 import { ERAS, MODERN } from '@mcp-mount/test-support/messages';
 import { programPath } from '@mcp-mount/test-support/programs';
 import { startRedis } from '@mcp-mount/test-support/redis';
@@ -18,25 +18,39 @@ import {
 } from '@mcp-mount/test-support/fleet/fleet';
 import { inspect } from '@mcp-mount/test-support/redis-topologies';
 
-describe.skipIf(!programPath('redis-server') || !programPath('nginx'))('notices across replicas', () => {
-  test('reach each subscriber of both eras once, from either replica behind nginx', async () => {
-    const replicas = await spawnPair({ url: (await startRedis()).url });
-    const balancer = await startBalancer(replicas);
-    const streams = await subscribeEverywhere(replicas);
-    for (const era of [...ERAS, ...ERAS]) streams.push(await subscribe(balancer, era));
+describe.runIf(programPath('nginx')).each(DATABASES)(
+  'notices across replicas on $name',
+  ({ startDatabase }) => {
+    test('reach each subscriber of both eras once, from either replica behind nginx', async () => {
+      const replicas = await spawnPair({ url: (await startDatabase()).url });
+      const balancer = await startBalancer(replicas);
+      const streams = await subscribeEverywhere(replicas);
+      for (const era of [...ERAS, ...ERAS]) streams.push(await subscribe(balancer, era));
 
-    for (const place of [...replicas, balancer]) {
-      const client = await connectTo(place);
-      await client.call('notify_lists');
-      await client.call('touch', { uri: 'book://1' });
-      await client.call('touch', { uri: 'book://unwatched' });
-      for (const replica of replicas) await caughtUp(replica);
-      await client.call('touch', { uri: 'book://end' });
-      for (const stream of streams)
-        expect(await heardBeforeEnd(stream)).toEqual([...LIST_CHANGES, 'book://1']);
-    }
-  });
+      for (const place of [...replicas, balancer]) {
+        const client = await connectTo(place);
+        await client.call('notify_lists');
+        await client.call('touch', { uri: 'book://1' });
+        await client.call('touch', { uri: 'book://unwatched' });
+        for (const replica of replicas) await caughtUp(replica);
+        await client.call('touch', { uri: 'book://end' });
+        for (const stream of streams)
+          expect(await heardBeforeEnd(stream)).toEqual([...LIST_CHANGES, 'book://1']);
+      }
+    });
 
+    test('come from a process that serves no one', async () => {
+      const { url } = await startDatabase();
+      const stream = await subscribe(await mountReplica('A', { url }), MODERN);
+      const job = new McpServer({ name: 'Shop', backend: backendAt({ url }) });
+      await job.notifyResourceUpdated('book://1');
+      await job.notifyResourceUpdated('book://end');
+      expect(await heardBeforeEnd(stream)).toEqual(['book://1']);
+    });
+  },
+);
+
+describe.skipIf(!programPath('redis-server'))('notices on one Redis', () => {
   test.each([
     ['name', (url) => [{ url }, { name: 'Other' }]],
     ['name that holds a separator', (url) => [{ url }, { name: 'Shop:session' }]],
@@ -55,14 +69,5 @@ describe.skipIf(!programPath('redis-server') || !programPath('nginx'))('notices 
     await shop.server.notifyResourceUpdated('book://end');
     expect([await heardBeforeEnd(modern), await heardBeforeEnd(legacy)]).toEqual([[], []]);
     expect((await legacy.client.on(other).send('ping').response).statusCode).toBe(404);
-  });
-
-  test('come from a process that serves no one', async () => {
-    const { url } = await startRedis();
-    const stream = await subscribe(await mountReplica('A', { url }), MODERN);
-    const job = new McpServer({ name: 'Shop', backend: redisBackend({ url }) });
-    await job.notifyResourceUpdated('book://1');
-    await job.notifyResourceUpdated('book://end');
-    expect(await heardBeforeEnd(stream)).toEqual(['book://1']);
   });
 });

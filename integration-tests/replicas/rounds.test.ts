@@ -1,13 +1,12 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { toolResult } from 'mcp-mount';
-import { redisBackend } from 'mcp-mount/redis';
 import { describe, expect, test } from 'vitest';
+import { backendAt, DATABASES } from '@mcp-mount/test-support/backends';
 import { createShop } from '../../test-support/src/fleet/shop.js';
 import { FASTIFY } from '@mcp-mount/test-support/hosts';
 import { ERAS, MODERN, textOf } from '@mcp-mount/test-support/messages';
 import { connectOfficial } from '@mcp-mount/test-support/official-client';
 import { programPath } from '@mcp-mount/test-support/programs';
-import { startRedis } from '@mcp-mount/test-support/redis';
 import {
   connectTo,
   mountPair,
@@ -22,12 +21,12 @@ import {
 const stepsRun = (replicas) =>
   ['hold', 'charge', 'ship'].map((key) => replicas.reduce((sum, each) => sum + each.count(`step ${key}`), 0));
 
-const CAN_RUN = programPath('redis-server') && programPath('nginx');
+const CAN_RUN = programPath('nginx');
 const REPLAY = { replay: true };
 
-describe.runIf(CAN_RUN)('a paused call', () => {
+describe.runIf(CAN_RUN).each(DATABASES)('a paused call on $name', ({ startDatabase }) => {
   test.each(ERAS)('stays on its replica, for the official %s client behind round robin', async (era) => {
-    const replicas = await mountPair(await startRedis());
+    const replicas = await mountPair(await startDatabase());
     const client = await connectOfficial((await startBalancer(replicas)).url, { era });
     client.setRequestHandler('elicitation/create', () => YES);
     expect(textOf(await client.callTool({ name: 'order' }))).toMatch(
@@ -37,7 +36,7 @@ describe.runIf(CAN_RUN)('a paused call', () => {
   });
 
   test("gives another replica's retry its progress, its refusals and its reply, and takes that retry's auth", async () => {
-    const { url } = await startRedis();
+    const { url } = await startDatabase();
     const identify = ({ headers }) => ({
       subject: headers['x-user'] ?? 'ann',
       scopes: [headers['x-scope'] ?? 'pay'],
@@ -45,7 +44,7 @@ describe.runIf(CAN_RUN)('a paused call', () => {
     });
     const [a, b] = await Promise.all(
       ['A', 'B'].map((replica) => {
-        const server = createShop({ replica, backend: redisBackend({ url }), report() {} });
+        const server = createShop({ replica, backend: backendAt({ url }), report() {} });
         server.tool('checkout', {}, async (_args, ctx) => toolResult(await ctx.callTool('pay')));
         server.tool('pay', { scopes: ['pay'], confirm: () => 'Pay?' }, async (_args, ctx) => {
           await ctx.reportProgress(1);
@@ -73,7 +72,7 @@ describe.runIf(CAN_RUN)('a paused call', () => {
   });
 
   test('can be finished through another replica while its own drains', async () => {
-    const [a, b] = await mountPair(await startRedis());
+    const [a, b] = await mountPair(await startDatabase());
     const client = await connectTo(a);
     const first = await client.call('confirm');
     const closing = a.close();
@@ -84,7 +83,7 @@ describe.runIf(CAN_RUN)('a paused call', () => {
   });
 
   test('whose replica is killed runs nothing again, and its retry is told so', async () => {
-    const { url } = await startRedis();
+    const { url } = await startDatabase();
     const [a, b] = await Promise.all([spawnReplica('A', 'fastify', { url }), mountReplica('B', { url })]);
     const client = await connectTo(a);
     const first = await client.call('order');
@@ -98,56 +97,59 @@ describe.runIf(CAN_RUN)('a paused call', () => {
   });
 });
 
-describe.runIf(CAN_RUN)('under replay, the rounds of one call', () => {
-  test.each(ERAS)('work for the official %s client behind round robin', async (era) => {
-    const replicas = await mountPair(await startRedis(), REPLAY);
-    const client = await connectOfficial((await startBalancer(replicas)).url, { era });
-    client.setRequestHandler('elicitation/create', () => YES);
-    const text = textOf(await client.callTool({ name: 'order' }));
-    // A legacy call stays where it began, and its answers travel.
-    const places =
-      era === MODERN
-        ? /^hold on (.), charge on (?!\1)., ship on \1$/
-        : /^hold on (.), charge on \1, ship on \1$/;
-    expect(text).toMatch(places);
-    await expect.poll(() => stepsRun(replicas)).toEqual([1, 1, 1]);
-  });
+describe.runIf(CAN_RUN).each(DATABASES)(
+  'under replay on $name, the rounds of one call',
+  ({ startDatabase }) => {
+    test.each(ERAS)('work for the official %s client behind round robin', async (era) => {
+      const replicas = await mountPair(await startDatabase(), REPLAY);
+      const client = await connectOfficial((await startBalancer(replicas)).url, { era });
+      client.setRequestHandler('elicitation/create', () => YES);
+      const text = textOf(await client.callTool({ name: 'order' }));
+      // A legacy call stays where it began, and its answers travel.
+      const places =
+        era === MODERN
+          ? /^hold on (.), charge on (?!\1)., ship on \1$/
+          : /^hold on (.), charge on \1, ship on \1$/;
+      expect(text).toMatch(places);
+      await expect.poll(() => stepsRun(replicas)).toEqual([1, 1, 1]);
+    });
 
-  test('repeat no finished step when sent twice, even after its replica has died', async () => {
-    const [a, b] = await spawnPair({ url: (await startRedis()).url, ...REPLAY });
-    const client = await connectTo(a);
-    const first = await client.call('order');
-    await nextRound(client.on(b), 'order', first);
-    await b.stop();
+    test('repeat no finished step when sent twice, even after its replica has died', async () => {
+      const [a, b] = await spawnPair({ url: (await startDatabase()).url, ...REPLAY });
+      const client = await connectTo(a);
+      const first = await client.call('order');
+      await nextRound(client.on(b), 'order', first);
+      await b.stop();
 
-    const second = await nextRound(client.on(a), 'order', first);
-    const results = [await nextRound(client, 'order', second), await nextRound(client, 'order', second)];
-    expect(results.map(textOf)).toEqual(Array(2).fill('hold on A, charge on B, ship on A'));
-    await a.stop();
-    expect(stepsRun([a, b])).toEqual([1, 1, 1]);
-  });
+      const second = await nextRound(client.on(a), 'order', first);
+      const results = [await nextRound(client, 'order', second), await nextRound(client, 'order', second)];
+      expect(results.map(textOf)).toEqual(Array(2).fill('hold on A, charge on B, ship on A'));
+      await a.stop();
+      expect(stepsRun([a, b])).toEqual([1, 1, 1]);
+    });
 
-  test('skip a step that the other copy finishes while this one is still on an earlier step', async () => {
-    const [a, b] = await mountPair(await startRedis());
-    const ran = [];
-    let letAGoOn;
-    for (const [name, { server }] of Object.entries({ a, b })) {
-      server.tool('two_steps', REPLAY, async (_args, ctx) => {
-        await ctx.elicit('Sure?', { type: 'object', properties: { confirm: { type: 'boolean' } } });
-        const slow = await ctx.step('slow', async () => {
-          if (name === 'a') await new Promise((resolve) => (letAGoOn = resolve));
-          return name;
+    test('skip a step that the other copy finishes while this one is still on an earlier step', async () => {
+      const [a, b] = await mountPair(await startDatabase());
+      const ran = [];
+      let letAGoOn;
+      for (const [name, { server }] of Object.entries({ a, b })) {
+        server.tool('two_steps', REPLAY, async (_args, ctx) => {
+          await ctx.elicit('Sure?', { type: 'object', properties: { confirm: { type: 'boolean' } } });
+          const slow = await ctx.step('slow', async () => {
+            if (name === 'a') await new Promise((resolve) => (letAGoOn = resolve));
+            return name;
+          });
+          await ctx.step('last', () => ran.push(name));
+          return slow;
         });
-        await ctx.step('last', () => ran.push(name));
-        return slow;
-      });
-    }
-    const client = await connectTo(a);
-    const first = await client.call('two_steps');
-    const onA = nextRound(client, 'two_steps', first);
-    await expect.poll(() => letAGoOn).toBeDefined();
-    const onB = await nextRound(client.on(b), 'two_steps', first);
-    letAGoOn();
-    expect([textOf(await onA), textOf(onB), ran]).toEqual(['b', 'b', ['b']]);
-  });
-});
+      }
+      const client = await connectTo(a);
+      const first = await client.call('two_steps');
+      const onA = nextRound(client, 'two_steps', first);
+      await expect.poll(() => letAGoOn).toBeDefined();
+      const onB = await nextRound(client.on(b), 'two_steps', first);
+      letAGoOn();
+      expect([textOf(await onA), textOf(onB), ran]).toEqual(['b', 'b', ['b']]);
+    });
+  },
+);

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { DATABASES } from '@mcp-mount/test-support/backends';
 import { LEGACY, textOf } from '@mcp-mount/test-support/messages';
 import { programPath } from '@mcp-mount/test-support/programs';
 import { startRedis } from '@mcp-mount/test-support/redis';
@@ -17,9 +18,9 @@ import {
 import { startNetwork } from '@mcp-mount/test-support/network';
 import { inspect } from '@mcp-mount/test-support/redis-topologies';
 
-describe.skipIf(!programPath('redis-server'))('a legacy session across replicas', () => {
+describe.each(DATABASES)('a legacy session across replicas on $name', ({ name, startDatabase }) => {
   test('outlives every replica that it has met, with its subscriptions and its log level', async () => {
-    const [a, b] = await spawnPair({ url: (await startRedis()).url });
+    const [a, b] = await spawnPair({ url: (await startDatabase()).url });
     const { client, inbox } = await subscribe(a, LEGACY);
     await client.result('logging/setLevel', { level: 'error' });
     await a.stop();
@@ -33,12 +34,12 @@ describe.skipIf(!programPath('redis-server'))('a legacy session across replicas'
     expect(await heardBeforeEnd(stream)).toEqual(['book://1']);
   });
 
-  describe.each([
-    ['Fastify', 'Express', (pair) => pair],
-    ['Express', 'Fastify', (pair) => pair.toReversed()],
-  ])('held on %s, with requests on %s', (_home, _away, order) => {
+  // Each database takes one way round, since neither knows of the hosts.
+  describe(name === 'Redis' ? 'held on Fastify, with requests on Express' : 'the other way round', () => {
+    const order = (pair) => (name === 'Redis' ? pair : pair.toReversed());
+
     async function setUp() {
-      const [home, away] = order(await mountPair(await startRedis()));
+      const [home, away] = order(await mountPair(await startDatabase()));
       const stream = await subscribe(home, LEGACY);
       return { home, away, stream, client: stream.client };
     }
@@ -146,7 +147,7 @@ describe.skipIf(!programPath('redis-server'))('a legacy session across replicas'
   });
 
   test('stays ended on a replica that starts later', async () => {
-    const { url } = await startRedis();
+    const { url } = await startDatabase();
     const client = await connectTo(await mountReplica('A', { url }), LEGACY);
     await client.endSession();
     client.on(await mountReplica('B', { url }));
@@ -154,9 +155,9 @@ describe.skipIf(!programPath('redis-server'))('a legacy session across replicas'
   });
 
   test('keeps a new GET stream when news of the older one comes late', async () => {
-    const redis = await startRedis();
-    const network = await startNetwork(redis);
-    const a = await mountReplica('A', { url: redis.url });
+    const database = await startDatabase();
+    const network = await startNetwork(database);
+    const a = await mountReplica('A', { url: database.url });
     const b = await mountReplica('B', { url: network.url });
     await caughtUp(b);
     network.lagUntilPing();
@@ -166,7 +167,9 @@ describe.skipIf(!programPath('redis-server'))('a legacy session across replicas'
     await b.server.notifyResourceUpdated('book://end');
     expect(await heardBeforeEnd(newer)).toEqual([]);
   });
+});
 
+describe.skipIf(!programPath('redis-server'))('a legacy session on Redis', () => {
   test('cannot pass the limit on subscriptions by sending them together', async () => {
     const redis = await startRedis();
     const replicas = await mountPair(redis);

@@ -1,8 +1,7 @@
-import { redisBackend } from 'mcp-mount/redis';
 import { describe, expect, test } from 'vitest';
+import { backendAt, DATABASES } from '@mcp-mount/test-support/backends';
+import { connectBackend } from '@mcp-mount/test-support/backend';
 import { ERAS, MODERN, textOf } from '@mcp-mount/test-support/messages';
-import { programPath } from '@mcp-mount/test-support/programs';
-import { startRedis } from '@mcp-mount/test-support/redis';
 import {
   connectTo,
   mountPair,
@@ -13,12 +12,11 @@ import {
   toolNames,
 } from '@mcp-mount/test-support/fleet/fleet';
 import { startNetwork } from '@mcp-mount/test-support/network';
-import { inspect } from '@mcp-mount/test-support/redis-topologies';
 import { createShop } from '../../test-support/src/fleet/shop.js';
 
-describe.skipIf(!programPath('redis-server'))('tool switches across replicas', () => {
+describe.each(DATABASES)('tool switches across replicas on $name', ({ startDatabase }) => {
   test('hold on every replica, and on one that starts after all have died', async () => {
-    const [a, b] = await spawnPair({ url: (await startRedis()).url });
+    const [a, b] = await spawnPair({ url: (await startDatabase()).url });
     const client = await connectTo(a);
     await client.call('switch', { name: 'sale', on: true });
     await client.on(b).call('switch', { name: 'browse', on: false });
@@ -34,11 +32,11 @@ describe.skipIf(!programPath('redis-server'))('tool switches across replicas', (
     const TOLD = 'notifications/tools/list_changed';
 
     async function setUp(era) {
-      const redis = await startRedis();
-      const network = await startNetwork(redis);
-      const a = await mountReplica('A', { url: redis.url });
+      const database = await startDatabase();
+      const network = await startNetwork(database);
+      const a = await mountReplica('A', { url: database.url });
       const b = await mountReplica('B', { url: network.url });
-      return { a, b, network, url: redis.url, ...(await subscribe(a, era)) };
+      return { a, b, network, url: database.url, ...(await subscribe(a, era)) };
     }
 
     test.each(ERAS)('hold there before a %s client is told', async (era) => {
@@ -59,7 +57,7 @@ describe.skipIf(!programPath('redis-server'))('tool switches across replicas', (
     test('hold there when a process that serves no one has switched', async () => {
       const { b, network, url } = await setUp(MODERN);
       network.lagFor(150);
-      await createShop({ backend: redisBackend({ url }) }).enableTool('sale');
+      await createShop({ backend: backendAt({ url }) }).enableTool('sale');
       expect((await switchesOf(b)).sale).toBe(true);
     });
 
@@ -75,24 +73,25 @@ describe.skipIf(!programPath('redis-server'))('tool switches across replicas', (
   });
 
   test('end the same everywhere when two replicas switch at once', async () => {
-    const redis = await startRedis();
-    const [a, b] = await mountPair(redis);
-    const store = inspect(redis);
+    const database = await startDatabase();
+    const [a, b] = await mountPair(database);
+    const { connection: store } = await connectBackend(backendAt({ url: database.url }));
     for (let round = 0; round < 20; round++) {
       const [on, off] = round % 2 ? [a, b] : [b, a];
       await Promise.all([on.server.enableTool('sale'), off.server.disableTool('sale')]);
       const { sale } = await switchesOf(a);
       expect((await switchesOf(b)).sale).toBe(sale);
-      const stored = async () => JSON.parse(await store.hget('mcp-mount:v1:Shop:switches', 'sale')).enabled;
+      const stored = async () => JSON.parse(await store.get('switches', 'sale')).enabled;
       await expect.poll(stored).toBe(sale);
     }
   });
 
   test('overrule a switch from a replica whose clock is ahead', async () => {
-    const redis = await startRedis();
+    const database = await startDatabase();
     const ahead = JSON.stringify({ enabled: true, at: Date.now() + 3_600_000 });
-    await inspect(redis).hset('mcp-mount:v1:Shop:switches', 'sale', ahead);
-    const [a, b] = await mountPair(redis);
+    const { connection: store } = await connectBackend(backendAt({ url: database.url }));
+    await store.update('switches', { set: { sale: ahead } });
+    const [a, b] = await mountPair(database);
     expect((await switchesOf(b)).sale).toBe(true);
     await a.server.disableTool('sale');
     expect((await switchesOf(b)).sale).toBe(false);

@@ -1,10 +1,12 @@
 import { Redis } from 'ioredis';
 import { redisBackend } from 'mcp-mount/redis';
 import { afterEach, describe, expect, test, vi } from 'vitest';
+import { backendAt, DATABASES } from '@mcp-mount/test-support/backends';
 import { bearer } from '@mcp-mount/test-support/callers';
 import { whenFinished } from '@mcp-mount/test-support/cleanup';
 import { EXPRESS, FASTIFY } from '@mcp-mount/test-support/hosts';
 import { ERAS } from '@mcp-mount/test-support/messages';
+import { startNetwork } from '@mcp-mount/test-support/network';
 import { programPath } from '@mcp-mount/test-support/programs';
 import { startRedis } from '@mcp-mount/test-support/redis';
 import {
@@ -28,24 +30,28 @@ afterEach(() => vi.useRealTimers());
 
 const [OLD, NEW] = ['the old secret, of 32 bytes or more', 'the new secret, of 32 bytes or more'];
 
+/** Gives the function that starts a replica on this database. */
+function replicaOn({ url }) {
+  return ({ host, ...server } = {}) =>
+    startShop({ host, server: { backend: backendAt({ url }), ...server } });
+}
+
 async function startCluster(args) {
   const redis = await startRedis(args);
   const admin = new Redis(redis.url).on('error', () => {});
   whenFinished(() => admin.disconnect());
-  const replica = ({ host, ...server } = {}) =>
-    startShop({ host, server: { backend: redisBackend({ url: redis.url }), ...server } });
   async function stored() {
     const keys = await admin.keys('*login:*');
     return Object.fromEntries(await Promise.all(keys.map(async (key) => [key, await admin.hgetall(key)])));
   }
-  return { redis, admin, replica, stored };
+  return { redis, admin, replica: replicaOn(redis), stored };
 }
 
-describe.skipIf(!programPath('redis-server'))('on Redis', () => {
+describe.each(DATABASES)('across replicas on $name', ({ startDatabase }) => {
   test.each([[[OLD]], [undefined]])(
     'each step may reach another replica, with the secrets %j',
     async (secrets) => {
-      const { replica } = await startCluster();
+      const replica = replicaOn(await startDatabase());
       const [a, b] = [await replica({ secrets, host: FASTIFY }), await replica({ secrets, host: EXPRESS })];
       const clientId = await newClient(a);
       const { location } = await authorize(b, clientId, { user: null });
@@ -60,7 +66,7 @@ describe.skipIf(!programPath('redis-server'))('on Redis', () => {
   );
 
   test('a code works once in a race', async () => {
-    const { replica } = await startCluster();
+    const replica = replicaOn(await startDatabase());
     const shops = [await replica(), await replica()];
     const clientId = await newClient(shops[0]);
     for (let race = 0; race < 5; race++) {
@@ -72,18 +78,8 @@ describe.skipIf(!programPath('redis-server'))('on Redis', () => {
     }
   });
 
-  test('a code works once although Redis has lost the mark of its use', async () => {
-    const { admin, replica } = await startCluster();
-    const shop = await replica();
-    const clientId = await newClient(shop);
-    const code = await getCode(shop, clientId);
-    await exchange(shop, clientId, code);
-    await admin.del(await admin.keys('*login:v1:code:*'));
-    expect((await exchange(shop, clientId, code)).body.error).toBe('invalid_grant');
-  });
-
   test('grants survive a deploy, and follow a rotation of the secrets', async () => {
-    const { replica } = await startCluster();
+    const replica = replicaOn(await startDatabase());
     const before = await replica({ secrets: [OLD] });
     const [active, idle] = [await signIn(before), await signIn(before, { user: BOB })];
     await before.close();
@@ -101,6 +97,45 @@ describe.skipIf(!programPath('redis-server'))('on Redis', () => {
       [],
     ]);
     expect(await statusOf(after, await signIn(after, { clientId: idle.client_id, user: BOB }))).toBe(200);
+  });
+
+  test.each(ERAS)(
+    'a revocation ends tokens and streams of %s on every replica, also a later one',
+    async (era) => {
+      const replica = replicaOn(await startDatabase());
+      const [a, b] = [await replica(), await replica()];
+      const tokens = await signIn(a);
+      const client = await b.connect({ era, headers: bearer(tokens.access_token) });
+      const stream = await client.listen({ toolsListChanged: true });
+      await a.login.revoke(ADA);
+      expect(await statusOf(b, tokens)).toBe(401);
+      await stream.inbox.closed();
+      expect(await statusOf(await replica(), tokens)).toBe(401);
+    },
+  );
+
+  test('a replica that was cut off learns of a revocation when it is back', async () => {
+    const database = await startDatabase();
+    const network = await startNetwork(database);
+    const [near, far] = [await replicaOn(database)(), await replicaOn(network)()];
+    const tokens = await signIn(near);
+    network.cut();
+    await near.login.revoke(ADA);
+    expect(await statusOf(far, tokens)).toBe(200);
+    network.mend();
+    await expect.poll(() => statusOf(far, tokens), { interval: 100 }).toBe(401);
+  });
+});
+
+describe.skipIf(!programPath('redis-server'))('on Redis', () => {
+  test('a code works once although Redis has lost the mark of its use', async () => {
+    const { admin, replica } = await startCluster();
+    const shop = await replica();
+    const clientId = await newClient(shop);
+    const code = await getCode(shop, clientId);
+    await exchange(shop, clientId, code);
+    await admin.del(await admin.keys('*login:v1:code:*'));
+    expect((await exchange(shop, clientId, code)).body.error).toBe('invalid_grant');
   });
 
   test('no token, secret or claim is stored, and every key expires', async () => {
@@ -174,35 +209,6 @@ describe.skipIf(!programPath('redis-server'))('on Redis', () => {
     await expect(shop.login.revoke(ADA)).rejects.toThrow('Redis');
     await redis.start();
     await expect.poll(async () => (await refresh(shop, tokens)).token_type, { interval: 100 }).toBe('Bearer');
-  });
-
-  test.each(ERAS)(
-    'a revocation ends tokens and streams of %s on every replica, also a later one',
-    async (era) => {
-      const { replica } = await startCluster();
-      const [a, b] = [await replica(), await replica()];
-      const tokens = await signIn(a);
-      const client = await b.connect({ era, headers: bearer(tokens.access_token) });
-      const stream = await client.listen({ toolsListChanged: true });
-      await a.login.revoke(ADA);
-      expect(await statusOf(b, tokens)).toBe(401);
-      await stream.inbox.closed();
-      expect(await statusOf(await replica(), tokens)).toBe(401);
-    },
-  );
-
-  test('a replica that was cut off learns of a revocation when it is back', async () => {
-    const { redis, admin, replica } = await startCluster();
-    await admin.acl('SETUSER', 'far', 'on', '>far', '~*', '&*', '+@all');
-    const near = await replica();
-    const far = await replica({ backend: redisBackend({ url: redis.url.replace('//', '//far:far@') }) });
-    const tokens = await signIn(near);
-    await admin.acl('SETUSER', 'far', 'off');
-    await admin.client('KILL', 'USER', 'far');
-    await near.login.revoke(ADA);
-    expect(await statusOf(far, tokens)).toBe(200);
-    await admin.acl('SETUSER', 'far', 'on');
-    await expect.poll(() => statusOf(far, tokens), { interval: 100 }).toBe(401);
   });
 
   test('a revocation stays in force when Redis returns from an older snapshot', async () => {

@@ -1,12 +1,13 @@
 import { redisTasks } from 'mcp-mount/redis';
 import { describe, expect, test } from 'vitest';
+import { DATABASES } from '@mcp-mount/test-support/backends';
 import { textOf } from '@mcp-mount/test-support/messages';
 import { startDeployment } from './support/replicas.js';
 import { HAS_REDIS, serve } from '@mcp-mount/test-support/task-sites';
 
 const SHORT_LOCKS = { lockMs: 1000 };
 
-describe.skipIf(!HAS_REDIS)('a task whose worker', () => {
+describe.each(DATABASES)('a task on $name whose worker', ({ startDatabase }) => {
   // The kill has the default lock, which is what the promise of 30 s is about. No lock runs out in the drain.
   test.each([
     { how: 'is killed', signal: 'SIGKILL', exit: [null, 'SIGKILL'], options: {} },
@@ -14,7 +15,7 @@ describe.skipIf(!HAS_REDIS)('a task whose worker', () => {
   ])(
     '$how goes on elsewhere within 30 s, and repeats only the step under way',
     async ({ signal, exit, options }) => {
-      const { start, entries } = await startDeployment(options);
+      const { start, entries } = await startDeployment(options, startDatabase);
       const begun = () => entries().filter(({ event }) => event === 'began');
       const first = await start('first', { hangs: true });
       const taskId = await first.client.start('sum', { n: 7 });
@@ -36,7 +37,7 @@ describe.skipIf(!HAS_REDIS)('a task whose worker', () => {
   );
 
   test('freezes goes on elsewhere, and is not changed when that worker wakes', async () => {
-    const { start, entries } = await startDeployment(SHORT_LOCKS);
+    const { start, entries } = await startDeployment(SHORT_LOCKS, startDatabase);
     const frozen = await start('frozen', { hangs: true });
     const taskId = await frozen.client.start('sum', { n: 7 });
     await expect.poll(entries).toHaveLength(3);
@@ -49,12 +50,14 @@ describe.skipIf(!HAS_REDIS)('a task whose worker', () => {
     await expect.poll(entries).toContainEqual({ replica: 'frozen', event: 'aborted' });
     expect(await client.get(taskId)).toEqual(task);
   });
+});
 
+describe.skipIf(!HAS_REDIS)('a task whose worker', () => {
   test('keeps dying of it ends as failed, and those that died beside it complete', async () => {
-    const { redis, launch, entries } = await startDeployment(SHORT_LOCKS);
+    const { database, launch, entries } = await startDeployment(SHORT_LOCKS);
     const addTools = (mcp) =>
       ['deadly', 'harmless'].forEach((name) => mcp.tool(name, { task: 'required' }, () => {}));
-    const { client } = await serve(addTools, { tasks: redisTasks({ url: redis.url, worker: false }) });
+    const { client } = await serve(addTools, { tasks: redisTasks({ url: database.url, worker: false }) });
     const ids = [await client.start('deadly'), await client.start('harmless')];
 
     const endings = Promise.all(ids.map(client.ended));

@@ -54,7 +54,7 @@ describe.skipIf(!HAS_REDIS).each(FAULTS)('while Redis $fault', ({ begin, end }) 
   });
 
   test('a replica with a running task can still drain and exit', async () => {
-    const { redis, start, entries } = await startDeployment();
+    const { database: redis, start, entries } = await startDeployment();
     const replica = await start('only', { hangs: true });
     await replica.client.start('sum', { n: 1 });
     await expect.poll(entries).toHaveLength(3);

@@ -1,41 +1,48 @@
 import { once } from 'node:events';
 import { isSuspension, McpServer } from 'mcp-mount';
-import { redisTasks } from 'mcp-mount/redis';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { backendAt, DATABASES } from '@mcp-mount/test-support/backends';
 import { z } from 'zod';
 import { startRedisCluster, startSentinel } from '@mcp-mount/test-support/redis-topologies';
 import { recordingLogger } from '@mcp-mount/test-support/logger';
 import { textOf } from '@mcp-mount/test-support/messages';
-import { startRedis } from '@mcp-mount/test-support/redis';
 import { accept } from '@mcp-mount/test-support/task-client';
 import { gate, HAS_REDIS, serve } from '@mcp-mount/test-support/task-sites';
 
 /** A replica that only works: it is started, and has no mount. */
-async function startWorker(addTools, redis) {
-  const server = new McpServer({ name: 'Tasks', logger: recordingLogger(), tasks: redisTasks(redis) });
+async function startWorker(addTools, database) {
+  const server = new McpServer({ name: 'Tasks', logger: recordingLogger(), tasks: backendAt(database) });
   addTools(server);
   onTestFinished(() => server.close({ drainMs: 0 }));
   await server.start();
   return server;
 }
 
-function serveOnly(names, redis, options) {
+function serveOnly(names, database, options) {
   const addTools = (mcp) =>
     names.forEach((name) => mcp.tool(name, { task: 'required' }, () => 'Ran on the wrong replica.'));
-  return serve(addTools, { tasks: redisTasks({ ...redis, worker: false }), ...options });
+  return serve(addTools, { tasks: backendAt({ ...database, worker: false }), ...options });
 }
 
 const TOPOLOGIES = [
-  { name: 'one Redis', start: async () => ({ url: (await startRedis()).url }) },
-  { name: 'a Redis Cluster', start: async () => ({ client: (await startRedisCluster()).connect() }) },
-  { name: 'Sentinel', start: async () => ({ client: (await startSentinel()).connect() }) },
+  ...DATABASES.map(({ name, startDatabase }) => ({
+    name,
+    start: async () => ({ url: (await startDatabase()).url }),
+  })),
+  ...(HAS_REDIS
+    ? [
+        { name: 'a Redis Cluster', start: async () => ({ client: (await startRedisCluster()).connect() }) },
+        { name: 'Sentinel', start: async () => ({ client: (await startSentinel()).connect() }) },
+      ]
+    : []),
 ];
 
-describe.skipIf(!HAS_REDIS)('replicas with redisTasks and no backend', () => {
-  test.each(TOPOLOGIES)('answer, notify and cancel for each other on $name', async ({ start }) => {
-    const redis = await start();
+test.each(TOPOLOGIES)(
+  'replicas that share only their tasks answer, notify and cancel for each other on $name',
+  async ({ start }) => {
+    const database = await start();
     const [resumed, aborted] = [gate(), gate()];
-    const [one, two] = [await serveOnly(['ask'], redis), await serveOnly(['ask'], redis)];
+    const [one, two] = [await serveOnly(['ask'], database), await serveOnly(['ask'], database)];
     const taskId = await one.client.start('ask');
     const stream = await two.client.listen({ taskIds: [taskId] });
     const told = (status) => stream.inbox.take(({ params }) => params.status === status);
@@ -48,7 +55,7 @@ describe.skipIf(!HAS_REDIS)('replicas with redisTasks and no backend', () => {
           await once(ctx.signal, 'abort');
           aborted.open(ctx.signal.reason.message);
         }),
-      redis,
+      database,
     );
     await told('input_required');
     await two.client.update(taskId, { name: accept({ name: 'Ada' }) });
@@ -56,10 +63,12 @@ describe.skipIf(!HAS_REDIS)('replicas with redisTasks and no backend', () => {
     await one.client.cancel(taskId);
     expect(await aborted).toBe('The task was cancelled.');
     await told('cancelled');
-  });
+  },
+);
 
+describe.each(DATABASES)('replicas that share only their tasks, on $name,', ({ startDatabase }) => {
   test('hand a task over at its next step, with no abort and no step repeated', async () => {
-    const redis = { url: (await startRedis()).url, lockMs: 3_600_000 };
+    const database = { url: (await startDatabase()).url, lockMs: 3_600_000 };
     const events = [];
     const [began, finish] = [gate(), gate()];
     const addTool = (replica) => (mcp) =>
@@ -77,11 +86,11 @@ describe.skipIf(!HAS_REDIS)('replicas with redisTasks and no backend', () => {
         }
         return replica;
       });
-    const { client } = await serveOnly(['print'], redis);
-    const old = await startWorker(addTool('old'), redis);
+    const { client } = await serveOnly(['print'], database);
+    const old = await startWorker(addTool('old'), database);
     const taskId = await client.start('print');
     await began;
-    await startWorker(addTool('new'), redis);
+    await startWorker(addTool('new'), database);
 
     const closed = old.close({ drainMs: 3_600_000 });
     finish.open();
@@ -91,7 +100,7 @@ describe.skipIf(!HAS_REDIS)('replicas with redisTasks and no backend', () => {
   });
 
   test('hand a task over at once between steps, and let its handler clean up', async () => {
-    const redis = { url: (await startRedis()).url, lockMs: 3_600_000 };
+    const database = { url: (await startDatabase()).url, lockMs: 3_600_000 };
     const events = [];
     const [stepped, cleaned] = [gate(), gate()];
     const addTool = (replica) => (mcp) =>
@@ -103,11 +112,11 @@ describe.skipIf(!HAS_REDIS)('replicas with redisTasks and no backend', () => {
         events.push(await cleaned);
         return 'half done';
       });
-    const { client } = await serveOnly(['watch'], redis);
-    const old = await startWorker(addTool('old'), redis);
+    const { client } = await serveOnly(['watch'], database);
+    const old = await startWorker(addTool('old'), database);
     const taskId = await client.start('watch');
     await stepped;
-    await startWorker(addTool('new'), redis);
+    await startWorker(addTool('new'), database);
 
     const closed = old.close({ drainMs: 3_600_000 }).then(() => events.push('old: closed'));
     expect(textOf((await client.ended(taskId)).result)).toBe('new');
@@ -117,7 +126,7 @@ describe.skipIf(!HAS_REDIS)('replicas with redisTasks and no backend', () => {
   });
 
   test('hand over a task that retries its step on every throw', async () => {
-    const redis = { url: (await startRedis()).url };
+    const database = { url: (await startDatabase()).url };
     const [began, draining] = [gate(), gate()];
     const addTool = (replica) => (mcp) =>
       mcp.tool('insist', { task: 'required' }, async (_args, ctx) => {
@@ -127,39 +136,39 @@ describe.skipIf(!HAS_REDIS)('replicas with redisTasks and no backend', () => {
         while (!value) value = await ctx.step('once', () => replica).catch(() => undefined);
         return value;
       });
-    const { client } = await serveOnly(['insist'], redis);
-    const old = await startWorker(addTool('old'), redis);
+    const { client } = await serveOnly(['insist'], database);
+    const old = await startWorker(addTool('old'), database);
     const taskId = await client.start('insist');
     await began;
     const closed = old.close({ drainMs: 3_600_000 });
     draining.open();
     await closed;
-    await startWorker(addTool('new'), redis);
+    await startWorker(addTool('new'), database);
     expect(textOf((await client.ended(taskId)).result)).toBe('new');
   });
 
   test('hand a task over any number of times', async () => {
-    const redis = { url: (await startRedis()).url };
-    const { client } = await serveOnly(['wait'], redis);
+    const database = { url: (await startDatabase()).url };
+    const { client } = await serveOnly(['wait'], database);
     const taskId = await client.start('wait');
     for (let deploy = 0; deploy < 5; deploy++) {
       const began = gate();
       const worker = await startWorker(
         (mcp) => mcp.tool('wait', { task: 'required' }, () => (began.open(), gate())),
-        redis,
+        database,
       );
       await began;
       await worker.close({ drainMs: 0 });
     }
-    await startWorker((mcp) => mcp.tool('wait', { task: 'required' }, () => 'done'), redis);
+    await startWorker((mcp) => mcp.tool('wait', { task: 'required' }, () => 'done'), database);
     expect((await client.ended(taskId)).status).toBe('completed');
   });
 
   test('share nothing with a server of another name', async () => {
-    const { url } = await startRedis();
+    const { url } = await startDatabase();
     const other = await serve((mcp) => mcp.tool('quick', { task: 'required' }, () => 'other'), {
       name: 'Other',
-      tasks: redisTasks({ url }),
+      tasks: backendAt({ url }),
     });
     const taskId = await (await serveOnly(['quick'], { url })).client.start('quick');
     await expect(other.client.get(taskId)).rejects.toThrow('Task not found');

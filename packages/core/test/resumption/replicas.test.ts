@@ -1,18 +1,17 @@
 import { describe, expect, test } from 'vitest';
+import { DATABASES } from '@mcp-mount/test-support/backends';
 import { connectTo, spawnReplica } from '@mcp-mount/test-support/fleet/fleet';
-import { inspect } from '@mcp-mount/test-support/redis-topologies';
 import { LEGACY } from '@mcp-mount/test-support/messages';
-import { programPath } from '@mcp-mount/test-support/programs';
-import { startRedis } from '@mcp-mount/test-support/redis';
+import { startNetwork } from '@mcp-mount/test-support/network';
 import { begin, breakStream, carried, eventIds, resume, startReplicas, YES } from './server.js';
 
-async function setUp(options) {
-  const redis = await startRedis();
-  const [home, away] = await startReplicas(redis, options);
-  return { redis, home, away, ...home.server, client: await home.connect({ era: LEGACY }) };
-}
+describe.each(DATABASES)('on another replica on $name', ({ startDatabase }) => {
+  async function setUp(options) {
+    const database = await startDatabase();
+    const [home, away] = await startReplicas(database, options);
+    return { home, away, ...home.server, client: await home.connect({ era: LEGACY }) };
+  }
 
-describe.skipIf(!programPath('redis-server'))('on another replica', () => {
   test('a client gets the newest progress, the open question and the result', async () => {
     const { home, away, client, gates, runs } = await setUp();
     const lastId = await breakStream(await begin(client, 'work'));
@@ -67,16 +66,20 @@ describe.skipIf(!programPath('redis-server'))('on another replica', () => {
   });
 
   test('a result arrives although the bus lost it', async () => {
-    const { redis, away, client, gates } = await setUp();
+    const database = await startDatabase();
+    const network = await startNetwork(database);
+    const [[home], [away]] = [await startReplicas(database), await startReplicas(network)];
+    const [client, { gates }] = [await home.connect({ era: LEGACY }), home.server];
     const rest = resume(client, await breakStream(await begin(client, 'work')), away);
     await rest.response;
-    await inspect(redis).client('KILL', 'TYPE', 'pubsub');
+    network.cut();
+    network.mend();
     for (const gate of ['work may go on', 'work may end']) gates.open(gate);
     expect((await carried(rest)).at(-1)).toBe('done');
   });
 
   test('the call of a replica that was killed fails, and does not hang', async () => {
-    const { url } = await startRedis();
+    const { url } = await startDatabase();
     const [home, away] = await Promise.all(['A', 'B'].map((name) => spawnReplica(name, 'fastify', { url })));
     const client = await connectTo(home, LEGACY);
     const call = client.send('tools/call', { name: 'confirm' });

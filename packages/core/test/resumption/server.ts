@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { McpError, McpServer } from 'mcp-mount';
-import { redisBackend } from 'mcp-mount/redis';
 import { z } from 'zod';
+import { backendAt } from '@mcp-mount/test-support/backends';
 import { Gates } from '@mcp-mount/test-support/gates';
 import { EXPRESS, FASTIFY } from '@mcp-mount/test-support/hosts';
 import { sendHttp } from '@mcp-mount/test-support/http';
@@ -80,7 +80,7 @@ export async function startSite(host, { server = createServer(), ...options } = 
 export async function startReplicas({ url }, options) {
   const sites = [];
   for (const host of [FASTIFY, EXPRESS]) {
-    const server = createServer({ backend: redisBackend({ url }) });
+    const server = createServer({ backend: backendAt({ url }) });
     await server.start();
     sites.push(await startSite(host, { server, ...options }));
   }

@@ -1,23 +1,21 @@
-import { redisBackend } from 'mcp-mount/redis';
 import { describe, expect, test } from 'vitest';
+import { backendAt, DATABASES } from '@mcp-mount/test-support/backends';
 import { EXPRESS, FASTIFY } from '@mcp-mount/test-support/hosts';
 import { ERAS, MODERN } from '@mcp-mount/test-support/messages';
-import { programPath } from '@mcp-mount/test-support/programs';
-import { startRedis } from '@mcp-mount/test-support/redis';
 import { deferred, heard, serveTracker, subscribe } from '@mcp-mount/test-support/tenants';
 import { itemsOf } from '../../../../test-support/src/tenant-tracker.js';
 
 async function startReplica({ url }, host, era, load, source) {
-  const replica = await serveTracker({ host, era }, { backend: redisBackend({ url }), load, source });
+  const replica = await serveTracker({ host, era }, { backend: backendAt({ url }), load, source });
   await replica.server.start();
   return replica;
 }
 
 const editionOf = async (client) => (await client.result('tools/list')).tools[1].description;
 
-describe.skipIf(!programPath('redis-server'))('across replicas', () => {
+describe.each(DATABASES)('across replicas on $name', ({ startDatabase }) => {
   test.each(ERAS)('a client of %s that was told of a reload never gets the old list', async (era) => {
-    const redis = await startRedis();
+    const database = await startDatabase();
     let [edition, gate] = [' 1', Promise.resolve()];
     async function load(tenant) {
       const items = itemsOf(tenant, edition);
@@ -25,7 +23,7 @@ describe.skipIf(!programPath('redis-server'))('across replicas', () => {
       return items;
     }
     const [a, b, c] = await Promise.all(
-      [FASTIFY, EXPRESS, FASTIFY].map((host) => startReplica(redis, host, era, load)),
+      [FASTIFY, EXPRESS, FASTIFY].map((host) => startReplica(database, host, era, load)),
     );
     const [told, bystander] = [
       await subscribe(await b.join('acme')),
@@ -51,22 +49,24 @@ describe.skipIf(!programPath('redis-server'))('across replicas', () => {
   });
 
   test('a replica that was cut off drops what it had loaded', async () => {
-    const redis = await startRedis();
+    const database = await startDatabase();
     let edition = ' 1';
-    const replica = await startReplica(redis, FASTIFY, MODERN, (tenant) => itemsOf(tenant, edition));
+    const replica = await startReplica(database, FASTIFY, MODERN, (tenant) => itemsOf(tenant, edition));
     const client = await replica.join('acme');
     const stream = await subscribe(client);
     edition = ' 2';
-    await redis.stop();
-    await redis.start();
+    await database.stop();
+    await database.start();
     await stream.inbox.take('notifications/tools/list_changed');
     expect(await editionOf(client)).toBe('acme 2');
   });
 
   test('a notice keeps its audience, also one of callers without a tenant', async () => {
-    const redis = await startRedis();
+    const database = await startDatabase();
     const source = { key: () => 'acme' };
-    const [a, b] = await Promise.all([1, 2].map(() => startReplica(redis, FASTIFY, MODERN, itemsOf, source)));
+    const [a, b] = await Promise.all(
+      [1, 2].map(() => startReplica(database, FASTIFY, MODERN, itemsOf, source)),
+    );
     const [acme, personal] = [
       await subscribe(await b.join('acme')),
       await subscribe(await b.join(undefined)),

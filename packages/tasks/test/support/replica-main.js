@@ -5,12 +5,12 @@ import { setTimeout as delay } from 'node:timers/promises';
 import Fastify from 'fastify';
 import { McpServer } from 'mcp-mount';
 import { mcpPlugin } from 'mcp-mount/fastify';
-import { redisTasks } from 'mcp-mount/redis';
 import { z } from 'zod';
+import { backendAt } from '../../../../test-support/src/backend-at.js';
 
 const { name, diary, hangs, tasks, taskConcurrency } = JSON.parse(process.argv[2]);
 const note = (entry) => appendFileSync(diary, `${JSON.stringify({ replica: name, ...entry })}\n`);
-const mcp = new McpServer({ name: 'Tasks', tasks: redisTasks(tasks), taskConcurrency });
+const mcp = new McpServer({ name: 'Tasks', tasks: backendAt(tasks), taskConcurrency });
 
 const input = z.object({ n: z.number(), stepMs: z.number().default(0) });
 mcp.tool('sum', { input, task: 'required' }, async ({ n, stepMs }, ctx) => {

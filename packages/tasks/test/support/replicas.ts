@@ -10,20 +10,25 @@ import { WITH_TASKS, withTaskMethods } from '@mcp-mount/test-support/task-client
 
 const MAIN = fileURLToPath(new URL('replica-main.js', import.meta.url));
 
-/** A Redis, a way to start replica processes on it, and the diary of what their handlers did. */
-export async function startDeployment(taskOptions) {
-  const redis = await startRedis();
+/** A database, a way to start replica processes on it, and the diary of what their handlers did. */
+export async function startDeployment(taskOptions, startDatabase = startRedis) {
+  const database = await startDatabase();
   const folder = mkdtempSync(join(tmpdir(), 'mcp-mount-tasks-'));
   onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
   const diary = join(folder, 'diary');
   writeFileSync(diary, '');
 
   function launch(name, settings) {
-    const argument = JSON.stringify({ name, diary, tasks: { url: redis.url, ...taskOptions }, ...settings });
+    const argument = JSON.stringify({
+      name,
+      diary,
+      tasks: { url: database.url, ...taskOptions },
+      ...settings,
+    });
     return startProgram(process.execPath, [MAIN, argument]);
   }
   return {
-    redis,
+    database,
     launch,
     async start(name, settings) {
       const program = launch(name, settings);

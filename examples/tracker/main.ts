@@ -16,11 +16,14 @@ import { mcp } from './mcp/server.js';
 
 const port = Number(process.env.PORT || 3000);
 const origin = `http://127.0.0.1:${port}`;
+const mcpUrl = `${origin}/mcp`;
 
 const app = Fastify({ logger: { level: 'warn' } });
 app.setValidatorCompiler(validatorCompiler);
 app.setSerializerCompiler(serializerCompiler);
 app.addHook('onClose', () => db.close());
+// Otherwise the Back button would show a user's pages and cards after their log-out.
+app.addHook('onRequest', async (_request, reply) => void reply.header('cache-control', 'no-store'));
 
 await app.register(formbody);
 await app.register(cookie);
@@ -31,10 +34,10 @@ await app.register(session, {
   cookie: { sameSite: 'lax', secure: 'auto' },
 });
 
-await app.register(mcpPlugin, { server: mcp, publicUrl: `${origin}/mcp`, auth: login });
+await app.register(mcpPlugin, { server: mcp, publicUrl: mcpUrl, auth: login });
 await app.register(routeTools, { server: mcp });
 await app.register(api, { prefix: '/api' });
-await app.register(pages);
+await app.register(pages, { mcpUrl });
 await app.register(connectedApps);
 
 await addDemoData();
@@ -42,5 +45,5 @@ await app.listen({ host: '127.0.0.1', port });
 for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => void app.close());
 
 console.log(`The tracker is at ${origin}
-Its MCP endpoint is ${origin}/mcp
+Its MCP endpoint is ${mcpUrl}
 Log in as admin@acme.example or admin@globex.example, with the password "${DEMO_PASSWORD}".`);

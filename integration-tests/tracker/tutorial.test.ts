@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { TasksClientExtension } from '@modelcontextprotocol/client/ext/tasks';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { ROOT } from '../docs/pages.js';
 import { launchBrowser } from '@mcp-mount/test-support/browser';
 import { oauthProvider } from '@mcp-mount/test-support/oauth-provider';
@@ -52,8 +52,20 @@ describe.skipIf(!programPath('chromium'))('the tracker', () => {
     await Promise.all([page.waitForEvent('load'), page.getByRole('button', { name: 'Log in' }).click()]);
   }
 
+  /** Waits for the page with this heading, and checks that it fits a small phone. */
+  async function lookAt(page, name, heading) {
+    await page.getByRole('heading', { name: heading, exact: true }).waitFor();
+    for (const width of [900, 320]) {
+      await page.setViewportSize({ width, height: 640 });
+      expect(await page.locator('html').evaluate((html) => html.scrollWidth)).toBe(width);
+      // SCREENSHOTS=FOLDER saves a picture of each page.
+      const folder = process.env.SCREENSHOTS;
+      if (folder) await page.screenshot({ path: join(folder, `${name}-${width}.png`), fullPage: true });
+    }
+  }
+
   /** Connects the official client, whose user logs in and allows it in a browser of their own. */
-  async function signIn(email, { clientName, ...options }) {
+  async function signIn(email, { clientName, firstAs, ...options }) {
     const url = `${origin}/mcp`;
     const callback = await serveOrigin((_request, response) => response.end('Done.'));
     const authProvider = oauthProvider(`${callback}/callback`, { client_name: clientName });
@@ -62,6 +74,11 @@ describe.skipIf(!programPath('chromium'))('the tracker', () => {
 
     const page = await browser.newPage();
     await page.goto(String(authProvider.visits[0]));
+    if (firstAs) {
+      await logIn(page, firstAs);
+      await lookAt(page, 'consent', `${clientName} wants to use your Tracker account`);
+      await page.getByRole('link', { name: 'Use another account' }).click();
+    }
     await logIn(page, email);
     await page.getByRole('button', { name: 'Allow', exact: true }).click();
     await page.waitForURL(/callback\?/);
@@ -92,7 +109,11 @@ describe.skipIf(!programPath('chromium'))('the tracker', () => {
       capabilities: VIEW_CAPABILITIES,
       extensions: [tasks],
     });
-    const globex = await signIn('admin@globex.example', { clientName: 'Editor', era: LEGACY });
+    const globex = await signIn('admin@globex.example', {
+      clientName: 'Editor',
+      firstAs: 'admin@acme.example',
+      era: LEGACY,
+    });
 
     // 2. A route gives a tool's caller what it gives the browser, and nothing of another tenant.
     expect(await (await acme.page.goto(`${origin}/api/cards?status=doing`)).json()).toEqual(DOING);
@@ -160,20 +181,87 @@ describe.skipIf(!programPath('chromium'))('the tracker', () => {
     // 7. Acme's user sees the audit log and disconnects the client. Globex notices neither.
     for (const user of [acme, globex]) await user.page.goto(`${origin}/connected-apps`);
     const listed = async ({ page }) =>
-      (await page.getByRole('listitem').allInnerTexts()).filter((text) =>
-        /Disconnect|delete_card.*3/.test(text),
+      (await page.getByRole('listitem').allInnerTexts())
+        .map((text) => text.replace(/\s+/g, ' '))
+        .filter((text) => /Disconnect|delete_card.*3/.test(text));
+    const connection = (name) =>
+      expect.stringMatching(
+        `^${name} Connected on \\w+ \\d+, \\d{4}, .+ UTC See your cards Create, move and delete cards, and add fields Disconnect$`,
       );
     expect(await listed(acme)).toEqual([
-      'Planner <b>beta</b> (cards:read, cards:write) Disconnect',
-      'admin@acme.example delete_card {"id":3}: ok',
-      'admin@acme.example delete_card {"id":3}: declined',
+      connection('Planner <b>beta</b>'),
+      'admin@acme.example delete_card {"id":3} ok',
+      'admin@acme.example delete_card {"id":3} declined',
     ]);
-    expect(await listed(globex)).toEqual(['Editor (cards:read, cards:write) Disconnect']);
+    expect(await listed(globex)).toEqual([connection('Editor')]);
     expect(await globex.page.locator('body').innerText()).not.toContain('acme.example');
+    await acme.page.getByRole('link', { name: 'Disconnect' }).click();
+    await lookAt(acme.page, 'disconnect', 'Disconnect this app?');
+    await acme.page.getByRole('link', { name: 'Cancel' }).click();
+    await lookAt(acme.page, 'connected-apps', 'Connected apps');
+    expect(await acme.ids()).toContain(1);
+    await acme.page.getByRole('link', { name: 'Disconnect' }).click();
     await acme.page.getByRole('button', { name: 'Disconnect' }).click();
     await acme.page.getByText('No app is connected.').waitFor();
     await expect(acme.ids()).rejects.toThrow('Unauthorized');
     expect(await globex.ids()).toEqual([6, 7, 8]);
+  });
+
+  test('the board moves one card for a double click, and shows a pending or failed move at its card', async () => {
+    const { client } = await signIn('admin@globex.example', {
+      clientName: 'Chat',
+      capabilities: VIEW_CAPABILITIES,
+    });
+    for (const title of ['First', 'Second'])
+      await client.callTool({ name: 'create_card', arguments: { title } });
+    const { page, frame, calls } = await showView(browser, client, 'show_board');
+    const card = (title) => frame.getByRole('listitem').filter({ hasText: title });
+    const arrow = (title) => frame.getByRole('button', { name: `Move ${title} to Doing` });
+
+    // The first move has ended before the second click, so another card's arrow is under the pointer.
+    const place = await arrow('First').boundingBox();
+    await arrow('First').click();
+    await frame.getByText('Moved “First” to Doing.').waitFor();
+    expect(await arrow('Second').boundingBox()).toEqual(place);
+    await page.mouse.down({ clickCount: 2 });
+    await page.mouse.up({ clickCount: 2 });
+
+    let fail;
+    const failure = new Promise((resolve) => (fail = () => resolve({ content: [], isError: true })));
+    vi.spyOn(client, 'callTool').mockReturnValueOnce(failure);
+    await arrow('Open the new warehouse').press('Enter');
+    await card('warehouse').getByText('Moving…').waitFor();
+    await page.keyboard.press('Enter');
+    expect(await card('Second').innerText()).not.toContain('Moving');
+    await arrow('Second').click();
+    await frame.getByText('Moved “Second” to Doing.').waitFor();
+    expect(await card('warehouse').innerText()).toContain('Moving…');
+    expect(calls).toHaveLength(3);
+
+    fail();
+    await card('warehouse').getByText('Could not move to Doing.').waitFor();
+    await arrow('Open the new warehouse').click();
+    await frame.getByText('Moved “Open the new warehouse” to Doing.').waitFor();
+    expect(await card('warehouse').innerText()).not.toContain('Could not');
+  });
+
+  test('its home page says how to connect, and Back shows nothing after a log-out', async () => {
+    const page = await browser.newPage();
+    await page.goto(origin);
+    await logIn(page, 'admin@acme.example', 'wrong');
+    await lookAt(page, 'login', 'Log in to Tracker');
+    expect(await page.getByLabel('Email').inputValue()).toBe('admin@acme.example');
+    await logIn(page, 'admin@acme.example');
+    await lookAt(page, 'home', 'Tracker');
+    expect(await page.locator('code').first().innerText()).toBe(`${origin}/mcp`);
+
+    for (const path of ['/api/cards', '/connected-apps', '/']) await page.goto(origin + path);
+    await page.getByRole('button', { name: 'Log out' }).click();
+    await page.waitForURL('**/login');
+    for (const text of ['Log in to Tracker', 'Log in to Tracker', 'Log in first.']) {
+      await page.goBack();
+      expect(await page.locator('body').innerText()).toContain(text);
+    }
   });
 
   test('lets no one in without the password, and returns only to its own pages', async () => {

@@ -1,9 +1,14 @@
 import type { FastifyReply } from 'fastify';
+import { readFile } from 'node:fs/promises';
 
-interface Html {
+export interface Html {
   markup: string;
 }
 type Content = string | number | Html | Html[];
+
+const STYLE: Html = {
+  markup: `<style>${await readFile(new URL('style.css', import.meta.url), 'utf8')}</style>`,
+};
 
 function render(content: Content): string {
   if (Array.isArray(content)) return content.map(render).join('');
@@ -17,7 +22,7 @@ export function html(parts: TemplateStringsArray, ...values: Content[]): Html {
 }
 
 export function list(items: Html[], whenEmpty: string): Html {
-  if (items.length === 0) return html`<p>${whenEmpty}</p>`;
+  if (items.length === 0) return html`<p class="quiet">${whenEmpty}</p>`;
   return html`<ul>
     ${items.map((item) => html`<li>${item}</li>`)}
   </ul>`;
@@ -27,37 +32,17 @@ export function sendPage(reply: FastifyReply, title: string, body: Html): Fastif
   const page = html`<!doctype html>
     <html lang="en">
       <meta name="viewport" content="width=device-width, initial-scale=1" />
-      <title>${title} - Tracker</title>
-      <style>
-        :root {
-          color-scheme: light dark;
-          font:
-            16px/1.5 system-ui,
-            sans-serif;
-        }
-        main {
-          max-width: 36rem;
-          margin: 3rem auto;
-          padding: 0 1rem;
-        }
-        label,
-        label input {
-          display: block;
-          margin-bottom: 1rem;
-        }
-        input,
-        button {
-          font: inherit;
-          padding: 0.3rem 0.8rem;
-        }
-        li {
-          margin-bottom: 0.5rem;
-        }
-      </style>
+      <title>${title}</title>
+      <link rel="icon" href="data:," />
+      ${STYLE}
       <main>
         <h1>${title}</h1>
         ${body}
       </main>
     </html>`;
-  return reply.type('text/html; charset=utf-8').header('x-frame-options', 'DENY').send(page.markup);
+  return reply
+    .type('text/html; charset=utf-8')
+    .header('content-security-policy', "frame-ancestors 'none'")
+    .header('x-frame-options', 'DENY')
+    .send(page.markup);
 }

@@ -7,11 +7,17 @@ import { findUser, type User } from '../app/users.js';
 const asCaller = (user: User | undefined): AuthInput | null =>
   user ? { subject: user.email, tenant: user.tenant, claims: { email: user.email } } : null;
 
+export const scopes: Record<string, string> = {
+  'cards:read': 'See your cards',
+  'cards:write': 'Create, move and delete cards, and add fields',
+};
+
 export const login = appLogin({
   identify: ({ session }: FastifyRequest) => asCaller(session.user),
   recheck: async ({ subject }) => asCaller(await findUser(subject)),
   loginUrl,
-  scopes: { 'cards:read': 'See your cards', 'cards:write': 'Create, move and delete cards, and add fields' },
+  switchUserUrl: loginUrl, // A new log-in replaces the session.
+  scopes,
 });
 
 /** The mount serves no one who has not signed in, and `identify` gives everyone a tenant. */

@@ -13,6 +13,8 @@ const COLUMNS: Column[] = [
 ];
 
 let dragged: Card | undefined;
+/** The cards whose last move is pending or has failed, by id. This outlasts a drawing. */
+export const moves = new Map<number, { state: 'pending' | 'failed'; to: Column }>();
 
 function find(selector: string, within: ParentNode = document): HTMLElement {
   return within.querySelector(selector)!;
@@ -21,6 +23,19 @@ function find(selector: string, within: ParentNode = document): HTMLElement {
 function copyOf(templateId: string): HTMLElement {
   const { content } = find(templateId) as HTMLTemplateElement;
   return content.firstElementChild!.cloneNode(true) as HTMLElement;
+}
+
+/** Shows the state of a card's move at the card. Its buttons stay, so that the focus does too. */
+export function drawMove({ id }: Card, element = find(`#card-${id}`)): void {
+  const move = moves.get(id);
+  if (!move) return;
+  const isPending = move.state === 'pending';
+  element.className = move.state;
+  element.draggable = !isPending;
+  for (const button of element.querySelectorAll('button')) button.ariaDisabled = String(isPending);
+  find('.note', element).textContent = isPending
+    ? 'Moving…'
+    : `Could not move to ${move.to.name}. Try again, or ask for a fresh board.`;
 }
 
 function cardElement(card: Card, columnIndex: number, move: Move): HTMLElement {
@@ -37,11 +52,13 @@ function cardElement(card: Card, columnIndex: number, move: Move): HTMLElement {
     const button = find(selector, element);
     if (to) {
       button.ariaLabel = `Move ${card.title} to ${to.name}`;
-      button.onclick = () => move(card, to);
+      // The second click of a double click would hit the card that has taken this one's place.
+      button.onclick = ({ detail }) => void (detail < 2 && move(card, to));
     } else button.remove();
   }
   element.ondragstart = () => void (dragged = card);
   element.ondragend = () => void (dragged = undefined);
+  drawMove(card, element);
   return element;
 }
 
@@ -76,5 +93,5 @@ export function drawTitle(title: string): void {
 
 /** Shows a message, which a screen reader also reads out. */
 export function announce(message: string): void {
-  find('[role=status]').textContent = message;
+  find('#message').textContent = message;
 }

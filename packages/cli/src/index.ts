@@ -7,6 +7,7 @@ import { otherInstallation, ownVersion } from './installation.js';
 async function perform(command: Command): Promise<void> {
   if (command.name === 'help') return console.log(USAGE);
   if (command.name === 'version') return console.log(ownVersion());
+  if (command.name === 'check') return (await import('./check/check.js')).check(command);
 
   const other = otherInstallation(entryPath(command.file));
   if (other) await import(pathToFileURL(other).href);

@@ -18,8 +18,8 @@ test('--version prints the version', async () => {
 });
 
 test.each([
-  ['', 'Give a command: dev or run.'],
-  ['serve a.ts', 'Unknown command "serve". Use dev or run.'],
+  ['', 'Give a command: dev, run or check.'],
+  ['serve a.ts', 'Unknown command "serve". Use dev, run or check.'],
   ['dev', "Name the server's file: mcp-mount dev server.ts"],
   ['run a.ts b.ts', 'Unexpected argument "b.ts". Name one file.'],
   ['dev a.ts --prot 1', "Unknown option '--prot'."],
@@ -27,6 +27,18 @@ test.each([
   ['dev a.ts --port 0x50', '--port takes a number from 0 to 65535, not "0x50".'],
   ['run a.ts --port=65536', '--port takes a number from 0 to 65535, not "65536".'],
   ['run a.ts --no-inspector', '--no-inspector is an option of dev.'],
+  ['run a.ts --json', '--json is an option of check.'],
+  ['check http://127.0.0.1/mcp -p 1', '--port is an option of dev and run.'],
+  [
+    'check localhost:3000/mcp',
+    "Give the endpoint's whole URL, and only that: mcp-mount check https://app.example/mcp",
+  ],
+  ['check http://ada:pw@127.0.0.1/mcp', 'Leave credentials out of the URL, and give --token.'],
+  ['check http://127.0.0.1/mcp --update', 'Name the lock file: --lock mcp.lock.json'],
+  [
+    'check http://127.0.0.1/mcp --token=',
+    '--token is empty, or has a space or a character beyond ASCII. Give the token alone, without "Bearer".',
+  ],
 ])('"%s" is a misuse', async (line, message) => {
   const { code, stdout, stderr } = await new Project().finish(line.split(' ').filter(Boolean));
   expect([code, stdout, stderr.split('\n\nUsage:')[0]]).toEqual([2, '', `mcp-mount: ${message}`]);

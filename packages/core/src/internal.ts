@@ -106,6 +106,12 @@ export { InFlight } from './support/in-flight.js';
 export { copyJson } from './support/json.js';
 export { startTimer, waitAtMost } from './support/timers.js';
 
+// For the command line's check of a deployment.
+export { refusedNames } from './catalog/provider-names.js';
+export { ENDED } from './eras/legacy/call-response.js';
+export { METADATA_PATH } from './http/resource-metadata.js';
+export { allowedValues } from './schema/walk.js';
+
 // The protocol's shapes and errors.
 export { readScopes, toAuth, toId } from './protocol/auth.js';
 export { ErrorCode, invalidParams, unavailable, UsageError } from './protocol/errors.js';

@@ -64,8 +64,8 @@ export function appLogin<Request = HostRequest>(options: AppLoginOptions<Request
       // In `{ ...login, requiredScopes }`, an option that did nothing would leave the mount open.
       const { grants: _grants, revoke: _revoke, complete: _complete, ...beside } = this;
       const all = { ...options, ...beside };
-      const { serverName, mountName } = host;
-      const login: Login = { ...stateOf(host), serverName, mountName, settings: readSettings(all) };
+      const { serverName, mountName, log } = host;
+      const login: Login = { ...stateOf(host), serverName, mountName, log, settings: readSettings(all) };
       const consent = new Consent(login);
       states.add(stateOf(host));
       consents.push(consent);

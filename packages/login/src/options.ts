@@ -129,7 +129,7 @@ export function readSettings(options: AppLoginOptions<never>): Settings {
   if (typeof recheck !== 'function') {
     throw new TypeError(
       'appLogin needs recheck, or a user whom you delete or demote would keep their access. Give the user as ' +
-        'they are now, or null: recheck: ({ subject }) => users.callerOf(subject).',
+        'they are now, or null: recheck: ({ subject, tenant }) => users.callerOf(subject, tenant).',
     );
   }
   for (const [name, value] of Object.entries({ identify, switchUserUrl, verify, consentPage })) {
@@ -179,10 +179,13 @@ function readClients(given: readonly RegisteredClient[]): Map<string, Client> {
   for (const client of given) {
     checkOptionNames('appLogin: a client', client, ['id', 'name', 'redirectUris', 'secret']);
     const { id, name, redirectUris = [], secret } = client;
-    const hasBadSecret = secret !== undefined && !isText(secret);
-    if (!isText(id) || !isText(name) || !Array.isArray(redirectUris) || hasBadSecret) {
+    if (!isText(id) || !isText(name) || !Array.isArray(redirectUris)) {
+      throw new TypeError('appLogin: a client needs an id, a name, and redirectUris as a list.');
+    }
+    // An environment variable that is not set would otherwise let anyone act as this client.
+    if ('secret' in client && !isText(secret)) {
       throw new TypeError(
-        'appLogin: a client needs an id, a name, redirectUris as a list, and no secret that is empty.',
+        `appLogin: the secret of the client "${id}" is empty or not set. Set it, or leave the key out for a public client.`,
       );
     }
     if (!redirectUris.every(isRedirectUri)) {

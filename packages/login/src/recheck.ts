@@ -12,7 +12,7 @@ export interface Standing {
 
 /** Asks the app about a grant's user. The grant ends if the app refuses them, or now names someone else. */
 export async function recheck(
-  { settings, grants }: Login,
+  { settings, grants, log }: Login,
   grant: Grant,
   scopes: readonly string[],
 ): Promise<Standing | undefined> {
@@ -24,6 +24,10 @@ export async function recheck(
     const user = toUser(caller);
     const isSame = user.subject === subject && (!('tenant' in caller) || user.tenant === tenant);
     if (isSame) return { claims: user.claims, scopes: settings.scopes.cap(scopes, caller.scopes) };
+    log.warn(
+      { subject, tenant, given: { subject: user.subject, tenant: user.tenant } },
+      'appLogin ended a grant, because recheck gave another subject or tenant. Look the user up by both.',
+    );
   }
   await grants.end([grant]);
   return undefined;

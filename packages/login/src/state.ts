@@ -19,7 +19,7 @@ export interface State {
 }
 
 /** All that one mount's endpoints work with. */
-export interface Login extends State, Pick<AuthHost, 'serverName' | 'mountName'> {
+export interface Login extends State, Pick<AuthHost, 'serverName' | 'mountName' | 'log'> {
   readonly settings: Settings;
 }
 

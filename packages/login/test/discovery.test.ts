@@ -5,7 +5,7 @@ import Fastify from 'fastify';
 import { memoryBackend } from 'mcp-mount';
 import { mcpPlugin } from 'mcp-mount/fastify';
 import { appLogin } from 'mcp-mount/login';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { createServer, whoami } from '@mcp-mount/test-support/callers';
 import { EXPRESS, EXPRESS_HOSTS, HTTP_HOSTS } from '@mcp-mount/test-support/hosts';
 import { recordingLogger } from '@mcp-mount/test-support/logger';
@@ -235,7 +235,12 @@ describe.skipIf(!programPath('nginx')).each([
     const port = await freePort();
     const serverUrl = `http://127.0.0.1:${port}/api/mcp`;
     // Below a mount point, Express cannot serve the root of the host itself.
-    const shop = await startShop({ host: EXPRESS, mount: { prefix: '/api', publicUrl: serverUrl } });
+    const seen = vi.fn(identify);
+    const shop = await startShop({
+      host: EXPRESS,
+      identify: seen,
+      mount: { prefix: '/api', publicUrl: serverUrl },
+    });
     const lines = /^```nginx\n([^]*?)^```$/m.exec(manual)[1].replaceAll('/mcp', '/api/mcp');
     const own = String.raw`location ~ /\. { deny all; } location / { return 200 "<!doctype html>"; }`;
     const server = `server { listen 127.0.0.1:${port}; ${own}\n${lines.replaceAll(':3000', `:${shop.port}`)} }`;
@@ -245,6 +250,7 @@ describe.skipIf(!programPath('nginx')).each([
     await expectSignIn(serverUrl);
     const outside = { url: serverUrl, resource: serverUrl };
     await expectMetadata(outside, [BARE_ROOT, ...placesOf('/api/mcp')]);
+    expect(seen.mock.lastCall[0].headers['x-forwarded-for']).toBe('127.0.0.1');
     expect((await send(outside, '/.env')).status).toBe(403);
   });
 });

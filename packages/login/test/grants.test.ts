@@ -1,7 +1,16 @@
 import { appLogin } from 'mcp-mount/login';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { bearer, SETUPS } from '@mcp-mount/test-support/callers';
-import { authorize, exchange, getCode, newClient, refresh, signIn, statusOf } from './support/flow.js';
+import {
+  authorize,
+  exchange,
+  getCode,
+  newClient,
+  refresh,
+  register,
+  signIn,
+  statusOf,
+} from './support/flow.js';
 import { ADA, BOB, DAY, identify, loginUrl, pass, recheck, startShop } from './support/shop.js';
 
 afterEach(() => vi.useRealTimers());
@@ -154,7 +163,8 @@ describe('a mistake is named:', () => {
     [{ requiredScope: [] }, 'no option "requiredScope"'],
     [{ recheck: undefined }, 'needs recheck'],
     [{ grantTtlMs: 0 }, 'grantTtlMs is 0'],
-    [{ clients: [{ ...client, secret: '' }] }, 'no secret that is empty'],
+    [{ clients: [{ ...client, secret: '' }] }, 'the client "a" is empty or not set'],
+    [{ clients: [{ ...client, secret: undefined }] }, 'the client "a" is empty or not set'],
     [{ clients: [{ ...client, clientSecret: 'hush' }] }, 'no option "clientSecret"'],
     [{ clients: [{ ...client, redirectUris: ['http://a.example/'] }] }, 'the client "a" must be HTTPS URLs'],
     [{ clients: [client, client] }, 'two clients'],
@@ -167,7 +177,35 @@ describe('a mistake is named:', () => {
   });
 
   test('a mount without publicUrl', async () => {
-    await expect(startShop({ mount: { publicUrl: undefined } })).rejects.toThrow('publicUrl');
+    await expect(startShop({ mount: { publicUrl: undefined } })).rejects.toThrow('appLogin needs publicUrl');
+  });
+
+  test('a publicUrl with plain HTTP, unless it is on localhost', async () => {
+    const startAt = (publicUrl) => startShop({ mount: { publicUrl, allowedHosts: ['shop.example'] } });
+    await expect(startAt('http://shop.example/mcp')).rejects.toThrow('needs an HTTPS publicUrl');
+    const computed = {
+      ...(await startAt(() => 'http://shop.example/mcp')),
+      resource: 'http://shop.example/mcp',
+    };
+    expect((await register(computed)).status).toBe(500);
+    expect(computed.logger.lines.find(({ level }) => level === 'error').err.message).toContain(
+      'needs an HTTPS publicUrl',
+    );
+    const local = await startAt('http://acme.localhost/mcp');
+    expect(await statusOf(local, await signIn(local))).toBe(200);
+  });
+
+  test('a subject that is a number', async () => {
+    await expect((await startShop()).login.grants({ subject: 1 })).rejects.toThrow('String(user.id)');
+  });
+
+  test("a recheck that finds another tenant's user of the same id", async () => {
+    const shop = await startShop({ recheck: () => AT_ACME });
+    expect((await refresh(shop, await signIn(shop, { user: AT_7 }))).error).toBe('invalid_grant');
+    expect(shop.logger.lines.at(-1)).toMatchObject({
+      level: 'warn',
+      message: expect.stringContaining('recheck gave another subject or tenant'),
+    });
   });
 
   test('an option beside the log-in, which counts as its own', async () => {

@@ -73,8 +73,6 @@ export interface Exchange extends StoredCaller {
   readonly bytes?: number;
   /** Set where there is no request to tell it, as in a task. Read it with `originOf`. */
   readonly origin?: ClientOrigin | undefined;
-  /** Whether `auth` comes from the request's bearer token, and not from the host app. */
-  readonly hasVerifiedToken?: boolean;
   /** Whether the mount tells callers apart. */
   readonly hasAuth?: boolean | undefined;
   readonly log: Logger;

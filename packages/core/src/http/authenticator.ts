@@ -65,9 +65,9 @@ export interface AuthenticatorParts {
 
 /** Finds out who is calling, from a bearer token or from the host app. */
 export class Authenticator {
-  readonly takesTokens: boolean;
   /** Only where clients can get a token by OAuth. */
   readonly metadata: ResourceMetadata | undefined;
+  readonly #takesTokens: boolean;
   readonly #publicUrl: PublicUrl | undefined;
   readonly #find: (http: HttpTransaction, resource: string) => Found;
   readonly #provider: AttachedAuth | undefined;
@@ -80,7 +80,7 @@ export class Authenticator {
     { publicUrl, title }: AuthenticatorParts,
   ) {
     this.#provider = 'onLegacyStepUp' in options ? options : undefined;
-    this.takesTokens = 'verify' in options;
+    this.#takesTokens = 'verify' in options;
     if ('verify' in options) {
       if (this.#provider || 'authorizationServers' in options)
         this.metadata = new ResourceMetadata(options, publicUrl, title);
@@ -158,7 +158,7 @@ export class Authenticator {
     caller ? this.#withImplied(toAuth(caller)) : null;
 
   #notSignedIn(http: HttpTransaction): Unauthorized {
-    if (this.takesTokens)
+    if (this.#takesTokens)
       return new Unauthorized('The request has no token. Send Authorization: Bearer <token>.');
     const message = 'The request is not authenticated. Sign in to the app first.';
     return new Unauthorized(message, bearerToken(http.headers) ? 'invalid_token' : undefined);
@@ -166,7 +166,7 @@ export class Authenticator {
 
   #failed(error: unknown, http: HttpTransaction, log: Logger): never {
     if (error instanceof Unauthorized) throw error;
-    if (!this.takesTokens && isHostRefusal(error)) throw this.#notSignedIn(http);
+    if (!this.#takesTokens && isHostRefusal(error)) throw this.#notSignedIn(http);
     log.error({ err: withoutToken(error, http.headers) }, 'Could not check who is calling.');
     throw unavailable('The server could not check who is calling. Try again shortly.');
   }

@@ -63,7 +63,7 @@ export class HttpEndpoint implements HttpRoute {
     this.path = readPath(options.path);
     this.bodyLimit = wholeNumber('bodyLimit', options.bodyLimit, DEFAULT_BODY_LIMIT);
     this.#guard = new Guard(options);
-    const publicUrl = readPublicUrl(options.publicUrl, this.#guard);
+    const publicUrl = readPublicUrl(options, this.#guard);
     this.publicPath = publicUrl?.path;
     runtime.backendRule.isPublic ||= this.#guard.isPublic;
     this.#mount = new Mount(runtime.lifecycle, {

@@ -7,6 +7,11 @@ const HOST_AND_PORT = /^([\w.-]+|\[[\da-f:.]+\])(?::\d*)?$/i;
 const LOOPBACK = /^(?:localhost|127(?:\.\d{1,3}){3}|\[::1\])$/;
 const WEB_ORIGIN = /^https?:\/\/(.*)$/;
 
+/** Whether a host name always means the machine that uses it. */
+export function isLocalHost(name: string): boolean {
+  return LOOPBACK.test(name) || name.endsWith('.localhost');
+}
+
 function hostName(host: string): string | undefined {
   return HOST_AND_PORT.exec(host)?.[1]?.toLowerCase().replace(/\.$/, '');
 }
@@ -55,9 +60,7 @@ export class Guard {
 
   /** Whether it takes requests for a host that other machines can reach. */
   get isPublic(): boolean {
-    return (
-      !this.#hosts || [...this.#hosts].some((name) => !LOOPBACK.test(name) && !name.endsWith('.localhost'))
-    );
+    return !this.#hosts || [...this.#hosts].some((name) => !isLocalHost(name));
   }
 
   allow({ hostname, origin }: URL): void {

@@ -76,10 +76,6 @@ export class HttpExchange implements Exchange, OpenResponse, OutboxOwner {
     return this.http.request;
   }
 
-  get hasVerifiedToken(): boolean {
-    return this.#site.authenticator?.takesTokens === true;
-  }
-
   get hasAuth(): boolean {
     return this.#site.authenticator !== undefined;
   }

@@ -24,7 +24,7 @@ export class ResourceMetadata {
   ) {
     if (!publicUrl)
       throw new TypeError(
-        'auth.authorizationServers needs publicUrl, which names the resource that tokens are for. So does appLogin.',
+        'auth.authorizationServers needs publicUrl, which names the resource that tokens are for.',
       );
     this.publicUrl = publicUrl;
     this.scopes = [

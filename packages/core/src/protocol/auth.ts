@@ -35,7 +35,9 @@ const MILLISECONDS_FROM = 1e11;
 export function toAuth(caller: AuthInput): Auth {
   const { subject, clientId, scopes = [], expiresAt, claims = {} } = caller;
   if (typeof subject !== 'string' || subject === '') {
-    throw new TypeError('A caller needs a subject: give { subject } with a string that is not empty.');
+    throw new TypeError(
+      'A caller needs a subject: give { subject } with a string that is not empty, such as String(user.id).',
+    );
   }
   if (!isStringArray(scopes)) throw new TypeError("A caller's scopes must be an array of strings.");
   if (!isObject(claims)) throw new TypeError("A caller's claims must be an object.");

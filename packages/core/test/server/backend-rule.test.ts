@@ -26,7 +26,7 @@ async function boot(server, mount, afterMount = () => {}) {
 
 test.each([
   PUBLIC,
-  { publicUrl: 'http://10.0.0.7:3000/mcp' },
+  { publicUrl: 'https://10.0.0.7:3000/mcp' },
   { allowedHosts: ['localhost', '*.shop.example'] },
   { allowedHosts: 'any' },
 ])('a task tool without a backend is refused at start on %j', async (mount) => {

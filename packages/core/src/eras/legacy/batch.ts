@@ -41,7 +41,6 @@ export function splitBatch(whole: Exchange, size: number): Exchange[] {
     headers: whole.headers,
     request: whole.request,
     ...storedCallerOf(whole),
-    hasVerifiedToken: whole.hasVerifiedToken,
     hasAuth: whole.hasAuth,
     log: whole.log,
     mount: whole.mount,

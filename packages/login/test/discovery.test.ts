@@ -251,6 +251,8 @@ describe.skipIf(!programPath('nginx')).each([
     const outside = { url: serverUrl, resource: serverUrl };
     await expectMetadata(outside, [BARE_ROOT, ...placesOf('/api/mcp')]);
     expect(seen.mock.lastCall[0].headers['x-forwarded-for']).toBe('127.0.0.1');
+    const long = await authorize(outside, await newClient(outside), { user: null, state: 's'.repeat(4000) });
+    expect(long.status).toBe(303);
     expect((await send(outside, '/.env')).status).toBe(403);
   });
 });

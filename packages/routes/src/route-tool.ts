@@ -7,8 +7,8 @@ import {
   type Context,
   type Definition,
   type JsonObject,
-  type ToolAnnotations,
 } from '#core';
+import { hintsFor, titleFor } from './annotations.js';
 import { Arguments } from './arguments.js';
 import { headersOf } from './headers.js';
 import type { RequestOptions, RouteToolOptions } from './options.js';
@@ -19,20 +19,6 @@ import { fieldsOf } from './schemas/fields.js';
 import { linkSchema } from './schemas/link.js';
 import { publish } from './schemas/publish.js';
 import type { Transport } from './transports/transport.js';
-
-const READS: ToolAnnotations = { readOnlyHint: true, destructiveHint: false, idempotentHint: true };
-const REPLACES: ToolAnnotations = { readOnlyHint: false, destructiveHint: true, idempotentHint: true };
-/** A POST may do anything, so it says nothing of whether it destroys, and clients assume that it may. */
-const ACTS: ToolAnnotations = { readOnlyHint: false, idempotentHint: false };
-const HINTS: Record<string, ToolAnnotations | undefined> = {
-  GET: READS,
-  HEAD: READS,
-  OPTIONS: READS,
-  QUERY: READS,
-  PUT: REPLACES,
-  DELETE: REPLACES,
-  PATCH: { ...REPLACES, idempotentHint: false },
-};
 
 /** Checks the options that all three ways share, and gives the limit on a result. */
 export function checkRequestOptions(owner: string, { headers, maxResultChars }: RequestOptions): number {
@@ -61,6 +47,7 @@ export function routeTool(
   route: Route,
   transport: Transport,
   options: RouteToolOptions,
+  summary?: unknown,
 ): Definition<'tool'> {
   const owner = `Tool ${quote(name)}`;
   const label = `${route.method} ${route.path.source}`;
@@ -91,10 +78,11 @@ export function routeTool(
     return results.of(reply);
   }
 
-  const hints = { ...(HINTS[route.method] ?? ACTS), ...annotations };
+  const title = toolOptions.title ?? annotations?.title ?? titleFor(name, summary);
+  const hints = hintsFor(route.method, annotations);
   return defineTool(
     name,
-    { ...toolOptions, description, annotations: hints, input: input ?? publish(args.schema) } as never,
+    { ...toolOptions, title, description, annotations: hints, input: input ?? publish(args.schema) } as never,
     handler as never,
   );
 }

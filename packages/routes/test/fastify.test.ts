@@ -45,15 +45,30 @@ describe('opting in', () => {
     expect(Object.keys(tools)).toEqual(['get_project', 'delete_projects_id', 'projects_create', 'head_ping']);
     expect(tools.get_project).toEqual({
       name: 'get_project',
+      title: 'Get a project',
       description: 'Get a project\n\nBy its id.',
       inputSchema: object({ id: STRING }, ['id']),
-      annotations: { readOnlyHint: true, destructiveHint: false, idempotentHint: true },
+      annotations: { readOnlyHint: true, destructiveHint: false, idempotentHint: true, openWorldHint: false },
     });
     expect(tools.delete_projects_id.annotations).toMatchObject({
       readOnlyHint: false,
       destructiveHint: true,
     });
-    expect(tools.projects_create.annotations).toEqual({ readOnlyHint: false, idempotentHint: false });
+    expect(tools.projects_create.annotations).toEqual({ readOnlyHint: false, destructiveHint: true, idempotentHint: false, openWorldHint: false });
+  });
+
+  test('a title comes from a short summary or the name, and hints follow those that are given', async () => {
+    const client = await serve((app) => {
+      app.post('/a', as('findCards_v2', {}, { annotations: { readOnlyHint: true, openWorldHint: undefined } }), seen);
+      app.get('/b', as('send-mail', { summary: 'Long. '.repeat(20) }, { annotations: { readOnlyHint: false, openWorldHint: true } }), seen);
+      app.post('/c', as('add', { summary: 'Add a card.' }, { annotations: { destructiveHint: false } }), seen);
+    });
+    const rows = Object.values(await client.listed()).map(({ title, annotations: hints }) => [title, hints.readOnlyHint, hints.destructiveHint, hints.openWorldHint]);
+    expect(rows).toEqual([
+      ['Find cards v2', true, false, false],
+      ['Send mail', false, true, true],
+      ['Add a card', false, false, false],
+    ]);
   });
 
   test("config.mcp takes a tool's options", async () => {

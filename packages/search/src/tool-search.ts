@@ -54,7 +54,7 @@ const SEARCH_TOOLS = {
     },
     required: ['query'],
   },
-  annotations: { readOnlyHint: true, openWorldHint: false },
+  annotations: { readOnlyHint: true, destructiveHint: false, openWorldHint: false },
 };
 
 const CALL_INPUT = {
@@ -75,7 +75,7 @@ const CALL_TOOL = {
   title: 'Run a tool',
   description: 'Runs a tool that search_tools found. For a tool that only reads, use call_read_tool.',
   input: CALL_INPUT,
-  annotations: { readOnlyHint: false, destructiveHint: true },
+  annotations: { readOnlyHint: false, destructiveHint: true, openWorldHint: true },
   // The tool that it runs decides which scopes are needed.
   scopes: [],
 };
@@ -84,7 +84,7 @@ const CALL_READ_TOOL = {
   title: 'Run a read-only tool',
   description: 'Runs a tool that search_tools found, if its readOnlyHint is true. It changes nothing.',
   input: CALL_INPUT,
-  annotations: { readOnlyHint: true },
+  annotations: { readOnlyHint: true, destructiveHint: false, openWorldHint: true },
 };
 
 interface Target {

@@ -34,6 +34,15 @@ test.each(OFFICIAL_TARGETS)(
   },
 );
 
+test('its own tools have a title and the hints that directories ask for', async () => {
+  const { tools } = await (await testClient(createServer())).listTools();
+  expect(tools.slice(0, 3).map(({ title, annotations }) => [title, annotations])).toEqual([
+    ['Search tools', { readOnlyHint: true, destructiveHint: false, openWorldHint: false }],
+    ['Run a tool', { readOnlyHint: false, destructiveHint: true, openWorldHint: true }],
+    ['Run a read-only tool', { readOnlyHint: true, destructiveHint: false, openWorldHint: true }],
+  ]);
+});
+
 describe('who may find and run what', () => {
   const connect = (auth) => testClient(createServer(), { auth });
 

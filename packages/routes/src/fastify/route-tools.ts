@@ -140,7 +140,7 @@ class RouteTools {
       ...this.#shared,
       ...settingsOf(declared),
     };
-    return routeTool(name, routeOf(declared, options), this.#transport, options);
+    return routeTool(name, routeOf(declared, options), this.#transport, options, summary);
   }
 }
 

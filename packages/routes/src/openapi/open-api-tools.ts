@@ -113,7 +113,7 @@ export async function openApiTools(options: OpenApiToolsOptions): Promise<Defini
       throw new TypeError(`${OWNER}: include gave two operations the name ${quote(name)}.`);
     try {
       const { route, neededHeaders } = operations.read(operation);
-      tools.set(name, routeTool(name, route, transport, settings));
+      tools.set(name, routeTool(name, route, transport, settings, summary));
       if (neededHeaders.length === 0 || settings.headers) return;
       logger.warn(
         { route: label },

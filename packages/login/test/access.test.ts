@@ -57,6 +57,15 @@ describe('a tool that is not read-only and names no scopes', () => {
     for (const call of calls) expect(textOf(await owner.call(call.name, call.arguments))).toBe('Removed.');
   });
 
+  test('publishes them in its securitySchemes', async () => {
+    const { shop } = await startWithTools({ server: {} });
+    const { tools } = await (await connect(shop, READER)).result('tools/list');
+    const scopes = Object.fromEntries(
+      tools.map(({ name, securitySchemes }) => [name, securitySchemes[0].scopes]),
+    );
+    expect(scopes).toMatchObject({ remove: ['books:read', 'books:write'], look: [], wave: [] });
+  });
+
   test('needs them in a batch', async () => {
     const { shop, remove } = await startWithTools();
     const headers = bearer((await signIn(shop, READER)).access_token);

@@ -22,5 +22,8 @@ export function titleFor(name: string, summary: unknown): string {
   const line = typeof summary === 'string' ? summary.trim().replace(/\.$/, '') : '';
   if (line !== '' && line.length <= LONGEST_TITLE && !line.includes('\n')) return line;
   const words = name.replace(/([a-z\d])([A-Z])/g, '$1 $2').match(/[a-z\d]+/gi) ?? [name];
-  return words.join(' ').toLowerCase().replace(/^./, (first) => first.toUpperCase());
+  return words
+    .join(' ')
+    .toLowerCase()
+    .replace(/^./, (first) => first.toUpperCase());
 }

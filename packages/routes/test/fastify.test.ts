@@ -54,16 +54,42 @@ describe('opting in', () => {
       readOnlyHint: false,
       destructiveHint: true,
     });
-    expect(tools.projects_create.annotations).toEqual({ readOnlyHint: false, destructiveHint: true, idempotentHint: false, openWorldHint: false });
+    expect(tools.projects_create.annotations).toEqual({
+      readOnlyHint: false,
+      destructiveHint: true,
+      idempotentHint: false,
+      openWorldHint: false,
+    });
   });
 
   test('a title comes from a short summary or the name, and hints follow those that are given', async () => {
     const client = await serve((app) => {
-      app.post('/a', as('findCards_v2', {}, { annotations: { readOnlyHint: true, openWorldHint: undefined } }), seen);
-      app.get('/b', as('send-mail', { summary: 'Long. '.repeat(20) }, { annotations: { readOnlyHint: false, openWorldHint: true } }), seen);
-      app.post('/c', as('add', { summary: 'Add a card.' }, { annotations: { destructiveHint: false } }), seen);
+      app.post(
+        '/a',
+        as('findCards_v2', {}, { annotations: { readOnlyHint: true, openWorldHint: undefined } }),
+        seen,
+      );
+      app.get(
+        '/b',
+        as(
+          'send-mail',
+          { summary: 'Long. '.repeat(20) },
+          { annotations: { readOnlyHint: false, openWorldHint: true } },
+        ),
+        seen,
+      );
+      app.post(
+        '/c',
+        as('add', { summary: 'Add a card.' }, { annotations: { destructiveHint: false } }),
+        seen,
+      );
     });
-    const rows = Object.values(await client.listed()).map(({ title, annotations: hints }) => [title, hints.readOnlyHint, hints.destructiveHint, hints.openWorldHint]);
+    const rows = Object.values(await client.listed()).map(({ title, annotations: hints }) => [
+      title,
+      hints.readOnlyHint,
+      hints.destructiveHint,
+      hints.openWorldHint,
+    ]);
     expect(rows).toEqual([
       ['Find cards v2', true, false, false],
       ['Send mail', false, true, true],

@@ -5,6 +5,7 @@ import { withoutToken } from './bearer-token.js';
 import type { Call } from './call.js';
 import { Deadline } from './deadline.js';
 import {
+  challengeResult,
   describeFailure,
   isUnexpected,
   maskError,
@@ -153,7 +154,8 @@ export class Dispatcher {
     }
 
     const error = peer.hasSession ? thrown : withoutRetiredCode(thrown);
-    const failure = describeFailure(error, request, exchange, this.#parts.exposeErrors);
+    const failure =
+      challengeResult(error, call) ?? describeFailure(error, request, exchange, this.#parts.exposeErrors);
     try {
       call.end(failure, outcomeOfError(error));
     } catch (cause) {

@@ -1,4 +1,4 @@
-import type { Auth } from '../protocol/auth.js';
+import type { Auth, InsufficientScopeError } from '../protocol/auth.js';
 import type { McpError, RefusalKind } from '../protocol/errors.js';
 import type { Logger } from '../support/logger.js';
 import type { RawHeaders } from './headers.js';
@@ -64,6 +64,12 @@ export interface StreamLimits {
   readonly maxStreamMs: number;
 }
 
+/** What a mount asks of its callers, where they can get a token by OAuth. */
+export interface OAuthTerms extends Pick<StoredCaller, 'defaultScopes'> {
+  readonly allowsAnonymous: boolean;
+  readonly requiredScopes: readonly string[];
+}
+
 /** One message from a client and the way back for it. A transport makes one for each. */
 export interface Exchange extends StoredCaller {
   readonly headers: RawHeaders | null;
@@ -75,6 +81,8 @@ export interface Exchange extends StoredCaller {
   readonly origin?: ClientOrigin | undefined;
   /** Whether the mount tells callers apart. */
   readonly hasAuth?: boolean | undefined;
+  /** The same object for every request to a mount. */
+  readonly oauth?: OAuthTerms | undefined;
   readonly log: Logger;
   readonly mount: Workload;
   /** Absent over HTTP. */
@@ -101,6 +109,8 @@ export interface Exchange extends StoredCaller {
   reply(json: string | undefined, eventId?: string): void;
   /** Ends it with an error. Gives the status that stands for `kind`, if the transport has statuses. */
   fail(json: string, error: McpError, kind: RefusalKind | undefined): number | undefined;
+  /** Gives the challenge for a tool's missing scopes, if this client reads that from a result and not from a status. */
+  challengeForResult?(error: InsufficientScopeError, auth: Auth | null): string | undefined;
   /** Ends the exchange of a message that gets no reply, such as a notification. */
   acknowledge(): void;
 }

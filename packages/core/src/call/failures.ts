@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { errorResult } from '../protocol/content.js';
 import { withoutToken } from './bearer-token.js';
+import type { Call } from './call.js';
 import type { Exchange } from './exchange.js';
 import { isSuspension } from './asking/suspension.js';
 import { InsufficientScopeError } from '../protocol/auth.js';
@@ -49,6 +50,18 @@ export function describeFailure(
   return request.method === 'tools/call'
     ? errorResult(message)
     : new McpError(ErrorCode.InternalError, message);
+}
+
+/** A tool's missing scopes as a result, for a client that starts no sign-in from a status. */
+export function challengeResult(
+  error: unknown,
+  { request, exchange, auth }: Call,
+): CallToolResult | undefined {
+  if (!(error instanceof InsufficientScopeError) || request.method !== 'tools/call') return undefined;
+  const challenge = exchange.challengeForResult?.(error, auth);
+  return challenge
+    ? { ...errorResult(error.message), _meta: { 'mcp/www_authenticate': [challenge] } }
+    : undefined;
 }
 
 /** 2026-07-28 forbids two error codes of the earlier revisions. */

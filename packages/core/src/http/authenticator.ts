@@ -1,4 +1,5 @@
 import { bearerToken, withoutToken } from '../call/bearer-token.js';
+import type { OAuthTerms } from '../call/exchange.js';
 import { isModernVersion } from '../eras/versions.js';
 import {
   hasScopes,
@@ -21,6 +22,8 @@ import type { PublicUrl } from './public-url.js';
 import { ResourceMetadata } from './resource-metadata.js';
 import { reportedFault } from './token-faults.js';
 import type { HttpTransaction } from './transaction.js';
+
+const OPENAI_AGENT = /^openai-mcp\b/i;
 
 /** How a host's own check, such as `request.jwtVerify()`, says that a credential is bad or malformed. */
 export function isHostRefusal(error: unknown): boolean {
@@ -65,8 +68,9 @@ export interface AuthenticatorParts {
 
 /** Finds out who is calling, from a bearer token or from the host app. */
 export class Authenticator {
-  /** Only where clients can get a token by OAuth. */
+  /** These two are set only where clients can get a token by OAuth. */
   readonly metadata: ResourceMetadata | undefined;
+  readonly oauth: OAuthTerms | undefined;
   readonly #takesTokens: boolean;
   readonly #publicUrl: PublicUrl | undefined;
   readonly #find: (http: HttpTransaction, resource: string) => Found;
@@ -96,6 +100,11 @@ export class Authenticator {
     }
     this.#allowsAnonymous = options.allowAnonymous === true;
     this.#required = readScopes('auth.requiredScopes', options.requiredScopes);
+    this.oauth = this.metadata && {
+      allowsAnonymous: this.#allowsAnonymous,
+      requiredScopes: this.#required,
+      defaultScopes: this.#provider?.scopes,
+    };
     const implied = Object.entries(options.impliedScopes ?? {});
     this.#implied = new Map(
       implied.map(([scope, narrower]) => [scope, readScopes('auth.impliedScopes', narrower)]),
@@ -124,23 +133,32 @@ export class Authenticator {
 
   /** Adds `WWW-Authenticate` to a response that a better token would change. */
   challenge(http: HttpTransaction, error: McpError, auth: Auth | null): void {
-    const firstScopes = this.metadata?.scopes ?? [];
-    let reason: string | undefined;
-    let scopes: readonly string[];
-    if (error instanceof Unauthorized) {
-      [reason, scopes] = [error.reason, firstScopes];
-    } else if (!(error instanceof InsufficientScopeError)) {
-      return;
-    } else if (auth) {
-      // A client of 2026-07-28 adds what it already has. An earlier one asks for just what it is told.
-      const isModern = isModernVersion(http.headers['mcp-protocol-version']);
-      const held = isModern ? [] : scopesToKeep(this.#granted(auth), error.scopes);
-      if (!isModern) this.#provider?.onLegacyStepUp(auth, error.scopes);
-      [reason, scopes] = ['insufficient_scope', [...this.#required, ...held, ...error.scopes]];
-    } else {
-      scopes = [...firstScopes, ...this.#required, ...error.scopes];
-    }
+    if (!(error instanceof Unauthorized || error instanceof InsufficientScopeError)) return;
+    const [reason, scopes] =
+      error instanceof Unauthorized
+        ? [error.reason, this.metadata?.scopes ?? []]
+        : [auth ? 'insufficient_scope' : undefined, this.#scopesToAskFor(http, error, auth)];
     http.setHeader('www-authenticate', bearerChallenge(reason, scopes, this.metadata?.urlFor(http)));
+  }
+
+  /** ChatGPT starts a sign-in for one tool only from a result, whose challenge must have an error and its description. */
+  challengeForResult(
+    http: HttpTransaction,
+    error: InsufficientScopeError,
+    auth: Auth | null,
+  ): string | undefined {
+    if (!this.metadata || !OPENAI_AGENT.test(String(http.headers['user-agent']))) return undefined;
+    const scopes = this.#scopesToAskFor(http, error, auth);
+    const challenge = bearerChallenge('insufficient_scope', scopes, this.metadata.urlFor(http));
+    return `${challenge}, error_description="${auth ? 'This tool needs more access.' : 'Sign in to use this tool.'}"`;
+  }
+
+  #scopesToAskFor(http: HttpTransaction, error: InsufficientScopeError, auth: Auth | null): string[] {
+    if (!auth) return [...(this.metadata?.scopes ?? []), ...this.#required, ...error.scopes];
+    // A client of 2026-07-28 adds what it already has. An earlier one asks for just what it is told.
+    if (isModernVersion(http.headers['mcp-protocol-version'])) return [...this.#required, ...error.scopes];
+    this.#provider?.onLegacyStepUp(auth, error.scopes);
+    return [...this.#required, ...scopesToKeep(this.#granted(auth), error.scopes), ...error.scopes];
   }
 
   #bearerOf(http: HttpTransaction, verify: TokenVerifier, resource: string): Found {

@@ -1,5 +1,5 @@
 import { Outbox, type OutboxOwner } from '../connection/outbox.js';
-import type { Exchange, Holder, StreamLimits } from '../call/exchange.js';
+import type { Exchange, Holder, OAuthTerms, StreamLimits } from '../call/exchange.js';
 import type { RawHeaders } from '../call/headers.js';
 import type { GrantReference } from '../call/stored-caller.js';
 import { holderKey, InsufficientScopeError, type Auth } from '../protocol/auth.js';
@@ -78,6 +78,10 @@ export class HttpExchange implements Exchange, OpenResponse, OutboxOwner {
 
   get hasAuth(): boolean {
     return this.#site.authenticator !== undefined;
+  }
+
+  get oauth(): OAuthTerms | undefined {
+    return this.#site.authenticator?.oauth;
   }
 
   get grant(): GrantReference | undefined {
@@ -163,6 +167,10 @@ export class HttpExchange implements Exchange, OpenResponse, OutboxOwner {
     const status = kind ? STATUS_OF[mustSignIn ? 'unauthenticated' : kind] : 200;
     this.respond(status, json, error);
     return status;
+  }
+
+  challengeForResult(error: InsufficientScopeError, auth: Auth | null): string | undefined {
+    return this.#site.authenticator?.challengeForResult(this.http, error, auth);
   }
 
   acknowledge(): void {

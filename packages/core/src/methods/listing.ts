@@ -41,7 +41,8 @@ export interface ListKind<Listed extends Item> {
   /** The member of the result that holds the entries. */
   readonly field: string;
   readonly defaultPageSize?: number;
-  readonly needsObjectOutput?: boolean;
+  /** Default: the entry's own listing. */
+  readonly toJson?: (entry: Entry<Listed>) => string;
   readonly entriesOf: (section: Section) => Iterable<Entry<Listed>>;
 }
 
@@ -126,6 +127,6 @@ export class Listing<Listed extends Item> {
   }
 
   #slice(entries: readonly Entry<Listed>[], offset: number): Serialized {
-    return this.slice(entries, offset, (entry) => entry.listing(this.#kind.needsObjectOutput));
+    return this.slice(entries, offset, this.#kind.toJson ?? ((entry) => entry.listing()));
   }
 }

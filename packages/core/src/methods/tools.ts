@@ -4,6 +4,7 @@ import type { Tool } from '../catalog/tool.js';
 import { Suspension } from '../call/asking/suspension.js';
 import type { MethodResult } from '../call/method-result.js';
 import type { Method } from '../call/method.js';
+import type { OAuthTerms } from '../call/exchange.js';
 import type { Frame } from '../call/frame.js';
 import { invalidParams } from '../protocol/errors.js';
 import { stringParam } from '../protocol/params.js';
@@ -13,6 +14,7 @@ import { confirm } from './confirm.js';
 import { serveEntry } from './included.js';
 import { Listing, type ListSettings } from './listing.js';
 import { reportFrame } from './on-call.js';
+import { withSecuritySchemes } from './security-schemes.js';
 
 export interface ToolSettings extends ListSettings {
   readonly unknownTool: 'result' | 'error';
@@ -84,24 +86,37 @@ export class ToolMethods {
   readonly #settings: ToolSettings;
   readonly #hooks: readonly ToolHooks[];
   readonly #redirects: readonly ToolHooks[];
-  readonly #listings: readonly [plain: Listing<Tool>, wrapped: Listing<Tool>];
+  /** By the terms of the mount, which each tool's entry repeats. */
+  readonly #listings = new Map<
+    OAuthTerms | undefined,
+    readonly [plain: Listing<Tool>, wrapped: Listing<Tool>]
+  >();
 
   constructor(catalog: Catalog, settings: ToolSettings, hooks: readonly ToolHooks[]) {
     this.#catalog = catalog;
     this.#settings = settings;
     this.#hooks = hooks;
     this.#redirects = hooks.filter((hook) => hook.redirectToolCall);
-    const entriesOf = ({ tools }: Section): Entry<Tool>[] =>
-      [...tools.values()].filter((tool) => hooks.every((hook) => hook.listsTool?.(tool) ?? true));
-    const kind = { field: 'tools', defaultPageSize: TOOLS_PER_PAGE, entriesOf };
-    this.#listings = [
-      new Listing(kind, settings),
-      new Listing({ ...kind, needsObjectOutput: true }, settings),
-    ];
   }
 
-  #listingFor({ needsObjectOutput }: Frame): Listing<Tool> {
-    return this.#listings[needsObjectOutput ? 1 : 0];
+  #listingFor({ needsObjectOutput, call }: Frame): Listing<Tool> {
+    const { oauth } = call.exchange;
+    if (!this.#listings.has(oauth))
+      this.#listings.set(oauth, [this.#newListing(false, oauth), this.#newListing(true, oauth)]);
+    return this.#listings.get(oauth)![needsObjectOutput ? 1 : 0];
+  }
+
+  #newListing(needsObjectOutput: boolean, oauth: OAuthTerms | undefined): Listing<Tool> {
+    const entriesOf = ({ tools }: Section): Entry<Tool>[] =>
+      [...tools.values()].filter((tool) => this.#hooks.every((hook) => hook.listsTool?.(tool) ?? true));
+    const toJson = (entry: Entry<Tool>): string => {
+      const json = entry.listing(needsObjectOutput);
+      return oauth ? withSecuritySchemes(json, entry.item, oauth) : json;
+    };
+    return new Listing(
+      { field: 'tools', defaultPageSize: TOOLS_PER_PAGE, entriesOf, toJson },
+      this.#settings,
+    );
   }
 
   /** Finds the tool for the middleware. A failure is left for `#call`, so that the middleware sees it. */

@@ -42,6 +42,7 @@ export function splitBatch(whole: Exchange, size: number): Exchange[] {
     request: whole.request,
     ...storedCallerOf(whole),
     hasAuth: whole.hasAuth,
+    oauth: whole.oauth,
     log: whole.log,
     mount: whole.mount,
     channel: whole.channel,

@@ -14,9 +14,11 @@ describe.skipIf(!programPath('nginx'))('behind nginx', () => {
     expect(await check((await deploy({ mount: () => ({ streams: false }) })).url)).toEqual(CLEAN);
   });
 
-  test('buffered streams are an error', async () => {
+  test('buffered streams are an error, which its line mends', async () => {
     const { url } = await withLines('proxy_ignore_headers X-Accel-Buffering;');
     expect((await check(url)).errors).toEqual(matching(/buffers streams.*proxy_buffering off;/));
+    const mended = await withLines('proxy_ignore_headers X-Accel-Buffering; proxy_buffering off;');
+    expect(await check(mended.url)).toEqual(CLEAN);
   });
 
   test.each([

@@ -4,8 +4,9 @@ import { appLogin } from 'mcp-mount/login';
 import { redisBackend } from 'mcp-mount/redis';
 import { describe, expect, test } from 'vitest';
 import { startAuthorizationServer } from '@mcp-mount/test-support/authorization-server';
+import { HTTP_HOSTS } from '@mcp-mount/test-support/hosts';
 import { startIssuer } from '@mcp-mount/test-support/issuer';
-import { programPath } from '@mcp-mount/test-support/programs';
+import { freePort, programPath } from '@mcp-mount/test-support/programs';
 import { startRedis } from '@mcp-mount/test-support/redis';
 import { signIn } from '../../../login/test/support/flow.js';
 import { ADA, identify, loginUrl, recheck } from '../../../login/test/support/shop.js';
@@ -35,6 +36,13 @@ async function issuerWith(metadata) {
   });
   return issuer;
 }
+
+test.each(HTTP_HOSTS)('appLogin on $name, with no proxy, gets no error', async (host) => {
+  const port = await freePort();
+  const publicUrl = `http://127.0.0.1:${port}/mcp`;
+  await host.start({ server: createShop(), port, publicUrl, ...login() });
+  expect(await check(publicUrl, ['--token', await tokenAt(publicUrl)])).toEqual(CLEAN);
+});
 
 describe.skipIf(!programPath('nginx'))('a sound deployment gets no error', () => {
   test('with no auth, beside a catch-all page', async () => {
@@ -158,6 +166,20 @@ describe.skipIf(!programPath('nginx'))('sign-in is an error with', () => {
       errors: matching(/catch-all/, /catch-all/),
       warnings: matching(/^Skipped the tools that only/),
     });
+  });
+
+  test('a catch-all page and denied dot-files, until the lines of the findings are added', async () => {
+    let [locations, errors] = [`${MOUNT} ${CATCH_ALL} ${NO_DOT_FILES}`, []];
+    const rounds = [];
+    do {
+      const lines = errors.map((error) => error.split('In nginx: ')[1].replace('YOUR_APP', 'shop'));
+      locations = (locations + lines.join(' ')).replace(
+        lines.some((line) => line.includes('^~ /mcp ')) ? MOUNT : '',
+        '',
+      );
+      ({ errors } = await check((await deploy({ locations, mount: () => login() })).url));
+    } while (rounds.push(errors.length) < 5 && errors.length > 0);
+    expect(rounds).toEqual([1, 2, 0]);
   });
 
   test.each([

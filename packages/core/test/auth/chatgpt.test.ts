@@ -73,6 +73,30 @@ describe.each(SETUPS)('$name', ({ host, era }) => {
     expect(outcomes).toEqual(['denied', 'denied', 'denied']);
   });
 
+  test('a scope that is found missing after a question gives the result too', async () => {
+    const server = createServer();
+    server.tool('refund', { confirm: () => 'Refund?' }, () => {
+      throw new InsufficientScopeError(['write']);
+    });
+    const client = await connect(server, guarded(), { ...READER, ...CHATGPT });
+    const sent = client.send('tools/call', { name: 'refund' });
+    const accept = { action: 'accept', content: {} };
+    let result;
+    if (era === MODERN) {
+      const { requestState, inputRequests } = (await sent.reply()).result;
+      const inputResponses = { [Object.keys(inputRequests)[0]]: accept };
+      result = await client.result('tools/call', { name: 'refund', requestState, inputResponses });
+    } else {
+      await client.post({
+        jsonrpc: '2.0',
+        id: (await sent.inbox.take('elicitation/create')).id,
+        result: accept,
+      });
+      ({ result } = await sent.reply());
+    }
+    expect(result._meta['mcp/www_authenticate']).toEqual([expect.stringContaining('write')]);
+  });
+
   test('a bad token gets 401 from ChatGPT too', async () => {
     const client = await connect(createShop(), guarded(), READER);
     const headers = { ...CHATGPT, authorization: 'Bearer old' };

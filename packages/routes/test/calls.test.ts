@@ -55,6 +55,22 @@ test.each(HTTP_HOSTS)(
   },
 );
 
+test('a route with confirm runs only after accept, and has the address of a connection that has closed', async () => {
+  const [app, ips] = [Fastify(), []];
+  app.delete('/cards/:id', ({ ip }) => (ips.push(ip), { deleted: true }));
+  const confirm = ({ id }) => `Delete card ${id}?`;
+  const server = newServer().addTool(defineRouteTool('delete', { app, route: 'DELETE /cards/:id', confirm }));
+  const client = await (await FASTIFY.start({ server })).connect({ headers: { connection: 'close' } });
+  for (const action of ['decline', 'accept']) {
+    const params = { name: 'delete', arguments: { id: '3' } };
+    const { inputRequests, requestState } = await client.result('tools/call', params);
+    const [[key, question]] = Object.entries(inputRequests);
+    expect([question.params.message, ips]).toEqual(['Delete card 3?', []]);
+    await client.result('tools/call', { ...params, requestState, inputResponses: { [key]: { action } } });
+  }
+  expect(ips).toEqual(['127.0.0.1']);
+});
+
 test('a call that was accepted before the app began to close still reaches its route', async () => {
   const server = newServer();
   const steps = new EventTarget();

@@ -7,7 +7,7 @@ import type { SocketTaker } from './gate.js';
 /** How long a server gets to end its calls and its lifespan before it is killed. */
 export const STOP_MS = 5000;
 
-/** The same for every run, so that sessions and open questions survive a restart. */
+/** The same for every run, so that sessions, and questions under replay, survive a restart. */
 const SECRET = randomBytes(32).toString('base64url');
 
 export interface Failure {

@@ -26,6 +26,8 @@ export interface BackendConnection extends Store, Bus {
    * error that is fit for start-up if the backend could not run a queue, or could lose its jobs.
    */
   openQueue(name: string): Promise<Queue>;
+  /** Where the backend can tell: whether no other replica is connected to it. */
+  isAlone?(): boolean;
   close(): Promise<void>;
 }
 

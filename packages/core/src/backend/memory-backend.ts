@@ -32,6 +32,7 @@ export class MemoryBackend implements Backend {
         for (const each of users) each.onMessage(message);
       },
       caughtUp: () => undefined,
+      isAlone: () => users.size <= 1,
       async openQueue(name) {
         if (!queues.has(name)) queues.set(name, new MemoryQueue());
         return queues.get(name)!;

@@ -74,6 +74,11 @@ export class Replicas implements Store {
     this.onRecovered(() => this.#renew());
   }
 
+  /** Whether it is certain that no other replica shares the backend. */
+  get isAlone(): boolean {
+    return this.#open?.isAlone?.() ?? this.isInMemory;
+  }
+
   /** Holds the connection open. Without that, each operation connects for itself. */
   async connect(): Promise<void> {
     await this.#connection.acquire();

@@ -62,3 +62,8 @@ export function originOf(exchange: Exchange): ClientOrigin {
     isSecure: protocol ? protocol === 'https' : (socket?.encrypted ?? url?.protocol === 'https:'),
   };
 }
+
+/** For a call that may outlive its connection. A closed socket gives its address only if that was read while it was open. */
+export function keepAddress({ request }: Exchange): void {
+  void (request as TellingRequest | null)?.socket?.remoteAddress;
+}

@@ -57,7 +57,7 @@ export class Catalog<Server extends CatalogServer = CatalogServer> {
     return this.snapshot.sources.length === 0 ? this.#sharedView : new CatalogView(this, auth, keys);
   }
 
-  /** The view that a round's middleware and its handler share. */
+  /** The view that a call's middleware and its handler share. */
   viewOf({ root, call }: Frame): CatalogView {
     if (this.snapshot.sources.length === 0) return this.#sharedView;
     return (root.view ??= this.viewFor(call.auth)) as CatalogView;

@@ -7,6 +7,7 @@ import { tooLarge, unavailable } from '../protocol/errors.js';
 import { DEFAULT_BODY_LIMIT, DEFAULT_DRAIN_MS, LIMITS } from '../protocol/limits.js';
 import { runtimeOf, type McpServer } from '../server/mcp-server.js';
 import { Mount } from '../server/mount.js';
+import type { JsonObject } from '../support/json.js';
 import { stderrLogger } from '../support/logger.js';
 import { wholeNumber } from '../support/options.js';
 import { admitMessage } from './admission.js';
@@ -78,7 +79,7 @@ export class Connection {
     try {
       value = parseJson(line, this.#mount.maxValues);
       if (Array.isArray(value)) this.#admit(value.length);
-      else if (isRequest(value) && !isRetry(value)) this.#admitOne();
+      else if (isRequest(value)) this.#admitOne(value);
       bytes = admitMessage(value, this.#wire.auth);
     } catch (error) {
       return this.#eras.refuse(this.#wire.newExchange(), idOf(value), error);
@@ -103,8 +104,8 @@ export class Connection {
     return this.#mount.close(drainMs);
   }
 
-  #admitOne(): void {
-    this.#mount.checkOpen();
+  #admitOne(request: JsonObject): void {
+    if (!isRetry(request)) this.#mount.checkOpen();
     this.#admit(1);
   }
 

@@ -11,7 +11,7 @@ import { createExtension, type Extension } from './extension.js';
 export interface ExtensionMethod<Params = undefined> {
   /** The schema of the request's parameters. Default: none. */
   params?: Params;
-  /** Gives the result, which is an object. Nothing stands for an empty one. */
+  /** Gives the result, which is an object. `undefined` gives an empty one. */
   handler: (params: Parsed<Params>, ctx: Context) => object | void | PromiseLike<object | void>;
 }
 

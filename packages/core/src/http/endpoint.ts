@@ -96,7 +96,7 @@ export class HttpEndpoint implements HttpRoute {
     if (publicUrl && runtime.hasEphemeralSecret) {
       runtime.log.warn(
         {},
-        'This MCP server seals sessions and open questions with a random secret, so a restart ends them ' +
+        'This MCP server seals sessions and replay states with a random secret, so a restart ends them ' +
           'and other replicas refuse them. Set the secrets option, or use a Redis or Postgres backend.',
       );
     }

@@ -60,7 +60,7 @@ export class Listing<Listed extends Item> {
     this.pageSize = settings.pageSize ?? kind.defaultPageSize ?? DEFAULT_PAGE_SIZE;
   }
 
-  /** The page that the round asks for. */
+  /** The page that the request asks for. */
   page(view: CatalogView, { request, call }: Frame): MaybePromise<Cacheable> {
     const offset = this.readOffset(request.params.cursor);
     const pages = view.hasSources ? null : this.#pagesOf(view.registered);

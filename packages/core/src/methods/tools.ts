@@ -28,7 +28,7 @@ export interface ToolHooks {
   redirectToolCall?(frame: Frame): MaybePromise<void>;
   /** Whether the call may go on elsewhere, which needs the answers and steps of its middleware and resolvers. */
   keepsJournal?(tool: Entry<Tool>, frame: Frame): boolean;
-  /** Gives what runs in place of the handler once the arguments and dependencies are ready, or nothing. */
+  /** Gives what runs in place of the handler once the arguments and dependencies are ready, if anything does. */
   aroundToolCall?(tool: Entry<Tool>, frame: Frame): (() => MaybePromise<JsonObject>) | undefined;
 }
 

@@ -109,7 +109,6 @@ export class Runtime implements CatalogServer {
       catalogMethods: served.methods,
       dispatcher,
       services,
-      hasBackend: options.backend !== undefined,
       extensions,
       hub,
       watchAccess,

@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { setTimeout as delay, setImmediate as nextTurn } from 'node:timers/promises';
-import { McpServer, ToolError, toolResult } from 'mcp-mount';
+import { McpServer, memoryBackend, ToolError, toolResult } from 'mcp-mount';
 import { createTestClient } from 'mcp-mount/testing';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { z } from 'zod';
@@ -235,6 +235,17 @@ describe('a retry', () => {
     expect((await retry({}, { 'x-user': 'bob' }).reply()).error).toMatchObject(refusal(/another caller/));
   });
 
+  test.each([1, 1000])('may have its arguments, of %i characters, in another order', async (length) => {
+    const { client, orders } = await start();
+    const text = 'x'.repeat(length);
+    const next = answering(await call(client, 'order', { arguments: { n: 1, text } }));
+    await expect(call(client, 'order', { arguments: { n: 2, text }, ...next })).rejects.toThrow(
+      'other arguments',
+    );
+    await call(client, 'order', { arguments: { text, n: 1 }, ...next });
+    expect(orders).toEqual(['a']);
+  });
+
   test('needs the scopes of the nested tool that asked', async () => {
     const { client } = await start();
     const params = { name: 'checkout', ...answering(await call(client, 'checkout')) };
@@ -321,10 +332,10 @@ describe('a retry', () => {
     for (const first of waiting) expect(textOf(await call(client, 'pay', answering(first)))).toBe('b');
   });
 
-  test('at another process, with no backend, is told of the interruption, and the log names both mends', async () => {
+  test('at another process, with no shared backend, is told of the interruption, and the log names both mends', async () => {
     const logger = recordingLogger();
     const [before, after] = await Promise.all(
-      [{}, { logger }].map(async (options) =>
+      [{}, { logger, backend: memoryBackend() }].map(async (options) =>
         (await FASTIFY.start({ server: createServer({ replay: false, ...options }) })).connect(),
       ),
     );
@@ -337,6 +348,13 @@ describe('a retry', () => {
       { message: expect.stringMatching(/shared backend.*replay: true/) },
     ]);
   });
+});
+
+// Clients hold such states through a deploy. Never replace this sample: add one for a new format.
+test('a state of format p1 from a process that has gone is told of the interruption', async () => {
+  const client = await (await FASTIFY.start({ server: createServer() })).connect();
+  const result = await call(client, 'one', { requestState: 'p1.Ab3_x9Qm4tK0r9-bW2xYc7Ln5VdA12y0izi' });
+  expect(textOf(result)).toContain('was interrupted');
 });
 
 describe('replay on an item', () => {

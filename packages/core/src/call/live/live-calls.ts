@@ -38,8 +38,6 @@ export interface LiveCallParts {
   readonly replicas: Replicas;
   readonly sealer: Sealer;
   readonly log: Logger;
-  /** Whether the app has given a backend, so that there may be other replicas. */
-  readonly hasBackend: boolean;
 }
 
 const STORED_EVENTS = 'events:v1';
@@ -91,7 +89,7 @@ export class LiveCalls {
       this.#admit(joinable, visitor, visitor.position, input);
       return (isExpectedBack) => joinable.leave?.(visitor, isExpectedBack);
     }
-    if (address.replica === this.tag || !this.#parts.hasBackend) {
+    if (address.replica === this.tag || this.#parts.replicas.isAlone) {
       visitor.miss(address.replica === this.tag ? 'gone' : 'unreachable');
       return () => {};
     }

@@ -4,6 +4,7 @@ import type { Exchange } from '../../call/exchange.js';
 import type { Services } from '../../call/frame.js';
 import type { LiveCalls } from '../../call/live/live-calls.js';
 import { Cacheable } from '../../call/method-result.js';
+import { keepAddress } from '../../call/origin.js';
 import { encodeError, encodeResult, resultJson, Serialized, type Result } from '../../protocol/encode.js';
 import type { RpcRequest } from '../../protocol/envelope.js';
 import { ErrorCode, McpError, ResourceNotFoundError } from '../../protocol/errors.js';
@@ -120,6 +121,7 @@ export class LegacyCall extends Call<LegacySession> {
 
   #startStream(): ResumableStream {
     this.#mayResume = false;
+    keepAddress(this.exchange);
     return (this.#stream = new ResumableStream(this.#era.live, this, this.peer.facts));
   }
 }

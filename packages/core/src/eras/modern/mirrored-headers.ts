@@ -11,7 +11,7 @@ const BASE64_END = '?=';
 const PLAIN_VALUE = /^[\t\x20-\x7e]*$/;
 const DECIMAL = /^-?\d+(?:\.\d+)?(?:e[+-]?\d+)?$/i;
 
-/** The text that a header value stands for, or nothing if it is malformed. */
+/** The text that a header value stands for, or `undefined` if it is malformed. */
 function decodeHeaderValue(value: string): string | undefined {
   const isEncoded =
     value.startsWith(BASE64_START) &&

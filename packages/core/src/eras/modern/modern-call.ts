@@ -8,6 +8,7 @@ import { failureEvent, REPLY } from '../../call/live/events.js';
 import type { LiveCalls } from '../../call/live/live-calls.js';
 import { Cacheable, Stamped, Streaming, type MethodResult } from '../../call/method-result.js';
 import type { Method } from '../../call/method.js';
+import { keepAddress } from '../../call/origin.js';
 import { UNCACHED } from '../../catalog/cache-hints.js';
 import { encodeError, encodeResult } from '../../protocol/encode.js';
 import type { RpcRequest } from '../../protocol/envelope.js';
@@ -18,7 +19,7 @@ import { refusalKindOf, type EraParts } from '../era.js';
 import { ModernClient } from './modern-client.js';
 import { isPausedState } from './paused-state.js';
 import { ReplayedRound, sealState } from './replay-state.js';
-import { bindingOf, readAnswers, refused, REPEAT_MS } from './request-state.js';
+import { pausedBindingOf, readAnswers, refused, REPEAT_MS } from './request-state.js';
 import { interruption, joinPausedCall, RetryStream } from './retry.js';
 import type { Stamper } from './stamper.js';
 
@@ -53,7 +54,7 @@ export class ModernCall extends Call<ModernClient> {
   }
 
   get needsListener(): boolean {
-    return !this.exchange.channel && !this.#era.parts.hasBackend;
+    return !this.exchange.channel && this.#era.parts.replicas.isAlone;
   }
 
   get #bringsAnswers(): boolean {
@@ -87,10 +88,11 @@ export class ModernCall extends Call<ModernClient> {
   override ask(questions: ReadonlyMap<string, PendingQuestion>): void {
     const { live, stamper } = this.#era;
     const answered = this.#stream;
-    this.#stream = new RetryStream(live, this, answered?.binding ?? bindingOf(this));
+    this.#stream = new RetryStream(live, this, answered?.binding ?? pausedBindingOf(this));
     const reply = stamper.inputRequired(questions, this.#stream.key);
     if (answered) return answered.end({ json: reply.json, key: REPLY }, REPEAT_MS);
     this.exchange.mount.setAside?.(this);
+    keepAddress(this.exchange);
     this.exchange.reply(encodeResult(this.request.id, reply.json));
     this.replied(reply);
   }

@@ -13,7 +13,7 @@ import { warnOnce } from '../../support/warn-once.js';
 import type { EraParts } from '../era.js';
 import { ModernClient } from './modern-client.js';
 import { addressOf, newPausedState } from './paused-state.js';
-import { bindingOf, checkBinding, spent, type Answers, type Binding } from './request-state.js';
+import { checkBinding, pausedBindingOf, spent, type Answers, type Binding } from './request-state.js';
 
 /** What a retry brings to the call that it continues. */
 interface RetryInput {
@@ -104,7 +104,7 @@ export function joinPausedCall(
       },
       miss(reason) {
         if (reason === 'gone') return reject(spent('its call has ended, or was interrupted to free memory'));
-        if (!parts.hasBackend) warnOnce(parts, parts.log, NO_BACKEND);
+        if (parts.replicas.isAlone) warnOnce(parts, parts.log, NO_BACKEND);
         const ending = interruption(retry, 'the server process that held it has gone');
         if (ending instanceof McpError) reject(ending);
         else resolve(ending);
@@ -112,7 +112,7 @@ export function joinPausedCall(
     };
     const address = live.has(state) ? { key: state, replica: live.tag } : addressOf(state);
     const caller = storedCallerOf(retry.caller);
-    const input: RetryInput = { binding: bindingOf(retry), caller, meta: retry.request.meta, answers };
+    const input: RetryInput = { binding: pausedBindingOf(retry), caller, meta: retry.request.meta, answers };
     const leave = live.join(address, visitor, input);
     retry.onEnd(() => {
       leave(false);

@@ -13,9 +13,8 @@ test("one caller's abandoned questions make way, oldest first, and lock out no o
     return client.result('tools/call', { name: 'review', requestState, inputResponses });
   };
   const [adas, oldest] = [await ada.call('review'), await max.call('review')];
-  const text = 'x'.repeat(50_000);
-  for (let sent = 0; sent < 1500; sent += 20)
-    await Promise.all(Array.from({ length: 20 }, () => max.call('review', { text })));
+  for (let sent = 0; sent < 1000; sent += 20)
+    await Promise.all(Array.from({ length: 20 }, () => max.call('survey')));
 
   expect(textOf(await answer(ada, adas))).toBe('decline');
   expect(textOf(await answer(max, await max.call('review')))).toBe('decline');

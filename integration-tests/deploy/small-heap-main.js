@@ -25,6 +25,10 @@ server.tool(
   },
   async (_args, ctx) => (await ctx.elicit('Sure?', z.object({}))).action,
 );
+server.tool('survey', {}, async (_args, ctx) => {
+  const fields = Array.from({ length: 30 }, (_, n) => [`answer${n}`, z.string().min(1)]);
+  return (await ctx.elicit('Tell us more.', z.object(Object.fromEntries(fields)))).action;
+});
 const gate = new EventTarget();
 const opened = once(gate, 'open');
 server.tool('deaf', { input: z.object({ text: z.string() }) }, async ({ text }, ctx) => {

@@ -64,6 +64,6 @@ export function originOf(exchange: Exchange): ClientOrigin {
 }
 
 /** For a call that may outlive its connection. A closed socket gives its address only if that was read while it was open. */
-export function keepAddress({ request }: Exchange): void {
-  void (request as TellingRequest | null)?.socket?.remoteAddress;
+export function keepAddress({ request }: Exchange): string | undefined {
+  return (request as TellingRequest | null)?.socket?.remoteAddress;
 }

@@ -79,7 +79,7 @@ describe('when a client comes back to another replica', () => {
 
   test.each([
     ['6 s if it has never answered', false, 6000],
-    ['14 s after its last answer', true, 14_000],
+    ['12 s after its last answer', true, 12_000],
   ])('the one that runs the call is given up in %s', async (_name, hasAnswered, ms) => {
     const setup = await setUp();
     const { home, client, pass } = setup;
@@ -98,11 +98,11 @@ describe('when a client comes back to another replica', () => {
     expect(await carried(rest)).toHaveLength(1);
   });
 
-  test('its 60 s begin again once that replica has been silent for 12 s', async () => {
+  test('its 60 s begin again once that replica has been silent for 10 s', async () => {
     const setup = await setUp();
     await comeBack(setup);
     setup.home.isDeaf = true;
-    await setup.pass(12_000 + 59_999);
+    await setup.pass(10_000 + 59_999);
     expect(setup.call.isAborted).toBe(false);
     await setup.pass(1);
     expect(setup.call.isAborted).toBe(true);

@@ -13,6 +13,7 @@ import { prepareForm, type FormSchema } from '../../schema/form.js';
 import type { Checked, Schema } from '../../schema/types.js';
 import { copyJson, isObject, quote, type JsonObject } from '../../support/json.js';
 import { andThen, type MaybePromise } from '../../support/maybe-promise.js';
+import { sizeOf } from '../../support/size-of.js';
 import type { Reply } from './journal.js';
 
 /** Options that every question takes. */
@@ -147,6 +148,15 @@ export function rootsQuestion(options?: AskOptions): Question<ListRootsResult> {
     needs: { roots: {} },
     read: readRoots,
   };
+}
+
+/** What a library's schema takes for one field. A form that is written inline has a new schema in each call. */
+const FIELD_BYTES = 4096;
+
+/** What a question holds while it waits. */
+export function bytesOfQuestion({ request: { params } }: OpenQuestion): number {
+  const fields = isObject(params.requestedSchema) ? params.requestedSchema.properties : undefined;
+  return sizeOf(params) + (isObject(fields) ? Object.keys(fields).length * FIELD_BYTES : 0);
 }
 
 export function readReply<T>(question: Question<T>, reply: Reply): MaybePromise<Checked<T>> {

@@ -2,6 +2,7 @@ import { holderKey } from '../../protocol/auth.js';
 import { budget, type Charge, type Evictable } from '../../protocol/budget.js';
 import { sizeOf } from '../../support/size-of.js';
 import { startTimer } from '../../support/timers.js';
+import { bytesOfQuestion } from '../asking/questions.js';
 import type { Call } from '../call.js';
 import type { CallEvent, Reader } from './events.js';
 import type { Joinable, LiveCalls } from './live-calls.js';
@@ -159,6 +160,8 @@ export abstract class CallStream implements Joinable, Evictable {
   #bytes(): number {
     let bytes = STREAM_BYTES + this.#callBytes;
     for (const { json } of this.#kept) bytes += sizeOf(json);
+    if (this.call?.isWaitingForClient)
+      for (const question of this.call.asking.pause.questions.values()) bytes += bytesOfQuestion(question);
     return bytes;
   }
 }

@@ -9,7 +9,7 @@ import type { Address, Joinable, Visitor } from './live-calls.js';
 const RENEWAL_MS = 2000;
 /** How many requests may go unanswered: by a replica that has not been heard at all, and by one that has. */
 const MISSES_AT_FIRST = 3;
-const MISSES_LATER = 6;
+const MISSES_LATER = 5;
 /** Past this many characters, notifications that wait for the bus are dropped. */
 const BACKLOG_LENGTH = 256 * 1024;
 

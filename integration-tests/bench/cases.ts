@@ -103,7 +103,7 @@ export const CASES: Record<string, Case> = {
     target: CALL,
   }),
   node: requests('`tools/call`, `node:http`, 10 tools', search(), { host: 'node', target: CALL }),
-  fetch: requests('`tools/call`, fetch handler on Hono, 10 tools', search(), { host: 'fetch', target: 1.25 }),
+  fetch: requests('`tools/call`, fetch handler on Hono, 10 tools', search(), { host: 'fetch', target: CALL }),
   catalog: requests('`tools/call`, Fastify, 1,000 tools', search(), {
     tools: 1000,
     peers: PEERS,
@@ -123,7 +123,7 @@ export const CASES: Record<string, Case> = {
     measureLogin,
     UNCHANGED,
   ),
-  question: requests('Question, both rounds', order(1), { peers: ['official'], target: 1.5 }),
+  question: requests('Question, both rounds', order(1), { peers: ['official'], target: 1.3 }),
   stdio: single('Call on stdio', 'µs', (rig) => measureStdio(rig, 10)),
   streams: streams(1000, PEERS),
   'streams-10x': streams(10_000, PEERS),

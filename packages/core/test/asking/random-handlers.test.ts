@@ -84,23 +84,27 @@ function mayAskInVain({ kind, parts = [] }) {
   return kind === 'together' ? /settled|caught/.test(JSON.stringify(parts)) : parts.some(mayAskInVain);
 }
 
-test('random handlers give the same result, ask each question once and run each step once, in both eras', async () => {
-  const { mcp } = tracedServer();
-  mcp.tool('perform', { input: { type: 'object' } }, ({ handler }, ctx) => perform(handler, 'p', '', ctx));
-  const { url } = await FASTIFY.start({ server: mcp });
-  const clients = await Promise.all(
-    ERAS.map((era) => connectOfficial(url, { era, inputRequired: { maxRounds: 32 } })),
-  );
-  const answer = ({ message }) => accept(hash(message));
+test.each([false, true])(
+  'with replay: %s, random handlers ask each question once and run each step once, in both eras',
+  async (replay) => {
+    const { mcp } = tracedServer({ replay });
+    mcp.tool('perform', { input: { type: 'object' } }, ({ handler }, ctx) => perform(handler, 'p', '', ctx));
+    const { url } = await FASTIFY.start({ server: mcp });
+    const clients = await Promise.all(
+      ERAS.map((era) => connectOfficial(url, { era, inputRequired: { maxRounds: 32 } })),
+    );
+    const answer = ({ message }) => accept(hash(message));
 
-  const behavesAsAPause = fc.asyncProperty(program, async (handler) => {
-    const expected = await withoutReplay(handler);
-    for (const client of clients) {
-      effects = [];
-      const { text, asked } = await converse(client, 'perform', { args: { handler }, answer });
-      const counted = mayAskInVain(handler) ? asked.filter((each) => expected.asked.includes(each)) : asked;
-      expect({ text, asked: sorted(counted), effects: sorted(effects) }).toEqual(expected);
-    }
-  });
-  await fc.assert(behavesAsAPause, { seed: 20260728, numRuns: 100 });
-});
+    const behavesAsAPause = fc.asyncProperty(program, async (handler) => {
+      const expected = await withoutReplay(handler);
+      for (const client of clients) {
+        effects = [];
+        const { text, asked } = await converse(client, 'perform', { args: { handler }, answer });
+        const counted =
+          replay && mayAskInVain(handler) ? asked.filter((each) => expected.asked.includes(each)) : asked;
+        expect({ text, asked: sorted(counted), effects: sorted(effects) }).toEqual(expected);
+      }
+    });
+    await fc.assert(behavesAsAPause, { seed: 20260728, numRuns: replay ? 100 : 30 });
+  },
+);

@@ -11,7 +11,7 @@ import type {
 import type { ClientCapabilities } from '../../protocol/types.js';
 import { prepareForm, type FormSchema } from '../../schema/form.js';
 import type { Checked, Schema } from '../../schema/types.js';
-import { copyJson, isObject, quote, type JsonObject } from '../../support/json.js';
+import { isObject, quote, type JsonObject } from '../../support/json.js';
 import { andThen, type MaybePromise } from '../../support/maybe-promise.js';
 import { sizeOf } from '../../support/size-of.js';
 import type { Reply } from './journal.js';
@@ -104,7 +104,9 @@ export function samplingQuestion(
   options?: AskOptions,
 ): Question<CreateMessageResult> {
   checkToolUses(params.messages);
-  const sent: JsonObject = copyJson({ ...params, messages: params.messages.map(withBase64) });
+  const sent = JSON.parse(
+    JSON.stringify({ ...params, messages: params.messages.map(withBase64) }),
+  ) as JsonObject;
   // The specification lets a server send includeContext only to a client that declares sampling.context.
   if (!sampling?.context && params.includeContext !== 'none') delete sent.includeContext;
   return {

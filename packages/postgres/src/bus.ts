@@ -69,12 +69,13 @@ export class PostgresBus {
   }
 
   /** A connection gets its own notifications, and so all earlier ones, before its query ends. */
-  async #notify(messages: (string | undefined)[]): Promise<void> {
+  async #notify(messages: (string | undefined)[]): Promise<void[]> {
     const text = JSON.stringify(messages.filter((message) => message !== undefined));
     const payloads = text.match(PIECE)!.map((piece, index, all) => `${all.length - 1 - index} ${piece}`);
     const sql = 'SELECT count(pg_notify($1, payload)) FROM unnest($2::text[]) payload';
     const dueAt = this.#dueIn(transferMs(Buffer.byteLength(text)));
     await this.#session.query(this.#session.listener, sql, [this.channel, payloads], dueAt);
+    return [];
   }
 
   #dueIn(extraMs: number): () => number {

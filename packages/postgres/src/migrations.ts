@@ -2,8 +2,10 @@
  * Every operation is one call of a function. That takes one round trip, holds no lock while the network is waited
  * for, and keeps its plans behind a pooler, where prepared statements do not work.
  *
- * A plan that was made for an empty table must still do for a full one, so scans always go by index. A wait for a
- * lock ends before our own deadline, or each query that we gave up on would keep a process of Postgres.
+ * A plan that was made for an empty table must still do for a full one. So scans always go by index, and `IS TRUE`
+ * and the condition of the index on `jobs` keep a lookup by key from taking an index on a time.
+ *
+ * A wait for a lock ends before our own deadline, or each query that we gave up on would keep a process of Postgres.
  */
 const FUNCTION = `LANGUAGE plpgsql SET search_path FROM CURRENT SET lock_timeout = '1s' SET jit = off
   SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off`;
@@ -29,6 +31,8 @@ CREATE TABLE fields (
   value text NOT NULL,
   PRIMARY KEY (key, id)
 );
+-- Compression is slow, and other writes of the same caller would wait for it.
+ALTER TABLE fields ALTER value SET STORAGE EXTERNAL;
 
 CREATE TABLE quotas (owner text COLLATE "C" PRIMARY KEY, bytes bigint NOT NULL);
 
@@ -43,26 +47,29 @@ CREATE TABLE jobs (
   owner text COLLATE "C",
   lock text,
   run_at timestamptz NOT NULL,
-  PRIMARY KEY (queue, id)
+  PRIMARY KEY (id, queue)
 );
-CREATE INDEX ON jobs (queue, run_at);`;
+CREATE INDEX ON jobs (queue, run_at) WHERE run_at < 'infinity';`;
 
 const RECORDS_1 = `
--- Gives one field, or all. Values that are together longer than _max_bytes are left out.
-CREATE FUNCTION read_fields(_key text, _id text, _max_bytes bigint)
-RETURNS TABLE (name text, value text, bytes bigint) ${FUNCTION} AS $$
+-- Gives a field of each record, or all of them for a null. Values that are together over _max_bytes are left out.
+CREATE FUNCTION read_fields(_keys text[], _ids text[], _max_bytes bigint)
+RETURNS TABLE (place integer, name text, value text, bytes bigint) ${FUNCTION} AS $$
 BEGIN
-  IF _id IS NULL THEN
-    RETURN QUERY SELECT f.name, CASE WHEN r.bytes <= _max_bytes THEN f.value END, r.bytes
-      FROM records r, fields f WHERE r.key = _key AND r.expires_at > now() AND f.key = _key;
-  ELSE
-    RETURN QUERY SELECT '', CASE WHEN octet_length(f.value) <= _max_bytes THEN f.value END, octet_length(f.value)::bigint
-      FROM records r, fields f WHERE r.key = _key AND r.expires_at > now() AND f.key = _key AND f.id = _id;
-  END IF;
+  FOR i IN 1 .. cardinality(_keys) LOOP
+    IF _ids[i] IS NULL THEN
+      RETURN QUERY SELECT i - 1, f.name, CASE WHEN r.bytes <= _max_bytes THEN f.value END, r.bytes
+        FROM records r, fields f WHERE r.key = _keys[i] AND (r.expires_at > now()) IS TRUE AND f.key = _keys[i];
+    ELSE
+      RETURN QUERY SELECT i - 1, '', CASE WHEN octet_length(f.value) <= _max_bytes THEN f.value END,
+          octet_length(f.value)::bigint
+        FROM records r, fields f WHERE r.key = _keys[i] AND (r.expires_at > now()) IS TRUE AND f.key = _keys[i] AND f.id = _ids[i];
+    END IF;
+  END LOOP;
 END $$;
 
--- The caller has locked the records. Quotas are always locked after records, and in the order of their owners.
-CREATE FUNCTION drop_records(_keys text[]) RETURNS void ${FUNCTION} AS $$
+-- The caller has locked the records, and deletes the quotas that this empties.
+CREATE FUNCTION drop_records(_keys text[]) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
   freed record;
 BEGIN
@@ -72,86 +79,103 @@ BEGIN
     SELECT owner, sum(bytes) AS bytes FROM dropped WHERE owner IS NOT NULL GROUP BY owner ORDER BY owner
   LOOP
     UPDATE quotas SET bytes = bytes - freed.bytes WHERE owner = freed.owner;
-    DELETE FROM quotas WHERE owner = freed.owner AND bytes <= 0;
   END LOOP;
 END $$;
 
--- Gives 'written', 'unmet' or 'quota'. A null among the values means that the field is absent.
+-- A null among the values means that the field is absent.
+CREATE TYPE record_update AS (
+  key text, when_ids text[], when_values text[], ids text[], names text[], new_values text[],
+  clear boolean, max_fields integer, ttl_ms float8, owner text, quota bigint
+);
+
+-- Gives 'written', 'unmet' or 'quota'. The caller has locked the record and the quotas.
 -- The sizes 256 and 96 are about what Postgres spends on a record and on a field, beside their text.
-CREATE FUNCTION update_record(
-  _key text, _when_ids text[], _when_values text[], _ids text[], _names text[], _values text[],
-  _clear boolean, _max_fields integer, _ttl_ms float8, _owner text, _quota bigint
-) RETURNS text ${FUNCTION} AS $$
+CREATE FUNCTION update_record(u record_update) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
   before records;
   after records;
-  is_new boolean;
-  stored text;
-  size integer;
+  field record;
+  unmatched integer := cardinality(array_remove(u.when_values, NULL));
   charge bigint;
-  held bigint;
 BEGIN
-  LOOP
-    SELECT * INTO before FROM records WHERE key = _key FOR UPDATE;
-    IF before.expires_at <= now() THEN
-      PERFORM drop_records(ARRAY[_key]);
-      before := NULL;
-    END IF;
-    is_new := before.key IS NULL;
+  SELECT * INTO before FROM records WHERE key = u.key;
+  IF before.expires_at <= now() THEN
+    PERFORM drop_records(ARRAY[u.key]);
+    before := NULL;
+  END IF;
+  after := CASE WHEN before.key IS NULL OR u.clear THEN (u.key, before.owner, 0, 256, NULL)::records ELSE before END;
 
-    FOR i IN 1 .. cardinality(_when_ids) LOOP
-      stored := NULL;
-      IF NOT is_new THEN SELECT value INTO stored FROM fields WHERE key = _key AND id = _when_ids[i]; END IF;
-      IF stored IS DISTINCT FROM _when_values[i] THEN RETURN 'unmet'; END IF;
-    END LOOP;
-
-    after := CASE WHEN is_new OR _clear THEN (_key, before.owner, 0, 256, before.expires_at)::records ELSE before END;
-    FOR i IN 1 .. cardinality(_ids) LOOP
-      IF NOT (is_new OR _clear) THEN
-        SELECT 96 + octet_length(name) + octet_length(value) INTO size FROM fields WHERE key = _key AND id = _ids[i];
-        IF FOUND THEN
-          after.field_count := after.field_count - 1;
-          after.bytes := after.bytes - size;
-        END IF;
+  IF before.key IS NOT NULL THEN
+    FOR field IN
+      SELECT id, 96 + octet_length(name) + octet_length(value) AS bytes,
+        value = u.when_values[array_position(u.when_ids, id)] AS is_expected
+      FROM fields WHERE key = u.key AND id = ANY (u.when_ids || u.ids)
+    LOOP
+      IF field.is_expected THEN unmatched := unmatched - 1;
+      ELSIF field.id = ANY (u.when_ids) THEN RETURN 'unmet';
       END IF;
-      CONTINUE WHEN _values[i] IS NULL;
-      after.field_count := after.field_count + 1;
-      after.bytes := after.bytes + 96 + octet_length(_names[i]) + octet_length(_values[i]);
+      CONTINUE WHEN u.clear OR field.id <> ALL (u.ids);
+      after.field_count := after.field_count - 1;
+      after.bytes := after.bytes - field.bytes;
     END LOOP;
-    IF after.field_count > _max_fields AND after.field_count > coalesce(before.field_count, 0) THEN RETURN 'unmet'; END IF;
-    IF after.field_count = 0 THEN
-      IF NOT is_new THEN PERFORM drop_records(ARRAY[_key]); END IF;
-      RETURN 'written';
-    END IF;
-    after.expires_at := coalesce(now() + _ttl_ms * interval '1 ms', before.expires_at, 'infinity');
-    IF _ttl_ms IS NOT NULL THEN after.owner := coalesce(before.owner, _owner); END IF;
-
-    -- A record that does not exist cannot be locked. If another has made it meanwhile, all is checked again.
-    EXIT WHEN NOT is_new;
-    INSERT INTO records VALUES (after.*) ON CONFLICT DO NOTHING;
-    EXIT WHEN FOUND;
+  END IF;
+  FOR i IN 1 .. cardinality(u.ids) LOOP
+    CONTINUE WHEN u.new_values[i] IS NULL;
+    after.field_count := after.field_count + 1;
+    after.bytes := after.bytes + 96 + octet_length(u.names[i]) + octet_length(u.new_values[i]);
   END LOOP;
+  IF unmatched > 0 OR after.field_count > u.max_fields AND after.field_count > coalesce(before.field_count, 0) THEN
+    RETURN 'unmet';
+  END IF;
+  IF after.field_count = 0 THEN
+    PERFORM drop_records(ARRAY[u.key]);
+    RETURN 'written';
+  END IF;
 
+  after.expires_at := coalesce(now() + u.ttl_ms * interval '1 ms', before.expires_at, 'infinity');
+  IF u.ttl_ms IS NOT NULL THEN after.owner := coalesce(before.owner, u.owner); END IF;
   charge := after.bytes - CASE WHEN before.owner IS NULL THEN 0 ELSE before.bytes END;
   IF after.owner IS NOT NULL AND charge <> 0 THEN
-    INSERT INTO quotas AS q VALUES (after.owner, charge)
-      ON CONFLICT (owner) DO UPDATE SET bytes = q.bytes + charge RETURNING bytes INTO held;
     -- New records leave a quarter of the quota for the growth of those that the caller has.
-    IF charge > 0 AND held > _quota * (CASE WHEN is_new THEN 0.75 ELSE 1 END) THEN
-      UPDATE quotas SET bytes = bytes - charge WHERE owner = after.owner;
-      DELETE FROM quotas WHERE owner = after.owner AND bytes <= 0;
-      DELETE FROM records WHERE key = _key AND is_new;
-      RETURN 'quota';
-    END IF;
+    UPDATE quotas SET bytes = bytes + charge WHERE owner = after.owner
+      AND (charge < 0 OR u.quota IS NULL OR bytes + charge <= CASE WHEN before.key IS NULL THEN u.quota / 4 * 3 ELSE u.quota END);
+    IF NOT FOUND THEN RETURN 'quota'; END IF;
   END IF;
 
-  IF NOT is_new THEN
-    UPDATE records SET (owner, field_count, bytes, expires_at) = (after.owner, after.field_count, after.bytes, after.expires_at)
-      WHERE key = _key;
-    IF _clear THEN DELETE FROM fields WHERE key = _key; ELSE DELETE FROM fields WHERE key = _key AND id = ANY (_ids); END IF;
+  IF before.key IS NULL THEN
+    -- At a stricter isolation, this clause makes a lost race an error that is tried again.
+    INSERT INTO records VALUES (after.*) ON CONFLICT DO NOTHING;
+  ELSE
+    UPDATE records SET owner = after.owner, field_count = after.field_count, bytes = after.bytes, expires_at = after.expires_at
+      WHERE key = u.key;
+    IF u.clear THEN DELETE FROM fields WHERE key = u.key;
+    ELSE DELETE FROM fields WHERE key = u.key AND id = ANY (u.ids);
+    END IF;
   END IF;
-  INSERT INTO fields SELECT _key, * FROM unnest(_ids, _names, _values) AS f (id, name, value) WHERE f.value IS NOT NULL;
+  INSERT INTO fields SELECT u.key, u.ids[i], u.names[i], u.new_values[i]
+    FROM generate_subscripts(u.ids, 1) i WHERE u.new_values[i] IS NOT NULL;
   RETURN 'written';
+END $$;
+
+-- Applies a JSON array of updates in order, and gives their outcomes. All locks are taken first and in one order,
+-- so that two batches cannot deadlock. A record that does not exist has no row to lock, hence the advisory locks.
+CREATE FUNCTION update_records(_updates jsonb) RETURNS SETOF text ${FUNCTION} AS $$
+DECLARE
+  updates record_update[] := ARRAY(SELECT u FROM jsonb_populate_recordset(NULL::record_update, _updates) u);
+  keys text[];
+  owners text[];
+  u record_update;
+BEGIN
+  SELECT array_agg(key), array_agg(owner) INTO keys, owners FROM unnest(updates);
+  PERFORM pg_advisory_xact_lock('records'::regclass::integer, hash)
+    FROM (SELECT hashtext(key) AS hash FROM unnest(keys) key ORDER BY hash) sorted;
+  owners := array_remove(owners || ARRAY(SELECT owner FROM records WHERE key = ANY (keys) FOR UPDATE), NULL);
+  INSERT INTO quotas SELECT DISTINCT owner COLLATE "C", 0 FROM unnest(owners) owner ORDER BY 1
+    ON CONFLICT (owner) DO UPDATE SET bytes = 0 WHERE false;
+  FOREACH u IN ARRAY updates LOOP
+    RETURN NEXT update_record(u);
+  END LOOP;
+  DELETE FROM quotas WHERE owner = ANY (owners) AND bytes <= 0;
 END $$;
 
 CREATE FUNCTION increment(_key text, _ttl_ms float8, OUT total bigint, OUT expires_in_ms float8) ${FUNCTION} AS $$
@@ -171,17 +195,20 @@ DECLARE
   old_counters text[] := ARRAY(
     SELECT key FROM counters WHERE expires_at <= now() ORDER BY expires_at LIMIT _limit FOR UPDATE SKIP LOCKED);
   old_records text[] := '{}';
+  owners text[] := '{}';
   expired record;
 BEGIN
   DELETE FROM counters WHERE key = ANY (old_counters);
   FOR expired IN
-    SELECT key, bytes FROM records WHERE expires_at <= now() ORDER BY expires_at LIMIT _limit FOR UPDATE SKIP LOCKED
+    SELECT key, owner, bytes FROM records WHERE expires_at <= now() ORDER BY expires_at LIMIT _limit FOR UPDATE SKIP LOCKED
   LOOP
     old_records := old_records || expired.key;
+    owners := owners || expired.owner;
     _max_bytes := _max_bytes - expired.bytes;
     EXIT WHEN _max_bytes <= 0;
   END LOOP;
   PERFORM drop_records(old_records);
+  DELETE FROM quotas WHERE owner = ANY (owners) AND bytes <= 0;
   RETURN _max_bytes <= 0 OR _limit IN (cardinality(old_counters), cardinality(old_records));
 END $$;`;
 
@@ -203,7 +230,7 @@ END $$;
 CREATE FUNCTION count_jobs(_queue text, _owners text[]) RETURNS TABLE (owner text, count bigint) ${FUNCTION} AS $$
 BEGIN
   RETURN QUERY SELECT CASE WHEN j.owner = ANY (_owners) THEN j.owner END, count(*)
-    FROM jobs j WHERE j.queue = _queue AND j.lock IS NULL GROUP BY 1;
+    FROM jobs j WHERE j.queue = _queue AND j.run_at < 'infinity' AND j.lock IS NULL GROUP BY 1;
 END $$;
 
 -- For the jobs that still have these locks, each action is 'done', 'retry' after its delay, or 'renew' for it.
@@ -228,7 +255,8 @@ BEGIN
   IF 'retry' = ANY (_actions) THEN PERFORM pg_notify(_channel, _notice); END IF;
 
   FOR job IN
-    SELECT id, data FROM jobs WHERE queue = _queue AND run_at <= now() ORDER BY run_at LIMIT _limit FOR UPDATE SKIP LOCKED
+    SELECT id, data FROM jobs WHERE queue = _queue AND run_at < 'infinity' AND run_at <= now()
+    ORDER BY run_at LIMIT _limit FOR UPDATE SKIP LOCKED
   LOOP
     UPDATE jobs SET owner = NULL, lock = _lock, run_at = now() + _lock_ms * interval '1 ms'
       WHERE queue = _queue AND id = job.id;
@@ -239,7 +267,7 @@ BEGIN
   END LOOP;
   IF _limit > 0 THEN
     RETURN QUERY SELECT NULL, NULL, extract(epoch FROM min(run_at) - clock_timestamp())::float8 * 1000
-      FROM jobs WHERE queue = _queue;
+      FROM jobs WHERE queue = _queue AND run_at < 'infinity';
   END IF;
 END $$;`;
 

@@ -24,9 +24,12 @@ export class PostgresQueue implements Queue {
     ];
     return this.#call('add_jobs', [this.#name, ...columns, ...this.#notice()]);
   });
-  readonly #countFor = batched((owners: (string | null)[]) =>
-    this.#call('count_jobs', [this.#name, [...new Set(owners)]]),
-  );
+  readonly #countFor = batched(async (owners: (string | null)[]): Promise<Usage[]> => {
+    const rows = await this.#call('count_jobs', [this.#name, owners]);
+    const total = rows.reduce((sum, { count }) => sum + Number(count), 0);
+    const countOf = (owner: string): number => Number(rows.find((row) => row.owner === owner)?.count ?? 0);
+    return owners.map((owner) => ({ total, own: owner === null ? undefined : countOf(owner) }));
+  });
 
   constructor(call: Call, name: string, { lockMs, isWorker }: BackendSettings, channel: () => string) {
     this.lockMs = lockMs;
@@ -44,13 +47,8 @@ export class PostgresQueue implements Queue {
     await this.#call('remove_job', [this.#name, id]);
   }
 
-  async count(owner: string | undefined): Promise<Usage> {
-    const stored = ownerOf({ owner });
-    const rows = await this.#countFor(stored);
-    return {
-      total: sumOf(rows),
-      own: stored === null ? undefined : sumOf(rows.filter((row) => row.owner === stored)),
-    };
+  count(owner: string | undefined): Promise<Usage> {
+    return this.#countFor(ownerOf({ owner }));
   }
 
   work(handle: JobHandler, concurrency: number): QueueWorker | undefined {
@@ -86,8 +84,4 @@ export class PostgresQueue implements Queue {
 
 function ownerOf({ owner }: Pick<Job, 'owner'>): string | null {
   return owner === undefined ? null : indexed(owner);
-}
-
-function sumOf(rows: readonly Row[]): number {
-  return rows.reduce((sum, { count }) => sum + Number(count), 0);
 }

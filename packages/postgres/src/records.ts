@@ -1,4 +1,5 @@
 import { NoRoomError, type Counter, type Fields, type Store, type Update } from '#core';
+import { batched } from './batch.js';
 import { transferMs, type Row } from './session.js';
 import { decode, encode, indexed } from './text.js';
 
@@ -8,16 +9,27 @@ export type Call = (name: string, args: unknown[], extraMs?: number) => Promise<
 const DEFAULT_QUOTA = 256 * 2 ** 20;
 /** All callers who have not signed in share one quota. */
 const ANONYMOUS_QUOTA = 4 * 2 ** 30;
-/** A read of more than this is made again, with the time that its size needs. */
-const SMALL_READ_BYTES = 100_000;
+/** A larger read or write goes alone, with the time that its size needs, so that it holds up no others. */
+const SMALL_BYTES = 32_000;
+/** An expiry beyond the dates that Postgres has would fail its whole batch. */
+const LONGEST_TTL_MS = 1e15;
 const SWEEP_ROWS = 500;
 const SWEEP_BYTES = 16 * 2 ** 20;
+
+type Place = readonly [key: string, fieldId: string | null];
 
 /** One server's records, and the quotas of their owners. */
 export class PostgresRecords implements Store {
   readonly #call: Call;
   readonly #namespace: string;
   readonly #quota: number;
+  readonly #readSmall = batched((places: Place[]) => this.#readAll(places, SMALL_BYTES));
+  readonly #writeSmall = batched((updates: string[]) => this.#writeAll(updates));
+  /** Says whether more may be left. Those who ask at one time share a query. */
+  readonly #sweepBatch = batched(async (askers: void[]) => {
+    const [row] = await this.#call('sweep', [SWEEP_ROWS, SWEEP_BYTES]);
+    return askers.map(() => row!.sweep === 't');
+  });
 
   constructor(call: Call, namespace: string, maxBytesPerCaller: number = DEFAULT_QUOTA) {
     this.#call = call;
@@ -39,15 +51,22 @@ export class PostgresRecords implements Store {
     { when = {}, set, clear = false, maxFields, ttlMs, owner }: Update,
   ): Promise<boolean> {
     const quota = owner === '' ? Math.max(ANONYMOUS_QUOTA, this.#quota) : this.#quota;
-    const [expected, values] = [valuesOf(when), valuesOf(set)];
-    const names = Object.keys(set);
-    const conditions = [Object.keys(when).map(indexed), expected];
-    const changes = [names.map(indexed), names.map(encode), values, clear];
-    const payer = owner === undefined ? [null, null] : [this.#keyOf(owner), quota];
-    const args = [this.#keyOf(key), ...conditions, ...changes, maxFields, ttlMs, ...payer];
-    const bytes = [...expected, ...values].reduce((sum, value) => sum + Buffer.byteLength(value ?? ''), 0);
-    const write = async (): Promise<unknown> =>
-      (await this.#call('update_record', args, transferMs(bytes)))[0]!.update_record;
+    const json = JSON.stringify({
+      key: this.#keyOf(key),
+      when_ids: Object.keys(when).map(indexed),
+      when_values: valuesOf(when),
+      ids: Object.keys(set).map(indexed),
+      names: Object.keys(set).map(encode),
+      new_values: valuesOf(set),
+      clear,
+      max_fields: maxFields,
+      ttl_ms: ttlMs && Math.min(ttlMs, LONGEST_TTL_MS),
+      ...(owner !== undefined && { owner: this.#keyOf(owner), quota }),
+    });
+    const write = async (): Promise<string | undefined> =>
+      json.length <= SMALL_BYTES
+        ? this.#writeSmall(json)
+        : (await this.#writeAll([json], transferMs(Buffer.byteLength(json))))[0];
 
     let outcome = await write();
     // An expired record counts until it is swept.
@@ -67,18 +86,27 @@ export class PostgresRecords implements Store {
     while (await this.#sweepBatch());
   }
 
-  /** Says whether more may be left. */
-  async #sweepBatch(): Promise<boolean> {
-    return (await this.#call('sweep', [SWEEP_ROWS, SWEEP_BYTES]))[0]!.sweep === 't';
+  async #writeAll(updates: string[], extraMs?: number): Promise<string[]> {
+    return (await this.#call('update_records', [`[${updates.join()}]`], extraMs)).map(
+      (row) => row.update_records!,
+    );
   }
 
-  async #read(key: string, id: string | null, maxBytes: number = SMALL_READ_BYTES): Promise<Row[]> {
-    const rows = await this.#call(
-      'read_fields',
-      [this.#keyOf(key), id, maxBytes],
-      transferMs(maxBytes - SMALL_READ_BYTES),
-    );
-    return rows[0]?.value === null ? this.#read(key, id, Number(rows[0].bytes) + SMALL_READ_BYTES) : rows;
+  async #read(key: string, fieldId: string | null): Promise<Row[]> {
+    const place: Place = [this.#keyOf(key), fieldId];
+    let rows = await this.#readSmall(place);
+    while (rows[0]?.value === null) {
+      const bytes = Number(rows[0].bytes) + SMALL_BYTES;
+      rows = (await this.#readAll([place], bytes, transferMs(bytes)))[0]!;
+    }
+    return rows;
+  }
+
+  async #readAll(places: Place[], maxBytes: number, extraMs?: number): Promise<Row[][]> {
+    const args = [places.map(([key]) => key), places.map(([, fieldId]) => fieldId), maxBytes];
+    const found = places.map((): Row[] => []);
+    for (const row of await this.#call('read_fields', args, extraMs)) found[Number(row.place)]!.push(row);
+    return found;
   }
 
   #keyOf(key: string): string {

@@ -20,7 +20,7 @@ missing (what) AS (
   GROUP BY relname
   UNION ALL
   SELECT DISTINCT format('EXECUTE ON ALL FUNCTIONS IN SCHEMA %I', $1) FROM pg_proc
-  WHERE pronamespace = (SELECT oid FROM schema) AND proname = 'update_record' AND NOT has_function_privilege(oid, 'EXECUTE')
+  WHERE pronamespace = (SELECT oid FROM schema) AND proname = 'update_records' AND NOT has_function_privilege(oid, 'EXECUTE')
 )
 SELECT current_user AS role, current_setting('server_encoding') AS encoding,
   current_setting('transaction_read_only') AS read_only, (SELECT oid FROM schema) AS schema_id,

@@ -9,6 +9,7 @@ import { oauthProvider } from '@mcp-mount/test-support/oauth-provider';
 import { beforeSuite } from '@mcp-mount/test-support/cleanup';
 import { LEGACY, textOf } from '@mcp-mount/test-support/messages';
 import { connectOfficial } from '@mcp-mount/test-support/official-client';
+import { startPostgres } from '@mcp-mount/test-support/postgres';
 import { freePort, programPath, startProgram } from '@mcp-mount/test-support/programs';
 import { serveOrigin, showView, VIEW_CAPABILITIES } from '@mcp-mount/test-support/view-host';
 
@@ -33,17 +34,19 @@ test.each(EXCERPTS)("the tutorial's code is in $file", ({ file, text }) => {
 describe.skipIf(!programPath('chromium'))('the tracker', () => {
   let origin, tracker, browser;
 
-  beforeSuite(async () => {
-    const port = await freePort();
-    origin = `http://127.0.0.1:${port}`;
+  async function start(DATABASE_URL = '') {
     // Without its `pretracker` script, which would build the package while other tests use it.
     tracker = startProgram('npm', ['run', '--silent', '--ignore-scripts', 'tracker'], {
       cwd: ROOT,
-      env: { ...process.env, PORT: String(port) },
+      env: { ...process.env, PORT: new URL(origin).port, DATABASE_URL },
       detached: true,
     });
-    browser = await launchBrowser();
     await tracker.waitFor(/password ".*"/);
+  }
+
+  beforeSuite(async () => {
+    origin = `http://127.0.0.1:${await freePort()}`;
+    [browser] = await Promise.all([launchBrowser(), start()]);
   });
 
   async function logIn(page, email, password = 'demo') {
@@ -277,4 +280,22 @@ describe.skipIf(!programPath('chromium'))('the tracker', () => {
     for (const next of ['https://other.example', '//other.example', '/\\other.example', '/\t/other.example'])
       expect((await post(next, 'demo')).headers.get('location')).toBe('/');
   });
+
+  test.runIf(programPath('postgres'))(
+    'with DATABASE_URL, keeps its cards and sign-ins through a restart',
+    { timeout: 240_000 },
+    async () => {
+      const { url } = await startPostgres();
+      await tracker.stop();
+      await start(url);
+      const acme = await signIn('admin@acme.example', { clientName: 'Reader' });
+      await acme.call('create_card', { title: 'Outlive a restart' });
+      const before = await acme.ids();
+      expect(before).toHaveLength(6);
+
+      await tracker.stop();
+      await start(url);
+      expect(await acme.ids()).toEqual(before);
+    },
+  );
 });

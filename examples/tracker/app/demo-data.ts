@@ -15,7 +15,8 @@ const CARDS: [tenant: string, Status, NewCard][] = [
 ];
 
 export async function addDemoData(): Promise<void> {
-  await addUser({ email: 'admin@acme.example', tenant: 'acme' }, DEMO_PASSWORD);
+  const isFirstStart = await addUser({ email: 'admin@acme.example', tenant: 'acme' }, DEMO_PASSWORD);
+  if (!isFirstStart) return;
   await addUser({ email: 'admin@globex.example', tenant: 'globex' }, DEMO_PASSWORD);
   await addField('acme', { name: 'priority', choices: ['low', 'high'] });
   await addField('globex', { name: 'region', choices: ['europe', 'asia'] });

@@ -15,15 +15,11 @@ declare module 'fastify' {
 
 const hash = promisify<string, Uint8Array, number, Buffer>(scrypt);
 
-export async function addUser({ email, tenant }: User, password: string): Promise<void> {
+/** Gives `false` if there already is a user with this email. */
+export async function addUser({ email, tenant }: User, password: string): Promise<boolean> {
   const salt = randomBytes(16);
-  await query(
-    'INSERT INTO users VALUES ($1, $2, $3, $4)',
-    email,
-    tenant,
-    salt,
-    await hash(password, salt, 32),
-  );
+  const sql = 'INSERT INTO users VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING RETURNING email';
+  return (await query(sql, email, tenant, salt, await hash(password, salt, 32))).length > 0;
 }
 
 export async function checkPassword(email: string, password: string): Promise<User | undefined> {

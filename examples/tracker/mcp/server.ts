@@ -1,11 +1,14 @@
-import { McpServer } from 'mcp-mount';
+import { McpServer, memoryBackend } from 'mcp-mount';
+import { postgresBackend } from 'mcp-mount/postgres';
 import { skills } from 'mcp-mount/skills';
+import { pool } from '../app/db.js';
 import { auditCall } from './audit-call.js';
 import { loadCardTools } from './custom-fields.js';
 import { importCards } from './import-cards.js';
 
 export const mcp = new McpServer({
   name: 'Tracker',
+  backend: pool ? postgresBackend({ pool }) : memoryBackend(),
   onCall: auditCall,
   extensions: [await skills({ directory: new URL('../skills', import.meta.url) })],
 });

@@ -31,18 +31,11 @@ export function handOver(folder: string): string {
 }
 
 /** Makes a database in `folder/name`, and gives that path. It listens only on loopback, and never waits for the disk. */
-export function initPostgres(folder: string, name = 'postgres'): string {
+export function initPostgres(folder: string, name = 'postgres', moreArgs: string[] = []): string {
   const data = join(handOver(folder), name);
-  const args = [
-    '--username=postgres',
-    '--auth=trust',
-    '--encoding=UTF8',
-    '--no-locale',
-    '--no-sync',
-    '--wal-segsize=1',
-  ];
+  const args = ['--username=postgres', '--auth=trust', '--encoding=UTF8', '--no-locale', '--no-sync'];
   try {
-    execFileSync(postgresProgram('initdb'), [...args, data], { ...AS_USER, stdio: 'pipe' });
+    execFileSync(postgresProgram('initdb'), [...args, ...moreArgs, data], { ...AS_USER, stdio: 'pipe' });
   } catch (cause) {
     throw new Error('Could not run initdb. Install it: sudo apt-get install postgresql', { cause });
   }

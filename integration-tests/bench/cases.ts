@@ -1,4 +1,5 @@
 import type { Rig } from './harness/rig.js';
+import { measureBackends, measureFullPostgres, measureTaskQueue } from './measure/backends.js';
 import { measureBearer, measureLogin } from './measure/bearer.js';
 import {
   legacySearch,
@@ -80,6 +81,19 @@ function legacy(work: string, genres: number): Case {
     return takeTurns(entrants, rig.settings.rounds);
   };
   return single(`${work}, against our 2026-07-28 call`, 'µs', measure, 1.15);
+}
+
+function onBackends(setting: string, measure: typeof measureBackends, ratio?: number): Case {
+  return async (rig) => {
+    const { notice, refresh, task } = await measure(rig);
+    const works = { 'A notice to another replica': notice, 'A refresh': refresh, 'Time per task': task };
+    return Object.entries(works).map(([work, figures]) => ({
+      work: `${work} on ${setting}`,
+      unit: 'µs',
+      figures,
+      ...(ratio && { target: { ratio } }),
+    }));
+  };
 }
 
 /** The rows that the README repeats. */
@@ -175,6 +189,14 @@ export const CASES: Record<string, Case> = {
       { work: 'The first `search_tools`, which builds the index', unit: 'ms', figures: first },
     ];
   },
+  backends: onBackends('Postgres, against Redis', measureBackends),
+  'postgres-queue': single(
+    'Time per task on Postgres, against a bare `SKIP LOCKED` loop',
+    'µs',
+    measureTaskQueue,
+    3,
+  ),
+  'postgres-full': onBackends('Postgres with a million records, against none', measureFullPostgres, 1.25),
   'call-10x': requests('`tools/call`, Fastify, 10 times the arguments', search({ genres: 100 }), {
     target: 1.25,
   }),

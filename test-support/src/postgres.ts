@@ -21,7 +21,8 @@ const CRASH = 'SIGQUIT';
 function template() {
   const path = join(inject('runFolder'), 'postgres');
   if (existsSync(path)) return path;
-  const made = initPostgres(inject('runFolder'), crypto.randomUUID());
+  // A small log makes the copy quick.
+  const made = initPostgres(inject('runFolder'), crypto.randomUUID(), ['--wal-segsize=1']);
   try {
     renameSync(made, path);
     return path;

@@ -10,6 +10,7 @@ const PROGRAMS = {
   server: './servers/main.ts',
   listeners: './harness/listeners.ts',
   routes: './servers/routes.ts',
+  replicas: './servers/replicas.ts',
 };
 const PATIENCE_MS = 180_000;
 

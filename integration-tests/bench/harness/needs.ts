@@ -1,4 +1,5 @@
 import { execSync, spawnSync } from 'node:child_process';
+import { postgresProgram } from '../../../examples/cluster/postgres.js';
 
 /** Ten thousand streams, and room for the rest. */
 const OPEN_FILES = 10_240;
@@ -8,6 +9,13 @@ export function unmetNeeds(): string[] {
   const needs: string[] = [];
   if (spawnSync('wrk', ['--version']).error) {
     needs.push('The benchmark needs wrk. Install it with: apt-get install wrk (or: brew install wrk)');
+  }
+  if (
+    ['redis-server', postgresProgram('postgres')].some((program) => spawnSync(program, ['--version']).error)
+  ) {
+    needs.push(
+      'The benchmark needs Redis and Postgres. Install them with: apt-get install redis-server postgresql',
+    );
   }
   // Node has raised its own limit as far as it may, and the shell inherits that.
   if (Number(execSync('ulimit -n', { encoding: 'utf8' })) < OPEN_FILES) {

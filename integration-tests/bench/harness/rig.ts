@@ -1,7 +1,9 @@
 import type { ServerCommands } from '../servers/main.js';
+import type { ReplicasCommands } from '../servers/replicas.js';
 import type { RoutesCommands } from '../servers/routes.js';
 import type { Library, Setup } from '../servers/types.js';
 import { Child, OUTPUT_DIRECTORY } from './child.js';
+import { startDatabase, type DatabaseName } from './databases.js';
 import type { ListenerCommands } from './listeners.js';
 
 export type Server = Child<ServerCommands>;
@@ -54,6 +56,18 @@ export class Rig {
     this.#children.push(child);
     await child.ready;
     return child;
+  }
+
+  async startReplicas(name: DatabaseName): Promise<{ replicas: Child<ReplicasCommands>; url: string }> {
+    const database = await startDatabase(name);
+    const replicas = new Child<ReplicasCommands>(
+      'replicas',
+      database.url,
+      name === 'Postgres' ? this.#profileFlags('ours') : [],
+    );
+    this.#children.push(replicas, database);
+    await replicas.ready;
+    return { replicas, url: database.url };
   }
 
   /** Servers stop before their listeners, so that a heap profile still holds the streams. */

@@ -41,11 +41,21 @@ async function withIssuer(
   ).finally(() => keyServer.close());
 }
 
+export type Tokens = Record<'access_token' | 'refresh_token' | 'client_id', string>;
+
+const oauthUrl = (port: number): string => `http://127.0.0.1:${port}/mcp/oauth`;
+
+export function postForm(port: number, path: string, form: Record<string, string>): Promise<Response> {
+  return fetch(oauthUrl(port) + path, {
+    method: 'POST',
+    body: new URLSearchParams(form),
+    redirect: 'manual',
+  });
+}
+
 /** Goes through the whole flow, as a client and its user do. */
-async function signIn(port: number): Promise<string> {
-  const base = `http://127.0.0.1:${port}/mcp/oauth`;
-  const post = (path: string, form: Record<string, string>) =>
-    fetch(base + path, { method: 'POST', body: new URLSearchParams(form), redirect: 'manual' });
+export async function signIn(port: number): Promise<Tokens> {
+  const base = oauthUrl(port);
   const registration = await fetch(`${base}/register`, {
     method: 'POST',
     headers: { 'content-type': 'application/json' },
@@ -64,13 +74,18 @@ async function signIn(port: number): Promise<string> {
     code_challenge_method: 'S256',
   });
   const page = await (await fetch(`${base}/authorize?${query.toString()}`)).text();
-  const allowed = await post('/consent', {
+  const allowed = await postForm(port, '/consent', {
     consent: /name="consent" value="(.+?)"/.exec(page)![1]!,
     decision: 'allow',
   });
   const code = new URL(allowed.headers.get('location')!).searchParams.get('code')!;
-  const tokens = await post('/token', { grant_type: 'authorization_code', client_id, code, code_verifier });
-  return ((await tokens.json()) as { access_token: string }).access_token;
+  const tokens = await postForm(port, '/token', {
+    grant_type: 'authorization_code',
+    client_id,
+    code,
+    code_verifier,
+  });
+  return { ...((await tokens.json()) as Tokens), client_id };
 }
 
 /** CPU time for a call with an RS256 token that the server has seen before. */
@@ -83,7 +98,11 @@ export function measureLogin(rig: Rig): Promise<Figures> {
   return withIssuer(10, async (issuer, load) => {
     const entrants = await Promise.all([
       httpEntrant(rig, { ...FASTIFY, library: 'ours', issuer }, load, 'floor'),
-      httpEntrant(rig, { ...FASTIFY, library: 'ours', hasLogin: true }, searchWith(signIn)),
+      httpEntrant(
+        rig,
+        { ...FASTIFY, library: 'ours', hasLogin: true },
+        searchWith(async (port) => (await signIn(port)).access_token),
+      ),
     ]);
     return takeTurns(entrants, rig.settings.rounds);
   });

@@ -91,6 +91,11 @@ export class Call<Client extends Peer = Peer> implements Holder, OpenCall {
     return this.#asking?.isSuspended === true;
   }
 
+  /** Whether it is being replayed, after a round that ended with questions. */
+  get hasEarlierRounds(): boolean {
+    return this.#asking !== undefined && this.#asking.journal.rounds > 0;
+  }
+
   get isWaitingForClient(): boolean {
     return this.#asking?.isWaiting === true;
   }

@@ -128,6 +128,11 @@ export class Frame<Client extends Peer = Peer> {
     return this.root.request === this.call.request;
   }
 
+  /** Whether this begins a client's call, and is neither a nested call nor a later round under replay. */
+  get isNewCall(): boolean {
+    return this.parent === undefined && !this.call.hasEarlierRounds;
+  }
+
   /** What `ctx.callTool` gives is the same in every era. */
   get needsObjectOutput(): boolean {
     return this.call.peer.needsObjectOutput && this.nestedCalls.length === 0;

@@ -36,6 +36,8 @@ export class Tool extends Item {
   readonly confirm: UntypedHandler | undefined;
   /** The resources that come with it. */
   readonly resources: readonly Resource[] = NONE;
+  /** Set by an extension on a tool of its own that only collects what an earlier call has made. */
+  isFollowUp = false;
   readonly #clientTests: readonly ClientTest[] = NONE;
   #extended: Map<ToolOption<unknown>, unknown> | undefined;
   readonly #deps: Map<string, Resolver> | undefined;

@@ -54,8 +54,15 @@ export class Extensions {
     for (const { shared } of this.hooks) if (shared) this.#share(shared);
   }
 
-  /** Throws if a shared extension of a server that this one is to include has a method whose name is taken. */
+  /** Throws if a server that this one is to include would lose its limit, or has a shared method whose name is taken. */
   checkInclusion(child: Extensions): void {
+    const isLimited = ({ hooks }: Extensions): boolean => hooks.some((each) => each.admitToolCall);
+    if (isLimited(child) && !isLimited(this)) {
+      throw new TypeError(
+        `include: the server ${quote(child.#host.serverName)} has an extension that limits its calls, which would ` +
+          'not apply here. Move that to the extensions of the server that you mount.',
+      );
+    }
     for (const [extension, { methods }] of child.#shared) {
       if (this.#shared.has(extension)) continue;
       for (const table of this.#tables) joined('method', [Object.fromEntries(table), methods]);

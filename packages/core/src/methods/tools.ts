@@ -26,6 +26,11 @@ export interface ToolHooks {
   listsTool?(tool: Entry<Tool>): boolean;
   /** Runs before the middleware, and may point `frame.request` at another tool. */
   redirectToolCall?(frame: Frame): MaybePromise<void>;
+  /**
+   * Runs once for each call that a client starts, after any redirect and before the middleware, and throws to refuse
+   * it. Later rounds, nested calls and runs in the background do not pass it. `frame.tool` is set if the tool exists.
+   */
+  admitToolCall?(frame: Frame): MaybePromise<void>;
   /** Whether the call may go on elsewhere, which needs the answers and steps of its middleware and resolvers. */
   keepsJournal?(tool: Entry<Tool>, frame: Frame): boolean;
   /** Gives what runs in place of the handler once the arguments and dependencies are ready, if anything does. */
@@ -70,7 +75,8 @@ export class ToolMethods {
   };
   readonly call: Method = {
     targetParam: 'name',
-    prepare: (frame) => this.#prepare(frame, 0),
+    prepare: (frame) =>
+      this.#admitters.length > 0 && frame.isNewCall ? this.#admit(frame) : this.#prepare(frame, 0),
     timeoutMs: ({ tool }) => {
       const entry = tool as Entry<Tool> | undefined;
       return entry?.item.timeoutMs ?? (entry ?? this.#catalog).namespace.timeoutMs;
@@ -86,6 +92,7 @@ export class ToolMethods {
   readonly #settings: ToolSettings;
   readonly #hooks: readonly ToolHooks[];
   readonly #redirects: readonly ToolHooks[];
+  readonly #admitters: readonly ToolHooks[];
   /** By the terms of the mount, which each tool's entry repeats. */
   readonly #listings = new Map<
     OAuthTerms | undefined,
@@ -97,6 +104,7 @@ export class ToolMethods {
     this.#settings = settings;
     this.#hooks = hooks;
     this.#redirects = hooks.filter((hook) => hook.redirectToolCall);
+    this.#admitters = hooks.filter((hook) => hook.admitToolCall);
   }
 
   #listingFor({ needsObjectOutput, call }: Frame): Listing<Tool> {
@@ -132,6 +140,12 @@ export class ToolMethods {
         );
       frame.tool = found;
     } catch {}
+  }
+
+  async #admit(frame: Frame): Promise<void> {
+    const preparing = this.#prepare(frame, 0);
+    if (preparing) await preparing;
+    for (const hook of this.#admitters) await hook.admitToolCall!(frame);
   }
 
   #call(frame: Frame): MaybePromise<MethodResult> {

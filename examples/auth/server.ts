@@ -1,12 +1,15 @@
 import { McpServer, type Auth } from 'mcp-mount';
+import { rateLimit } from 'mcp-mount/limits';
 import { z } from 'zod';
-import { rateLimit } from './rate-limit.js';
 
 const isStaff = (auth: Auth | null): boolean => auth?.claims.role === 'staff';
 
 export function createShop(secret: string | undefined): McpServer {
-  const mcp = new McpServer({ name: 'Bookshop', secrets: secret ? [secret] : undefined });
-  mcp.use(rateLimit(60, 60_000));
+  const mcp = new McpServer({
+    name: 'Bookshop',
+    secrets: secret ? [secret] : undefined,
+    extensions: [rateLimit({ limit: 60, windowMs: 60_000 })],
+  });
 
   mcp.tool(
     'my_orders',

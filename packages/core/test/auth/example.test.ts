@@ -1,14 +1,11 @@
 import { fileURLToPath } from 'node:url';
-import { afterEach, expect, test, vi } from 'vitest';
-import { rateLimit } from '../../../../examples/auth/rate-limit.js';
+import { expect, test } from 'vitest';
 import { textOf } from '@mcp-mount/test-support/messages';
 import { freePort, startProgram } from '@mcp-mount/test-support/programs';
 import { HttpWireClient } from '@mcp-mount/test-support/wire-client';
-import { as, bearer, createServer, guarded, outcomeOf, SETUPS } from '@mcp-mount/test-support/callers';
+import { bearer, outcomeOf } from '@mcp-mount/test-support/callers';
 
-afterEach(() => vi.useRealTimers());
-
-test('the auth example serves the tokens that it prints', async () => {
+test('the auth example serves the tokens that it prints, up to its rate limit', async () => {
   const main = fileURLToPath(new URL('../../../../examples/auth/fastify.ts', import.meta.url));
   const env = { ...process.env, PORT: String(await freePort()), ISSUER: '' };
   const program = startProgram(process.execPath, ['--import', 'tsx', main], { env });
@@ -24,25 +21,7 @@ test('the auth example serves the tokens that it prints', async () => {
   expect(textOf(await reader.call('sales_report'))).toBe('Unknown tool: sales_report');
   expect(textOf(await staff.call('my_orders'))).toBe('clerk has no open orders.');
   expect(textOf(await staff.call('sales_report'))).toBe('12 books sold.');
+  for (let calls = 2; calls < 60; calls++) await staff.call('my_orders');
+  expect(textOf(await staff.call('my_orders'))).toMatch(/^Rate limit reached/);
   expect(await program.stop('SIGTERM')).toEqual([0, null]);
 });
-
-test.each(SETUPS)(
-  'its rate limit counts each caller and window by itself, on $name',
-  async ({ host, era }) => {
-    vi.useFakeTimers({ toFake: ['Date'] });
-    const server = createServer();
-    server.use(rateLimit(2, 60_000));
-    const site = await host.start({ server, ...guarded() });
-    const [ada, bob] = await Promise.all(
-      ['ada', 'bob'].map((subject) => site.connect({ era, headers: as({ subject }) })),
-    );
-
-    for (const client of [ada, ada, bob]) expect((await client.call('whoami')).isError).toBeUndefined();
-    const refused = await ada.call('whoami');
-    expect([refused.isError, textOf(refused)]).toEqual([true, 'Too many calls. Try again in 60 s.']);
-    expect((await ada.result('tools/list')).tools).toHaveLength(1);
-    vi.setSystemTime(Date.now() + 60_000);
-    expect((await ada.call('whoami')).isError).toBeUndefined();
-  },
-);

@@ -1,0 +1,1 @@
+export { rateLimit, type RateLimitOptions } from './rate-limit.js';

@@ -1,5 +1,6 @@
 import { objectOf, quote, ToolError, type JsonObject } from '#core';
 import { encodingOf, type Encoding, type Payload } from './bodies.js';
+import { lostNulls } from './lost-nulls.js';
 import type { FilledPath } from './path-template.js';
 import type { Body, LinkedSchema, Route } from './route.js';
 import { defaultOf, fieldsOf, isObjectSchema, isReadOnly, mayBeEmpty } from './schemas/fields.js';
@@ -26,6 +27,7 @@ export interface Placed {
 
 /** Node's server refuses a longer one, so no route expects it. */
 const LONGEST_URL = 16_384;
+const MOST_NAMED = 20;
 const WITHOUT_BODY = ['GET', 'HEAD', 'DELETE', 'OPTIONS'];
 const UNDESCRIBED_BODY: Body = {
   mediaType: 'application/json',
@@ -81,21 +83,11 @@ function mustBeGiven({ isRequired, schema }: Field): boolean {
   return isRequired && !defaultOf(schema);
 }
 
-/** Whether a value is absent, or an object with nothing but such values. */
-function isBlank(value: unknown): boolean {
-  return value === undefined || (hasMembers(value) && Object.values(value).every(isBlank));
-}
-
-/** The names of the members that are `null`, at any depth. */
-function nullsIn([name, value]: [string, unknown]): string[] {
-  const members = Object.entries(objectOf(value));
-  return value === null ? [name] : members.flatMap(([key, member]) => nullsIn([`${name}.${key}`, member]));
-}
-
 /** A route's path, query and body as one flat input, and the way back from arguments to a request. */
 export class Arguments {
   readonly #route: Route;
   readonly #fields: Map<string, Field>;
+  readonly #ownFields: ReadonlyMap<string, LinkedSchema> | undefined;
   readonly #body: Encoding;
   readonly #hasWholeBody: boolean;
   /** Whether the body is `{}` when none of its fields is given. */
@@ -124,6 +116,7 @@ export class Arguments {
     else if (ownInput || route.otherQuery) this.#placeOfOthers = 'query';
 
     const own = ownInput && fieldsOf(ownInput);
+    this.#ownFields = own?.properties;
     const hasOwnFields =
       own && (own.others || [...own.properties.keys()].some((name) => !this.#fields.has(name)));
     const takesEmpty = route.body
@@ -204,16 +197,19 @@ export class Arguments {
 
   /**
    * Validation drops a `null` that a field does not take, since some clients send one for each absent field.
-   * If a PATCH has nothing else, the caller meant to clear that field, and must not be told that it worked.
+   * In a PATCH it asks to clear that field, so the caller must not be told that it worked.
    */
   #refuseLostNulls(args: JsonObject, sent: JsonObject): void {
-    const inBody = Object.entries(sent).filter(
-      ([name]) => (this.#fields.get(name)?.place ?? this.#placeOfOthers) === 'body',
-    );
-    const lost = inBody.every(([name]) => isBlank(args[name])) ? inBody.flatMap(nullsIn) : [];
+    const lost = Object.entries(sent).flatMap(([name, value]) => {
+      const field = this.#fields.get(name);
+      const place = field?.place ?? this.#placeOfOthers;
+      const schema = this.#ownFields?.get(name) ?? field?.schema;
+      return schema && (place === 'body' || place === 'whole') ? lostNulls(name, value, args[name], schema) : [];
+    });
     if (lost.length === 0) return;
+    const names = lost.slice(0, MOST_NAMED).map(quote).join(', ');
     throw new ToolError(
-      `${lost.map(quote).join(', ')} cannot be null, so nothing was changed. Give a value.`,
+      `${names} cannot be null, so nothing was changed. Give a value, or leave a field out to keep it as it is.`,
     );
   }
 }

@@ -130,21 +130,43 @@ describe.each([
     expect((await sent(await describeBy('POST', {}))).body).toBe('');
   });
 
-  test('a PATCH of nothing but a null that its field does not take is refused', async () => {
+  test('a PATCH with a null that its field does not take is refused', async () => {
     const note = { type: ['string', 'null'] };
+    const size = object({ width: INTEGER, note });
     const client = await describeBy('PATCH', {
-      body: object({ rating: INTEGER, note, size: object({ width: INTEGER }) }),
+      query: object({ page: INTEGER }),
+      body: object({ rating: INTEGER, note, size, sizes: { type: 'array', items: size } }),
     });
-    expect(await client.callTool('it', { rating: null })).toMatchObject({
-      isError: true,
-      content: [{ text: expect.stringContaining('"rating" cannot be null') }],
-    });
-    expect(textOf(await client.callTool('it', { size: { width: null } }))).toContain(
-      '"size.width" cannot be null',
-    );
-    expect((await sent(client, { note: null })).body).toBe('{"note":null}');
-    expect((await sent(client, { rating: 2, size: null })).body).toBe('{"rating":2}');
+    for (const [args, path] of [
+      [{ rating: null }, 'rating'],
+      [{ rating: 2, size: null }, 'size'],
+      [{ size: { note: 'a', width: null } }, 'size.width'],
+      [{ size: '{"width":null}' }, 'size.width'],
+      [{ sizes: [{ width: 1 }, { width: null }] }, 'sizes[1].width'],
+    ]) {
+      expect(await client.callTool('it', args)).toMatchObject({
+        isError: true,
+        content: [{ text: expect.stringContaining(`"${path}" cannot be null`) }],
+      });
+    }
+    const args = { note: null, size: { note: null } };
+    expect(JSON.parse((await sent(client, { ...args, page: null, _added: null })).body)).toEqual(args);
   });
+});
+
+test("a PATCH takes a null that the tool's own input transforms, and none in place of a default", async () => {
+  const due = z.nullish(z.string()).transform((text) => text ?? 'never');
+  const client = await byHand('PATCH', { input: z.object({ due, rank: z.int().default(3) }) });
+  expect((await sent(client, { due: null, toolCallId: null })).body).toBe('{"due":"never","rank":3}');
+  expect(textOf(await client.callTool('it', { due: 'soon', rank: null }))).toContain('"rank" cannot be null');
+});
+
+test("a field of the tool's own TypeBox input is optional if it has a default", async () => {
+  const page = Type.Object({ size: Type.Integer({ default: 20 }) });
+  const client = await byHand('POST', { input: Type.Object({ q: Type.String(), n: Type.Integer({ default: 0 }), page }) });
+  const { inputSchema } = (await client.listed()).it;
+  expect([inputSchema.required, inputSchema.properties.page.required]).toEqual([['q', 'page'], undefined]);
+  expect(JSON.parse((await sent(client, { q: 'a', page: {} })).body)).toEqual({ q: 'a', n: 0, page: { size: 20 } });
 });
 
 test.each([onFastify, inDocument])("a PATCH gets no default of the route's own (%#)", async (describeBy) => {

@@ -4,6 +4,7 @@ import { compileSchema, isStandardSchema, type CompiledSchema } from './compile.
 import { findMirrors, hasMirrorInText, type Mirror } from './mirrors.js';
 import { asObjectRoot, describesObject, flattenRoot } from './object-root.js';
 import { makePortable } from './portable.js';
+import { isTypeBox, withOptionalDefaults } from './typebox.js';
 import type { Schema } from './types.js';
 
 /** The arguments of a tool or prompt, prepared once at registration. */
@@ -30,7 +31,8 @@ export function prepareInput(schema: Schema | undefined, owner: string): InputSc
 
 function buildInput(schema: Schema, subject: string): InputSchema {
   const compiled = compileSchema(schema, 'input', subject);
-  const json = publish(compiled, subject);
+  const published = publish(compiled, subject);
+  const json = isTypeBox(schema) ? withOptionalDefaults(published) : published;
   const mirrors = findMirrors(json, subject);
   let checker: Checker | undefined;
   // Repair must not bring out a mirrored value that no header showed to a proxy.

@@ -1,7 +1,7 @@
 import type { FuncKeywordDefinition, SchemaValidateFunction } from 'ajv';
 import { isObject, type JsonObject } from '../support/json.js';
 import { isPromise, markHandled } from '../support/maybe-promise.js';
-import { rewrite } from './walk.js';
+import { listOf, mapChildren, objectOf, rewrite } from './walk.js';
 
 // A TypeBox schema is plain JSON Schema, but for the functions of `Type.Refine`, which it hides from JSON.
 
@@ -39,6 +39,20 @@ export function textWithRefinements(schema: object, found: Refinement[]): string
 
 export function withoutRefinements(json: JsonObject): JsonObject {
   return rewrite(json, ({ [KEYWORD]: _indexes, ...schema }) => schema);
+}
+
+export function isTypeBox(schema: object): boolean {
+  return '~kind' in schema || Symbol.for('TypeBox.Kind') in schema;
+}
+
+/** TypeBox lists a field with a default as required. Validation fills such a field in, except within a union. */
+export function withOptionalDefaults(json: JsonObject): JsonObject {
+  const { required, ...schema } = mapChildren(json, (child, { keyword }) =>
+    ['properties', 'items', 'allOf'].includes(keyword) ? withOptionalDefaults(child) : child,
+  );
+  const properties = objectOf(schema.properties);
+  const needed = listOf(required).filter((name) => !('default' in objectOf(properties[name as string])));
+  return needed.length > 0 ? { ...schema, required: needed } : schema;
 }
 
 /** Runs after a schema's other keywords, so a refinement sees only values of its type. */

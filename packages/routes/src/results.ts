@@ -5,7 +5,7 @@ import { isText, parseJson, quoteLongIntegers, textOf, typeOf } from './reply-bo
 import type { Reply } from './transports/transport.js';
 
 const MEDIA_TYPE = /^(image|audio)\/(?!svg)[\w.+-]+/i;
-const PAGING_LINK = /;\s*rel="?[^";,]*\b(?:next|prev|previous|first|last)\b/i;
+const PAGING_LINK = /;\s*rel\s*=\s*"?[^";,]*\b(?:next|prev|previous|first|last)\b/i;
 const LARGEST_MEDIA = 5 * 1024 * 1024;
 /** An output schema needs the whole reply, of which it may keep very little. */
 const LARGEST_CHECKED = 16 * 1024 * 1024;
@@ -72,8 +72,10 @@ export class Results {
 
   /** Nothing of the body reaches the model but what the output schema lets through. */
   #checked(reply: Reply, guidance: readonly string[]): ToolResult | OutputValue {
-    if (!reply.isWhole) {
-      const text = `${statusLine(reply)}, but the reply has more than ${reply.body.length} bytes and cannot be shown.`;
+    const { body, isWhole } = reply;
+    if (!isWhole || body.length === 0) {
+      const fault = isWhole ? 'is empty' : `has more than ${body.length} bytes`;
+      const text = `${statusLine(reply)}. The request has succeeded, but its reply ${fault} and cannot be shown.`;
       return toolResult({ content: textBlocks([text, ...guidance]), isError: true });
     }
     const value = parseJson(quoteLongIntegers(textOf(reply)));

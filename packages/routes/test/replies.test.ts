@@ -176,6 +176,13 @@ describe.each(WAYS)('$name', ({ reach }) => {
       expect(result.structuredContent).toEqual({ name: 'x'.repeat(50) });
     });
 
+    test('an empty reply says that the request has succeeded, and where its result is', async () => {
+      const include = () => ({ output: z.object({ id: z.int() }) });
+      expect(textOf(await resultOf(201, { location: '/it/7' }, '', { include }))).toMatch(
+        /^201 Created. The request has succeeded, but its reply is empty.*\nLocation: \/it\/7$/,
+      );
+    });
+
     test('an integer that a number would round is checked as text', async () => {
       const body = '{"name":1234567890123456789,"id":9876543210987654321}';
       expect(textOf(await checked(body))).toBe('{"name":"1234567890123456789"}');
@@ -187,7 +194,7 @@ describe.each(WAYS)('$name', ({ reach }) => {
       [
         'is past 16 MiB',
         `{"token":"${'secret'.repeat(3 * MIB)}"}`,
-        /^200 OK, but .* more than 16777216 bytes/,
+        /^200 OK. The request has succeeded, .* more than 16777216 bytes/,
       ],
     ])('a reply that %s shows nothing', async (_name, body, text) => {
       const result = await checked(body);

@@ -8,6 +8,7 @@ import { PathTemplate } from './path-template.js';
 import { routeTool } from './route-tool.js';
 import { UnsupportedRoute, type Route } from './route.js';
 import { appTransport, isFastify } from './transports/app.js';
+import type { Transport } from './transports/transport.js';
 
 /** The options of `defineRouteTool`. */
 export interface DefineRouteToolOptions extends Omit<RouteToolOptions, 'name'> {
@@ -45,10 +46,22 @@ export function defineRouteTool(name: string, options: DefineRouteToolOptions): 
   const shared = isFastify(app) ? Object.values(app.getSchemas()) : [];
   try {
     const route = describeRoute(method.toUpperCase(), path, { params, query, body }, shared);
-    const tool = routeTool(name, { ...route, sendsDefaults: true }, transport, toolOptions);
+    const define = (send: Transport): Definition<'tool'> =>
+      routeTool(name, { ...route, sendsDefaults: true }, send, toolOptions);
     // The app may declare the route after its tool.
-    if (isFastify(app)) whenBooted(app, () => requireRoute(owner, route, hasFastifyRoute(app, route)));
-    else checkAtStart(tool, () => requireRoute(owner, route, hasExpressRoute(app, route)));
+    if (isFastify(app)) {
+      const tool = define(transport);
+      whenBooted(app, () => requireRoute(owner, route, hasFastifyRoute(app, route)));
+      return tool;
+    }
+    let isFound = false;
+    const check = (): void => requireRoute(owner, route, (isFound ||= hasExpressRoute(app, route)));
+    // The start does not see the tool of a source, or one that is added later.
+    const tool = define((request, ctx) => {
+      check();
+      return transport(request, ctx);
+    });
+    checkAtStart(tool, check);
     return tool;
   } catch (error) {
     throw error instanceof UnsupportedRoute

@@ -201,6 +201,22 @@ describe('opting in', () => {
     expect(output).toEqual({ stderr: '', stdout: expect.stringContaining('before the app is made') });
   });
 
+  test('imported after the app was made, it names an earlier route that opted in at its first request', async () => {
+    const program = `
+      import Fastify from 'fastify';
+      import { McpServer } from 'mcp-mount';
+      const opted = { config: { mcp: true } };
+      const app = Fastify().get('/health', () => 'ok').get('/early', opted, () => 'ok');
+      const { routeTools } = await import('mcp-mount/routes');
+      await app.register(routeTools, { server: new McpServer({ name: 'late' }) });
+      app.get('/later', opted, () => 'ok');
+      for (const url of ['/health', '/early', '/early', '/later', '/missing']) await app.inject(url);`;
+    const { stderr } = await promisify(execFile)(process.execPath, ['--input-type=module', '-e', program], {
+      cwd: import.meta.dirname,
+    });
+    expect(JSON.parse(stderr)).toMatchObject({ level: 'error', msg: expect.stringMatching(/^\/early has config.mcp/) });
+  });
+
   const MULTIPART = ['multipart/form-data'];
   const UNUSABLE: [schema: object, reason: string][] = [
     [{ body: { content: { 'application/xml': { schema: object({ a: STRING }) } } } }, 'application/xml'],

@@ -15,7 +15,7 @@ import { checkRequestOptions, joinTexts, routeTool } from '../route-tool.js';
 import { UnsupportedRoute } from '../route.js';
 import { appTransport } from '../transports/app.js';
 import type { Transport } from '../transports/transport.js';
-import { declaredRoutes, watchRoutes, type DeclaredRoute } from './declared-routes.js';
+import { declaredRoutes, markOf, watchRoutes, type DeclaredRoute } from './declared-routes.js';
 import { routeOf } from './opted-in-route.js';
 
 declare module 'fastify' {
@@ -32,6 +32,9 @@ export interface RouteToolsOptions extends RequestOptions {
 }
 
 const OPTIONS = ['server', 'headers', 'maxResultChars', 'prefix', 'logLevel', 'logSerializers'];
+
+const LOAD_EARLIER =
+  "Put await app.register(routeTools, …) before your routes, or import 'mcp-mount/routes' before the app is made.";
 
 /** The routes that some registration has taken, so that one with another server leaves them alone. */
 const handled = new WeakSet<object>();
@@ -158,6 +161,19 @@ function refuseUnseen(app: FastifyInstance): void {
   );
 }
 
+/** Only a request shows the config of a route that was declared before anything watched. */
+function reportHiddenRoutes(app: FastifyInstance, server: McpServer): void {
+  const runtime = runtimeOf(server);
+  const reported = new Set<string>();
+  app.addHook('onRequest', ({ routeOptions: { config, url } }, _reply, done) => {
+    if (config.mcp && !markOf(config) && !reported.has(url!)) {
+      reported.add(url!);
+      runtime.log.error({}, `${url} has config.mcp, but was declared before routeTools had loaded. ${LOAD_EARLIER}`);
+    }
+    done();
+  });
+}
+
 async function plugin(app: FastifyInstance, options: RouteToolsOptions): Promise<void> {
   checkOptionNames('routeTools', options, OPTIONS);
   checkRequestOptions('routeTools', options);
@@ -166,6 +182,7 @@ async function plugin(app: FastifyInstance, options: RouteToolsOptions): Promise
   const declared = declaredRoutes(app);
   // Fastify does not show the config of a route that was declared before anything watched.
   const hasHiddenRoutes = !declared && app.printRoutes().includes('/');
+  if (hasHiddenRoutes) reportHiddenRoutes(app, options.server);
   const unclaimed = declared?.filter((route) => isWithin(route.scope, app) && !handled.has(route.options));
   for (const route of unclaimed ?? []) tools.take(route);
   watchRoutes(app, (route) => tools.take(route));
@@ -174,8 +191,7 @@ async function plugin(app: FastifyInstance, options: RouteToolsOptions): Promise
     refuseUnseen(app);
     if (!hasHiddenRoutes || !tools.isEmpty) return;
     throw new TypeError(
-      'routeTools found no route with config.mcp, and cannot see those declared before it had loaded. ' +
-        "Put await app.register(routeTools, …) before them, or import 'mcp-mount/routes' before the app is made.",
+      `routeTools found no route with config.mcp, and cannot see those declared before it had loaded. ${LOAD_EARLIER}`,
     );
   });
 }

@@ -17,6 +17,8 @@ const hasRun = new WeakSet<Resolver>();
 export class Resolution {
   readonly resolver: Resolver;
   readonly frame: Frame;
+  /** The arguments as they were at its start. A handler may change its own before it passes them on. */
+  readonly args: unknown;
   readonly value: Promise<unknown>;
   /** While it runs, those that it has asked for. */
   #waits: Set<Resolution> | undefined = new Set();
@@ -25,6 +27,7 @@ export class Resolution {
   constructor(resolver: Resolver, frame: Frame) {
     this.resolver = resolver;
     this.frame = frame;
+    this.args = snapshot(frame.args);
     frame.resolution = this;
     const run = (): unknown => frame.call.asking.runBranch(frame, () => resolver(frame.args, frame.context));
     const start = hasRun.has(resolver) ? run : (): unknown => followed.run(this, run);
@@ -58,6 +61,13 @@ export class Resolution {
   }
 }
 
+/** Copies arrays and plain objects. What a transform has made of another class stays as it is. */
+function snapshot(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(snapshot);
+  if (!isObject(value) || Object.getPrototypeOf(value) !== Object.prototype) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, member]) => [key, snapshot(member)]));
+}
+
 /** A template's variables and a tool's arguments may be equal although their prototypes differ. */
 function areEqual(first: unknown, second: unknown): boolean {
   if (first === second) return true;
@@ -76,7 +86,7 @@ export async function resolve(resolver: Resolver, from: Frame): Promise<unknown>
   const runs = lineage.flatMap(({ resolutions = [] }) =>
     resolutions.filter((run) => run.resolver === resolver),
   );
-  let resolution = runs.find(({ frame }) => areEqual(frame.args, from.args));
+  let resolution = runs.find(({ frame, args }) => (frame.root === from.root && frame.args === from.args) || areEqual(args, from.args));
   if (!resolution) {
     const frame = from.child();
     // The steps of this run must not clash with those of the run that its middleware or its reader has made.

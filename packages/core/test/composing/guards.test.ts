@@ -82,6 +82,15 @@ describe('a resolver', () => {
     expect([textOf(await client.callTool('show', { id: '7' })), runs]).toEqual(['7', ['own', '7']]);
   });
 
+  test('runs again for arguments that the handler has changed in place', async () => {
+    const { shop, record } = createShop();
+    shop.tool('next', { input: z.object({ id: z.string() }), deps: { record } }, async (args, ctx) => {
+      args.id = '8';
+      return textOf(await ctx.callTool('show', args));
+    });
+    expect(textOf(await (await connect(shop)).callTool('next', { id: '7' }))).toBe('8');
+  });
+
   test('runs again for each of two nested calls', async () => {
     const { shop, runs } = createShop();
     shop.tool('twice', {}, async (_args, ctx) => {

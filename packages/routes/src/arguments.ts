@@ -204,7 +204,9 @@ export class Arguments {
       const field = this.#fields.get(name);
       const place = field?.place ?? this.#placeOfOthers;
       const schema = this.#ownFields?.get(name) ?? field?.schema;
-      return schema && (place === 'body' || place === 'whole') ? lostNulls(name, value, args[name], schema) : [];
+      return schema && (place === 'body' || place === 'whole')
+        ? lostNulls(name, value, args[name], schema)
+        : [];
     });
     if (lost.length === 0) return;
     const names = lost.slice(0, MOST_NAMED).map(quote).join(', ');

@@ -31,7 +31,9 @@ export function lostNulls(path: string, sent: unknown, checked: unknown, schema:
   const value = typeof sent === 'string' ? parseJson(sent) : sent;
   if (Array.isArray(value)) {
     const items = itemsOf(schema);
-    return value.flatMap((item, index) => lostNulls(`${path}[${index}]`, item, listOf(checked)[index], items));
+    return value.flatMap((item, index) =>
+      lostNulls(`${path}[${index}]`, item, listOf(checked)[index], items),
+    );
   }
   if (!isObject(value)) return [];
   const { properties, others } = fieldsOf(schema);

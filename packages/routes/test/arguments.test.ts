@@ -163,10 +163,16 @@ test("a PATCH takes a null that the tool's own input transforms, and none in pla
 
 test("a field of the tool's own TypeBox input is optional if it has a default", async () => {
   const page = Type.Object({ size: Type.Integer({ default: 20 }) });
-  const client = await byHand('POST', { input: Type.Object({ q: Type.String(), n: Type.Integer({ default: 0 }), page }) });
+  const client = await byHand('POST', {
+    input: Type.Object({ q: Type.String(), n: Type.Integer({ default: 0 }), page }),
+  });
   const { inputSchema } = (await client.listed()).it;
   expect([inputSchema.required, inputSchema.properties.page.required]).toEqual([['q', 'page'], undefined]);
-  expect(JSON.parse((await sent(client, { q: 'a', page: {} })).body)).toEqual({ q: 'a', n: 0, page: { size: 20 } });
+  expect(JSON.parse((await sent(client, { q: 'a', page: {} })).body)).toEqual({
+    q: 'a',
+    n: 0,
+    page: { size: 20 },
+  });
 });
 
 test.each([onFastify, inDocument])("a PATCH gets no default of the route's own (%#)", async (describeBy) => {

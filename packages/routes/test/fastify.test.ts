@@ -214,7 +214,10 @@ describe('opting in', () => {
     const { stderr } = await promisify(execFile)(process.execPath, ['--input-type=module', '-e', program], {
       cwd: import.meta.dirname,
     });
-    expect(JSON.parse(stderr)).toMatchObject({ level: 'error', msg: expect.stringMatching(/^\/early has config.mcp/) });
+    expect(JSON.parse(stderr)).toMatchObject({
+      level: 'error',
+      msg: expect.stringMatching(/^\/early has config.mcp/),
+    });
   });
 
   const MULTIPART = ['multipart/form-data'];

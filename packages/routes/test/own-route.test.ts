@@ -87,10 +87,14 @@ describe.each([
   test("a source's tool for a route that the app lacks fails, and the log says why", async () => {
     const app = express().get(express === express4 ? '*' : '/*all', handlers().answer('page'));
     const server = newServer();
-    server.source('late', { key: () => 'all' }, () => [defineRouteTool('tool', { app, route: 'GET /projcts' })]);
+    server.source('late', { key: () => 'all' }, () => [
+      defineRouteTool('tool', { app, route: 'GET /projcts' }),
+    ]);
     const client = await clientOf(server);
     expect(await client.callTool('tool')).toMatchObject({ isError: true });
-    expect(client.lines).toMatchObject([{ err: { message: expect.stringContaining('has no route GET /projcts') } }]);
+    expect(client.lines).toMatchObject([
+      { err: { message: expect.stringContaining('has no route GET /projcts') } },
+    ]);
   });
 
   test('a route may be declared after its tool', async () => {

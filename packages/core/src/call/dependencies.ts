@@ -86,7 +86,9 @@ export async function resolve(resolver: Resolver, from: Frame): Promise<unknown>
   const runs = lineage.flatMap(({ resolutions = [] }) =>
     resolutions.filter((run) => run.resolver === resolver),
   );
-  let resolution = runs.find(({ frame, args }) => (frame.root === from.root && frame.args === from.args) || areEqual(args, from.args));
+  let resolution = runs.find(
+    ({ frame, args }) => (frame.root === from.root && frame.args === from.args) || areEqual(args, from.args),
+  );
   if (!resolution) {
     const frame = from.child();
     // The steps of this run must not clash with those of the run that its middleware or its reader has made.

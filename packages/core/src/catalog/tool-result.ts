@@ -68,7 +68,7 @@ export function toCallResult(value: unknown, tool: Source, frame: Frame): MaybeP
     );
   }
   if (output) {
-    const whole = asWholeResult(value, output);
+    const whole = asWholeResult(value, output, label);
     return whole
       ? fromWhole(toolResult(whole).result, tool, frame)
       : withOutput({ structuredContent: value }, output, label, frame);
@@ -87,7 +87,11 @@ export function toCallResult(value: unknown, tool: Source, frame: Frame): MaybeP
  * The result that a handler has written out, as for the official SDK, in members that its output schema lacks.
  * Taken for the output value, an error would lose those and could pass as a success.
  */
-function asWholeResult(value: unknown, output: OutputSchema): Partial<CallToolResult> | undefined {
+function asWholeResult(
+  value: unknown,
+  output: OutputSchema,
+  label: string,
+): Partial<CallToolResult> | undefined {
   if (!isObject(value)) return undefined;
   const { content, structuredContent, isError } = value;
   const hasBlocks = Array.isArray(content) && content.every((block) => isObject(block) && 'type' in block);
@@ -96,7 +100,12 @@ function asWholeResult(value: unknown, output: OutputSchema): Partial<CallToolRe
   if (Object.keys(value).every((name) => RESULT_MEMBERS.includes(name)))
     return ['content', 'structuredContent', 'isError'].some(isUndeclared) ? value : undefined;
   // With other members it is a record of the app's, unless it also says plainly that it is an error.
-  return hasBlocks && isError === true && isUndeclared('isError') ? { content, isError } : undefined;
+  if (isError !== true || !isUndeclared('isError')) return undefined;
+  if (hasBlocks) return { content, isError };
+  if (Object.keys(value).some((name) => output.hasField(name))) return undefined;
+  throw new UsageError(
+    `${label} returned isError without content blocks. Throw a ToolError with the message.`,
+  );
 }
 
 function fromWhole(

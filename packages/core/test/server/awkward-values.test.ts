@@ -231,6 +231,11 @@ test('a result that is written out as for the official SDK is that result, and n
     structuredContent: { copies: 0 },
   });
   expect(await client.call('ported', { value: { content } })).toMatchObject({ isError: true });
+  for (const value of [
+    { isError: true, message: 'No.' },
+    { content: 'No.', isError: true, code: 409 },
+  ])
+    expect(textOf(await client.call('ported', { value }))).toContain('Throw a ToolError');
   // A record of the app's may have such members among its own.
   expect(jsonOf(await client.call('ported', { value: { copies: 1, content } }))).toEqual({ copies: 1 });
 });

@@ -168,7 +168,10 @@ function reportHiddenRoutes(app: FastifyInstance, server: McpServer): void {
   app.addHook('onRequest', ({ routeOptions: { config, url } }, _reply, done) => {
     if (config.mcp && !markOf(config) && !reported.has(url!)) {
       reported.add(url!);
-      runtime.log.error({}, `${url} has config.mcp, but was declared before routeTools had loaded. ${LOAD_EARLIER}`);
+      runtime.log.error(
+        {},
+        `${url} has config.mcp, but was declared before routeTools had loaded. ${LOAD_EARLIER}`,
+      );
     }
     done();
   });

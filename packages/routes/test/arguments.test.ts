@@ -143,7 +143,7 @@ describe.each([
       [{ size: { note: 'a', width: null } }, 'size.width'],
       [{ size: '{"width":null}' }, 'size.width'],
       [{ sizes: [{ width: 1 }, { width: null }] }, 'sizes[1].width'],
-    ]) {
+    ] as const) {
       expect(await client.callTool('it', args)).toMatchObject({
         isError: true,
         content: [{ text: expect.stringContaining(`"${path}" cannot be null`) }],

@@ -56,10 +56,6 @@ function tasksExtension(options: TaskServerOptions & { backend?: Backend; secret
     const storage = own && own !== options.backend ? storageOn(own, host, Boolean(options.secrets)) : host;
     const service = new TaskService(host, storage, concurrency);
     const tasks = new TaskMethods(service, host, maxQueued);
-    const create: TaskMethods['create'] = (...args) => {
-      if (!own) host.warnIfNoBackend(FEATURE);
-      return tasks.create(...args);
-    };
     return {
       isSessionless: true,
       capabilities: TASKS_CAPABILITY.extensions,
@@ -73,7 +69,11 @@ function tasksExtension(options: TaskServerOptions & { backend?: Backend; secret
           service.notices.watch(await tasks.admitWatcher(call, wanted), call.exchange),
       },
       keepsJournal: (tool, frame) => tool.item.option(TASK_OPTION) !== undefined && mayMakeTask(frame),
-      aroundToolCall: (tool, frame) => asTask(create, tool, frame),
+      aroundToolCall: (tool, frame) => {
+        const create = asTask(tasks, tool, frame);
+        if (create && !own) host.requireBackend(FEATURE);
+        return create;
+      },
       needsBackend: () => (!own && hasTaskTool(host) ? FEATURE : undefined),
       connect: () => service.connect(own !== undefined),
       start: () => service.startWork(),
@@ -95,13 +95,13 @@ function mayMakeTask({ call: { peer }, nestedCalls }: Frame): boolean {
 
 /** What follows a tool's preparation in place of its handler, or nothing if it runs inline. */
 function asTask(
-  create: TaskMethods['create'],
+  tasks: TaskMethods,
   entry: Entry<Tool>,
   frame: Frame,
 ): (() => Promise<JsonObject>) | undefined {
   const settings = entry.item.option(TASK_OPTION);
   if (!settings) return undefined;
-  if (mayMakeTask(frame)) return () => create(frame, entry, settings);
+  if (mayMakeTask(frame)) return () => tasks.create(frame, entry, settings);
   if (settings.mode === 'optional') return undefined;
   if (frame.nestedCalls.length > 0) {
     throw new ToolError(

@@ -23,8 +23,8 @@ export interface ExtensionHost {
   readonly replicas: Replicas;
   readonly sealer: Sealer;
   readonly log: Logger;
-  /** For a use that the hook `needsBackend` could not foresee: logs once what the start would have thrown. */
-  warnIfNoBackend(feature: string): void;
+  /** For a use that the hook `needsBackend` could not foresee: throws what the start would have thrown. */
+  requireBackend(feature: string): void;
   /** Readies a run of a tool that no client waits for. It works once every extension has been attached. */
   createRun(work: BackgroundWork): BackgroundRun;
   /** Tells `onCall` of the end of a call that an extension has taken over. `sourceId` is that of its tool. */

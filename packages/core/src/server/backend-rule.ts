@@ -8,18 +8,13 @@ export class BackendRule {
     this.#hasBackend = hasBackend;
   }
 
-  /** What to say if the server is public and was given no backend. `feature` begins it, as in "appLogin". */
-  problemOf(feature: string | undefined): string | undefined {
-    if (feature === undefined || this.#hasBackend || !this.isPublic) return undefined;
-    return (
-      `${feature} needs a backend on a server whose publicUrl or allowedHosts is not loopback. Give the server ` +
-      'backend: postgresBackend({ url }) or redisBackend({ url }), or memoryBackend() if it is one process ' +
-      'that may lose its sign-ins and tasks at each restart.'
-    );
-  }
-
+  /** Throws if the server is public and was given no backend. `feature` begins the message, as in "appLogin". */
   check(feature: string | undefined): void {
-    const problem = this.problemOf(feature);
-    if (problem) throw new TypeError(problem);
+    if (feature === undefined || this.#hasBackend || !this.isPublic) return;
+    throw new TypeError(
+      `${feature} needs a backend on a server whose publicUrl or allowedHosts is not loopback. Give the server ` +
+        'backend: postgresBackend({ url }) or redisBackend({ url }), or memoryBackend() if it is one process ' +
+        'that may lose its sign-ins and tasks at each restart.',
+    );
   }
 }

@@ -22,7 +22,6 @@ import { Hub } from '../subscriptions/hub.js';
 import { SourceReloads } from '../subscriptions/source-reloads.js';
 import { WatchAccess } from '../subscriptions/watch-access.js';
 import { forwardingLogger, GuardedLogger, stderrLogger, type Logger } from '../support/logger.js';
-import { warnOnce } from '../support/warn-once.js';
 import { BackendRule } from './backend-rule.js';
 import { Lifecycle } from './lifecycle.js';
 import { Lifespan, type LifespanSteps } from './lifespan.js';
@@ -85,10 +84,7 @@ export class Runtime implements CatalogServer {
       replicas,
       sealer,
       log,
-      warnIfNoBackend: (feature) => {
-        const problem = this.backendRule.problemOf(feature);
-        if (problem) warnOnce(this, log, problem);
-      },
+      requireBackend: (feature) => this.backendRule.check(feature),
       createRun: (work) => new BackgroundCall(work, services, dispatcher),
       reportCall: (report, sourceId) => reportCall(catalog.ownerOf(report.tool, sourceId), report, log, null),
     });

@@ -72,13 +72,14 @@ test('a host that starts in the background refuses when it is made, or when the 
   await expect(withTask(server).start()).rejects.toThrow(THREE_BACKENDS);
 });
 
-test("a source's tool, which no start can see, draws one warning", async () => {
+test("a source's tool, which no start can see, is refused when it would make a task", async () => {
   const tools = () => [defineTool('export', { task: 'required' }, () => 'done')];
   const { client, logger } = await serve((mcp) => mcp.source('own', { key: () => 'all' }, tools), {
     backend: undefined,
     mount: PUBLIC,
   });
-  for (let n = 0; n < 2; n++)
-    expect((await client.ended(await client.start('export'))).status).toBe('completed');
-  expect(logger.lines.filter(({ message }) => THREE_BACKENDS.test(message))).toHaveLength(1);
+  expect(await client.call('export')).toMatchObject({ resultType: 'complete', isError: true });
+  expect(logger.lines).toContainEqual(
+    expect.objectContaining({ level: 'error', err: expect.objectContaining({ message: expect.stringMatching(THREE_BACKENDS) }) }),
+  );
 });

@@ -80,9 +80,8 @@ export { listOf, mapChildren, objectOf, omit, rewrite } from './schema/walk.js';
 // For extensions that run calls of their own.
 export { Journal, type StoredJournal } from './call/asking/journal.js';
 export { checkAnswer } from './call/asking/questions.js';
-export type { RecordedQuestion } from './call/asking/replay.js';
 export type { Call, SpanId } from './call/call.js';
-export type { BackgroundRun, BackgroundWork, RunEnd } from './methods/background.js';
+export type { Asked, BackgroundRun, BackgroundWork, RunEnd } from './methods/background.js';
 export { type Exchange } from './call/exchange.js';
 export { type Method } from './call/method.js';
 export type { Frame } from './call/frame.js';
@@ -93,7 +92,6 @@ export { type SourceKeys } from './catalog/view.js';
 export { type Watch } from './extensions/extension.js';
 export { callerKey, isOwner, hasScopes } from './protocol/auth.js';
 export { requireCapabilities } from './protocol/capabilities.js';
-export { type RpcRequest } from './protocol/envelope.js';
 export { type InputRequest } from './protocol/input-types.js';
 export { LIMITS } from './protocol/limits.js';
 export { Notice } from './protocol/notice.js';
@@ -123,7 +121,6 @@ export type { ListedTool, ResourceContents } from './protocol/types.js';
 export { normalUri } from './protocol/uri.js';
 
 // Helpers.
-export { AsyncScope } from './support/async-scope.js';
 export { backOff } from './support/backoff.js';
 export { digest, randomId } from './support/digest.js';
 export type { Usage } from './support/fair-share.js';

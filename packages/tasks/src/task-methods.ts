@@ -83,7 +83,10 @@ export class TaskMethods {
   }
 
   async get(call: Call): Promise<JsonObject> {
-    return detailsOf(await this.#requireAllowed(call));
+    const task = await this.#requireAllowed(call);
+    // A task that waits has no job, so nothing else would notice that the worker which holds it has died.
+    if (task.status === 'input_required') this.#service.checkHolder(task.taskId);
+    return detailsOf(task);
   }
 
   async update(call: Call): Promise<JsonObject> {

@@ -39,6 +39,7 @@ export class TaskNotices {
 
   changed({ taskId, isFinished }: TaskChange): void {
     if (isFinished) this.#stop(taskId);
+    else this.#wake(taskId);
     if (this.#host.hub.has(topicOfTask(taskId))) void this.#refresh(taskId);
   }
 
@@ -63,6 +64,7 @@ export class TaskNotices {
       const task = (await this.#records.read(taskId))?.task;
       if (task) this.#host.hub.deliver(taskNotice(task));
       if (!task || !isOpen(task)) this.#stop(taskId);
+      else if (task.status === 'working') this.#wake(taskId);
     } catch (err) {
       this.#host.log.debug({ err }, 'Could not read a task that has changed. Trying again.');
       setTimeout(() => this.#isOfInterest(taskId) && void this.#refresh(taskId), REREAD_MS).unref();
@@ -75,6 +77,10 @@ export class TaskNotices {
 
   #running(): string[] {
     return this.#workers().flatMap((worker) => worker.taskIds);
+  }
+
+  #wake(taskId: string): void {
+    for (const worker of this.#workers()) worker.wake(taskId);
   }
 
   #stop(taskId: string): void {

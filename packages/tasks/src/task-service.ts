@@ -37,7 +37,7 @@ export class TaskService {
     this.notices = new TaskNotices(host, this.records, () => this.#workers());
     this.#announceUse = replicas.topic(IN_USE_KEY, () => this.#openInBackground());
     replicas.onRecovered(async () => {
-      if (this.#worker) this.#worker.recoveredAt = performance.now();
+      if (this.#worker) this.#worker.watchdog.recoveredAt = performance.now();
       this.notices.refreshAll();
       await this.#openIfInUse();
     });
@@ -65,6 +65,10 @@ export class TaskService {
     await this.#announceUse(null);
     this.#announceAt = Date.now() + DAY_MS;
     return queue;
+  }
+
+  checkHolder(taskId: string): void {
+    this.#worker?.watchdog.watch(taskId);
   }
 
   /** Handlers need the lifespan, so this comes after it. */

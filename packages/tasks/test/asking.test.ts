@@ -133,7 +133,7 @@ describe.each(STORES)('asking in a task $name', ({ serve }) => {
 
   test('fails when the handler asks again on every throw', async () => {
     const { client } = await serve((mcp) =>
-      mcp.tool('insist', { task: 'required' }, async (_args, ctx) => {
+      mcp.tool('insist', { task: 'required', replay: true }, async (_args, ctx) => {
         for (;;) await askName(ctx, 'first').catch(() => {});
       }),
     );

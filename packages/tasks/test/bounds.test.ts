@@ -117,6 +117,25 @@ describe('the tasks of a process with a heap of 256 MB', () => {
     expect(Object.keys((await client.get(ids[next - 1])).inputRequests)).toEqual(['two']);
   });
 
+  test('interrupt the oldest of one caller who leaves many paused, and none of another', async () => {
+    const { as, client, growth } = await startOnSmallHeap({ hasAuth: true });
+    const pause = async (user, first) => (await user.asking(await user.start('pause', { length: 0, first }))).taskId;
+    const bob = as('bob');
+    const [waiting, ids] = [await pause(bob, ''), []];
+    while (ids.length < 60) ids.push(await pause(client, `€${'x'.repeat(500_000)}`));
+    expect(await growth()).toBeLessThan(MOST_GROWTH);
+    expect((await client.get(ids[0])).error.message).toContain('needed its memory');
+
+    await bob.update(waiting, { sure: accept({}) });
+    expect((await bob.ended(waiting)).status).toBe('completed');
+  });
+
+  test('keep little of what they read with ctx.callTool, if they cannot run again', async () => {
+    const { client } = await startOnSmallHeap();
+    const ids = await Promise.all(Array.from({ length: 30 }, () => client.start('read')));
+    for (const taskId of ids) expect((await client.ended(taskId)).status).toBe('completed');
+  });
+
   test('leave room for a caller who holds little, however much three others take', async () => {
     const { as, client, growth } = await startOnSmallHeap({ hasAuth: true });
     await client.call('release');

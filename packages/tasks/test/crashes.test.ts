@@ -68,7 +68,7 @@ describe.skipIf(!HAS_REDIS)('a task whose worker', () => {
       status: 'failed',
       error: { code: -32603, message: expect.stringContaining('died 4 times') },
     });
-    expect(entries()).toHaveLength(4);
+    expect(entries().filter(({ event }) => event === 'deadly')).toHaveLength(4);
     expect(textOf(tasks[1].result)).toBe('survived');
   }, 120_000);
 });
@@ -83,7 +83,8 @@ test.skipIf(!HAS_REDIS)(
 
     for (let life = 0; life < 5; life++) {
       const name = `victim ${life}`;
-      const victim = await start(name, { taskConcurrency: 20 });
+      // Without `replay`, a kill just before a task's first step would interrupt it.
+      const victim = await start(name, { taskConcurrency: 20, replay: true });
       const batch = numbers.slice(life * 40, (life + 1) * 40);
       ids.push(
         ...(await Promise.all(

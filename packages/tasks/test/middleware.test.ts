@@ -14,7 +14,7 @@ describe.each(STORES)('middleware, with a task $name,', ({ serve }) => {
     const seen = [];
     const { client } = await serve((mcp) =>
       mcp
-        .tool('order', { task: 'required' }, async (_args, ctx) => {
+        .tool('order', { task: 'required', replay: true }, async (_args, ctx) => {
           await ctx.elicit('Pay?', z.object({}), { key: 'pay' });
           return 'Card 4242';
         })

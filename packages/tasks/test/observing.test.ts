@@ -19,7 +19,7 @@ describe.each(STORES)('each run of a task $name', ({ serve }) => {
   test("has a span under its call's, which holds the handler's, and a log line", async () => {
     exporter.reset();
     const { client, logger } = await serve((mcp) =>
-      mcp.tool('order', { task: 'required' }, async (_args, ctx) => {
+      mcp.tool('order', { task: 'required', replay: true }, async (_args, ctx) => {
         trace.getTracer('shop').startSpan('query').end();
         await ctx.elicit('Pay?', z.object({}), { key: 'pay' });
       }),

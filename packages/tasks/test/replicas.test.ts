@@ -129,7 +129,7 @@ describe.each(DATABASES)('replicas that share only their tasks, on $name,', ({ s
     const database = { url: (await startDatabase()).url };
     const [began, draining] = [gate(), gate()];
     const addTool = (replica) => (mcp) =>
-      mcp.tool('insist', { task: 'required' }, async (_args, ctx) => {
+      mcp.tool('insist', { task: 'required', replay: true }, async (_args, ctx) => {
         began.open();
         await draining;
         let value;
@@ -154,7 +154,7 @@ describe.each(DATABASES)('replicas that share only their tasks, on $name,', ({ s
     for (let deploy = 0; deploy < 5; deploy++) {
       const began = gate();
       const worker = await startWorker(
-        (mcp) => mcp.tool('wait', { task: 'required' }, () => (began.open(), gate())),
+        (mcp) => mcp.tool('wait', { task: 'required', replay: true }, () => (began.open(), gate())),
         database,
       );
       await began;

@@ -225,6 +225,9 @@ export class Call<Client extends Peer = Peer> implements Holder, OpenCall {
     return undefined;
   }
 
+  /** Told before each `ctx.step`. */
+  beforeStep(_frame: Frame): void {}
+
   /** Sends the ending. Throws, and sends nothing, if it cannot be encoded. */
   protected deliver(_ending: Ending, _outcome: CallOutcome | undefined): void {}
 

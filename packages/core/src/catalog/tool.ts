@@ -32,6 +32,8 @@ export class Tool extends Item {
   readonly input: InputSchema;
   readonly output: OutputSchema | undefined;
   readonly isEnabledByDefault: boolean;
+  /** Whether its annotations say that a repeated call does no harm. */
+  readonly isRepeatable: boolean;
   readonly timeoutMs: number | undefined;
   readonly confirm: UntypedHandler | undefined;
   /** The resources that come with it. */
@@ -52,6 +54,7 @@ export class Tool extends Item {
       throw this.mistake('requires must be an object of client capabilities, such as { elicitation: {} }.');
     }
     this.isEnabledByDefault = options.enabled ?? true;
+    this.isRepeatable = options.annotations?.readOnlyHint === true || options.annotations?.idempotentHint === true;
     this.timeoutMs = wholeNumber(`${this.label}: timeoutMs`, options.timeoutMs, undefined);
     this.confirm = options.confirm as UntypedHandler | undefined;
     let { _meta } = options;

@@ -1,6 +1,8 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Journal, type StoredJournal } from '../call/asking/journal.js';
-import type { RecordedQuestion, StepStore } from '../call/asking/replay.js';
+import type { PendingQuestion } from '../call/asking/pause.js';
+import type { OpenQuestion } from '../call/asking/questions.js';
+import type { StepStore } from '../call/asking/replay.js';
 import { Call, type Ending, type SpanId } from '../call/call.js';
 import { detachedExchange, detachedPeer, type Caller } from '../call/detached.js';
 import type { Dispatcher } from '../call/dispatcher.js';
@@ -8,6 +10,7 @@ import type { Frame, Services } from '../call/frame.js';
 import type { MethodResult } from '../call/method-result.js';
 import type { Method } from '../call/method.js';
 import type { ClientFacts } from '../call/peer.js';
+import type { StoredCaller } from '../call/stored-caller.js';
 import type { CallOutcome } from '../call/types.js';
 import type { Entry } from '../catalog/section.js';
 import { toCallResult } from '../catalog/tool-result.js';
@@ -20,14 +23,16 @@ import type { Logger } from '../support/logger.js';
 import { serveEntry } from './included.js';
 import { outcomeOfEnding } from './on-call.js';
 
+/** Questions for the client, by their keys, and the journal that is to take their answers. */
+export interface Asked {
+  readonly questions: ReadonlyMap<string, OpenQuestion>;
+  readonly journal: Journal;
+}
+
 /** How a run in the background has ended. `stopped` means that it has stopped between two steps, as it was asked to. */
 export type RunEnd =
   | { readonly type: 'result'; readonly result: JsonObject | McpError; readonly outcome: CallOutcome }
-  | {
-      readonly type: 'questions';
-      readonly questions: ReadonlyMap<string, RecordedQuestion>;
-      readonly journal: Journal;
-    }
+  | ({ readonly type: 'questions' } & Asked)
   | { readonly type: 'stopped' | 'cancelled' };
 
 /** A tool call that was accepted earlier, and that no client waits for. */
@@ -41,7 +46,13 @@ export interface BackgroundWork {
   readonly span: SpanId | undefined;
   readonly log: Logger;
   readonly journal: StoredJournal;
+  /** If not, the run pauses at its questions and stores no step, until its handler begins a step of its own. */
+  readonly replays: boolean;
   readonly steps: StepStore;
+  /** The handler waits for these answers. No further questions come before `resume`. */
+  onPause(asked: Asked): void;
+  /** The run goes on by replay. Another run would need these steps, which have not been given to `steps`. */
+  onReplay(steps: ReadonlyMap<string, string>): void;
   onProgress(progress: number, total: number | undefined, message: string | undefined): void;
   /** Called once. If it throws, as for a result that is not JSON, it is called again with that failure. */
   onEnd(end: RunEnd): void;
@@ -51,8 +62,14 @@ export interface BackgroundWork {
 export interface BackgroundRun {
   readonly hasEnded: boolean;
   readonly abortReason: Error | undefined;
+  /** What it holds on the heap. */
+  readonly bytes: number;
   /** Resolves when the handler has returned, which may be after the run has ended. Never rejects. */
   start(): Promise<void>;
+  /** Stops the clock of `pauseMs`, and gives the handler this journal's answers once `turn` has resolved. */
+  resume(journal: StoredJournal, caller: StoredCaller, turn: Promise<void>): Promise<void>;
+  /** Aborts the handler, and ends the run with this error. */
+  abort(outcome: CallOutcome, error: McpError, reason: Error): void;
   /** Aborts the handler and discards its outcome. */
   cancel(reason: string): void;
   /** Aborts the handler, and ends the run with an error that gives this reason. */
@@ -69,32 +86,68 @@ const ASKED: JsonObject = Object.freeze({ resultType: 'input_required' });
 export class BackgroundCall extends Call implements BackgroundRun {
   readonly #work: BackgroundWork;
   readonly #dispatcher: Dispatcher;
+  /** The handler's frame, while that runs. */
+  #handling: Frame | undefined;
   #hasReturned = false;
+  /** The questions that are with the client. */
+  #sent: ReadonlyMap<string, PendingQuestion> | undefined;
 
   constructor(work: BackgroundWork, services: Services, dispatcher: Dispatcher) {
     super(work.request, detachedPeer(work.client), detachedExchange(work.caller, work.log), services);
     this.#work = work;
     this.#dispatcher = dispatcher;
     this.span = work.span;
-    this.asking.restore(new Journal(work.journal), work.steps);
+    this.asking.restore(new Journal(work.journal), work.steps, work.replays);
   }
 
   override get isInBackground(): boolean {
     return true;
   }
 
+  override get canAskNow(): boolean {
+    return !this.#sent;
+  }
+
+  override get bytes(): number {
+    return super.bytes + this.asking.pause.recordedLength;
+  }
+
   start(): Promise<void> {
     const { tool, view } = this.#work;
     const method: Method = {
       prepare: (frame) => void Object.assign(frame, { tool, view }),
+      keepsJournal: () => true,
       serve: (frame) => serveEntry(tool, frame, (inner) => this.#runTool(inner)),
     };
     return this.#dispatcher.runInBackground(this, method, `task ${tool.name}`);
   }
 
+  async resume({ answers }: StoredJournal, caller: StoredCaller, turn: Promise<void>): Promise<void> {
+    const { pause } = this.asking;
+    pause.askAgain();
+    await turn;
+    this.caller = caller;
+    for (const [key, { reply }] of answers) this.#sent?.get(key)?.answer(reply);
+    this.#sent = undefined;
+    pause.askAgain();
+  }
+
   async stopBetweenSteps(): Promise<boolean> {
     await this.asking.replay.stopBetweenSteps();
     return !this.hasEnded && !this.#hasReturned && !this.isSuspended && this.asking.journal.steps.size > 0;
+  }
+
+  override ask(questions: ReadonlyMap<string, PendingQuestion>): void {
+    const { journal } = this.asking;
+    journal.rounds++;
+    this.#sent = new Map(questions);
+    this.#work.onPause({ questions: this.#sent, journal });
+  }
+
+  /** A step of the handler's own shows that it was written to be run again. One of the code around it does not. */
+  override beforeStep(frame: Frame): void {
+    const { asking } = this;
+    if (frame === this.#handling && asking.switchToReplay()) this.#work.onReplay(asking.journal.steps);
   }
 
   override suspend(): JsonObject {
@@ -122,7 +175,14 @@ export class BackgroundCall extends Call implements BackgroundRun {
     const { item, namespace } = this.#work.tool;
     // A stored task may have keys that were dropped, and not refused, when it was accepted.
     await item.prepare(frame, { ...namespace.argumentRules, ignoreArguments: 'all' });
-    const value = await item.callHandler(frame);
+    if (this.abortReason) throw this.abortReason;
+    let value: unknown;
+    this.#handling = frame;
+    try {
+      value = await item.callHandler(frame);
+    } finally {
+      this.#handling = undefined;
+    }
     this.#hasReturned = true;
     // Tasks that wait for the same thing end together, and the copies of all their results might not fit in the heap.
     await nextTurn();

@@ -64,7 +64,7 @@ describe.skipIf(!HAS_REDIS)('across replicas', () => {
       const billing = new McpServer({ name: 'Billing' }).tool('log', {}, () => note('log'));
       // A worker lacks this claim, so it can find the tools only by the stored key.
       billing.source('custom', { key: (auth) => auth.claims.apiKey }, (key) => [
-        defineTool('close', TASK, async (_args, ctx) => {
+        defineTool('close', { ...TASK, replay: true }, async (_args, ctx) => {
           await ctx.callTool('log');
           return relayTo('pay')({}, ctx);
         }),

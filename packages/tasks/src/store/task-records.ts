@@ -8,6 +8,8 @@ import { expiresIn, isOpen, type Answers, type OpenTask, type TaskState } from '
 //   call      the `StoredCall`, sealed
 //   step:KEY  the value of a finished step
 //   answers   those that end the task's wait, from before their job is queued until `state` has them
+//   once      present unless the task may run again. Its lease is then never freed: the task ends with its run
+//   pauses    how many rounds of questions lay behind the task when a run last paused
 //   lease     the fencing token of the run that has the task
 //   beat      changes with each sign of life from a run
 const STEP = 'step:';
@@ -40,6 +42,8 @@ export interface TaskWork extends Snapshot<OpenTask> {
   readonly call: StoredCall | undefined;
   readonly steps: [key: string, json: string][];
   readonly answers: Answers;
+  readonly runsOnce: boolean;
+  readonly pauses: string | null;
   readonly lease: string | null;
   readonly beat: string | null;
 }
@@ -52,8 +56,8 @@ export function jobOf(
   return { id: `${taskId}-${round}`, data, owner, ttlMs };
 }
 
-export function stepField(key: string): string {
-  return STEP + key;
+export function stepFields(steps: Iterable<readonly [key: string, json: string]>): FieldValues {
+  return Object.fromEntries([...steps].map(([key, json]) => [STEP + key, json]));
 }
 
 function keyOf(taskId: string): string {
@@ -88,9 +92,10 @@ export class TaskRecords {
     const text = JSON.stringify(task);
     const set = {
       state: text,
+      once: '1',
       // In memory the key would lie beside it.
       call: this.replicas.isInMemory ? call : sealCall(this.#sealer, taskId, call),
-      ...Object.fromEntries([...steps].map(([key, json]) => [stepField(key), json])),
+      ...stepFields(steps),
     };
     while (!(await this.update(taskId, { when: { state: null }, set, ttlMs, owner, keep: true }))) {
       const earlier = await this.get(taskId, 'state');
@@ -126,6 +131,8 @@ export class TaskRecords {
       call: parseCall(this.#sealer, taskId, call),
       steps: steps.map(([field, json]) => [field.slice(STEP.length), json]),
       answers: JSON.parse(fields.get('answers') ?? '{}') as Answers,
+      runsOnce: fields.has('once'),
+      pauses: fields.get('pauses') ?? null,
       lease: fields.get('lease') ?? null,
       beat: fields.get('beat') ?? null,
     };
@@ -138,7 +145,7 @@ export class TaskRecords {
   async save(
     before: OpenTask,
     after: TaskState,
-    { when, set, owner }: { when: FieldValues; set?: FieldValues; owner?: string | undefined },
+    { when, set, owner }: { when: FieldValues; set?: FieldValues | undefined; owner?: string | undefined },
   ): Promise<boolean> {
     const { taskId } = after;
     const isFinished = !isOpen(after);

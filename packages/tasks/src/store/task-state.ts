@@ -4,9 +4,9 @@ import {
   Journal,
   LIMITS,
   McpError,
+  type Asked,
   type InputRequest,
   type JsonObject,
-  type RecordedQuestion,
   type StoredJournal,
 } from '#core';
 import type { TaskTool } from '../task-access.js';
@@ -114,11 +114,7 @@ export function withProgress(task: OpenTask, statusMessage: string | undefined, 
   return isVisible ? { ...next, updatedAt: changedNow(task).updatedAt } : next;
 }
 
-export function withQuestions(
-  task: OpenTask,
-  journal: Journal,
-  asked: ReadonlyMap<string, RecordedQuestion>,
-): OpenTask {
+export function withQuestions(task: OpenTask, { questions: asked, journal }: Asked): OpenTask {
   const usedKeys = new Set(task.usedKeys);
   const questions = [...asked].map(([key, { request }]) => {
     let wireKey = key;

@@ -1,9 +1,8 @@
-import { setTimeout as delay } from 'node:timers/promises';
 import { randomId, type FieldValues } from '#core';
-import { stepField, type TaskRecords, type TaskWork } from '../store/task-records.js';
-import type { OpenTask, TaskState } from '../store/task-state.js';
+import { stepFields, type TaskRecords, type TaskWork } from '../store/task-records.js';
+import { isOpen, type OpenTask, type TaskState } from '../store/task-state.js';
 
-const BEATS_PER_LOCK = 5;
+export const BEATS_PER_LOCK = 5;
 
 /**
  * A run's hold on its task. Each of its writes is conditional on its fencing token, so a run that has lost the task
@@ -11,17 +10,22 @@ const BEATS_PER_LOCK = 5;
  * the store is paused: another worker breaks it, after watching its heartbeat stand still.
  */
 export class Lease {
-  /** The task as this run has it. While the lease lasts, others can only end the task. */
+  /** The task as this run has it. While the lease lasts, others can only answer the task or end it. */
   task: OpenTask;
+  /** Whether the record forbids another run. */
+  runsOnce: boolean;
   onLost: (() => void) | undefined;
   readonly #records: TaskRecords;
   readonly #token = randomId();
   readonly #lockMs: number;
+  #pauses: string | null;
   #heartbeat: NodeJS.Timeout | undefined;
 
-  private constructor(records: TaskRecords, task: OpenTask, lockMs: number) {
+  private constructor(records: TaskRecords, work: TaskWork, task: OpenTask, lockMs: number) {
     this.#records = records;
     this.task = task;
+    this.runsOnce = work.runsOnce;
+    this.#pauses = work.pauses;
     this.#lockMs = lockMs;
   }
 
@@ -32,10 +36,10 @@ export class Lease {
     begun: OpenTask,
     lockMs: number,
   ): Promise<Lease | undefined> {
-    const lease = new Lease(records, begun, lockMs);
-    const set = { lease: lease.#token, beat: randomId(), answers: null };
+    const lease = new Lease(records, work, begun, lockMs);
+    const set = { lease: lease.#token, beat: randomId(), answers: null, ...(!work.runsOnce && { once: null }) };
     if (!(await records.save(work.task, begun, { when: unchanged(work), set }))) return undefined;
-    lease.#heartbeat = setInterval(() => void lease.#beat().catch(() => {}), lockMs / BEATS_PER_LOCK).unref();
+    lease.startBeating();
     return lease;
   }
 
@@ -48,19 +52,51 @@ export class Lease {
   }
 
   saveStep(key: string, json: string, owner: string): Promise<boolean> {
-    return this.#beat({ [stepField(key)]: json }, owner);
+    return this.#beat(stepFields([[key, json]]), owner);
+  }
+
+  /** Lets the task run again, and stores with that the steps which such a run must skip. */
+  async allowRerun(steps: ReadonlyMap<string, string>, owner: string): Promise<boolean> {
+    const isHeld = await this.#beat({ ...stepFields(steps), once: null }, owner);
+    if (isHeld) this.runsOnce = false;
+    return isHeld;
   }
 
   async saveProgress(next: OpenTask): Promise<boolean> {
     const before = this.task;
     // The write may take effect although it fails, and no two states may have one `updatedAt`.
     this.task = next;
-    return this.#check(await this.#records.save(before, next, { when: { lease: this.#token } }));
+    const pauses = this.#pauses;
+    const isSaved = await this.#records.save(before, next, { when: { lease: this.#token, pauses } });
+    return pauses === this.#pauses && this.#check(isSaved);
+  }
+
+  /**
+   * Stops the heartbeat, and gives the write that stores the task's questions. That can be repeated: it takes effect
+   * once, and no earlier write of progress can follow it, so no answer is ever overwritten.
+   */
+  pause(next: OpenTask, owner: string): () => Promise<unknown> {
+    const before = this.task;
+    const when = { lease: this.#token, pauses: this.#pauses };
+    const set = { pauses: (this.#pauses = String(next.journal.rounds)) };
+    this.task = next;
+    clearInterval(this.#heartbeat);
+    return () => this.#records.save(before, next, { when, set, owner });
+  }
+
+  /** For a paused run: gives a sign of life, and reads what the client's answers have made of the task. */
+  async read(): Promise<OpenTask | undefined> {
+    const found = (await this.#beat()) ? await this.#records.read(this.task.taskId) : undefined;
+    return found && isOpen(found.task) ? found.task : undefined;
   }
 
   /** Stores how the run has ended, which frees the task for another. */
   release(next: TaskState, owner?: string): Promise<boolean> {
     return this.#records.save(this.task, next, { when: { lease: this.#token }, set: { lease: null }, owner });
+  }
+
+  startBeating(): void {
+    this.#heartbeat = setInterval(() => void this.#beat().catch(() => {}), this.#lockMs / BEATS_PER_LOCK).unref();
   }
 
   stopBeating(): void {
@@ -84,22 +120,3 @@ export function unchanged({ text, lease, beat }: TaskWork): FieldValues {
   return { state: text, lease, beat };
 }
 
-/**
- * Watches the heartbeat of another run, and breaks its lease if that stands still for `waitMs`. Says whether the
- * task is then free. Only the pauses between reads count, so a store that stalls is not taken for a dead worker.
- */
-export async function breakIfSilent(
-  records: TaskRecords,
-  work: TaskWork,
-  waitMs: number,
-  signal: AbortSignal,
-): Promise<boolean> {
-  const { taskId } = work.task;
-  let isSilent = true;
-  for (let look = 0; isSilent && look < BEATS_PER_LOCK; look++) {
-    await delay(waitMs / BEATS_PER_LOCK, undefined, { signal }).catch(() => {});
-    isSilent = !signal.aborted && (await records.get(taskId, 'beat')) === work.beat;
-  }
-  if (isSilent) await records.update(taskId, { when: unchanged(work), set: { lease: null } });
-  return (await records.get(taskId, 'lease')) === undefined;
-}

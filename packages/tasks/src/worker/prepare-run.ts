@@ -18,6 +18,11 @@ export interface Obstacle {
   readonly failure: string;
 }
 
+/** Whether a tool says that its handler may be run twice. A handler can also show that later, with a step. */
+export function mayRunAgain({ item, namespace }: Entry<Tool>): boolean {
+  return item.isRepeatable || (item.replay ?? namespace.replay ?? false);
+}
+
 /** Checks the caller anew, finds the task's tool, and reads its arguments as the replica that accepted it did. */
 export async function prepareRun(
   host: ExtensionHost,

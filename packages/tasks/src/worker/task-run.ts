@@ -1,13 +1,12 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import {
   budget,
-  ErrorCode,
   holderKey,
-  McpError,
   NoRoomError,
   quote,
   sizeOf,
   startTimer,
+  type Asked,
   type JobOutcome,
   type BackgroundRun,
   type CallOutcome,
@@ -17,12 +16,14 @@ import {
   type RunEnd,
   type Tool,
 } from '#core';
+import { denied, internalError, interrupted, noRoom } from './failures.js';
 import type { ResultWrites } from './result-writes.js';
 import { retryDelayMs, StatusWriter } from './status-writer.js';
 import { storedWork } from './stored-work.js';
 import { reportTask } from '../report-task.js';
 import type { StoredCall } from '../store/stored-call.js';
 import type { TaskRecords } from '../store/task-records.js';
+import { mayRun } from '../task-access.js';
 import type { Lease } from './lease.js';
 import type { Runnable } from './prepare-run.js';
 import {
@@ -43,10 +44,18 @@ const EXPIRED = 'The task expired.';
 export const SOON: JobOutcome = { retryInMs: 1000 };
 export const ELSEWHERE: JobOutcome = { retryInMs: 0 };
 const MESSAGE_LENGTH = 1024;
+/** What a paused run holds beside its call and the task's state. */
+const PAUSE_BYTES = 8 * 1024;
 
 type Transition = (task: OpenTask) => TaskState;
 
-/** One round of a task on this worker: replays the handler, and stores its steps, progress and outcome. */
+/** A run's place among the `taskConcurrency` of its worker, which it gives up while it is paused. */
+interface Place {
+  leave(): void;
+  take(): Promise<void>;
+}
+
+/** One run of a task's handler on this worker. It stores the steps, progress, questions and outcome. */
 export class TaskRun {
   readonly #host: ExtensionHost;
   readonly #records: TaskRecords;
@@ -59,6 +68,14 @@ export class TaskRun {
   readonly #stored: StoredCall;
   readonly #log: Logger;
   readonly #call: BackgroundRun;
+  readonly #place: Place;
+  readonly #charge: ReturnType<typeof budget.charge>;
+  /** Set while the handler waits for answers. It resolves once the questions are stored. */
+  #pause: Promise<void> | undefined;
+  /** Resolves once the record allows another run, or this one has been stopped. */
+  #allowingRerun: Promise<void> | undefined;
+  #storing: Promise<void> | undefined;
+  #isDraining = false;
   /** Settles when the handler has returned. */
   #handler: Promise<void> | undefined;
   #resultBytes = 0;
@@ -76,6 +93,7 @@ export class TaskRun {
     resultWrites: ResultWrites,
     lease: Lease,
     { call: stored, steps, tool, view }: Runnable,
+    place: Place,
   ) {
     const { task } = lease;
     this.#host = host;
@@ -83,10 +101,11 @@ export class TaskRun {
     this.#resultWrites = resultWrites;
     this.#lease = lease;
     this.#tool = tool;
+    this.#place = place;
     this.#owner = holderKey(stored.auth);
-    this.#status = new StatusWriter(task.statusMessage, task.activeAt, () =>
-      lease.saveProgress(withProgress(lease.task, this.#status.message, this.#status.activeAt)),
-    );
+    this.#status = new StatusWriter(task.statusMessage, task.activeAt, async () => {
+      if (!this.#pause) await lease.saveProgress(withProgress(lease.task, this.#status.message, this.#status.activeAt));
+    });
     lease.onLost = () => void this.#stopAfterLoss();
     const work = storedWork(task.taskId, stored, host.log);
     this.#stored = stored;
@@ -96,6 +115,9 @@ export class TaskRun {
       tool,
       view,
       journal: { ...task.journal, steps },
+      replays: !lease.runsOnce,
+      onPause: (asked) => this.#paused(asked),
+      onReplay: (finished) => void (this.#allowingRerun = this.#allowRerun(new Map(finished))),
       steps: { find: () => this.#beginStep(), save: (key, json) => this.#saveStep(key, json) },
       onProgress: (progress, total, message) => {
         const count = total === undefined ? `${progress}` : `${progress} of ${total}`;
@@ -103,11 +125,11 @@ export class TaskRun {
       },
       onEnd: (end) => this.#ended(end),
     });
+    this.#charge = budget.charge(this.#owner, this.#call.bytes);
   }
 
   /** Rejects if the store cannot be reached. */
   run(): Promise<JobOutcome> {
-    const charge = budget.charge(this.#owner, sizeOf(this.#stored.arguments));
     const outcome = new Promise<JobOutcome>((resolve, reject) => {
       this.#release = resolve;
       this.#fail = reject;
@@ -118,15 +140,36 @@ export class TaskRun {
     });
     return outcome.finally(() => {
       clearTimeout(this.#expiry);
-      charge.release();
+      this.#charge.release();
     });
   }
 
-  /** Leaves the task to another worker as soon as no step is under way, and resolves when the handler has returned. */
-  async handOver(): Promise<void> {
-    if (!(await this.#call.stopBetweenSteps())) return;
-    this.abandon(SHUT_DOWN, ELSEWHERE);
-    await this.#handler;
+  /** A paused run looks for its answers. */
+  wake(): void {
+    // After a failure, the job that the last answer has queued wakes it again.
+    if (this.#pause) this.#resumeIfAnswered(this.#pause).catch((err: unknown) => this.#log.debug({ err }, 'Could not resume a task.'));
+  }
+
+  /**
+   * The server has begun to shut down. A task that may run again is left to another worker as soon as no step is
+   * under way, and then this resolves when the handler has returned.
+   */
+  async drain(): Promise<void> {
+    this.#isDraining = true;
+    if (this.#records.replicas.isInMemory) {
+      // No other replica could take the answer.
+      if (this.#pause) await this.shutDown();
+    } else if (!this.#lease.runsOnce && (await this.#call.stopBetweenSteps())) {
+      this.abandon(SHUT_DOWN, ELSEWHERE);
+      await this.#handler;
+    }
+  }
+
+  /** Ends a task that may not run again, and resolves when that is stored. */
+  async shutDown(): Promise<void> {
+    if (!this.#lease.runsOnce) return;
+    this.#call.interrupt(interrupted('the server shut down'));
+    await this.#storing;
   }
 
   /** Aborts the handler and discards its outcome. It keeps its place in the worker until it has returned. */
@@ -149,7 +192,7 @@ export class TaskRun {
     if (end.type === 'stopped') this.#release?.(ELSEWHERE);
     else if (end.type === 'questions') {
       const statusMessage = this.#status.message;
-      this.#store((task) => withQuestions({ ...task, statusMessage }, end.journal, end.questions));
+      this.#store((task) => withQuestions({ ...task, statusMessage }, end));
     } else if (end.type === 'result') {
       this.#resultBytes = json!.length;
       this.#store(endingWith(json!), end.outcome);
@@ -157,11 +200,66 @@ export class TaskRun {
   }
 
   #store(transition: Transition, outcome?: CallOutcome): void {
-    void this.#finish(transition, outcome).then(() => this.#release?.('done'), this.#fail);
+    this.#storing = this.#finish(transition, outcome).then(() => this.#release?.('done'), this.#fail);
+  }
+
+  #paused(asked: Asked): void {
+    const lease = this.#lease;
+    const next = withQuestions({ ...lease.task, statusMessage: this.#status.message }, asked);
+    this.#status.activeAt = next.activeAt;
+    this.#charge.resize(this.#call.bytes + PAUSE_BYTES + sizeOf(next));
+    this.#charge.setEvictable({
+      evict: () => this.#call.interrupt(interrupted('the server needed its memory while it waited for an answer')),
+    });
+    this.#pause = this.#persist(lease.pause(next, this.#owner)).then(
+      () => this.#place.leave(),
+      (error: unknown) => this.#interruptIfFull('its questions', error),
+    );
+    if (this.#isDraining) void this.drain();
+    this.wake();
+  }
+
+  /** Goes on if every question has been answered and the caller still has access. */
+  async #resumeIfAnswered(pause: Promise<void>): Promise<void> {
+    const lease = this.#lease;
+    const isWaiting = (): boolean => this.#pause === pause && !this.#call.hasEnded;
+    await pause;
+    const task = isWaiting() ? await lease.read() : undefined;
+    if (!task || !isWaiting()) return;
+    if (task.updatedAt > lease.task.updatedAt) lease.task = task;
+    this.#status.activeAt = lease.task.activeAt;
+    if (task.status !== 'working') return;
+
+    const caller = await this.#host.callers.recheck(this.#stored);
+    if (!isWaiting()) return;
+    if (!caller || (caller !== this.#stored && !mayRun(this.#tool.item, caller))) {
+      const error = denied();
+      return this.#call.abort('denied', error, new DOMException(error.message, 'AbortError'));
+    }
+    this.#pause = undefined;
+    this.#charge.setEvictable(undefined);
+    lease.startBeating();
+    if (this.#status.message !== task.statusMessage) this.#status.report();
+    await this.#call.resume(task.journal, caller, this.#place.take());
+  }
+
+  async #allowRerun(finished: ReadonlyMap<string, string>): Promise<void> {
+    try {
+      await this.#persist(() => this.#lease.allowRerun(finished, this.#owner));
+    } catch (error) {
+      this.#interruptIfFull('the results of its earlier calls', error);
+    }
+    if (this.#isDraining) void this.drain();
+  }
+
+  /** Any other error has come from a run that was aborted already. */
+  #interruptIfFull(what: string, error: unknown): void {
+    if (error instanceof NoRoomError) this.#call.interrupt(noRoom(what, error));
   }
 
   /** The journal has every finished step, since no other run can store one while the lease lasts. */
   async #beginStep(): Promise<undefined> {
+    await this.#allowingRerun;
     if (!(await this.#persist(() => this.#lease.confirm()))) await this.#stopAfterLoss();
     if (this.#call.abortReason) throw this.#call.abortReason;
   }
@@ -174,8 +272,7 @@ export class TaskRun {
         throw this.#call.abortReason ?? new Error(CANCELLED);
       }
     } catch (error) {
-      if (error instanceof NoRoomError)
-        this.#call.interrupt(noRoom(`the value of its step ${quote(key)}`, error));
+      this.#interruptIfFull(`the value of its step ${quote(key)}`, error);
       throw error;
     }
     this.#status.report();
@@ -186,21 +283,25 @@ export class TaskRun {
   async #finish(transition: Transition, outcome: CallOutcome | undefined): Promise<void> {
     const lease = this.#lease;
     const write = (): Promise<boolean> => lease.release(transition(lease.task), this.#owner);
+    await this.#allowingRerun;
     try {
+      // Without this, the next run would take the task for one that has never run.
+      if (!outcome && lease.runsOnce) return this.#release?.(SOON);
       const isStored = await this.#persist(() => this.#resultWrites.run(this.#resultBytes, write));
       if (isStored && outcome) this.#report(outcome);
     } catch (error) {
       if (!(error instanceof NoRoomError)) throw error;
       const message = noRoom(this.#resultBytes > 0 ? 'its result' : 'its questions', error);
       this.#log.error({ tool: this.#tool.name }, message);
-      const ending = endingOf(new McpError(ErrorCode.InternalError, message));
+      const ending = endingOf(internalError(message));
       if (await this.#persist(() => lease.release(ended(lease.task, ending)))) this.#report('internal_error');
     }
   }
 
   /** The task's state says why the lease has gone, which the handler is told. */
   #stopAfterLoss(): Promise<void> {
-    const moved = (): void => this.abandon('The task has moved to another worker.', SOON);
+    const moved = (): void =>
+      this.abandon(this.#lease.runsOnce ? 'The task was interrupted.' : 'The task has moved to another worker.', SOON);
     // A run that is storing its outcome ends the lease itself.
     if (this.#call.hasEnded) return Promise.resolve();
     return (this.#loss ??= this.#records.read(this.#lease.task.taskId).then((found) => {
@@ -213,13 +314,15 @@ export class TaskRun {
   #watchExpiry(): void {
     const leftMs = expiresIn({ activeAt: this.#status.activeAt, ttlMs: this.#lease.task.ttlMs });
     if (leftMs > 0) {
-      this.#expiry = startTimer(leftMs, () => this.#watchExpiry());
+      this.#expiry = startTimer(leftMs, () => this.#watchExpiry()).unref();
       return;
     }
-    this.#log.warn(
-      { tool: this.#tool.name },
-      'A task expired while it ran. Have its handler report progress, or give its tool a longer ttlMs.',
-    );
+    if (!this.#pause) {
+      this.#log.warn(
+        { tool: this.#tool.name },
+        'A task expired while it ran. Have its handler report progress, or give its tool a longer ttlMs.',
+      );
+    }
     if (!this.#call.hasEnded) this.#report('timeout');
     this.abandon(EXPIRED, 'done');
   }
@@ -244,8 +347,4 @@ export class TaskRun {
 /** Apart from its caller, whose closures would keep the result on the heap. */
 function endingWith(json: Buffer): Transition {
   return (task) => ended(task, JSON.parse(json.toString()) as TaskEnding);
-}
-
-function noRoom(what: string, { bound }: NoRoomError): string {
-  return `The task has run, but there is no room for ${what} within ${bound}. What it has done is not undone.`;
 }

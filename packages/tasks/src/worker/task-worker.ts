@@ -1,13 +1,12 @@
 import { setMaxListeners } from 'node:events';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import {
-  ErrorCode,
   InFlight,
-  McpError,
   quote,
   startTimer,
   waitAtMost,
   type ExtensionHost,
+  type FieldValues,
   type JobOutcome,
   type Queue,
   type QueueWorker,
@@ -15,27 +14,32 @@ import {
 import { reportTask } from '../report-task.js';
 import type { TaskJob, TaskRecords, TaskWork } from '../store/task-records.js';
 import { begun, ended, endingOf, withAnswers, type OpenTask, type TaskState } from '../store/task-state.js';
-import { breakIfSilent, Lease, unchanged } from './lease.js';
-import { prepareRun, type Obstacle } from './prepare-run.js';
+import { denied, internalError, interrupted } from './failures.js';
+import { Lease, unchanged } from './lease.js';
+import { Places } from './places.js';
+import { mayRunAgain, prepareRun, type Obstacle } from './prepare-run.js';
 import { ResultWrites } from './result-writes.js';
 import { RetrySchedule } from './retry-schedule.js';
 import { CANCELLED, ELSEWHERE, SHUT_DOWN, SOON, TaskRun } from './task-run.js';
+import { Watchdog } from './watchdog.js';
 
 /** A task fails once this many runs in a row have died with their worker and finished no step. */
 const MAX_ATTEMPTS = 4;
 /** In a rolling deploy only some workers can run a task. The others pass it on, for this long. */
 const MAX_PASSING_MS = 5 * 60_000;
-/** After an outage the other workers may take this long to reconnect, and their silence says nothing. */
-const RECONNECT_MS = 2500;
-/** A record that exists while some worker has lately had no free slot, and so may not have tried every task. */
+/** How long a shutdown waits for the store to take the failures of the tasks that it has interrupted. */
+const LAST_WRITES_MS = 2000;
+/** A record that exists while some worker has lately had no free place, and so may not have tried every task. */
 const BUSY_KEY = 'tasks-busy';
 const BUSY_TTL_MS = 60_000;
 /** A warning is not repeated for this long, however many tasks it concerns. */
 const QUIET_MS = 10 * 60_000;
 
-/** A job from the moment that it is taken, since a task can be cancelled before its run exists. */
+/** A task from the moment that its job is taken, since it can be cancelled before its run exists. */
 interface Slot {
   readonly taskId: string;
+  /** Lets the queue go on. A run that pauses outlives its job. */
+  readonly endJob: (outcome: JobOutcome) => void;
   run?: TaskRun;
   isCancelled?: boolean;
   isLastAttempt?: boolean;
@@ -43,12 +47,11 @@ interface Slot {
 
 /** Takes jobs from the queue and runs them, from the start of a server to its drain. */
 export class TaskWorker {
-  /** When the connection to the store last came back, by `performance.now`. */
-  recoveredAt = -Infinity;
+  readonly watchdog: Watchdog;
   readonly #host: ExtensionHost;
   readonly #records: TaskRecords;
   readonly #lockMs: number;
-  readonly #concurrency: number;
+  readonly #places: Places;
   readonly #slots = new InFlight<Slot>();
   readonly #jobs: QueueWorker | undefined;
   readonly #retries = new RetrySchedule();
@@ -62,9 +65,15 @@ export class TaskWorker {
     this.#host = host;
     this.#records = records;
     this.#lockMs = queue.lockMs;
-    this.#concurrency = concurrency;
+    this.#places = new Places(concurrency);
+    this.watchdog = new Watchdog(records, queue.lockMs, this.#draining.signal, (work) =>
+      this.#fail(work, interrupted('its worker died or was cut off')),
+    );
     setMaxListeners(0, this.#draining.signal);
-    this.#jobs = queue.work((job) => this.#handle(job as TaskJob), concurrency);
+    this.#jobs = queue.work(
+      (job) => new Promise((endJob) => void this.#handle(job as TaskJob, endJob).then(endJob)),
+      concurrency,
+    );
   }
 
   get taskIds(): string[] {
@@ -80,29 +89,34 @@ export class TaskWorker {
     }
   }
 
+  /** The task may have been answered, or another worker wants a sign of life from its run. */
+  wake(taskId: string): void {
+    for (const slot of this.#slots) if (slot.taskId === taskId) slot.run?.wake();
+  }
+
   /** Gives running tasks `drainMs` to finish, or to be handed over to another worker. */
   async drain(drainMs: number): Promise<void> {
     this.#draining.abort();
     this.#jobs?.pause();
     clearInterval(this.#busyTimer);
-    const movable = this.#records.replicas.isInMemory ? [] : [...this.#slots];
     const drained = Promise.all([
       this.#slots.emptied(drainMs),
-      ...movable.flatMap(({ run }) => run?.handOver() ?? []),
+      ...[...this.#slots].flatMap(({ run }) => run?.drain() ?? []),
     ]);
     await waitAtMost(drainMs, (resolve) => void drained.then(resolve));
+    const stored = Promise.all([...this.#slots].flatMap(({ run }) => run?.shutDown() ?? []));
+    await waitAtMost(LAST_WRITES_MS, (resolve) => void stored.then(resolve));
     for (const { run } of this.#slots) run?.abandon(SHUT_DOWN, ELSEWHERE);
     // Lets aborted handlers run their `finally` while the lifespan's resources are still there.
     await nextTurn();
     await this.#jobs?.close();
   }
 
-  async #handle(job: TaskJob): Promise<JobOutcome> {
+  async #handle(job: TaskJob, endJob: Slot['endJob']): Promise<JobOutcome> {
     // A job that a later release has queued waits for a worker of that release.
     if (job.v !== 1) return { retryInMs: this.#retries.nextDelayMs() };
-    const slot: Slot = { taskId: job.taskId };
+    const slot: Slot = { taskId: job.taskId, endJob };
     this.#slots.add(slot);
-    this.#markIfBusy();
     try {
       while (!this.#draining.signal.aborted) {
         const outcome = await this.#attempt(job, slot);
@@ -116,6 +130,7 @@ export class TaskWorker {
       );
       return { retryInMs: this.#retries.nextDelayMs() };
     } finally {
+      this.#places.leave(slot);
       this.#slots.delete(slot);
     }
   }
@@ -132,10 +147,14 @@ export class TaskWorker {
       return 'done';
     }
     if (work.lease) {
-      const waitMs = Math.max(this.#lockMs, this.recoveredAt + RECONNECT_MS - performance.now());
-      const isFree = await breakIfSilent(this.#records, work, waitMs, this.#draining.signal);
-      return isFree || this.#draining.signal.aborted ? undefined : { retryInMs: this.#lockMs };
+      // The replica that took the last answer may have died before it set the task working.
+      if (task !== work.task && !(await this.#save(work, task, { answers: null }))) return undefined;
+      // The job stays in the queue for as long as the run lasts, in case its worker dies.
+      this.watchdog.watch(taskId);
+      return { retryInMs: this.#retries.nextDelayMs() };
     }
+    await this.#places.take(slot);
+    this.#markIfBusy();
     const runnable = await prepareRun(this.#host, work);
     if (runnable === 'denied') return this.#deny(work);
     if ('failure' in runnable) return this.#pass(work, task, runnable);
@@ -155,13 +174,24 @@ export class TaskWorker {
       if ([...this.#slots].some((other) => other !== slot && other.isLastAttempt)) return SOON;
       slot.isLastAttempt = true;
     }
-    const lease = await Lease.take(this.#records, work, next, this.#lockMs);
+    const runsOnce = work.runsOnce && !mayRunAgain(runnable.tool);
+    const lease = await Lease.take(this.#records, { ...work, runsOnce }, next, this.#lockMs);
     if (!lease) return undefined;
     try {
-      slot.run = new TaskRun(this.#host, this.#records, this.#resultWrites, lease, runnable);
       if (slot.isCancelled) return 'done';
-      const outcome = this.#draining.signal.aborted ? ELSEWHERE : await slot.run.run();
-      if (outcome === ELSEWHERE) await lease.release({ ...lease.task, attempts: next.attempts - 1 });
+      let outcome = ELSEWHERE;
+      if (!this.#draining.signal.aborted) {
+        slot.run = new TaskRun(this.#host, this.#records, this.#resultWrites, lease, runnable, {
+          leave: () => {
+            this.#places.leave(slot);
+            slot.endJob('done');
+          },
+          take: () => this.#places.take(slot),
+        });
+        outcome = await slot.run.run();
+      }
+      const isFree = outcome === ELSEWHERE && !(slot.run && lease.runsOnce);
+      if (isFree) await lease.release({ ...lease.task, attempts: Math.max(lease.task.attempts - 1, 0) });
       return outcome;
     } finally {
       lease.stopBeating();
@@ -186,28 +216,26 @@ export class TaskWorker {
   }
 
   async #deny(work: TaskWork): Promise<'done' | undefined> {
-    const message = 'The task was stopped, because its caller no longer has access. Sign in again.';
-    const denied = ended(work.task, endingOf(new McpError(ErrorCode.InvalidRequest, message)));
-    if (!(await this.#save(work, denied))) return undefined;
+    if (!(await this.#save(work, ended(work.task, endingOf(denied()))))) return undefined;
     reportTask(this.#host, work.task, work.call, 'denied');
     return 'done';
   }
 
   async #fail(work: TaskWork, message: string): Promise<'done' | undefined> {
-    const failed = ended(work.task, endingOf(new McpError(ErrorCode.InternalError, message)));
+    const failed = ended(work.task, endingOf(internalError(message)));
     if (!(await this.#save(work, failed))) return undefined;
     this.#host.log.error({ taskId: work.task.taskId }, message);
     reportTask(this.#host, work.task, work.call, 'interrupted');
     return 'done';
   }
 
-  #save(work: TaskWork, next: TaskState): Promise<boolean> {
-    return this.#records.save(work.task, next, { when: unchanged(work) });
+  #save(work: TaskWork, next: TaskState, set?: FieldValues): Promise<boolean> {
+    return this.#records.save(work.task, next, { when: unchanged(work), set });
   }
 
   #markIfBusy(): void {
     const now = performance.now();
-    if (this.#slots.size < this.#concurrency || now - this.#busyMarkedAt < BUSY_TTL_MS / 4) return;
+    if (!this.#places.isFull || now - this.#busyMarkedAt < BUSY_TTL_MS / 4) return;
     this.#busyMarkedAt = now;
     this.#records.replicas.update(BUSY_KEY, { set: { busy: '' }, ttlMs: BUSY_TTL_MS }).catch(() => {});
   }

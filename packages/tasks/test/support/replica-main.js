@@ -5,12 +5,14 @@ import { setTimeout as delay } from 'node:timers/promises';
 import Fastify from 'fastify';
 import { McpServer } from 'mcp-mount';
 import { mcpPlugin } from 'mcp-mount/fastify';
+import { routeTools } from 'mcp-mount/routes';
 import { z } from 'zod';
 import { backendAt } from '../../../../test-support/src/backend-at.js';
 
-const { name, diary, hangs, tasks, taskConcurrency } = JSON.parse(process.argv[2]);
+const { name, diary, hangs, tasks, taskConcurrency, replay } = JSON.parse(process.argv[2]);
 const note = (entry) => appendFileSync(diary, `${JSON.stringify({ replica: name, ...entry })}\n`);
-const mcp = new McpServer({ name: 'Tasks', tasks: backendAt(tasks), taskConcurrency });
+const onCall = ({ outcome }) => outcome === 'interrupted' && note({ event: outcome });
+const mcp = new McpServer({ name: 'Tasks', tasks: backendAt(tasks), taskConcurrency, replay, onCall });
 
 const input = z.object({ n: z.number(), stepMs: z.number().default(0) });
 mcp.tool('sum', { input, task: 'required' }, async ({ n, stepMs }, ctx) => {
@@ -28,15 +30,27 @@ mcp.tool('sum', { input, task: 'required' }, async ({ n, stepMs }, ctx) => {
   return String(sum);
 });
 
+const REPEATABLE = { task: 'required', annotations: { idempotentHint: true } };
 // Waits until other tasks have begun on this worker, to take them along.
-mcp.tool('deadly', { task: 'required' }, async () => {
+mcp.tool('deadly', REPEATABLE, async () => {
   note({ event: 'deadly' });
   await delay(300);
   process.kill(process.pid, 'SIGKILL');
 });
-mcp.tool('harmless', { task: 'required' }, () => delay(1000, 'survived'));
+mcp.tool('harmless', REPEATABLE, () => delay(1000, 'survived'));
+
+mcp.tool('order', { task: 'required' }, async (_args, ctx) => {
+  note({ event: 'ordered' });
+  await ctx.elicit('Ship it?', z.object({}), { key: 'ship' });
+  note({ event: 'shipped' });
+});
 
 const app = Fastify();
+await app.register(routeTools, { server: mcp });
+app.post('/payouts', { config: { mcp: { name: 'pay', task: 'required' } } }, () => {
+  note({ event: 'paid' });
+  return new Promise(() => {});
+});
 await app.register(mcpPlugin, { server: mcp, drainMs: 100 });
 console.log(`${await app.listen({ host: '127.0.0.1', port: 0 })}/mcp`);
 process.once('SIGTERM', () => app.close());

@@ -32,9 +32,16 @@ mcp.tool('hold', { input: z.object({ text: z.string() }), task: 'required' }, ()
 mcp.tool('steps', { input, task: 'required' }, async (args, ctx) => {
   for (let n = 0; ; n++) await ctx.step(`part ${n}`, () => (stepRuns++, textOf(args))).catch(() => n--);
 });
-mcp.tool('ask', { task: 'required' }, async (_args, ctx) => {
+mcp.tool('ask', { task: 'required', replay: true }, async (_args, ctx) => {
   const schema = z.object({ text: z.string() });
   await Promise.all(['one', 'two'].map((key) => ctx.elicit(`${key}?`, schema, { key })));
+});
+mcp.tool('pause', { input, task: 'required' }, async (_args, ctx) => {
+  await ctx.elicit('Sure?', z.object({}), { key: 'sure' });
+});
+mcp.tool('page', {}, () => textOf({ first: '', length: 100_000 }));
+mcp.tool('read', { task: 'required' }, async (_args, ctx) => {
+  for (let page = 0; page < 100; page++) await ctx.callTool('page');
 });
 mcp.tool('release', {}, () => release());
 mcp.tool('measure', {}, async () => {

@@ -81,12 +81,18 @@ export class Asking {
     return this.#pause?.isWaiting === true;
   }
 
-  /** Makes this a later round of the call that wrote the journal. It goes on by replay, whatever its item says. */
-  restore(journal: Journal, steps: StepStore): void {
+  /** Goes on with the call that wrote the journal, by replay or by pauses, whatever its item says. */
+  restore(journal: Journal, steps: StepStore, replays = true): void {
     this.#call.id = journal.id;
     this.#journal = journal;
     this.#steps = steps;
-    this.#replays = true;
+    this.#replays = replays;
+  }
+
+  /** Has a call that pauses go on by replay, if its journal holds all that it has done. Says whether it has changed. */
+  switchToReplay(): boolean {
+    if (this.replays || !this.pause.isRecorded) return false;
+    return (this.#replays = true);
   }
 
   /** `member` names the function of the Context, for the log. */
@@ -97,7 +103,9 @@ export class Asking {
   }
 
   async step(name: string, work: StepWork, frame: Frame): Promise<unknown> {
-    return this.#mayGoOn(frame) ? this.#askerOf(frame).step(name, work, frame) : this.#abandon(frame);
+    if (!this.#mayGoOn(frame)) return this.#abandon(frame);
+    this.#call.beforeStep(frame);
+    return this.#askerOf(frame).step(name, work, frame);
   }
 
   async nest(callDigest: string, work: (key: string) => Promise<unknown>, frame: Frame): Promise<unknown> {

@@ -1,4 +1,5 @@
 import { ErrorCode, McpError } from '../../protocol/errors.js';
+import { LIMITS } from '../../protocol/limits.js';
 import { digest } from '../../support/digest.js';
 import { copyJson } from '../../support/json.js';
 import type { MaybePromise } from '../../support/maybe-promise.js';
@@ -8,8 +9,9 @@ import type { Frame } from '../frame.js';
 import type { StoredCaller } from '../stored-caller.js';
 import { QuestionWithdrawn } from '../unawaited.js';
 import type { Asker, Asking } from './asking.js';
-import type { Reply } from './journal.js';
+import type { Journal, Reply } from './journal.js';
 import { readReply, withProblem, type OpenQuestion, type Question } from './questions.js';
+import { currentStep, runAsStep } from './step-scope.js';
 import { decodeStepValue, encodeStepValue, type StepWork } from './step-value.js';
 
 const DEFAULT_PAUSE_MS = 10 * 60 * 1000;
@@ -28,10 +30,15 @@ export class Pause implements Asker {
   readonly questions = new Map<string, PendingQuestion>();
   /** How long the questions that were last sent may wait. */
   limitMs = 0;
+  /** The characters of the step values and nested results in the journal. */
+  recordedLength = 0;
   readonly #call: Call;
   readonly #asking: Asking;
   /** The resolvers, nested calls and steps that are running. */
   #branches: Set<Pick<Frame, 'openQuestions'>> | undefined;
+  /** The questions and nested calls that have not given their value yet. */
+  #unfinished = 0;
+  #hasGaps = false;
   #hasNews = false;
   #isScheduled = false;
   #rounds = 0;
@@ -47,27 +54,44 @@ export class Pause implements Asker {
     return this.questions.size > 0;
   }
 
+  /** Whether nothing is under way, and nothing that has finished is missing from the journal. */
+  get isRecorded(): boolean {
+    return !this.#hasGaps && this.#unfinished === 0 && !this.#branches?.size;
+  }
+
   async ask<T>(question: Question<T>, frame: Frame): Promise<T> {
     const key = this.#asking.keys.ofQuestion(question, frame);
+    const journal = this.#journal;
+    const questionDigest = journal ? digest(question.request) : '';
     const offer = this.#asking.takeOffer(key, question);
-    let reply = offer ? { result: offer } : await this.wait(key, question, frame);
-    for (;;) {
-      if (this.#asking.keepsJournal)
-        this.#asking.journal.answers.set(key, { reply: copyJson(reply), digest: digest(question.request) });
-      const checked = await readReply(question, reply);
-      if (checked.problem === undefined) return checked.value;
-      reply = await this.wait(key, withProblem(question, checked.problem), frame);
+    const recorded = journal?.answers.get(key);
+    let known: Reply | undefined = offer && { result: offer };
+    if (recorded?.digest === questionDigest) known = copyJson(recorded.reply);
+    this.#unfinished++;
+    try {
+      for (let open: OpenQuestion = question; ; known = undefined) {
+        journal?.asked.set(key, questionDigest);
+        const reply = known ?? (await this.wait(key, open, frame));
+        journal?.answer(key, copyJson(reply));
+        const checked = await readReply(question, reply);
+        if (checked.problem === undefined) return checked.value;
+        open = withProblem(question, checked.problem);
+      }
+    } finally {
+      this.#unfinished--;
     }
   }
 
   async step(name: string, work: StepWork, frame: Frame): Promise<unknown> {
     const { keys } = this.#asking;
     const key = keys.ofStep(name, frame);
+    const journal = this.#journal;
+    const recorded = journal?.steps.get(key);
+    if (recorded !== undefined) return decodeStepValue(recorded);
+    const perform = (): unknown => work({ idempotencyKey: digest([this.#call.id, key]) });
     let value: unknown;
     try {
-      value = await this.#run({ openQuestions: 0 }, () =>
-        work({ idempotencyKey: digest([this.#call.id, key]) }),
-      );
+      value = await this.#run({ openQuestions: 0 }, journal ? () => runAsStep(this, key, perform) : perform);
     } catch (error) {
       keys.releaseStep(key);
       throw error;
@@ -75,15 +99,22 @@ export class Pause implements Asker {
     try {
       return this.#record(key, encodeStepValue(key, value));
     } catch (error) {
-      if (this.#asking.keepsJournal) throw error;
+      if (journal) throw error;
       // Nothing stores the value, so what JSON cannot hold is given as it is.
       return value;
     }
   }
 
   async nest(callDigest: string, work: (key: string) => Promise<unknown>, frame: Frame): Promise<unknown> {
-    const key = this.#asking.keys.ofCall(callDigest, frame);
-    return this.#record(frame.keyPrefix + key, JSON.stringify(await work(key)));
+    const key = frame.keyPrefix + this.#asking.keys.ofCall(callDigest, frame, currentStep(this));
+    const recorded = this.#journal?.steps.get(key);
+    if (recorded !== undefined) return decodeStepValue(recorded);
+    this.#unfinished++;
+    try {
+      return this.#record(key, JSON.stringify(await work(key)));
+    } finally {
+      this.#unfinished--;
+    }
   }
 
   runBranch<T>(frame: Frame, work: () => MaybePromise<T>): Promise<T> {
@@ -139,8 +170,19 @@ export class Pause implements Asker {
     );
   }
 
+  /** A task's run inherits the journal of the call that made it. */
+  get #journal(): Journal | undefined {
+    return this.#asking.keepsJournal ? this.#asking.journal : undefined;
+  }
+
+  /** A run in the background records only in case it switches to replay, and gives that up once it has too much. */
   #record(key: string, json: string): unknown {
-    if (this.#asking.keepsJournal) this.#asking.journal.steps.set(key, json);
+    const journal = this.#journal;
+    this.#hasGaps ||= this.#call.isInBackground && this.recordedLength + json.length > LIMITS.journalLength;
+    if (journal && !this.#hasGaps) {
+      journal.steps.set(key, json);
+      this.recordedLength += json.length;
+    }
     return decodeStepValue(json);
   }
 

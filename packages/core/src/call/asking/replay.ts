@@ -79,7 +79,10 @@ export class Replay implements Asker {
   step(name: string, work: StepWork, frame: Frame): Promise<unknown> {
     const perform = async (key: string): Promise<string> => {
       const idempotencyKey = digest([this.#journal.id, key]);
-      return encodeStepValue(key, await runAsStep(this, key, () => work({ idempotencyKey })));
+      const value = await runAsStep(this, key, () => work({ idempotencyKey }));
+      // Tasks that wait for the same thing go on together, and the copies of all their values might not fit in the heap.
+      if (frame.call.isInBackground) await nextTurn();
+      return encodeStepValue(key, value);
     };
     return this.#trackStep(this.#record(name, perform, frame), frame);
   }

@@ -14,12 +14,26 @@ export function checkSteps(entries: readonly Entry[], ledger: Ledger): void {
   for (const entry of entries) {
     if (entry.event === 'finished') finished.add(entry.step);
     if (entry.event !== 'began') continue;
+    if (ledger.interrupted.has(entry.key.split(' ')[0]!))
+      ledger.violations.push(`A task was interrupted although it had begun the step "${entry.key}".`);
     if (!begun.has(entry.step)) ledger.count('Steps', 'run');
     else if (!finished.has(entry.step)) ledger.count('Steps', 'run again, since it was under way');
     else if (unstored.has(entry.key))
       ledger.count('Steps', 'run again, since the database went as it finished');
     else ledger.violations.push(`The finished step "${entry.key}" ran again on ${entry.replica}.`);
     begun.add(entry.step);
+  }
+}
+
+/** What a pausing handler does outside any step never happens twice, whatever is killed. */
+export function checkEffects(entries: readonly Entry[], ledger: Ledger): void {
+  const seen = new Set<string>();
+  for (const entry of entries) {
+    if (entry.event !== 'effect') continue;
+    if (seen.has(entry.key))
+      ledger.violations.push(`The effect "${entry.key}" happened again on ${entry.replica}.`);
+    seen.add(entry.key);
+    ledger.count('Effects', `of ${entry.tool}`);
   }
 }
 

@@ -4,6 +4,7 @@ import { appendFileSync, readFileSync } from 'node:fs';
 export type Note =
   | { event: 'began' | 'finished'; step: string; key: string }
   | { event: 'unstored'; key: string }
+  | { event: 'effect'; tool: string; key: string }
   | { event: 'heap'; bytes: number }
   | { event: 'log'; level: 'warn' | 'error'; message: string; detail?: string | undefined };
 

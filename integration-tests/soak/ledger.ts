@@ -1,4 +1,12 @@
-const SECTIONS = ['Faults', 'Done', 'Requests that failed', 'Steps', 'Heap, MB', 'Logged'] as const;
+const SECTIONS = [
+  'Faults',
+  'Done',
+  'Requests that failed',
+  'Steps',
+  'Effects',
+  'Heap, MB',
+  'Logged',
+] as const;
 const VIOLATIONS_SHOWN = 20;
 
 type Section = (typeof SECTIONS)[number];
@@ -6,6 +14,8 @@ type Section = (typeof SECTIONS)[number];
 /** What a run has counted, and the promises that it found broken. */
 export class Ledger {
   readonly violations: string[] = [];
+  /** The `id` argument of each task that failed as interrupted. */
+  readonly interrupted: Set<string> = new Set();
   readonly #counts = new Map(SECTIONS.map((section) => [section, new Map<string, number>()]));
 
   count(section: Section, name: string, amount: number = 1): void {

@@ -57,7 +57,7 @@ server.tool('echo', { input }, async ({ id, ms }, ctx) => {
   await ctx.reportProgress(1, 2, id);
   return delay(ms, `${ctx.auth?.subject} ${id}`);
 });
-server.tool('order', { input }, async ({ id, ms }, ctx) => {
+server.tool('order', { input, replay: true }, async ({ id, ms }, ctx) => {
   const parts = [await ask(ctx, `${id} pay`), await work(ctx, `${id} 1`, ms)];
   parts.push(await ask(ctx, `${id} ship`), await work(ctx, `${id} 2`, ms));
   return parts.join(', ');
@@ -73,6 +73,20 @@ server.tool('print', { input, task: 'required' }, async ({ id, ms, asks }, ctx) 
   }
   return parts.join(', ');
 });
+
+/** These have no steps, so they pause at their question and may not run again. */
+for (const [tool, options] of [
+  ['pay', {}],
+  ['pay_later', { task: 'required' }],
+] as const) {
+  server.tool(tool, { input, ...options }, async ({ id, ms }, ctx) => {
+    note({ event: 'effect', tool, key: `${id} reserved` });
+    await delay(ms);
+    const answer = await ask(ctx, `${id} charge`);
+    note({ event: 'effect', tool, key: `${id} charged` });
+    return delay(ms, answer);
+  });
+}
 
 const auth = {
   identify: ({ headers }: { headers: IncomingHttpHeaders }): AuthInput => ({

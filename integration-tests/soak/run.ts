@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
-import { checkHeap, checkSteps, countLogLines } from './checks.js';
+import { checkEffects, checkHeap, checkSteps, countLogLines } from './checks.js';
 import { deploy } from './deployment.js';
 import { readDiary } from './diary.js';
 import { causeFaults } from './faults.js';
@@ -47,7 +47,7 @@ writeFileSync(diary, '');
 /** Leaving ends every program that the run has started. */
 function finish(): never {
   const entries = readDiary(diary);
-  for (const check of [checkSteps, checkHeap, countLogLines]) check(entries, ledger);
+  for (const check of [checkSteps, checkEffects, checkHeap, countLogLines]) check(entries, ledger);
   console.log(String(ledger));
   const hasFailed = ledger.violations.length > 0;
   if (hasFailed) console.log(`What the replicas did is in ${diary}`);

@@ -38,6 +38,7 @@ export class User {
   #tasks!: TasksClientExtension;
   #calls = 0;
   #notices = 0;
+  #isAfterFaults = false;
 
   constructor(
     name: string,
@@ -71,6 +72,7 @@ export class User {
 
   /** With no fault under way, the connection that has lived through the last ones must do everything. */
   async checkRecovery(): Promise<void> {
+    this.#isAfterFaults = true;
     if (!this.#client) await this.#connect();
     const notices = this.#notices;
     for (const [kind, request] of this.#requests())
@@ -87,13 +89,15 @@ export class User {
     const id = `${this.#name}-${++this.#calls}`;
     const both: [string, () => Promise<unknown>][] = [
       ['call', () => this.#echo(id)],
-      ['call with two questions', () => this.#order(id)],
+      ['call that replays', () => this.#order(id)],
+      ['call that pauses', () => this.#pay(id)],
       ['notification sent', () => this.#client.callTool({ name: 'touch' }, PATIENCE)],
     ];
     if (this.#era === 'legacy') return both;
     return [
       ...both,
-      ['task accepted', () => this.#print(`${id}t`)],
+      ['task with steps accepted', () => this.#print(`${id}t`)],
+      ['task that pauses accepted', () => this.#payLater(`${id}p`)],
       ["look at another's task", () => this.#pry()],
     ];
   }
@@ -191,18 +195,36 @@ export class User {
     this.#check(id, result, `${yes} pay, ${id} 1, ${yes} ship, ${id} 2`);
   }
 
+  async #pay(id: string): Promise<void> {
+    const args = { id, ms: this.#random.between(0, 200) };
+    const result = await this.#client.callTool({ name: 'pay', arguments: args }, PATIENCE);
+    this.#check(id, result, `yes to ${this.#name} ${id} charge`);
+  }
+
   async #print(id: string): Promise<void> {
     const args = { id, ms: this.#random.between(100, 4000), asks: this.#random.pick([true, false]) };
-    const outcome = await this.#tasks.callTool({ name: 'print', arguments: args }, PATIENCE);
-    if (outcome.kind !== 'task') throw new Error(textOf(outcome.result));
-    this.#newestTasks.set(this.#name, outcome.task.taskId);
+    const taskId = await this.#startTask('print', args);
     const answer = args.asks ? `yes to ${this.#name} ${id} cover, ` : '';
     this.#followed.push(
-      this.#follow(id, outcome.task.taskId, `${this.#name}, ${id} 1, ${answer}${id} 2, ${id} 3`),
+      this.#follow(id, taskId, `${this.#name}, ${id} 1, ${answer}${id} 2, ${id} 3`, 'with steps'),
     );
   }
 
-  async #follow(id: string, taskId: string, expected: string): Promise<void> {
+  async #payLater(id: string): Promise<void> {
+    const taskId = await this.#startTask('pay_later', { id, ms: this.#random.between(100, 3000) });
+    this.#followed.push(this.#follow(id, taskId, `yes to ${this.#name} ${id} charge`, 'that pauses'));
+  }
+
+  async #startTask(name: string, args: Record<string, unknown>): Promise<string> {
+    const outcome = await this.#tasks.callTool({ name, arguments: args }, PATIENCE);
+    if (outcome.kind !== 'task') throw new Error(textOf(outcome.result));
+    this.#newestTasks.set(this.#name, outcome.task.taskId);
+    return outcome.task.taskId;
+  }
+
+  /** A task must complete. During the faults it may be interrupted instead, if it has begun no step. */
+  async #follow(id: string, taskId: string, expected: string, kind: string): Promise<void> {
+    const mayBeInterrupted = !this.#isAfterFaults;
     let seen = 'nothing';
     for (const deadline = Date.now() + TASK_PATIENCE_MS; Date.now() < deadline; await delay(POLL_MS)) {
       try {
@@ -210,7 +232,11 @@ export class User {
         seen = JSON.stringify(task);
         if (task.status === 'completed') {
           this.#ledger.expect(`the result of task ${id}`, textOf(task.result as CallToolResult), expected);
-          return this.#ledger.count('Done', 'modern task completed');
+          return this.#ledger.count('Done', `modern task ${kind} completed`);
+        }
+        if (mayBeInterrupted && task.status === 'failed' && task.error.message.includes('was interrupted')) {
+          this.#ledger.interrupted.add(id);
+          return this.#ledger.count('Done', `modern task ${kind} interrupted`);
         }
         if (task.status === 'failed' || task.status === 'cancelled') break;
         if (task.status !== 'input_required') continue;

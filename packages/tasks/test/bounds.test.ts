@@ -119,7 +119,8 @@ describe('the tasks of a process with a heap of 256 MB', () => {
 
   test('interrupt the oldest of one caller who leaves many paused, and none of another', async () => {
     const { as, client, growth } = await startOnSmallHeap({ hasAuth: true });
-    const pause = async (user, first) => (await user.asking(await user.start('pause', { length: 0, first }))).taskId;
+    const pause = async (user, first) =>
+      (await user.asking(await user.start('pause', { length: 0, first }))).taskId;
     const bob = as('bob');
     const [waiting, ids] = [await pause(bob, ''), []];
     while (ids.length < 60) ids.push(await pause(client, `€${'x'.repeat(500_000)}`));

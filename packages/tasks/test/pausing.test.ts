@@ -14,7 +14,8 @@ const INTERRUPTED = {
   error: { code: -32603, message: expect.stringMatching(/interrupted.*may have done part of its work/) },
 };
 
-const ask = async (ctx, key) => (await ctx.elicit(`${key}?`, z.object({ text: z.string() }), { key })).data.text;
+const ask = async (ctx, key) =>
+  (await ctx.elicit(`${key}?`, z.object({ text: z.string() }), { key })).data.text;
 
 /** Answers each question with its own key, and gives the task as it has ended. */
 async function answerAll(client, taskId) {
@@ -37,16 +38,20 @@ describe('a task that asks', () => {
     ['is idempotent', 2, { tool: { annotations: { idempotentHint: true } } }],
     ['has begun a step', 2, { first: step }],
     ['has none of these', 1, {}],
-    ['has a step in its middleware', 1, { middleware: async (ctx, next) => (await step(ctx, 'bill'), next()) }],
+    [
+      'has a step in its middleware',
+      1,
+      { middleware: async (ctx, next) => (await step(ctx, 'bill'), next()) },
+    ],
     ['has a step in a dependency', 1, { tool: { deps: { stepper } } }],
     ['has a step in a resolver', 1, { first: (ctx) => ctx.resolve(stepper) }],
     ['has a step in a tool that it calls', 1, { first: (ctx) => ctx.callTool('inner') }],
-    ['has begun its step beside a question', 1, { first: (ctx) => Promise.all([ask(ctx, 'one'), step(ctx)]) }],
     [
-      'has read too much before its step',
+      'has begun its step beside a question',
       1,
-      { first: (ctx) => ctx.callTool('large').then(() => step(ctx)) },
+      { first: (ctx) => Promise.all([ask(ctx, 'one'), step(ctx)]) },
     ],
+    ['has read too much before its step', 1, { first: (ctx) => ctx.callTool('large').then(() => step(ctx)) }],
   ])('and %s runs its handler %i times', async (_, runs, { tool, server, middleware, first }) => {
     let count = 0;
     const { client } = await serve((mcp) => {
@@ -56,7 +61,8 @@ describe('a task that asks', () => {
         await first?.(ctx);
         return ask(ctx, 'name');
       });
-      if (middleware) mcp.use((ctx, next) => (ctx.requestContext.method === 'tools/call' ? middleware(ctx, next) : next()));
+      if (middleware)
+        mcp.use((ctx, next) => (ctx.requestContext.method === 'tools/call' ? middleware(ctx, next) : next()));
     }, server);
     const { result } = await answerAll(client, await client.start('order'));
     expect([textOf(result), count]).toEqual(['name', runs]);
@@ -119,7 +125,10 @@ describe('a task that asks', () => {
     expect(Object.keys((await client.get(taskId)).inputRequests)).toEqual(['one']);
     finish.open('three');
     await client.update(taskId, { one: accept({ text: 'one' }) });
-    expect(await client.asking(taskId)).toMatchObject({ statusMessage: 'Halfway', inputRequests: { two: {} } });
+    expect(await client.asking(taskId)).toMatchObject({
+      statusMessage: 'Halfway',
+      inputRequests: { two: {} },
+    });
     expect(textOf((await answerAll(client, taskId)).result)).toBe('one,two,three');
   });
 
@@ -135,9 +144,12 @@ describe('a task that asks', () => {
 
   test('is interrupted at once by a shutdown after which no answer can come', async () => {
     const outcomes = [];
-    const { client, server } = await serve((mcp) => mcp.tool('order', TASK, (_args, ctx) => ask(ctx, 'name')), {
-      onCall: ({ outcome }) => outcomes.push(outcome),
-    });
+    const { client, server } = await serve(
+      (mcp) => mcp.tool('order', TASK, (_args, ctx) => ask(ctx, 'name')),
+      {
+        onCall: ({ outcome }) => outcomes.push(outcome),
+      },
+    );
     await client.asking(await client.start('order'));
     await server.close({ drainMs: 3_600_000 });
     expect(outcomes).toEqual(['interrupted']);
@@ -148,7 +160,12 @@ const PLACES = [
   { name: 'in process', start: async () => memoryBackend },
   ...DATABASES.map(({ name, startDatabase }) => ({
     name: `on ${name}`,
-    start: () => startDatabase().then(({ url }) => () => backendAt({ url })),
+    start: () =>
+      startDatabase().then(
+        ({ url }) =>
+          () =>
+            backendAt({ url }),
+      ),
   })),
 ];
 
@@ -165,7 +182,12 @@ describe.each(PLACES)('paused tasks $name', ({ start }) => {
           running--;
           return name;
         }),
-      { backend: (await start())(), taskConcurrency: 2, maxQueuedTasks: 3, onCall: ({ outcome }) => outcomes.push(outcome) },
+      {
+        backend: (await start())(),
+        taskConcurrency: 2,
+        maxQueuedTasks: 3,
+        onCall: ({ outcome }) => outcomes.push(outcome),
+      },
     );
     const ids = [];
     while (ids.length < 5) ids.push((await client.asking(await client.start('order'))).taskId);
@@ -201,7 +223,8 @@ describe.each(DATABASES)('a task on $name that may not run again', ({ startDatab
   test('takes its answer from another replica, also while its own drains', async () => {
     const { url } = await startDatabase();
     const effects = [];
-    const addTool = (mcp) => mcp.tool('order', TASK, (_args, ctx) => (effects.push('order'), ask(ctx, 'name')));
+    const addTool = (mcp) =>
+      mcp.tool('order', TASK, (_args, ctx) => (effects.push('order'), ask(ctx, 'name')));
     const holder = await serve(addTool, { backend: backendAt({ url, lockMs: 3_600_000 }) });
     const { taskId } = await holder.client.asking(await holder.client.start('order'));
     const { client } = await serve(addTool, { backend: backendAt({ url, lockMs: 3_600_000 }) });
@@ -211,29 +234,37 @@ describe.each(DATABASES)('a task on $name that may not run again', ({ startDatab
     await closed;
   });
 
-  test.each(['SIGTERM', 'SIGKILL'])('fails as interrupted after %s, whether it runs or waits', async (signal) => {
-    const { start, entries } = await startDeployment({ lockMs: 1500 }, startDatabase);
-    const events = () => entries().map(({ event }) => event);
-    const first = await start('first');
-    const paying = await first.client.start('pay');
-    await expect.poll(events).toEqual(['paid']);
-    const ordering = async () => (await first.client.asking(await first.client.start('order'))).taskId;
-    const [polled, answered] = [await ordering(), await ordering()];
-    const { client } = await start('second');
-    await first.stop(signal);
+  test.each(['SIGTERM', 'SIGKILL'])(
+    'fails as interrupted after %s, whether it runs or waits',
+    async (signal) => {
+      const { start, entries } = await startDeployment({ lockMs: 1500 }, startDatabase);
+      const events = () => entries().map(({ event }) => event);
+      const first = await start('first');
+      const paying = await first.client.start('pay');
+      await expect.poll(events).toEqual(['paid']);
+      const ordering = async () => (await first.client.asking(await first.client.start('order'))).taskId;
+      const [polled, answered] = [await ordering(), await ordering()];
+      const { client } = await start('second');
+      await first.stop(signal);
 
-    // This client only listens, so it is its answer that has the task looked at.
-    const { inbox } = await client.listen({ taskIds: [answered] });
-    await client.update(answered, { ship: accept({}) });
-    expect((await inbox.take(({ params }) => params.status === 'failed')).params).toMatchObject(INTERRUPTED);
-    for (const taskId of [paying, polled]) expect(await client.ended(taskId)).toMatchObject(INTERRUPTED);
-    await expect.poll(events).toEqual(['paid', 'ordered', 'ordered', 'interrupted', 'interrupted', 'interrupted']);
-  });
+      // This client only listens, so it is its answer that has the task looked at.
+      const { inbox } = await client.listen({ taskIds: [answered] });
+      await client.update(answered, { ship: accept({}) });
+      expect((await inbox.take(({ params }) => params.status === 'failed')).params).toMatchObject(
+        INTERRUPTED,
+      );
+      for (const taskId of [paying, polled]) expect(await client.ended(taskId)).toMatchObject(INTERRUPTED);
+      await expect
+        .poll(events)
+        .toEqual(['paid', 'ordered', 'ordered', 'interrupted', 'interrupted', 'interrupted']);
+    },
+  );
 
   test('waits for longer than lockMs while its client polls', async () => {
     const { url } = await startDatabase();
     const [hasAsked, lockMs] = [gate(), 1000];
-    const addTool = (mcp) => mcp.tool('order', TASK, (_args, ctx) => (hasAsked.open(Date.now()), ask(ctx, 'name')));
+    const addTool = (mcp) =>
+      mcp.tool('order', TASK, (_args, ctx) => (hasAsked.open(Date.now()), ask(ctx, 'name')));
     await serve(addTool, { backend: backendAt({ url, lockMs }) });
     const { client } = await serve(addTool, { backend: backendAt({ url, lockMs, worker: false }) });
     const taskId = await client.start('order');

@@ -54,7 +54,8 @@ export class Tool extends Item {
       throw this.mistake('requires must be an object of client capabilities, such as { elicitation: {} }.');
     }
     this.isEnabledByDefault = options.enabled ?? true;
-    this.isRepeatable = options.annotations?.readOnlyHint === true || options.annotations?.idempotentHint === true;
+    this.isRepeatable =
+      options.annotations?.readOnlyHint === true || options.annotations?.idempotentHint === true;
     this.timeoutMs = wholeNumber(`${this.label}: timeoutMs`, options.timeoutMs, undefined);
     this.confirm = options.confirm as UntypedHandler | undefined;
     let { _meta } = options;

@@ -80,6 +80,9 @@ test("a source's tool, which no start can see, is refused when it would make a t
   });
   expect(await client.call('export')).toMatchObject({ resultType: 'complete', isError: true });
   expect(logger.lines).toContainEqual(
-    expect.objectContaining({ level: 'error', err: expect.objectContaining({ message: expect.stringMatching(THREE_BACKENDS) }) }),
+    expect.objectContaining({
+      level: 'error',
+      err: expect.objectContaining({ message: expect.stringMatching(THREE_BACKENDS) }),
+    }),
   );
 });

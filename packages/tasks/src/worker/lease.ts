@@ -37,7 +37,12 @@ export class Lease {
     lockMs: number,
   ): Promise<Lease | undefined> {
     const lease = new Lease(records, work, begun, lockMs);
-    const set = { lease: lease.#token, beat: randomId(), answers: null, ...(!work.runsOnce && { once: null }) };
+    const set = {
+      lease: lease.#token,
+      beat: randomId(),
+      answers: null,
+      ...(!work.runsOnce && { once: null }),
+    };
     if (!(await records.save(work.task, begun, { when: unchanged(work), set }))) return undefined;
     lease.startBeating();
     return lease;
@@ -96,7 +101,10 @@ export class Lease {
   }
 
   startBeating(): void {
-    this.#heartbeat = setInterval(() => void this.#beat().catch(() => {}), this.#lockMs / BEATS_PER_LOCK).unref();
+    this.#heartbeat = setInterval(
+      () => void this.#beat().catch(() => {}),
+      this.#lockMs / BEATS_PER_LOCK,
+    ).unref();
   }
 
   stopBeating(): void {
@@ -119,4 +127,3 @@ export class Lease {
 export function unchanged({ text, lease, beat }: TaskWork): FieldValues {
   return { state: text, lease, beat };
 }
-

@@ -104,7 +104,8 @@ export class TaskRun {
     this.#place = place;
     this.#owner = holderKey(stored.auth);
     this.#status = new StatusWriter(task.statusMessage, task.activeAt, async () => {
-      if (!this.#pause) await lease.saveProgress(withProgress(lease.task, this.#status.message, this.#status.activeAt));
+      if (!this.#pause)
+        await lease.saveProgress(withProgress(lease.task, this.#status.message, this.#status.activeAt));
     });
     lease.onLost = () => void this.#stopAfterLoss();
     const work = storedWork(task.taskId, stored, host.log);
@@ -147,7 +148,10 @@ export class TaskRun {
   /** A paused run looks for its answers. */
   wake(): void {
     // After a failure, the job that the last answer has queued wakes it again.
-    if (this.#pause) this.#resumeIfAnswered(this.#pause).catch((err: unknown) => this.#log.debug({ err }, 'Could not resume a task.'));
+    if (this.#pause)
+      this.#resumeIfAnswered(this.#pause).catch((err: unknown) =>
+        this.#log.debug({ err }, 'Could not resume a task.'),
+      );
   }
 
   /**
@@ -209,7 +213,8 @@ export class TaskRun {
     this.#status.activeAt = next.activeAt;
     this.#charge.resize(this.#call.bytes + PAUSE_BYTES + sizeOf(next));
     this.#charge.setEvictable({
-      evict: () => this.#call.interrupt(interrupted('the server needed its memory while it waited for an answer')),
+      evict: () =>
+        this.#call.interrupt(interrupted('the server needed its memory while it waited for an answer')),
     });
     this.#pause = this.#persist(lease.pause(next, this.#owner)).then(
       () => this.#place.leave(),
@@ -301,7 +306,10 @@ export class TaskRun {
   /** The task's state says why the lease has gone, which the handler is told. */
   #stopAfterLoss(): Promise<void> {
     const moved = (): void =>
-      this.abandon(this.#lease.runsOnce ? 'The task was interrupted.' : 'The task has moved to another worker.', SOON);
+      this.abandon(
+        this.#lease.runsOnce ? 'The task was interrupted.' : 'The task has moved to another worker.',
+        SOON,
+      );
     // A run that is storing its outcome ends the lease itself.
     if (this.#call.hasEnded) return Promise.resolve();
     return (this.#loss ??= this.#records.read(this.#lease.task.taskId).then((found) => {

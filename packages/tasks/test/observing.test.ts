@@ -57,10 +57,14 @@ describe.each(STORES)('each run of a task $name', ({ serve }) => {
 
     await expect
       .poll(() => ids.flatMap((taskId) => linesOf(logger, taskId)))
-      .toMatchObject([{ outcome: 'tool_error' }, { outcome: 'error', code: 4004 }, { outcome: 'cancelled' }]);
+      .toMatchObject([
+        { outcome: 'tool_error' },
+        { outcome: 'tool_error', code: 4004 },
+        { outcome: 'cancelled' },
+      ]);
     expect(
       ['refuse', 'fail', 'wait'].map((name) => spansNamed(`task ${name}`)[0].attributes['error.type']),
-    ).toEqual(['tool_error', '4004', 'cancelled']);
+    ).toEqual(['tool_error', 'tool_error', 'cancelled']);
   });
 });
 

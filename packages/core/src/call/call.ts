@@ -48,6 +48,8 @@ export class Call<Client extends Peer = Peer> implements Holder, OpenCall {
   /** The outermost frame and the method, once the call runs. A retry that only joins another call has neither. */
   frame: Frame | undefined;
   method: Method<never> | undefined;
+  /** How it has ended, where its ending does not show that. A retry takes this from the call that it has joined. */
+  outcome: CallOutcome | undefined;
 
   #id: string | undefined;
   #asking: Asking | undefined;
@@ -164,6 +166,7 @@ export class Call<Client extends Peer = Peer> implements Holder, OpenCall {
     if (this.#hasEnded) return;
     this.deliver(ending, outcome);
     this.#hasEnded = true;
+    this.outcome ??= outcome;
     this.#asking?.end(ending);
     this.replied(ending);
     if (this.frame) {

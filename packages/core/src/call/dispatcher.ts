@@ -9,7 +9,6 @@ import {
   describeFailure,
   isUnexpected,
   maskError,
-  outcomeOfError,
   timeoutOf,
   withoutRetiredCode,
 } from './failures.js';
@@ -20,6 +19,7 @@ import { runMiddleware } from './middleware.js';
 import { logWhenReplied } from './observing/request-log.js';
 import { hasTelemetrySdk, loadTelemetry } from './observing/telemetry-loader.js';
 import type { IsRegistered } from './observing/telemetry.js';
+import { outcomeOfError } from './outcome.js';
 import type { Peer } from './peer.js';
 import type { Middleware } from './types.js';
 

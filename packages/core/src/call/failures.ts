@@ -13,7 +13,7 @@ import { isError } from '../support/is-error.js';
 import { quote } from '../support/json.js';
 import type { Logger } from '../support/logger.js';
 import { logRefusal } from './observing/request-log.js';
-import type { CallOutcome } from './types.js';
+import { countRefusal } from './observing/telemetry-loader.js';
 
 /** Logs an unexpected throw under a fresh reference, and gives what the client may be told of it. */
 export function maskError(error: unknown, log: Logger, exposeErrors: boolean, request?: RpcRequest): string {
@@ -87,13 +87,6 @@ export function timeoutOf(
   return { result: errorResult(message), reason: new DOMException(message, 'TimeoutError') };
 }
 
-/** How a throw ends a tool call, unless it is one of the app's own refusals, which its frame may know more about. */
-export function outcomeOfError(error: unknown): CallOutcome | undefined {
-  if (error instanceof InsufficientScopeError) return 'denied';
-  if (error instanceof ToolError) return undefined;
-  return error instanceof McpError && error.code !== ErrorCode.InternalError ? undefined : 'internal_error';
-}
-
 /** Whether a throw that came after its call had ended is worth a line in the log. */
 export function isUnexpected(error: unknown): boolean {
   const isAbort = isError(error) && (error.name === 'AbortError' || error.name === 'TimeoutError');
@@ -111,10 +104,8 @@ export function refuse(
     thrown instanceof McpError
       ? thrown
       : new Refusal('internal', ErrorCode.InternalError, maskError(thrown, exchange.log, exposeErrors));
-  const status = exchange.fail(
-    encodeError(id, error),
-    error,
-    error instanceof Refusal ? error.kind : 'malformed',
-  );
+  const kind = error instanceof Refusal ? error.kind : 'malformed';
+  const status = exchange.fail(encodeError(id, error), error, kind);
   logRefusal(exchange, id, error, status);
+  countRefusal(exchange, kind, status);
 }

@@ -7,6 +7,7 @@ import { Call, type Ending, type SpanId } from '../call/call.js';
 import { detachedExchange, detachedPeer, type Caller } from '../call/detached.js';
 import type { Dispatcher } from '../call/dispatcher.js';
 import type { Frame, Services } from '../call/frame.js';
+import { outcomeOfEnding } from '../call/outcome.js';
 import type { MethodResult } from '../call/method-result.js';
 import type { Method } from '../call/method.js';
 import type { ClientFacts } from '../call/peer.js';
@@ -21,7 +22,6 @@ import type { McpError } from '../protocol/errors.js';
 import type { JsonObject } from '../support/json.js';
 import type { Logger } from '../support/logger.js';
 import { serveEntry } from './included.js';
-import { outcomeOfEnding } from './on-call.js';
 
 /** Questions for the client, by their keys, and the journal that is to take their answers. */
 export interface Asked {

@@ -1,10 +1,11 @@
 import { isSuspension } from '../call/asking/suspension.js';
 import { Deadline } from '../call/deadline.js';
-import { describeFailure, outcomeOfError, timeoutOf } from '../call/failures.js';
+import { describeFailure, timeoutOf } from '../call/failures.js';
 import { Frame, type NestedCall } from '../call/frame.js';
 import type { MethodResult } from '../call/method-result.js';
 import type { Method } from '../call/method.js';
 import { runMiddleware } from '../call/middleware.js';
+import { outcomeOfError } from '../call/outcome.js';
 import type { Catalog } from '../catalog/catalog.js';
 import type { Namespace } from '../catalog/namespace.js';
 import type { Entry } from '../catalog/section.js';

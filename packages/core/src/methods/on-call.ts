@@ -3,11 +3,11 @@ import type { Ending } from '../call/call.js';
 import type { Frame, NestedCall } from '../call/frame.js';
 import { Stamped } from '../call/method-result.js';
 import type { RawHeaders } from '../call/headers.js';
+import { outcomeOfEnding } from '../call/outcome.js';
 import type { CallOutcome, CallReport } from '../call/types.js';
 import type { Namespace } from '../catalog/namespace.js';
 import type { Entry } from '../catalog/section.js';
 import type { Tool } from '../catalog/tool.js';
-import { McpError } from '../protocol/errors.js';
 import { digest } from '../support/digest.js';
 import { isObject, type JsonObject } from '../support/json.js';
 import type { Logger } from '../support/logger.js';
@@ -31,13 +31,6 @@ export function reportCall(
   } catch (error) {
     logFailure(error);
   }
-}
-
-/** How a tool call has ended, where no abort or throw has said so. */
-export function outcomeOfEnding(frame: Frame, ending: Ending): CallOutcome {
-  if (ending === undefined) return 'cancelled';
-  const hasFailed = ending instanceof McpError || (ending as JsonObject).isError === true;
-  return hasFailed ? (frame.outcome ?? 'tool_error') : 'ok';
 }
 
 /** Reports the call of a frame, unless it goes on elsewhere: in a later round, as a task, or on another worker. */

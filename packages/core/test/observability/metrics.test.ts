@@ -1,25 +1,10 @@
-import { metrics } from '@opentelemetry/api';
-import {
-  AggregationTemporality,
-  InMemoryMetricExporter,
-  MeterProvider,
-  PeriodicExportingMetricReader,
-} from '@opentelemetry/sdk-metrics';
-import { expect, onTestFinished, test } from 'vitest';
-import { SETUPS } from '@mcp-mount/test-support/callers';
+import { expect, test } from 'vitest';
+import { as, guarded, SETUPS, whoami } from '@mcp-mount/test-support/callers';
+import { FASTIFY } from '@mcp-mount/test-support/hosts';
+import { fetchHttp } from '@mcp-mount/test-support/http';
+import { mirroredHeaders, modernRequest } from '@mcp-mount/test-support/messages';
+import { registerSdk } from './meter.js';
 import { createServer } from './server.js';
-
-/** Registers the SDK, and gives the function that collects its one metric. */
-function registerSdk() {
-  const exporter = new InMemoryMetricExporter(AggregationTemporality.CUMULATIVE);
-  const provider = new MeterProvider({ readers: [new PeriodicExportingMetricReader({ exporter })] });
-  metrics.setGlobalMeterProvider(provider);
-  onTestFinished(() => provider.shutdown().finally(() => metrics.disable()));
-  return async () => {
-    await provider.forceFlush();
-    return exporter.getMetrics().at(-1).scopeMetrics[0].metrics[0];
-  };
-}
 
 test.each(SETUPS)('an SDK that starts late gets durations in seconds, on $name', async ({ host, era }) => {
   const client = await (await host.start({ server: createServer() })).connect({ era });
@@ -40,6 +25,8 @@ test.each(SETUPS)('an SDK that starts late gets durations in seconds, on $name',
       'gen_ai.tool.name': 'search',
       'network.transport': 'tcp',
       'network.protocol.name': 'http',
+      'mcp_mount.outcome': 'ok',
+      'mcp_mount.client.name': 'wire-client',
     },
   ]);
   const { count, sum, buckets } = dataPoints[0].value;
@@ -47,7 +34,7 @@ test.each(SETUPS)('an SDK that starts late gets durations in seconds, on $name',
   expect(buckets.boundaries).toEqual([0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300]);
 });
 
-test.each(SETUPS)('no client can add time series, on $name', async ({ host, era }) => {
+test.each(SETUPS)('no name in a request adds time series, on $name', async ({ host, era }) => {
   const client = await (await host.start({ server: createServer() })).connect({ era });
   const collect = registerSdk();
   for (let index = 0; index < 5; index++) {
@@ -65,9 +52,52 @@ test.each(SETUPS)('no client can add time series, on $name', async ({ host, era 
       value.count,
     ]),
   ).toEqual([
-    ['tools/call', 'tool_error', undefined, 5],
+    ['tools/call', 'denied', undefined, 5],
     ['prompts/get', undefined, '-32602', 5],
     ['resources/read', undefined, undefined, 5],
     ['_OTHER', undefined, '-32601', 5],
+  ]);
+});
+
+test('the names of clients are a bounded set, in which a well-known one always has a place', async () => {
+  const { url } = await FASTIFY.start({ server: createServer() });
+  const collect = registerSdk();
+  const madeUp = Array.from({ length: 30 }, (_, index) => `client-${index}`);
+  for (const name of ['x'.repeat(65), 'two\nlines', ...madeUp, 'claude-code', 'client-0']) {
+    const body = modernRequest(1, 'tools/call', { name: 'whoami' });
+    body.params._meta['io.modelcontextprotocol/clientInfo'] = { name, version: '1' };
+    await fetchHttp(url, { body, headers: mirroredHeaders(body) });
+  }
+  const { dataPoints } = await collect();
+  expect(
+    dataPoints.map(({ attributes, value }) => [attributes['mcp_mount.client.name'], value.count]),
+  ).toEqual([
+    ['_OTHER', 22],
+    ['client-0', 2],
+    ...madeUp.slice(1, 10).map((name) => [name, 1]),
+    ['claude-code', 1],
+  ]);
+});
+
+test('refused requests are counted, by their cause', async () => {
+  const { url } = await FASTIFY.start({ server: createServer(), ...guarded() });
+  const collect = registerSdk();
+  const headers = as({ subject: 'ada' });
+  await whoami(url, headers);
+  await whoami(url);
+  await whoami(url, { authorization: 'Bearer wrong' });
+  await fetchHttp(url, { body: '{', headers });
+  await whoami(url, { ...headers, origin: 'https://elsewhere.example' });
+  const { dataPoints } = await collect('mcp_mount.requests.refused');
+  expect(
+    dataPoints.map(({ attributes: each, value }) => [
+      each['error.type'],
+      each['http.response.status_code'],
+      value,
+    ]),
+  ).toEqual([
+    ['unauthenticated', 401, 2],
+    ['malformed', 400, 1],
+    ['forbidden', 403, 1],
   ]);
 });

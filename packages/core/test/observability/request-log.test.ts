@@ -8,7 +8,7 @@ import { recordingLogger } from '@mcp-mount/test-support/logger';
 import { MODERN } from '@mcp-mount/test-support/messages';
 import { cancelCall, createServer } from './server.js';
 
-const ADA = as({ subject: 'ada', clientId: 'app' });
+const ADA = as({ subject: 'ada', tenant: 'acme', clientId: 'app' });
 
 describe.each(SETUPS)('the request line on $name', ({ host, era }) => {
   async function serve() {
@@ -32,7 +32,10 @@ describe.each(SETUPS)('the request line on $name', ({ host, era }) => {
         protocolVersion: era,
         subject: 'ada',
         clientId: 'app',
+        tenant: 'acme',
+        clientName: 'wire-client',
         outcome: 'ok',
+        resultBytes: 59,
         durationMs: expect.any(Number),
       },
     ]);
@@ -49,7 +52,7 @@ describe.each(SETUPS)('the request line on $name', ({ host, era }) => {
       .poll(() => lines)
       .toMatchObject([
         { target: 'refuse', outcome: 'tool_error' },
-        { target: 'fail', outcome: 'error', code: 4001, error: 'Closed to Bearer [token].' },
+        { target: 'fail', outcome: 'tool_error', code: 4001, error: 'Closed to Bearer [token].' },
         { target: 'books://absent', outcome: 'error', code: missing.error.code },
         ...(era === MODERN ? [{ method: 'subscriptions/listen', outcome: 'ok' }] : []),
         { target: 'hang', outcome: 'cancelled' },
@@ -62,7 +65,7 @@ describe.each(SETUPS)('the request line on $name', ({ host, era }) => {
     await fetchHttp(site.url, { body: '{', headers: ADA });
     expect(lines).toMatchObject([
       { outcome: 'refused', status: 401, error: expect.stringContaining('The token was refused.') },
-      { outcome: 'refused', status: 400, code: -32700, subject: 'ada' },
+      { outcome: 'refused', status: 400, code: -32700, subject: 'ada', tenant: 'acme' },
     ]);
     expect(JSON.stringify(lines)).not.toContain('s3cr3t');
   });

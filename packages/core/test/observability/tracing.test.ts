@@ -64,6 +64,9 @@ describe.each(SETUPS)('spans on $name', ({ host, era }) => {
       'jsonrpc.request.id': '7',
       'network.transport': 'tcp',
       'network.protocol.name': 'http',
+      'mcp_mount.outcome': 'ok',
+      'mcp_mount.client.name': 'wire-client',
+      'mcp_mount.result.size': 55,
     });
   });
 
@@ -88,10 +91,10 @@ describe.each(SETUPS)('spans on $name', ({ host, era }) => {
         ['prompts/get review', { 'gen_ai.prompt.name': 'review' }, { code: SpanStatusCode.UNSET }],
         ['resources/read', { 'mcp.resource.uri': 'books://title/Dune' }, { code: SpanStatusCode.UNSET }],
         failed('tools/call refuse', { 'error.type': 'tool_error' }),
-        failed('tools/call', { 'error.type': 'tool_error', 'gen_ai.tool.name': 'made_up' }),
+        failed('tools/call', { 'error.type': 'denied', 'gen_ai.tool.name': 'made_up' }),
         failed(
           'tools/call fail',
-          { 'error.type': '4001', 'rpc.response.status_code': '4001' },
+          { 'error.type': 'tool_error', 'rpc.response.status_code': '4001' },
           { message: 'Closed to Bearer [token].' },
         ),
         ['_OTHER', { 'rpc.response.status_code': '-32601' }, { code: SpanStatusCode.UNSET }],

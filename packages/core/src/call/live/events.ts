@@ -1,12 +1,15 @@
 import { InsufficientScopeError } from '../../protocol/auth.js';
 import { encodeJson } from '../../protocol/encode.js';
 import { McpError, Refusal, type RefusalKind } from '../../protocol/errors.js';
+import type { CallOutcome } from '../types.js';
 
 /** A message from a live call. A later one with the same `key` replaces it. A drain stores these as they are. */
 export interface CallEvent {
   readonly position: number;
   readonly json: string;
   readonly key?: string | undefined;
+  /** On a last event: how the call has ended, for the log of the request that reads it. */
+  readonly outcome?: CallOutcome | undefined;
 }
 
 /** The keys of a call's last event, and the start of the key of a message about a question. */

@@ -2,6 +2,8 @@ import { redact } from '../bearer-token.js';
 import type { Call, Ending } from '../call.js';
 import { Stamped } from '../method-result.js';
 import type { Exchange } from '../exchange.js';
+import { outcomeOfEnding } from '../outcome.js';
+import type { CallOutcome } from '../types.js';
 import type { RpcRequest } from '../../protocol/envelope.js';
 import { McpError } from '../../protocol/errors.js';
 import type { RequestId } from '../../protocol/types.js';
@@ -11,7 +13,8 @@ import { logsDebug } from '../../support/logger.js';
 /** The message of the debug line that each request gets. */
 export const REQUEST_LINE = 'MCP request';
 
-export type RequestOutcome = 'ok' | 'tool_error' | 'input_required' | 'error' | 'cancelled';
+/** A tool call ends as `onCall` is told. `error` is for any other request that gets a JSON-RPC error. */
+export type RequestOutcome = CallOutcome | 'input_required' | 'error';
 
 /** The fields of that line. Arguments, results and headers are left out, since they may be private. */
 export interface RequestLine {
@@ -22,10 +25,15 @@ export interface RequestLine {
   requestId?: RequestId;
   protocolVersion?: string;
   subject?: string;
+  tenant?: string;
   clientId?: string;
+  /** What the client calls itself. */
+  clientName?: string;
   /** `refused` is a request that was turned away before any middleware or handler saw it. */
   outcome: RequestOutcome | 'refused';
   durationMs?: number;
+  /** The size of a tool's result, as JSON in UTF-8. */
+  resultBytes?: number;
   /** The HTTP status of a refusal. */
   status?: number;
   /** The code and the message of the JSON-RPC error, as the client got them. */
@@ -40,12 +48,28 @@ export function clip(text: string): string {
   return text.length > LONGEST_TEXT ? `${text.slice(0, LONGEST_TEXT)}…` : text;
 }
 
-export function outcomeOf(reply: Ending): RequestOutcome {
+export function outcomeOf({ request, frame, outcome }: Call, reply: Ending): RequestOutcome {
+  const isToolCall = request.method === 'tools/call';
+  if (isToolCall && outcome) return outcome;
   if (reply === undefined) return 'cancelled';
+  const sent = (reply instanceof Stamped ? JSON.parse(reply.json) : reply) as JsonObject;
+  if (sent.resultType === 'input_required') return 'input_required';
+  // A retry that is refused, or is given a kept reply, has no frame.
+  if (isToolCall && frame) return outcomeOfEnding(frame, reply);
   if (reply instanceof McpError) return 'error';
-  const { resultType, isError } = (reply instanceof Stamped ? JSON.parse(reply.json) : reply) as JsonObject;
-  if (resultType === 'input_required') return 'input_required';
-  return isError === true ? 'tool_error' : 'ok';
+  return sent.isError === true ? 'tool_error' : 'ok';
+}
+
+export function clientNameOf({ peer }: Call): string | undefined {
+  const name = peer.clientInfo?.name;
+  return name ? clip(name) : undefined;
+}
+
+/** The size of a reply that is a tool's result. It encodes the result again, so ask only if that is recorded. */
+export function resultBytesOf({ request }: Call, reply: Ending, outcome: RequestOutcome): number | undefined {
+  const isResult = reply !== undefined && !(reply instanceof McpError) && outcome !== 'input_required';
+  if (!isResult || request.method !== 'tools/call') return undefined;
+  return Buffer.byteLength(reply instanceof Stamped ? reply.json : JSON.stringify(reply));
 }
 
 /** The message of an error reply, fit for a log or a span. */
@@ -67,15 +91,19 @@ function lineWriter(call: Call, targetParam: string | undefined): (reply: Ending
   const startedAt = performance.now();
   return (reply) => {
     const { request, auth } = call;
+    const outcome = outcomeOf(call, reply);
     const line: RequestLine = {
       method: clip(request.method),
       target: targetOf(request, targetParam),
       requestId: request.id,
       protocolVersion: call.peer.protocolVersion,
       subject: auth?.subject,
+      tenant: auth?.tenant,
       clientId: auth?.clientId,
-      outcome: outcomeOf(reply),
+      clientName: clientNameOf(call),
+      outcome,
       durationMs: Math.round((performance.now() - startedAt) * 100) / 100,
+      resultBytes: resultBytesOf(call, reply, outcome),
       code: reply instanceof McpError ? call.errorCode(reply) : undefined,
       error: errorText(call, reply),
     };
@@ -94,6 +122,7 @@ export function logRefusal(
   const line: RequestLine = {
     requestId,
     subject: auth?.subject,
+    tenant: auth?.tenant,
     clientId: auth?.clientId,
     outcome: 'refused',
     status,

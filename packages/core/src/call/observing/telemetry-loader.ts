@@ -1,4 +1,6 @@
+import type { RefusalKind } from '../../protocol/errors.js';
 import type { MaybePromise } from '../../support/maybe-promise.js';
+import type { Exchange } from '../exchange.js';
 
 type Telemetry = typeof import('./telemetry.js');
 
@@ -17,4 +19,12 @@ export function hasTelemetrySdk(): boolean {
 /** Only the first calls have to wait. */
 export function loadTelemetry(): MaybePromise<Telemetry> {
   return (telemetry ??= import('./telemetry.js').then((loaded) => (telemetry = loaded)));
+}
+
+/** Counts a request that never became a call, if there is an SDK. Never throws. */
+export function countRefusal({ log }: Exchange, kind: RefusalKind, status: number | undefined): void {
+  if (!hasTelemetrySdk()) return;
+  Promise.resolve(loadTelemetry())
+    .then(({ observeRefusal }) => observeRefusal(kind, status))
+    .catch((err: unknown) => log.warn({ err }, 'OpenTelemetry could not count a refused request.'));
 }

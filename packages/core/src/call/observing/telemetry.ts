@@ -6,16 +6,25 @@ import {
   SpanStatusCode,
   trace,
   type Attributes,
+  type Counter,
   type Histogram,
   type MeterProvider,
   type Span,
 } from '@opentelemetry/api';
-import { McpError } from '../../protocol/errors.js';
+import { McpError, type RefusalKind } from '../../protocol/errors.js';
 import type { Call, Ending } from '../call.js';
-import { clip, errorText, outcomeOf } from './request-log.js';
+import { ClientNames } from './client-names.js';
+import {
+  clientNameOf,
+  clip,
+  errorText,
+  outcomeOf,
+  resultBytesOf,
+  type RequestOutcome,
+} from './request-log.js';
 import { placeInTrace } from './trace-context.js';
 
-// Names and values follow OpenTelemetry's semantic conventions for MCP.
+// Names and values follow OpenTelemetry's semantic conventions for MCP. What they lack begins with `mcp_mount.`.
 
 const SCOPE = 'mcp-mount';
 const BUCKETS = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300];
@@ -29,20 +38,34 @@ const NAMED_ITEMS = new Map<string, { registry: 'tools' | 'prompts'; attribute: 
 /** The codes for a request that the caller got wrong. The conventions do not count them as a server's errors. */
 const CALLER_MISTAKES = new Set([-32700, -32600, -32601, -32602, -32002]);
 
-const histograms = new WeakMap<MeterProvider, Histogram>();
+interface Instruments {
+  readonly duration: Histogram;
+  readonly refused: Counter;
+  readonly clientNames: ClientNames;
+}
 
-function durationHistogram(): Histogram {
+const instrumentsByProvider = new WeakMap<MeterProvider, Instruments>();
+
+function instruments(): Instruments {
   const provider = metrics.getMeterProvider();
-  let histogram = histograms.get(provider);
-  if (!histogram) {
-    histogram = provider.getMeter(SCOPE).createHistogram('mcp.server.operation.duration', {
-      description: 'The time from the dispatch of an MCP request to its reply.',
-      unit: 's',
-      advice: { explicitBucketBoundaries: BUCKETS },
-    });
-    histograms.set(provider, histogram);
+  let made = instrumentsByProvider.get(provider);
+  if (!made) {
+    const meter = provider.getMeter(SCOPE);
+    made = {
+      duration: meter.createHistogram('mcp.server.operation.duration', {
+        description: 'The time from the dispatch of an MCP request to its reply.',
+        unit: 's',
+        advice: { explicitBucketBoundaries: BUCKETS },
+      }),
+      refused: meter.createCounter('mcp_mount.requests.refused', {
+        description: 'The requests that were turned away before any middleware or handler saw them.',
+        unit: '{request}',
+      }),
+      clientNames: new ClientNames(),
+    };
+    instrumentsByProvider.set(provider, made);
   }
-  return histogram;
+  return made;
 }
 
 /** Only a registered name may label a metric, since the names of a source's items have no bound. */
@@ -87,24 +110,34 @@ function operationOf(
   return operation;
 }
 
-function failureOf(call: Call, reply: Ending): Attributes | undefined {
-  if (reply instanceof McpError) {
-    const code = call.errorCode(reply);
-    const status = { 'rpc.response.status_code': String(code) };
-    return CALLER_MISTAKES.has(code) ? status : { 'error.type': String(code), ...status };
-  }
-  const outcome = outcomeOf(reply);
-  return outcome === 'tool_error' || outcome === 'cancelled' ? { 'error.type': outcome } : undefined;
+/** What failed: for a tool call its outcome, and for another request the code of its error. */
+function errorTypeOf(outcome: RequestOutcome, code: number | undefined): string | undefined {
+  if (outcome === 'ok' || outcome === 'input_required') return undefined;
+  if (code !== undefined && CALLER_MISTAKES.has(code)) return undefined;
+  return outcome === 'error' ? String(code) : outcome;
 }
 
-/** Gives the attributes of the call's failure, if it failed. */
-function endSpan(span: Span, call: Call, reply: Ending): Attributes | undefined {
-  const failure = failureOf(call, reply);
-  if (failure) span.setAttributes(failure);
-  if (failure?.['error.type'])
-    span.setStatus({ code: SpanStatusCode.ERROR, message: errorText(call, reply) });
+/** Gives the attributes that say how the request has ended. All of them are bounded. */
+function endSpan(span: Span, call: Call, reply: Ending): Attributes {
+  const outcome = outcomeOf(call, reply);
+  const code = reply instanceof McpError ? call.errorCode(reply) : undefined;
+  const errorType = errorTypeOf(outcome, code);
+  const ending: Attributes = {
+    ...(call.request.method === 'tools/call' && { 'mcp_mount.outcome': outcome }),
+    ...(errorType && { 'error.type': errorType }),
+    ...(code !== undefined && { 'rpc.response.status_code': String(code) }),
+  };
+  if (span.isRecording()) {
+    span.setAttributes({
+      ...ending,
+      'mcp_mount.tenant': call.auth?.tenant,
+      'mcp_mount.client.name': clientNameOf(call),
+      'mcp_mount.result.size': resultBytesOf(call, reply, outcome),
+    });
+    if (errorType) span.setStatus({ code: SpanStatusCode.ERROR, message: errorText(call, reply) });
+  }
   span.end();
-  return failure;
+  return ending;
 }
 
 /** Runs `start` inside a span that ends with the reply, and records the request's duration then. */
@@ -120,8 +153,12 @@ export function observe(call: Call, isServed: boolean, isRegistered: IsRegistere
   call.span = span.spanContext();
 
   call.onReply((reply) => {
-    const failure = endSpan(span, call, reply);
-    durationHistogram().record((performance.now() - startedAt) / 1000, { ...bounded, ...failure }, inside);
+    const seconds = (performance.now() - startedAt) / 1000;
+    const { duration, clientNames } = instruments();
+    const labels = { ...bounded, ...endSpan(span, call, reply) };
+    const clientName = call.request.method === 'tools/call' && clientNameOf(call);
+    if (clientName) labels['mcp_mount.client.name'] = clientNames.labelOf(clientName);
+    duration.record(seconds, labels, inside);
   });
   context.with(inside, start);
 }
@@ -135,4 +172,12 @@ export function observeInBackground<T>(call: Call, spanName: string, start: () =
   const span = trace.getTracer(SCOPE).startSpan(spanName, { kind: SpanKind.CONSUMER, attributes }, parent);
   call.onReply((reply) => endSpan(span, call, reply));
   return context.with(trace.setSpan(parent, span), start);
+}
+
+export function observeRefusal(kind: RefusalKind, status: number | undefined): void {
+  instruments().refused.add(1, {
+    'mcp_mount.outcome': 'refused',
+    'error.type': kind,
+    ...(status !== undefined && { 'http.response.status_code': status }),
+  });
 }

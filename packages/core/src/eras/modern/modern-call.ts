@@ -9,6 +9,8 @@ import type { LiveCalls } from '../../call/live/live-calls.js';
 import { Cacheable, Stamped, Streaming, type MethodResult } from '../../call/method-result.js';
 import type { Method } from '../../call/method.js';
 import { keepAddress } from '../../call/origin.js';
+import { outcomeOfEnding } from '../../call/outcome.js';
+import type { CallOutcome } from '../../call/types.js';
 import { UNCACHED } from '../../catalog/cache-hints.js';
 import { encodeError, encodeResult } from '../../protocol/encode.js';
 import type { RpcRequest } from '../../protocol/envelope.js';
@@ -112,9 +114,9 @@ export class ModernCall extends Call<ModernClient> {
     if (!this.#stream) this.cancel();
   }
 
-  protected override deliver(ending: Ending): void {
+  protected override deliver(ending: Ending, outcome: CallOutcome | undefined): void {
     const { exchange, request } = this;
-    if (this.#stream) return this.#deliverToRetry(this.#stream, ending);
+    if (this.#stream) return this.#deliverToRetry(this.#stream, ending, outcome);
     if (ending === undefined) return exchange.reply(undefined);
     if (ending instanceof Streaming) return ending.open();
     if (ending instanceof McpError) {
@@ -149,14 +151,13 @@ export class ModernCall extends Call<ModernClient> {
     return this.#round.begin(answers);
   }
 
-  #deliverToRetry(stream: RetryStream, ending: Ending): void {
+  #deliverToRetry(stream: RetryStream, ending: Ending, outcome: CallOutcome | undefined): void {
     // A handler that has finished without its answer keeps its result until the client brings one.
     const keepMs = stream.isJoined || this.abortReason ? REPEAT_MS : this.asking.pause.limitMs;
     if (ending === undefined) return stream.end(undefined, keepMs);
-    stream.end(
-      ending instanceof McpError ? failureEvent(ending) : { json: this.#stamp(ending), key: REPLY },
-      keepMs,
-    );
+    const last =
+      ending instanceof McpError ? failureEvent(ending) : { json: this.#stamp(ending), key: REPLY };
+    stream.end({ ...last, outcome: outcome ?? outcomeOfEnding(this.frame!, ending) }, keepMs);
   }
 
   #stamp(result: MethodResult): string {

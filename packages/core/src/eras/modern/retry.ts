@@ -95,6 +95,7 @@ export function joinPausedCall(
       position: 0,
       write(events, isLast) {
         for (const event of events) {
+          retry.outcome ??= event.outcome;
           if (event.key === REPLY) return (resolve(new Stamped(event.json)), true);
           if (event.key === FAILURE) return (reject(readFailure(event)), true);
           retry.notify(event.json, event.key);
@@ -105,6 +106,7 @@ export function joinPausedCall(
       miss(reason) {
         if (reason === 'gone') return reject(spent('its call has ended, or was interrupted to free memory'));
         if (parts.replicas.isAlone) warnOnce(parts, parts.log, NO_BACKEND);
+        retry.outcome = 'interrupted';
         const ending = interruption(retry, 'the server process that held it has gone');
         if (ending instanceof McpError) reject(ending);
         else resolve(ending);

@@ -1,4 +1,5 @@
-import { ErrorCode, McpError } from '../protocol/errors.js';
+import { errorResult } from '../protocol/content.js';
+import { ErrorCode, McpError, ToolError } from '../protocol/errors.js';
 import { quote } from '../support/json.js';
 import { andThen, isPromise } from '../support/maybe-promise.js';
 import { withoutToken } from './bearer-token.js';
@@ -102,6 +103,7 @@ export class Dispatcher {
    */
   async #run<Client extends Peer>(call: Call<Client>, method: Method<Client>, retry?: Retry): Promise<void> {
     const { middleware } = this.#parts;
+    const { finishToolCall } = call.services;
     call.setRunning(true);
     try {
       let result = retry && (await retry.resume());
@@ -120,9 +122,14 @@ export class Dispatcher {
           result = isPromise(served) ? await served : served;
           if (call.isSuspended && middleware.length === 0) call.asking.noteReturn();
         } catch (error) {
-          if (!call.isSuspended) throw error;
+          if (frame.tool && error instanceof ToolError) result = errorResult(error.message);
+          else if (!call.isSuspended) throw error;
         }
         if (call.isSuspended) result = await call.asking.endRound();
+        else if (finishToolCall && frame.tool && !call.hasEnded) {
+          const finished = finishToolCall(result!, frame);
+          result = isPromise(finished) ? await finished : finished;
+        }
       }
       call.end(result);
     } catch (error) {

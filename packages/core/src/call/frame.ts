@@ -4,11 +4,13 @@ import { ToolError } from '../protocol/errors.js';
 import type { Notice } from '../protocol/notice.js';
 import type { CallToolResult, ListedTool } from '../protocol/types.js';
 import { followSignals } from '../support/follow-signals.js';
+import type { MaybePromise } from '../support/maybe-promise.js';
 import type { Call } from './call.js';
 import { HandlerContext } from './context.js';
 import type { Deadline } from './deadline.js';
 import type { Resolution } from './dependencies.js';
 import { guardListeners } from './guarded-signal.js';
+import type { MethodResult } from './method-result.js';
 import type { Peer } from './peer.js';
 import type { StoredCaller } from './stored-caller.js';
 import type { CalledTool, CallOutcome, Context, ResourceBlock } from './types.js';
@@ -46,6 +48,8 @@ export interface Services {
   readResource(uri: string, from: Frame): Promise<ResourceBlock[]>;
   listTools(from: Frame): Promise<ListedTool[]>;
   callTool(name: string, args: unknown, from: Frame): Promise<CallToolResult>;
+  /** Gives what the client gets in place of the result of `frame.tool`. Only an extension brings this. */
+  readonly finishToolCall: ((result: MethodResult, frame: Frame) => MaybePromise<MethodResult>) | undefined;
   /** Never rejects. */
   completeElicitation(elicitationId: string): Promise<void>;
 }

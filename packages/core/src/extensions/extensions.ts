@@ -13,6 +13,12 @@ import {
 
 type Attach = (host: ExtensionHost) => ExtensionHooks;
 
+/** The hooks with which an extension limits something. Only those of the mounted server run. */
+const LIMITING_HOOKS = [
+  ['admitToolCall', 'calls'],
+  ['finishToolCall', 'results'],
+] as const;
+
 export function readExtensions(option: unknown = []): Extension[] {
   const isExtension = (each: unknown): boolean => isObject(each) && ATTACH in each;
   if (Array.isArray(option) && option.every(isExtension)) return option as Extension[];
@@ -54,12 +60,13 @@ export class Extensions {
     for (const { shared } of this.hooks) if (shared) this.#share(shared);
   }
 
-  /** Throws if a server that this one is to include would lose its limit, or has a shared method whose name is taken. */
+  /** Throws if a server that this one is to include would lose a limit, or has a shared method whose name is taken. */
   checkInclusion(child: Extensions): void {
-    const isLimited = ({ hooks }: Extensions): boolean => hooks.some((each) => each.admitToolCall);
-    if (isLimited(child) && !isLimited(this)) {
+    for (const [hook, limited] of LIMITING_HOOKS) {
+      const hasHook = ({ hooks }: Extensions): boolean => hooks.some((each) => each[hook]);
+      if (!hasHook(child) || hasHook(this)) continue;
       throw new TypeError(
-        `include: the server ${quote(child.#host.serverName)} has an extension that limits its calls, which would ` +
+        `include: the server ${quote(child.#host.serverName)} has an extension that limits its ${limited}, which would ` +
           'not apply here. Move that to the extensions of the server that you mount.',
       );
     }

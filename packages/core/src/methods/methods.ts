@@ -9,7 +9,7 @@ import { entriesFor, Listing } from './listing.js';
 import { promptMethods } from './prompts.js';
 import { ResourceList } from './resource-list.js';
 import { readFrom, readMethod } from './resources.js';
-import { ToolMethods, type ToolHooks, type ToolSettings } from './tools.js';
+import { finisherOf, ToolMethods, type ToolHooks, type ToolSettings } from './tools.js';
 
 export interface MethodParts {
   readonly catalog: Catalog;
@@ -50,6 +50,7 @@ export function catalogMethods({ catalog, settings, sealer, hooks }: MethodParts
       requestStateTtlMs: settings.requestStateTtlMs,
       readResource: (uri, frame) => readFrom(catalog, uri, frame),
       callTool: (name, args, frame) => callTool(nested, name, args, frame),
+      finishToolCall: finisherOf(hooks),
       async listTools(frame) {
         const entries = entriesFor(
           await catalog.viewOf(frame).renewed().sections(),

@@ -5,9 +5,10 @@ import { Suspension } from '../call/asking/suspension.js';
 import type { MethodResult } from '../call/method-result.js';
 import type { Method } from '../call/method.js';
 import type { OAuthTerms } from '../call/exchange.js';
-import type { Frame } from '../call/frame.js';
+import type { Frame, Services } from '../call/frame.js';
 import { invalidParams } from '../protocol/errors.js';
 import { stringParam } from '../protocol/params.js';
+import type { CallToolResult } from '../protocol/types.js';
 import type { JsonObject } from '../support/json.js';
 import { andThen, isPromise, type MaybePromise } from '../support/maybe-promise.js';
 import { confirm } from './confirm.js';
@@ -35,6 +36,11 @@ export interface ToolHooks {
   keepsJournal?(tool: Entry<Tool>, frame: Frame): boolean;
   /** Gives what runs in place of the handler once the arguments and dependencies are ready, if anything does. */
   aroundToolCall?(tool: Entry<Tool>, frame: Frame): (() => MaybePromise<JsonObject>) | undefined;
+  /**
+   * Gives what the client gets in place of a tool's result, which has passed all middleware. It also runs for the
+   * result of a run in the background, and never for that of `ctx.callTool`.
+   */
+  finishToolCall?(result: CallToolResult, tool: Entry<Tool>, frame: Frame): MaybePromise<CallToolResult>;
 }
 
 /** Some clients read only the first page, and would miss the other tools without a word. */
@@ -65,6 +71,20 @@ async function runWhenReady(
   // Middleware may have caught the throw that ended its round, and nothing could undo what an extension starts.
   if (frame.call.isSuspended) throw new Suspension();
   return proceed();
+}
+
+/** Joins the hooks `finishToolCall`, or gives `undefined` if there is none. */
+export function finisherOf(hooks: readonly ToolHooks[]): Services['finishToolCall'] {
+  const finishers = hooks.filter((hook) => hook.finishToolCall);
+  if (finishers.length === 0) return undefined;
+  return (served, frame) => {
+    // A reply that names a task has no content.
+    if (!Array.isArray((served as JsonObject).content)) return served;
+    let result: MaybePromise<CallToolResult> = served as CallToolResult;
+    for (const hook of finishers)
+      result = andThen(result, (each) => hook.finishToolCall!(each, frame.tool as Entry<Tool>, frame));
+    return result;
+  };
 }
 
 /** Serves `tools/list` and `tools/call`. */

@@ -25,6 +25,8 @@ export interface OutputSchema {
   hasField(name: string): boolean;
   /** Gives the parsed value, without the members that the schema does not declare. Never changes `value`. */
   check(value: unknown): MaybePromise<Checked>;
+  /** Whether a client's own check passes this `structuredContent`. `needsObject` means that it has `wrappedJson`. */
+  accepts(structuredContent: unknown, needsObject: boolean): boolean;
 }
 
 const NOTHING: Checked = { problem: 'expected a value, received nothing' };
@@ -36,16 +38,29 @@ export function prepareOutput(schema: Schema, owner: string): OutputSchema {
   const published = compiled.vendor ? loosenGenerated(compiled.json) : loosenPlain(compiled.json);
   const isObject = describesObject(published);
   const json = isObject ? asObjectRoot(published) : published;
+  const asClientWould = onFirstUse(() => clientCheck(json, subject));
   return {
     json,
     isObject,
     wrappedJson: isObject ? json : wrap(json),
     hasField: (name) => shapeOf(json).some(({ fields }) => fields.has(name)),
-    check: onFirstUse(() => checker(compiled, json, subject)),
+    check: onFirstUse(() => checker(compiled, json, asClientWould)),
+    accepts(sent, needsObject) {
+      try {
+        return 'value' in asClientWould(needsObject && !isObject ? (sent as JsonObject).result : sent);
+      } catch {
+        // A library may publish a schema that Ajv cannot compile, and then nothing can be promised.
+        return false;
+      }
+    },
   };
 }
 
-function checker(compiled: CompiledSchema, published: JsonObject, subject: string): OutputSchema['check'] {
+function checker(
+  compiled: CompiledSchema,
+  published: JsonObject,
+  asClientWould: (value: unknown) => Checked,
+): OutputSchema['check'] {
   const { json, vendor } = compiled;
   const validate = compiled.validator();
   const shape = shapeOf(json);
@@ -62,7 +77,6 @@ function checker(compiled: CompiledSchema, published: JsonObject, subject: strin
     const copy = asSent(original);
     return copy.problem === undefined ? { value: copyDeclared(copy.value, shape) } : copy;
   };
-  const asClientWould = onFirstUse(() => clientCheck(published, subject));
   if (vendor) {
     // Of other libraries we know less, so a value that clients would refuse becomes an error in our log.
     const canCheck = isOrdinary(published);

@@ -14,7 +14,7 @@ export {
   isAtBareRoot,
   RouteTable,
   type HttpRoute,
-  type PublicRoute,
+  type PublicHttpRoute,
   type RouteMatch,
 } from './http/routes.js';
 export type { BodyFailure, EventSink, HttpTransaction } from './http/transaction.js';
@@ -22,13 +22,7 @@ export { runtimeOf } from './server/mcp-server.js';
 export type { Listener } from './subscriptions/hub.js';
 
 // For packages that check or issue tokens.
-export {
-  ATTACH,
-  type AttachedAuth,
-  type AuthHost,
-  type AuthProvider,
-  type ProviderPlace,
-} from './http/auth-provider.js';
+export { ATTACH, type AttachedAuth, type AuthHost, type AuthProvider } from './http/auth-provider.js';
 export { hasFields, type StoredField } from './call/stored-caller.js';
 export { isHostRefusal } from './http/authenticator.js';
 export { reportFault } from './http/token-faults.js';
@@ -61,7 +55,7 @@ export type { Entry, Section } from './catalog/section.js';
 export { checkAtStart } from './catalog/start-checks.js';
 export type { Tool } from './catalog/tool.js';
 export { addToolOption, needsListing } from './catalog/tool-option.js';
-export { OutputValue } from './catalog/tool-result.js';
+export { OutputValue, toCallResult } from './catalog/tool-result.js';
 export type { ExtensionToolOptions } from './catalog/types.js';
 export type { CatalogView } from './catalog/view.js';
 export { callOf, frameOf } from './call/context.js';
@@ -69,10 +63,12 @@ export { Cacheable, type MethodResult } from './call/method-result.js';
 export { originOf, type ClientOrigin } from './call/origin.js';
 export { addBuiltIn, type BuiltInExtension, type ExtensionServerOptions } from './extensions/built-in.js';
 export { createExtension, type ExtensionHooks, type ExtensionHost } from './extensions/extension.js';
+export type { PublicPlace, PublicRoute } from './extensions/public-route.js';
 export { serveEntry } from './methods/included.js';
 export { entriesFor, Listing } from './methods/listing.js';
 export { upgradeKeywords } from './schema/draft-07.js';
 export { prepareInput } from './schema/input.js';
+export { prepareOutput } from './schema/output.js';
 export { makePortable } from './schema/portable.js';
 export { References } from './schema/references.js';
 export { listOf, mapChildren, objectOf, omit, rewrite } from './schema/walk.js';
@@ -84,6 +80,7 @@ export type { Call, SpanId } from './call/call.js';
 export type { Asked, BackgroundRun, BackgroundWork, RunEnd } from './methods/background.js';
 export { type Exchange } from './call/exchange.js';
 export { type Method } from './call/method.js';
+export type { ClientFacts } from './call/peer.js';
 export type { Frame } from './call/frame.js';
 export { storedCallerOf, type StoredCaller } from './call/stored-caller.js';
 export { type Catalog } from './catalog/catalog.js';

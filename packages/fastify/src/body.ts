@@ -24,6 +24,12 @@ export function keepBodies(app: FastifyInstance): void {
   app.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, bytes, done) => done(null, bytes));
 }
 
+/** Hands on the request's own stream, unread. */
+export function streamBodies(app: FastifyInstance): void {
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser('*', (_request, stream, done) => done(null, stream));
+}
+
 export function isBodyError(error: FastifyError, request: FastifyRequest): boolean {
   return (
     String(error.code).startsWith('FST_ERR_CTP_') ||

@@ -30,7 +30,7 @@ export const mcpPlugin: FastifyPluginAsync<McpPluginOptions> = fastifyPlugin(
     const scoped = { prefix, logLevel, logSerializers };
     await app.register((scope) => endpointRoutes(scope, endpoint, routeOptions), scoped);
     if (endpoint.publicRoutes.length === 0) return;
-    await app.register(async (scope) => publicRoutes(scope, endpoint, routeOptions), scoped);
+    await app.register((scope) => publicRoutes(scope, endpoint, routeOptions), scoped);
     if (app.prefix !== '') return;
     const publicPath = endpoint.publicPath ?? pathOf(prefix ?? '') + endpoint.path;
     for (const route of endpoint.publicRoutes) {

@@ -1,4 +1,4 @@
-import type { HttpEndpoint, HttpRoute, PublicRoute } from '#core';
+import type { HttpEndpoint, HttpRoute, PublicHttpRoute } from '#core';
 import type {
   FastifyError,
   FastifyInstance,
@@ -7,7 +7,7 @@ import type {
   RouteOptions,
   RouteShorthandOptions,
 } from 'fastify';
-import { ignoreBodies, isBodyError, keepBodies, parseBodies } from './body.js';
+import { ignoreBodies, isBodyError, keepBodies, parseBodies, streamBodies } from './body.js';
 import { EventStreams } from './event-streams.js';
 import { copyOf, type McpRouteOptions } from './route-options.js';
 import { FastifyTransaction } from './transaction.js';
@@ -83,26 +83,44 @@ export async function endpointRoutes(
 }
 
 /** The routes below the endpoint's own path. */
-export function publicRoutes(
+export async function publicRoutes(
   scope: FastifyInstance,
   endpoint: HttpEndpoint,
   routeOptions: McpRouteOptions,
-): void {
-  keepBodies(scope);
-  for (const route of endpoint.publicRoutes)
-    addPublicRoute(scope, endpoint.path + route.path, route, routeOptions);
+): Promise<void> {
+  for (const route of endpoint.publicRoutes) {
+    await scope.register(async (app) => {
+      if (route.streams) streamBodies(app);
+      else keepBodies(app);
+      addPublicRoute(app, endpoint.path + route.path, route, routeOptions);
+    });
+  }
 }
+
+/** Has Fastify's own log lines show the route's pattern in place of the request's URL. */
+const WITHOUT_URL = {
+  logSerializers: {
+    req: ({ method, routeOptions, host, ip }: FastifyRequest) => ({
+      method,
+      url: routeOptions.url,
+      host,
+      remoteAddress: ip,
+    }),
+  },
+};
 
 /** A public route gets none of the endpoint's hooks, which may ask for a credential. */
 export function addPublicRoute(
   app: FastifyInstance,
   url: string,
-  route: PublicRoute,
+  route: PublicHttpRoute,
   { config, constraints }: McpRouteOptions,
 ): void {
   if (app.hasRoute({ method: 'GET', url: app.prefix + url, constraints })) return;
   app.route({
     ...optionsFor(route),
+    ...(route.streams && withoutHandlerTimeout(app)),
+    ...(route.isSecret && WITHOUT_URL),
     method: [...route.methods],
     url,
     config: { ...config, mcpPublic: true },

@@ -1,3 +1,4 @@
+import { Readable } from 'node:stream';
 import { JSON_REPLY_TYPE, type EventSink, type HttpTransaction, type Logger, type RouteParams } from '#core';
 import { SocketTransaction } from '#node/host';
 import type { FastifyBaseLogger, FastifyReply, FastifyRequest } from 'fastify';
@@ -66,6 +67,10 @@ export class FastifyTransaction extends SocketTransaction implements HttpTransac
   respondInPieces(status: number, json: string, onProgress: () => void): void {
     this.#streams?.sendInPieces(this.#reply, onProgress);
     this.respond(status, json);
+  }
+
+  respondWithStream(status: number, body: ReadableStream<Uint8Array>): void {
+    this.#reply.code(status).send(Readable.fromWeb(body));
   }
 
   openStream(onOpen: (sink: EventSink) => void): void {

@@ -31,7 +31,7 @@ export class FetchTransaction implements HttpTransaction {
   readonly headers: RawHeaders;
   readonly params: RouteParams;
   readonly log = undefined;
-  body: Uint8Array | undefined;
+  body: Uint8Array | ReadableStream<Uint8Array> | undefined;
   /** A small body counts as sent once the server has it. */
   isSent = false;
   readonly #resolve: (response: Response) => void;
@@ -64,16 +64,22 @@ export class FetchTransaction implements HttpTransaction {
     const { request } = this;
     if (this.method !== 'POST') return route.handle(this);
     if (request.bodyUsed) return route.handle(this, { status: 500 });
+    if (route.streams) {
+      this.body = request.body ?? undefined;
+      return route.handle(this);
+    }
+    let bytes: Uint8Array | undefined;
     let failure: BodyFailure | undefined;
     try {
       const declared = Number(this.headers['content-length']);
-      if (declared <= route.bodyLimit) this.body = new Uint8Array(await request.arrayBuffer());
+      if (declared <= route.bodyLimit) bytes = new Uint8Array(await request.arrayBuffer());
       else if (!declared)
-        this.body = request.body ? await readUpTo(request.body, route.bodyLimit) : new Uint8Array();
-      if (!this.body || this.body.length > route.bodyLimit) failure = { status: 413 };
+        bytes = request.body ? await readUpTo(request.body, route.bodyLimit) : new Uint8Array();
+      if (!bytes || bytes.length > route.bodyLimit) failure = { status: 413 };
     } catch {
       failure = { status: 400 };
     }
+    this.body = bytes;
     route.handle(this, failure);
   }
 
@@ -96,6 +102,10 @@ export class FetchTransaction implements HttpTransaction {
     this.setHeader('content-type', JSON_REPLY_TYPE);
     this.setHeader('content-length', String(bytes.length));
     this.#open(status).writeAll(piecesOf(bytes, onProgress));
+  }
+
+  respondWithStream(status: number, body: ReadableStream<Uint8Array>): void {
+    this.#send(status, body);
   }
 
   openStream(onOpen: (sink: EventSink) => void): void {

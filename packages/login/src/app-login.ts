@@ -10,9 +10,8 @@ import {
 import { Consent } from './consent/consent.js';
 import { fieldsOf, matches, type Grant, type GrantFilter } from './grants.js';
 import { readSettings, type AppLoginOptions } from './options.js';
-import { BARE_WELL_KNOWN, PATHS, WELL_KNOWN } from './paths.js';
 import { recheck } from './recheck.js';
-import { Routes } from './routes.js';
+import { routesOf } from './routes.js';
 import { stateOf, type Login, type State } from './state.js';
 
 /** A client that a user has allowed, as a "connected apps" page lists it. */
@@ -69,7 +68,7 @@ export function appLogin<Request = HostRequest>(options: AppLoginOptions<Request
       const consent = new Consent(login);
       states.add(stateOf(host));
       consents.push(consent);
-      return attach(login, new Routes(login, consent), all, host);
+      return attach(login, consent, all, host);
     },
     async grants(user) {
       const filter = await readFilter('grants', user, mounted());
@@ -95,7 +94,12 @@ export function appLogin<Request = HostRequest>(options: AppLoginOptions<Request
   };
 }
 
-function attach(login: Login, routes: Routes, options: AppLoginOptions<never>, host: AuthHost): AttachedAuth {
+function attach(
+  login: Login,
+  consent: Consent,
+  options: AppLoginOptions<never>,
+  host: AuthHost,
+): AttachedAuth {
   const { settings, grants, stepUps, accessTokens: tokens } = login;
   const { revocations } = grants;
   revocations.onChange(() => host.endStreams((auth) => revocations.has(tokens.grantIdOf(auth) ?? '')));
@@ -110,9 +114,7 @@ function attach(login: Login, routes: Routes, options: AppLoginOptions<never>, h
     requiredScopes,
     impliedScopes,
     allowAnonymous,
-    paths: Object.values(PATHS),
-    wellKnown: WELL_KNOWN,
-    bareWellKnown: BARE_WELL_KNOWN,
+    publicRoutes: routesOf(login, consent),
     start: () => revocations.load(),
     onLegacyStepUp(auth, needed) {
       const id = tokens.grantIdOf(auth);
@@ -129,7 +131,6 @@ function attach(login: Login, routes: Routes, options: AppLoginOptions<never>, h
       const standing = grant && (await recheck(login, grant, auth.scopes));
       return standing && { ...auth, ...standing };
     },
-    handle: (request, at) => routes.handle(request, at),
   };
 }
 

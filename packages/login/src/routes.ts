@@ -1,9 +1,9 @@
 import { OAuthError } from '@node-oauth/oauth2-server';
-import type { ProviderPlace } from '#core';
+import type { PublicPlace, PublicRoute } from '#core';
 import { register } from './clients/registration.js';
 import type { Consent } from './consent/consent.js';
 import { errorPage } from './consent/pages.js';
-import { PATHS, WELL_KNOWN } from './paths.js';
+import { BARE_WELL_KNOWN, PATHS, WELL_KNOWN } from './paths.js';
 import type { Visit } from './protocol.js';
 import { serverMetadata } from './server-metadata.js';
 import type { Login } from './state.js';
@@ -28,44 +28,41 @@ const CLIENT_HEADERS = {
 };
 
 /** The authorization server's endpoints. */
-export class Routes {
-  readonly #routes: ReadonlyMap<string, Route>;
+export function routesOf(login: Login, consent: Consent): PublicRoute[] {
+  const metadata: Route = {
+    methods: { GET: ({ resource }) => Response.json(serverMetadata(resource, login.settings)) },
+  };
+  const enterprise = login.settings.enterprise && new Enterprise(login, login.settings.enterprise);
+  const routes: Record<string, Route> = {
+    ...Object.fromEntries(WELL_KNOWN.map((name) => [`/.well-known/${name}`, metadata])),
+    [PATHS.keys]: { methods: { GET: () => Response.json({ keys: [] }) } },
+    [PATHS.register]: { methods: { POST: (visit) => register(login.clients, visit) } },
+    [PATHS.token]: { methods: { POST: (visit) => token(login, visit, enterprise) } },
+    [PATHS.revoke]: { methods: { POST: (visit) => revoke(login, visit) } },
+    [PATHS.authorize]: { isPage: true, methods: { GET: (visit) => consent.begin(visit) } },
+    [PATHS.consent]: {
+      isPage: true,
+      methods: { GET: (visit) => consent.resume(visit), POST: (visit) => consent.decide(visit) },
+    },
+  };
+  return Object.entries(routes).map(([path, route]) => ({
+    path,
+    wantsBareRoot: path === `/.well-known/${BARE_WELL_KNOWN}`,
+    handle: (request, at) => handle(route, request, at),
+  }));
+}
 
-  constructor(login: Login, consent: Consent) {
-    const metadata: Route = {
-      methods: { GET: ({ resource }) => Response.json(serverMetadata(resource, login.settings)) },
-    };
-    const enterprise = login.settings.enterprise && new Enterprise(login, login.settings.enterprise);
-    this.#routes = new Map([
-      ...WELL_KNOWN.map((name): [string, Route] => [`/.well-known/${name}`, metadata]),
-      [PATHS.keys, { methods: { GET: () => Response.json({ keys: [] }) } }],
-      [PATHS.register, { methods: { POST: (visit) => register(login.clients, visit) } }],
-      [PATHS.token, { methods: { POST: (visit) => token(login, visit, enterprise) } }],
-      [PATHS.revoke, { methods: { POST: (visit) => revoke(login, visit) } }],
-      [PATHS.authorize, { isPage: true, methods: { GET: (visit) => consent.begin(visit) } }],
-      [
-        PATHS.consent,
-        {
-          isPage: true,
-          methods: { GET: (visit) => consent.resume(visit), POST: (visit) => consent.decide(visit) },
-        },
-      ],
-    ]);
-  }
-
-  /** Never rejects. */
-  async handle(request: Request, at: ProviderPlace): Promise<Response> {
-    const route = this.#routes.get(at.path)!;
-    const visit = { request, hostRequest: at.request, resource: at.resource, tenant: at.tenant };
-    const response = await answer(route, visit).catch((err: unknown) => {
-      if (err instanceof OAuthError && err.code < 500) return refusal(route, err);
-      at.log.error({ err }, 'appLogin could not answer a request.');
-      return unavailable(route);
-    });
-    if (route.isPage) return response;
-    for (const [name, value] of Object.entries(CLIENT_HEADERS)) response.headers.set(name, value);
-    return response;
-  }
+/** Never rejects. */
+async function handle(route: Route, request: Request, at: PublicPlace): Promise<Response> {
+  const visit = { request, hostRequest: at.request, resource: at.publicUrl!, tenant: at.params.tenant };
+  const response = await answer(route, visit).catch((err: unknown) => {
+    if (err instanceof OAuthError && err.code < 500) return refusal(route, err);
+    at.log.error({ err }, 'appLogin could not answer a request.');
+    return unavailable(route);
+  });
+  if (route.isPage) return response;
+  for (const [name, value] of Object.entries(CLIENT_HEADERS)) response.headers.set(name, value);
+  return response;
 }
 
 async function answer({ methods, isPage }: Route, visit: Visit): Promise<Response> {

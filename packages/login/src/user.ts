@@ -25,9 +25,3 @@ export type UserName = Pick<User, 'subject' | 'tenant'>;
 export function keyOf({ subject, tenant }: UserName): string {
   return digest([subject, tenant ?? null]);
 }
-
-/** What the consent page calls the user. */
-export function nameOf({ subject, claims }: User): string {
-  const names = [claims.name, claims.email, claims.username];
-  return names.find((name): name is string => typeof name === 'string' && name !== '') ?? subject;
-}

@@ -33,6 +33,10 @@ export function serveRoute(
     route.handle(new NodeTransaction(request, response, params, body), failure);
   }
 
+  if (route.streams) {
+    if (request.method !== 'POST') return handle(undefined);
+    return handle(request, request.readableEnded ? { status: 500 } : undefined);
+  }
   if (request.method !== 'POST' || request.readableEnded) return handle(request.body);
   getRawBody(request, { limit: route.bodyLimit, length: request.headers['content-length'] }, (error, bytes) =>
     handle(bytes, error ? (bodyFailure(error) ?? { status: 400 }) : undefined),

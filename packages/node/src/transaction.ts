@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { Readable } from 'node:stream';
+import { pipeline, Readable } from 'node:stream';
 import {
   JSON_REPLY_TYPE,
   piecesOf,
@@ -62,6 +62,10 @@ export class NodeTransaction extends SocketTransaction implements HttpTransactio
     const bytes = Buffer.from(json);
     this.#describeBody(JSON_REPLY_TYPE, bytes.length);
     Readable.from(piecesOf(bytes, onProgress)).pipe(this.response.writeHead(status));
+  }
+
+  respondWithStream(status: number, body: ReadableStream<Uint8Array>): void {
+    pipeline(Readable.fromWeb(body), this.response.writeHead(status), () => {});
   }
 
   openStream(onOpen: (sink: EventSink) => void): void {

@@ -1,5 +1,6 @@
-// For code that runs for a caller while no request of theirs is open: a task, or a template's `watch`.
+// For code that runs for a caller while no request of theirs is open: a task, a template's `watch`, or an extension's work.
 import type { RpcRequest } from '../protocol/envelope.js';
+import { UsageError } from '../protocol/errors.js';
 import { Call } from './call.js';
 import type { Exchange } from './exchange.js';
 import { Frame, type Services } from './frame.js';
@@ -43,6 +44,23 @@ export function detachedExchange(caller: Caller, log: Exchange['log']): Exchange
   };
 }
 
+class DetachedCall extends Call {
+  override checkCanAsk(): void {
+    throw new UsageError('No client is waiting for this work, so it cannot ask a question. Ask in the tool.');
+  }
+}
+
+/** A frame that runs no middleware and is reported nowhere. `frame.call.cancel()` aborts its signal. */
+export function detachedFrame(
+  request: RpcRequest,
+  client: ClientFacts,
+  caller: Caller,
+  services: Services,
+  log: Exchange['log'],
+): Frame {
+  return new Frame(new DetachedCall(request, detachedPeer(client), detachedExchange(caller, log), services));
+}
+
 /** The frame in which a template's `watch` runs. */
 export function watchFrame(caller: Caller, uri: string, services: Services, log: Exchange['log']): Frame {
   const request: RpcRequest = {
@@ -52,5 +70,5 @@ export function watchFrame(caller: Caller, uri: string, services: Services, log:
     params: { uri },
     meta: {},
   };
-  return new Frame(new Call(request, detachedPeer(NO_CLIENT), detachedExchange(caller, log), services));
+  return detachedFrame(request, NO_CLIENT, caller, services, log);
 }

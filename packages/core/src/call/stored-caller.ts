@@ -18,13 +18,15 @@ export interface StoredCaller {
   readonly grant?: GrantReference | undefined;
   /** What a tool needs that is not read-only and names no scopes. */
   readonly defaultScopes?: readonly string[] | undefined;
+  /** The `publicUrl` of the mount that they called, for a link to one of its public routes. */
+  readonly publicUrl?: string | undefined;
 }
 
 /** Gives the caller as they are now, or `undefined` if their grant has ended. */
 export type Recheck = (auth: Auth, grantId: string) => Promise<Auth | undefined>;
 
-export function storedCallerOf({ auth, grant, defaultScopes }: StoredCaller): StoredCaller {
-  return { auth, grant, defaultScopes };
+export function storedCallerOf({ auth, grant, defaultScopes, publicUrl }: StoredCaller): StoredCaller {
+  return { auth, grant, defaultScopes, publicUrl };
 }
 
 export async function hasFields(replicas: Replicas, fields: readonly StoredField[]): Promise<boolean> {

@@ -2,14 +2,19 @@ import type { Replicas } from '../backend/replicas.js';
 import type { Sealer } from '../backend/sealer.js';
 import type { Catalog } from '../catalog/catalog.js';
 import type { Call } from '../call/call.js';
+import type { Caller } from '../call/detached.js';
+import type { Frame } from '../call/frame.js';
 import type { Method } from '../call/method.js';
 import type { BackgroundRun, BackgroundWork } from '../methods/background.js';
+import type { ClientFacts } from '../call/peer.js';
 import type { Callers } from '../call/stored-caller.js';
 import type { CallReport } from '../call/types.js';
 import type { ToolHooks } from '../methods/tools.js';
+import type { RpcRequest } from '../protocol/envelope.js';
 import type { Hub } from '../subscriptions/hub.js';
 import type { JsonObject } from '../support/json.js';
 import type { Logger } from '../support/logger.js';
+import type { PublicRoute } from './public-route.js';
 
 /** The parts of a server that an extension works with. */
 export interface ExtensionHost {
@@ -27,6 +32,8 @@ export interface ExtensionHost {
   requireBackend(feature: string): void;
   /** Readies a run of a tool that no client waits for. It works once every extension has been attached. */
   createRun(work: BackgroundWork): BackgroundRun;
+  /** Gives the app's code a Context for a stored caller, with no middleware or `onCall`. Cancel its call to end it. */
+  createFrame(request: RpcRequest, client: ClientFacts, caller: Caller): Frame;
   /** Tells `onCall` of the end of a call that an extension has taken over. `sourceId` is that of its tool. */
   reportCall(report: CallReport, sourceId: string | undefined): void;
 }
@@ -56,6 +63,8 @@ export interface ExtensionHooks extends ToolHooks {
   readonly isSessionless?: boolean;
   /** By their name in the filter of `subscriptions/listen`. */
   readonly listenFilters?: Readonly<Record<string, ListenFilter>>;
+  /** Served by each HTTP mount of the server. */
+  readonly publicRoutes?: readonly PublicRoute[];
 
   /** Names what it would lose at a restart, if anything. A public server without a `backend` then refuses to start. */
   needsBackend?(): string | undefined;

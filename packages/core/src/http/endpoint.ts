@@ -17,11 +17,10 @@ import { Heartbeat } from './heartbeat.js';
 import { HttpExchange, type HttpSite } from './http-exchange.js';
 import { defaultMaxStreams } from './open-files.js';
 import { checkAuthOptions, MOUNT_OPTIONS, readPath, readStreams, type MountOptions } from './options.js';
-import { publicRoutes } from './public-routes.js';
+import { metadataRoute, publicRoute, type PublicSite } from './public-routes.js';
 import { readPublicUrl, type PublicUrl } from './public-url.js';
-import type { ResourceMetadata } from './resource-metadata.js';
 import { route } from './router.js';
-import type { HttpRoute, PublicRoute } from './routes.js';
+import type { HttpRoute, PublicHttpRoute } from './routes.js';
 import type { BodyFailure, HttpTransaction } from './transaction.js';
 import { unreadable } from './unreadable.js';
 
@@ -48,8 +47,8 @@ export class HttpEndpoint implements HttpRoute {
   /** The path of `publicUrl`, where that is a string. */
   readonly publicPath: string | undefined;
   readonly bodyLimit: number;
-  /** What the host must also serve, when the mount takes bearer tokens. */
-  readonly publicRoutes: readonly PublicRoute[];
+  /** What the host must also serve: the resource's metadata, and the routes of its provider and extensions. */
+  readonly publicRoutes: readonly PublicHttpRoute[];
   readonly #runtime: Runtime;
   readonly #mount: Mount;
   readonly #guard: Guard;
@@ -85,13 +84,13 @@ export class HttpEndpoint implements HttpRoute {
       maxStreams: wholeNumber('maxStreams', options.maxStreams, defaultMaxStreams(), 0),
       authenticator: options.auth && this.#setUpAuth(options.auth, publicUrl, name),
       mount: this.#mount,
+      publicUrl,
       defaultScopes: this.#provider?.scopes,
       grantOf: this.#provider?.grantOf,
     };
     runtime.backendRule.check(this.#provider && 'appLogin');
     runtime.checkBackend();
-    const metadata = this.#site.authenticator?.metadata;
-    this.publicRoutes = metadata ? this.#publicRoutesOf(metadata) : [];
+    this.publicRoutes = this.#publicRoutesAt(publicUrl);
 
     if (publicUrl && runtime.hasEphemeralSecret) {
       runtime.log.warn(
@@ -209,16 +208,27 @@ export class HttpEndpoint implements HttpRoute {
     return new Authenticator(options, { publicUrl, title: settings.identity.title });
   }
 
-  #publicRoutesOf(metadata: ResourceMetadata): PublicRoute[] {
-    return publicRoutes(metadata, this.#provider, {
-      exchangeFor: (http) => this.#exchangeFor(http),
-      refuse: (exchange, error) => this.#runtime.eras.refuse(exchange, undefined, error),
+  #publicRoutesAt(publicUrl: PublicUrl | undefined): PublicHttpRoute[] {
+    const { eras, extensions, log } = this.#runtime;
+    const site: PublicSite = {
+      mount: this.#mount,
+      publicUrl,
+      // A request's own logger may write its URL into every line.
+      exchangeFor: (http, isSecret) =>
+        isSecret ? new HttpExchange(http, this.#site, log) : this.#exchangeFor(http),
+      refuse: (exchange, error) => eras.refuse(exchange, undefined, error),
       requireReady: async (http) => {
         this.#guard.checkHost(http);
         this.#mount.checkOpen();
         if (!this.#mount.hasStarted) await this.#retryStart();
       },
-    });
+    };
+    const metadata = this.#site.authenticator?.metadata;
+    const routes = [this.#provider, ...extensions.hooks].flatMap((each) => each?.publicRoutes ?? []);
+    return [
+      ...(metadata ? [metadataRoute(metadata, site)] : []),
+      ...routes.map((each) => publicRoute(each, site)),
+    ];
   }
 
   async #flush(withinMs: number): Promise<void> {

@@ -19,6 +19,7 @@ import { sizeOf } from '../support/size-of.js';
 import type { Authenticator } from './authenticator.js';
 import type { Heartbeat, OpenResponse } from './heartbeat.js';
 import { EVENT_STREAM, readAccept } from './media-types.js';
+import { urlIfKnown, type PublicUrl } from './public-url.js';
 import { STATUS_OF } from './statuses.js';
 import type { EventSink, HttpTransaction } from './transaction.js';
 import { Unsent } from './unsent.js';
@@ -30,6 +31,7 @@ export interface HttpSite {
   readonly streamLimits: StreamLimits;
   readonly authenticator: Authenticator | undefined;
   readonly mount: Mount;
+  readonly publicUrl: PublicUrl | undefined;
   /** These two are set where the mount issues its own tokens. */
   readonly defaultScopes: readonly string[] | undefined;
   readonly grantOf: ((auth: Auth) => GrantReference | undefined) | undefined;
@@ -90,6 +92,10 @@ export class HttpExchange implements Exchange, OpenResponse, OutboxOwner {
 
   get defaultScopes(): readonly string[] | undefined {
     return this.#site.defaultScopes;
+  }
+
+  get publicUrl(): string | undefined {
+    return urlIfKnown(this.#site.publicUrl, this.http);
   }
 
   get mount(): Mount {

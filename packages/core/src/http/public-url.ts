@@ -48,6 +48,15 @@ export interface PublicUrl {
   of(http: HttpTransaction): string;
 }
 
+/** For a request that has been admitted: the app's function may no longer know a tenant that it knew then. */
+export function urlIfKnown(publicUrl: PublicUrl | undefined, http: HttpTransaction): string | undefined {
+  try {
+    return publicUrl?.of(http);
+  } catch {
+    return undefined;
+  }
+}
+
 /** Also lets the guard accept the URL's own host and origin. */
 export function readPublicUrl(
   { publicUrl: option, auth }: MountOptions<never>,

@@ -2,7 +2,7 @@ import { readScopes } from '../protocol/auth.js';
 import { allowOrigin, answerPreflight } from './cors.js';
 import type { BearerAuthOptions } from './options.js';
 import { pathOf } from './path-pattern.js';
-import type { PublicUrl } from './public-url.js';
+import { urlIfKnown, type PublicUrl } from './public-url.js';
 import type { HttpTransaction } from './transaction.js';
 
 export const METADATA_PATH = '/.well-known/oauth-protected-resource';
@@ -36,12 +36,8 @@ export class ResourceMetadata {
 
   /** The place below the endpoint's own path, which works under any prefix or proxy rule. */
   urlFor(http: HttpTransaction): string | undefined {
-    try {
-      return pathOf(this.publicUrl.of(http)) + METADATA_PATH;
-    } catch {
-      // The app's function may no longer know a tenant that it knew when the call began.
-      return undefined;
-    }
+    const url = urlIfKnown(this.publicUrl, http);
+    return url && pathOf(url) + METADATA_PATH;
   }
 
   /** The document is public, so any origin may read it. */

@@ -4,12 +4,14 @@ import type { BodyFailure, HttpTransaction } from './transaction.js';
 /** Something that a host serves: the endpoint itself, or one of the public routes beside it. */
 export interface HttpRoute {
   readonly bodyLimit: number;
+  /** Whether the host leaves a POST's body unread, whatever its type or size, and hands on its chunks. */
+  readonly streams?: boolean;
   /** Answers the request, now or later. Never throws. */
   handle(http: HttpTransaction, failure?: BodyFailure): void;
 }
 
-/** A route that needs no credential: a discovery document, or a step of signing in. */
-export interface PublicRoute extends HttpRoute {
+/** A route that needs no credential: a discovery document, or a `PublicRoute`. */
+export interface PublicHttpRoute extends HttpRoute {
   readonly methods: readonly string[];
   /** Below the endpoint's own path. */
   readonly path: string;
@@ -17,10 +19,12 @@ export interface PublicRoute extends HttpRoute {
   readonly isWellKnown: boolean;
   /** Whether some clients look for it at the root of the host, with nothing after its own path. */
   readonly wantsBareRoot: boolean;
+  /** Whether its URL must stay out of logs. */
+  readonly isSecret: boolean;
 }
 
 /** Whether this mount serves the route at the root under its own path alone. That place cannot tell tenants apart. */
-export function isAtBareRoot({ wantsBareRoot }: PublicRoute, publicPath: string): boolean {
+export function isAtBareRoot({ wantsBareRoot }: PublicHttpRoute, publicPath: string): boolean {
   return wantsBareRoot && /^\/[^:]+$/.test(publicPath);
 }
 
@@ -30,7 +34,7 @@ export interface RouteMatch {
 }
 
 interface Place {
-  readonly route: PublicRoute;
+  readonly route: PublicHttpRoute;
   readonly pattern: PathPattern;
   readonly isAtRoot: boolean;
 }
@@ -48,7 +52,7 @@ export class RouteTable {
     endpoint: HttpRoute & {
       path: string;
       publicPath: string | undefined;
-      publicRoutes: readonly PublicRoute[];
+      publicRoutes: readonly PublicHttpRoute[];
     },
   ) {
     const { path, publicPath = path, publicRoutes } = endpoint;

@@ -21,7 +21,10 @@ export interface HttpTransaction {
   readonly headers: RawHeaders;
   /** The decoded values of the route's `:name` segments. */
   readonly params: RouteParams;
-  /** Bytes, text, or what the host's parser made of them. Core replaces it once a subscription has opened. */
+  /**
+   * Bytes, text, or what the host's parser made of them. For a route that streams, it is an async iterable of bytes.
+   * Core replaces it once a subscription has opened.
+   */
   body: unknown;
   /** The framework's own request object. */
   readonly request: unknown;
@@ -39,6 +42,8 @@ export interface HttpTransaction {
   respond(status: number, body: string | undefined, type?: string): void;
   /** Sends a large JSON body piece by piece, and calls back each time the client is ready for another. */
   respondInPieces(status: number, json: string, onProgress: () => void): void;
+  /** Sends the headers set so far, and reads the body as fast as the client takes it. A hang-up cancels it. */
+  respondWithStream(status: number, body: ReadableStream<Uint8Array>): void;
   /** Sends a 200 with the headers set so far, and then hands over the body. */
   openStream(onOpen: (sink: EventSink) => void): void;
 

@@ -5,6 +5,7 @@ import { SharedSecret } from '../backend/shared-secret.js';
 import { Catalog, type Placement } from '../catalog/catalog.js';
 import type { CatalogServer } from '../catalog/namespace.js';
 import { Switches } from '../catalog/switches.js';
+import { detachedFrame } from '../call/detached.js';
 import type { Services } from '../call/frame.js';
 import { Callers } from '../call/stored-caller.js';
 import type { Middleware } from '../call/types.js';
@@ -86,6 +87,7 @@ export class Runtime implements CatalogServer {
       log,
       requireBackend: (feature) => this.backendRule.check(feature),
       createRun: (work) => new BackgroundCall(work, services, dispatcher),
+      createFrame: (request, client, caller) => detachedFrame(request, client, caller, services, log),
       reportCall: (report, sourceId) => reportCall(catalog.ownerOf(report.tool, sourceId), report, log, null),
     });
     this.extensions = extensions;

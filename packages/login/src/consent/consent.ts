@@ -1,16 +1,17 @@
 import { OAuthError } from '@node-oauth/oauth2-server';
 import { digest, isHostRefusal, randomId, type AuthInput } from '#core';
+import { htmlResponse, nameOf } from '#core/html';
 import { SIGN_IN_TTL_MS, TICKET_TTL_MS, VOUCHED_TTL_MS } from '../limits.js';
 import { isFirstUse } from '../once.js';
 import { consentPath } from '../paths.js';
 import { fitsUrl, type Visit } from '../protocol.js';
 import type { SignIn, Visitor } from '../sealed.js';
 import type { Login } from '../state.js';
-import { keyOf, nameOf, toUser } from '../user.js';
+import { keyOf, toUser } from '../user.js';
 import { allow, deny } from './answers.js';
 import { isFromAnotherSite, isFromBrowser, markBrowser } from './browser.js';
 import { consentFields } from './fields.js';
-import { consentPage, errorPage, htmlResponse, redirect } from './pages.js';
+import { consentPage, errorPage, redirect } from './pages.js';
 import { answerUrl, checkRequest, readRequest, type AuthorizationRequest } from './request.js';
 
 /**

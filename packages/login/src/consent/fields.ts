@@ -1,11 +1,12 @@
+import { escapeHtml, nameOf } from '#core/html';
 import { displayName } from '../clients/clients.js';
 import { isDocumentUrl } from '../clients/documents.js';
 import { destinationOf } from '../clients/redirect-uris.js';
 import type { Settings } from '../options.js';
 import { consentPath } from '../paths.js';
 import type { SignIn } from '../sealed.js';
-import { nameOf, type User } from '../user.js';
-import { escapeHtml, type ConsentPageFields } from './pages.js';
+import type { User } from '../user.js';
+import type { ConsentPageFields } from './pages.js';
 import type { AuthorizationRequest } from './request.js';
 
 const NOTICES = {

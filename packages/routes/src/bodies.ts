@@ -20,6 +20,12 @@ export interface Payload {
   readonly bytes: Buffer;
 }
 
+/** A body whose length is not known until it has been sent. */
+export interface StreamedPayload {
+  readonly type: string;
+  readonly chunks: AsyncIterable<Uint8Array>;
+}
+
 /** The schema that a model is shown for a body, and the function that writes the value that it gives. */
 export interface Encoding {
   readonly schema: LinkedSchema;

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { isObject } from '#core';
-import type { Encoding } from './bodies.js';
+import { extendedValue, type UploadedFile } from '#files/transfers';
+import type { Encoding, Payload, StreamedPayload } from './bodies.js';
 import { concreteType, isJsonType, TEXT_TYPE } from './media-types.js';
 import type { Body, LinkedSchema } from './route.js';
 import { fieldsOf, isUntyped } from './schemas/fields.js';
@@ -91,4 +92,21 @@ export function multipartEncoding(body: Body): Encoding {
       return { type: `multipart/form-data; boundary=${boundary}`, bytes };
     },
   };
+}
+
+/** Adds a file to an encoded multipart body. It goes last, so that a route has the other fields when the file begins. */
+export function withFile({ type, bytes }: Payload, field: string, file: UploadedFile): StreamedPayload {
+  const delimiter = `--${type.slice(type.lastIndexOf('=') + 1)}`;
+  const end = `${delimiter}--\r\n`;
+  // By default multer reads `filename` as Latin-1, and prefers this parameter.
+  const exactName = /[^\x20-\x7e]|["\\]/.test(file.name) ? `; filename*=${extendedValue(file.name)}` : '';
+  const head =
+    `${delimiter}\r\nContent-Disposition: form-data; name=${quoteName(field)}; filename=${quoteName(file.name)}${exactName}\r\n` +
+    `Content-Type: ${concreteType(file.type, 'application/octet-stream')}\r\n\r\n`;
+  async function* chunks(): AsyncGenerator<Uint8Array> {
+    yield Buffer.concat([bytes.subarray(0, -end.length), Buffer.from(head)]);
+    yield* file.content;
+    yield Buffer.from(`\r\n${end}`);
+  }
+  return { type, chunks: chunks() };
 }

@@ -1,6 +1,6 @@
 import { validateHeaderName, validateHeaderValue } from 'node:http';
 import { callOf, type Context } from '#core';
-import type { Payload } from './bodies.js';
+import type { Payload, StreamedPayload } from './bodies.js';
 import type { RequestOptions } from './options.js';
 import type { Route } from './route.js';
 import { SAFE_METHODS } from './transports/transport.js';
@@ -25,7 +25,7 @@ function addTrace(headers: Headers, ctx: Context): void {
 /** The headers of a request to a route. `given` are those of the `headers` option. */
 export function headersOf(
   route: Route,
-  payload: Payload | undefined,
+  payload: Payload | StreamedPayload | undefined,
   given: Given | undefined,
   ctx: Context,
 ): Headers {
@@ -44,8 +44,9 @@ export function headersOf(
   }
   // These describe the body that is sent here, whatever a function that passes on the client's headers gives.
   delete headers['transfer-encoding'];
-  if (payload) headers['content-length'] = String(payload.bytes.length);
-  else if (SAFE_METHODS.includes(route.method) || route.method === 'DELETE') delete headers['content-length'];
-  else headers['content-length'] = '0';
+  delete headers['content-length'];
+  if (payload && 'chunks' in payload) headers['transfer-encoding'] = 'chunked';
+  else if (payload) headers['content-length'] = String(payload.bytes.length);
+  else if (!SAFE_METHODS.includes(route.method) && route.method !== 'DELETE') headers['content-length'] = '0';
   return headers;
 }

@@ -16,6 +16,10 @@ export interface RouteToolOptions extends Omit<ToolOptions<Schema, Schema>, 'con
   confirm?(args: Record<string, unknown>, ctx: Context): ReturnType<NonNullable<ToolOptions['confirm']>>;
   /** Default: the operation's id, or else its method and path. */
   name?: string;
+  /** For a GET route: the tool gives a link that streams the route's reply. The server needs `files()`. */
+  download?: boolean;
+  /** For a multipart route: the tool gives a link that takes one file, for this field. The server needs `files()`. */
+  upload?: string;
 }
 
 /** A Fastify instance, an Express app, or another function that serves Node's request and response. */

@@ -10,6 +10,7 @@ import {
 } from '#core';
 import { hintsFor, titleFor } from './annotations.js';
 import { Arguments } from './arguments.js';
+import { fileTool, routeForFiles, type RouteCall } from './file-tools.js';
 import { headersOf } from './headers.js';
 import type { RequestOptions, RouteToolOptions } from './options.js';
 import { decompress, isCompressed } from './reply-body.js';
@@ -52,37 +53,53 @@ export function routeTool(
   const owner = `Tool ${quote(name)}`;
   const label = `${route.method} ${route.path.source}`;
   const maxChars = checkRequestOptions(owner, options);
-  const { name: _name, maxResultChars: _maxResultChars, headers: ownHeaders, ...toolOptions } = options;
+  const {
+    name: _name,
+    maxResultChars: _maxResultChars,
+    headers: ownHeaders,
+    download,
+    upload,
+    ...toolOptions
+  } = options;
   const { input, description = label, annotations } = toolOptions;
 
   const ownInput = input && linkSchema(input);
-  const args = new Arguments(route, ownInput);
+  const args = new Arguments(routeForFiles(owner, route, options, ownInput), ownInput);
   if (ownInput) requirePathFields(owner, ownInput, args.pathNames);
   const results = new Results(label, maxChars, toolOptions.output !== undefined);
   const { byteLimit } = results;
   let hasHinted = false;
 
-  async function handler(given: JsonObject, ctx: Context): Promise<unknown> {
-    const { path, query, payload } = args.place(given, frameOf(ctx).request.params.arguments);
-    const headers = headersOf(route, payload, ownHeaders && (await ownHeaders(ctx)), ctx);
-    let reply = await transport({ route, path, query, headers, payload, byteLimit }, ctx);
-    if (isCompressed(reply)) reply = await decompress(reply, byteLimit);
-    if (reply.status === 401 && !hasHinted) {
-      hasHinted = true;
-      callOf(ctx).exchange.log.warn(
-        { tool: name },
-        `${label} answered 401 to its tool. The request has none of the client's credentials. ` +
-          "Let the app's auth hook accept mcpCaller(request), or give the route a credential with the headers option.",
-      );
-    }
-    return results.of(reply);
-  }
+  const call: RouteCall = {
+    place: (given, ctx) => args.place(given, frameOf(ctx).request.params.arguments),
+    async send({ path, query, payload, pipeTo }, ctx) {
+      const headers = headersOf(route, payload, ownHeaders && (await ownHeaders(ctx)), ctx);
+      const reply = await transport({ route, path, query, headers, payload, byteLimit, pipeTo }, ctx);
+      if (reply.status === 401 && !hasHinted) {
+        hasHinted = true;
+        callOf(ctx).exchange.log.warn(
+          { tool: name },
+          `${label} answered 401 to its tool. The request has none of the client's credentials. ` +
+            "Let the app's auth hook accept mcpCaller(request), or give the route a credential with the headers option.",
+        );
+      }
+      return isCompressed(reply) ? decompress(reply, byteLimit) : reply;
+    },
+    read: (reply) => results.of(reply),
+  };
+  const handler = async (given: JsonObject, ctx: Context): Promise<unknown> =>
+    call.read(await call.send(call.place(given, ctx), ctx), ctx);
 
   const title = toolOptions.title ?? annotations?.title ?? titleFor(name, summary);
   const hints = hintsFor(route.method, annotations);
-  return defineTool(
-    name,
-    { ...toolOptions, title, description, annotations: hints, input: input ?? publish(args.schema) } as never,
-    handler as never,
-  );
+  const all = {
+    ...toolOptions,
+    title,
+    description,
+    annotations: hints,
+    input: input ?? publish(args.schema),
+  };
+  return download || upload
+    ? fileTool(name, all, upload, call)
+    : defineTool(name, all as never, handler as never);
 }

@@ -33,7 +33,7 @@ function headersFor({ version, host }: Record<string, unknown>): Route['headers'
 function requireFile({ body }: Route, consumes: readonly string[]): void {
   if (!lacksFile(body ?? { ...chooseContent(consumes, () => ({})), isRequired: false })) return;
   throw new UnsupportedRoute(
-    "it takes multipart, and no argument is a file. Describe the file in the body's schema as " +
+    "it takes multipart, and no argument is a file. Give upload: 'field', or describe the file in the body's schema as " +
       "{ type: 'string', format: 'binary' }. If it takes no file, add 'application/json' to consumes.",
   );
 }
@@ -60,7 +60,7 @@ export function routeOf({ method, url, scope, options }: DeclaredRoute, tool: Ro
     () => describeRoute(method, path, { params, query: querystring, body, consumes }, shared),
     tool.input && (() => describeRoute(method, path, {})),
   );
-  requireFile(route, consumes);
+  if (tool.upload === undefined) requireFile(route, consumes);
   if (headers !== undefined && !tool.headers) refuseRequiredHeaders(headers, shared);
   return { ...route, headers: headersFor(objectOf(options.constraints)), mark: markOf(options.config) };
 }

@@ -54,6 +54,7 @@ export function dispatch(
   const socket = new LocalSocket(address, isSecure, (bytes) => {
     reader.add(bytes);
     if (reader.isTooLong) hangUp();
+    return reader.sink;
   });
   const hangUp = (): void => void socket.destroy();
   const stopListening = frame.onAbort(hangUp);
@@ -70,7 +71,8 @@ export function dispatch(
   };
   server.emit('connection', socket.on('request', serve));
   const head = Buffer.from(headOf(request), 'latin1');
-  socket.push(payload ? Buffer.concat([head, payload.bytes]) : head);
+  if (payload && 'chunks' in payload) socket.sendChunked(head, payload.chunks);
+  else socket.push(payload ? Buffer.concat([head, payload.bytes]) : head);
 
   return new Promise((resolve, reject) => {
     socket.on('close', () => {

@@ -1,10 +1,18 @@
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import type { Socket } from 'node:net';
+import { pipeline } from 'node:stream/promises';
 import { omit, quote, ToolError } from '#core';
 import { isJsonType } from '../media-types.js';
 import { amongKnown, leavesRoute, type KnownRoute } from './other-routes.js';
-import { BoundedBody, SAFE_METHODS, type Reply, type RouteRequest, type Transport } from './transport.js';
+import {
+  BoundedBody,
+  SAFE_METHODS,
+  sinkFor,
+  type Reply,
+  type RouteRequest,
+  type Transport,
+} from './transport.js';
 
 const MOST_REDIRECTS = 5;
 
@@ -13,7 +21,7 @@ interface Hop {
   readonly method: string;
   readonly target: string;
   readonly headers: Record<string, string>;
-  readonly bytes: Buffer | undefined;
+  readonly payload: RouteRequest['payload'];
 }
 
 /** Sends requests to one origin. Not `fetch`, whose OpenTelemetry instrumentation adds a second `traceparent`. */
@@ -36,7 +44,7 @@ class Origin {
     signal: AbortSignal,
     mayRetry = SAFE_METHODS.includes(hop.method),
   ): Promise<IncomingMessage> {
-    const { method, target, headers, bytes } = hop;
+    const { method, target, headers, payload } = hop;
     return new Promise((resolve, reject) => {
       const request = this.#client.request(
         this.#base,
@@ -53,7 +61,8 @@ class Origin {
         this.#closeIdleSockets();
         resolve(this.send(hop, signal, false));
       });
-      request.end(bytes);
+      if (payload && 'chunks' in payload) pipeline(payload.chunks, request).catch(reject);
+      else request.end(payload?.bytes);
     });
   }
 
@@ -65,14 +74,19 @@ class Origin {
   }
 }
 
-async function read(response: IncomingMessage, { byteLimit }: RouteRequest): Promise<Reply> {
+async function read(response: IncomingMessage, request: RouteRequest): Promise<Reply> {
+  const status = response.statusCode!;
   const header = (name: string): string | undefined => response.headers[name]?.toString();
-  const body = new BoundedBody(byteLimit(header('content-type') ?? ''));
-  for await (const chunk of response) {
-    body.add(chunk as Buffer);
-    if (body.isTooLong) break;
+  const body = new BoundedBody(request.byteLimit(header('content-type') ?? ''));
+  const sink = sinkFor(request, status, header);
+  if (sink) await pipeline(response, sink, { end: false });
+  else {
+    for await (const chunk of response) {
+      body.add(chunk as Buffer);
+      if (body.isTooLong) break;
+    }
   }
-  return { status: response.statusCode!, header, body: body.bytes, isWhole: body.isWhole };
+  return { status, header, body: body.bytes, isWhole: body.isWhole };
 }
 
 /** The request that a reply redirects to, if that stays on the same origin. */
@@ -85,9 +99,14 @@ function nextHop(base: URL, hop: Hop, reply: Reply): Hop | undefined {
   const { origin, pathname, search } = new URL(location, from);
   if (origin !== base.origin) return undefined;
   const target = pathname + search;
-  if (reply.status !== 303 || hop.method === 'HEAD') return { ...hop, target };
-  const headers = omit(hop.headers, ['content-type', 'content-length']) as Hop['headers'];
-  return { method: 'GET', target, headers, bytes: undefined };
+  const canResend = !(hop.payload && 'chunks' in hop.payload);
+  if (reply.status !== 303 || hop.method === 'HEAD') return canResend ? { ...hop, target } : undefined;
+  const headers = omit(hop.headers, [
+    'content-type',
+    'content-length',
+    'transfer-encoding',
+  ]) as Hop['headers'];
+  return { method: 'GET', target, headers, payload: undefined };
 }
 
 /** Proxies and many frameworks decode `%2F` before they route, so a slash is sent only where the document allows it. */
@@ -140,6 +159,6 @@ export function httpTransport(
     if (path.values.size > 0 && [...readings].some((text) => selectsKnown(route, text)))
       throw leavesRoute(request);
     const target = prefix + path.text + query;
-    return follow(request, { method: route.method, target, headers, bytes: payload?.bytes }, signal);
+    return follow(request, { method: route.method, target, headers, payload }, signal);
   };
 }

@@ -1,4 +1,5 @@
-import { BoundedBody, type Reply, type RouteRequest } from './transport.js';
+import type { Writable } from 'node:stream';
+import { BoundedBody, sinkFor, type Reply, type RouteRequest } from './transport.js';
 
 const END_OF_LINE = '\r\n';
 const END_OF_HEAD = '\r\n\r\n';
@@ -8,6 +9,8 @@ const END_OF_HEAD = '\r\n\r\n';
  * add a third to the cost of a call, and proxy agents and request mocks would take it for a request to the network.
  */
 export class ReplyReader {
+  /** Set once the body goes to the request's `pipeTo`. */
+  sink: Writable | undefined;
   readonly #request: RouteRequest;
   readonly #headers = new Map<string, string>();
   #status = 0;
@@ -45,7 +48,8 @@ export class ReplyReader {
   /** Gives the number of bytes that it took. */
   #readData(bytes: Buffer): number {
     const length = Math.min(bytes.length, this.#remaining);
-    this.#body!.add(bytes.subarray(0, length));
+    if (this.sink) this.sink.write(bytes.subarray(0, length));
+    else this.#body!.add(bytes.subarray(0, length));
     this.#remaining -= length;
     this.#isComplete = this.#remaining === 0 && !this.#isChunked;
     return length;
@@ -85,6 +89,7 @@ export class ReplyReader {
     const { route, byteLimit } = this.#request;
     const hasBody = route.method !== 'HEAD' && status !== 204 && status !== 304;
     this.#body = new BoundedBody(byteLimit(headers.get('content-type') ?? ''));
+    this.sink = sinkFor(this.#request, status, (name) => headers.get(name));
     this.#isChunked = hasBody && /\bchunked$/i.test(headers.get('transfer-encoding') ?? '');
     if (this.#isChunked) return;
     this.#remaining = hasBody ? Number(headers.get('content-length') ?? Infinity) : 0;

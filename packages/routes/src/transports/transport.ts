@@ -1,5 +1,6 @@
+import type { Writable } from 'node:stream';
 import type { Context } from '#core';
-import type { Payload } from '../bodies.js';
+import type { Payload, StreamedPayload } from '../bodies.js';
 import type { FilledPath } from '../path-template.js';
 import type { Route } from '../route.js';
 
@@ -10,9 +11,11 @@ export interface RouteRequest {
   readonly query: string;
   /** With names in lower case. The transport may add to them. */
   readonly headers: Record<string, string>;
-  readonly payload: Payload | undefined;
+  readonly payload: Payload | StreamedPayload | undefined;
   /** How many bytes to keep of a reply of this media type. */
   readonly byteLimit: (type: string) => number;
+  /** Gives where to write the body of a 2xx reply, which is then not kept. The transport does not end that stream. */
+  readonly pipeTo?: ((header: Reply['header']) => Writable) | undefined;
 }
 
 export interface Reply {
@@ -32,6 +35,15 @@ export const SAFE_METHODS = ['GET', 'HEAD', 'OPTIONS', 'QUERY'];
 
 /** Hanging up keeps a route from finishing, so that is done only to a reply that may have no end. */
 const LONGEST_REPLY = 64 * 1024 * 1024;
+
+/** Where the body of this reply is to be written, unless it is to be kept. */
+export function sinkFor(
+  { pipeTo }: RouteRequest,
+  status: number,
+  header: Reply['header'],
+): Writable | undefined {
+  return status < 300 ? pipeTo?.(header) : undefined;
+}
 
 /** Keeps the start of a body, and counts the rest. */
 export class BoundedBody {

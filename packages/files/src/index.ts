@@ -1,0 +1,2 @@
+export { downloadLink } from './download-link.js';
+export { files, type FilesOptions } from './files.js';

@@ -2,7 +2,7 @@ import type { JWSHeaderParameters, JWTPayload } from 'jose';
 
 export const ID_TOKEN = 'an ID token';
 
-/** What issuers put in the header's `typ`, or in the claims `typ` (Keycloak) and `token_use` (Cognito). */
+/** What issuers put in the header's `typ`, or in the claims `typ` (Keycloak), `token_use` (Cognito) and the like. */
 const KINDS = new Map([
   ['id', ID_TOKEN],
   ['id_token', ID_TOKEN],
@@ -24,7 +24,7 @@ const LOGOUT_EVENT = 'http://schemas.openid.net/event/backchannel-logout';
  */
 export function otherKindOf(header: JWSHeaderParameters, claims: JWTPayload): string | undefined {
   if (Object.hasOwn(Object(claims.events) as object, LOGOUT_EVENT)) return KINDS.get('logout');
-  const kinds = [header.typ, claims.typ, claims.token_use]
+  const kinds = [header.typ, claims.typ, claims.token_use, claims.token_type, claims.tokenName]
     .filter((label) => typeof label === 'string')
     .flatMap((label) => KINDS.get(label.toLowerCase().replace(/^application\/|\+jwt$/g, '')) ?? []);
   // Only an ID token holds the hash of the access token or the code that came with it.

@@ -184,6 +184,8 @@ describe('a token without a sub', () => {
 describe('a JWT that says what it is', () => {
   const ID_TOKENS = [
     ['JWT', { token_use: 'id' }],
+    ['JWT', { token_type: 'id_token' }],
+    ['JWT', { tokenName: 'id_token' }],
     ['JWT', { typ: 'ID' }],
     ['ID', {}],
     ['id_token+jwt', {}],

@@ -128,28 +128,42 @@ describe.runIf(CAN_RUN).each(DATABASES)(
       expect(stepsRun([a, b])).toEqual([1, 1, 1]);
     });
 
-    test('skip a step that the other copy finishes while this one is still on an earlier step', async () => {
+    async function startTwoCopies(work) {
       const [a, b] = await mountPair(await startDatabase());
-      const ran = [];
-      let letAGoOn;
-      for (const [name, { server }] of Object.entries({ a, b })) {
-        server.tool('two_steps', REPLAY, async (_args, ctx) => {
-          await ctx.elicit('Sure?', { type: 'object', properties: { confirm: { type: 'boolean' } } });
-          const slow = await ctx.step('slow', async () => {
-            if (name === 'a') await new Promise((resolve) => (letAGoOn = resolve));
-            return name;
-          });
-          await ctx.step('last', () => ran.push(name));
-          return slow;
-        });
-      }
+      const gate = { open: undefined };
+      const held = (name) => name === 'a' && new Promise((resolve) => (gate.open = resolve));
+      for (const [name, { server }] of Object.entries({ a, b }))
+        server.tool('held', { ...REPLAY, confirm: () => 'Sure?' }, (_args, ctx) => work(name, held, ctx));
       const client = await connectTo(a);
-      const first = await client.call('two_steps');
-      const onA = nextRound(client, 'two_steps', first);
-      await expect.poll(() => letAGoOn).toBeDefined();
-      const onB = await nextRound(client.on(b), 'two_steps', first);
+      const { requestState, inputRequests } = await client.call('held');
+      const inputResponses = { [Object.keys(inputRequests)[0]]: YES };
+      const send = (replica) => client.on(replica).send('tools/call', { name: 'held', requestState, inputResponses });
+      const onA = send(a);
+      await expect.poll(() => gate.open).toBeDefined();
+      return { onA, onB: send(b), letAGoOn: gate.open };
+    }
+
+    test('run once when a copy comes while the first is running, and both get its reply', async () => {
+      const ran = [];
+      const { onA, onB, letAGoOn } = await startTwoCopies(async (name, held) => {
+        ran.push(name);
+        await held(name);
+        return name;
+      });
+      // Nothing shows that a copy is waiting, so it is given time in which it would have run.
+      await delay(500);
       letAGoOn();
-      expect([textOf(await onA), textOf(onB), ran]).toEqual(['b', 'b', ['b']]);
+      const replies = await Promise.all([onA.reply(), onB.reply()]);
+      expect([...replies.map(({ result }) => textOf(result)), ran]).toEqual(['a', 'a', ['a']]);
+    });
+
+    test('go on in the copy when the first is cancelled', async () => {
+      const { onA, onB, letAGoOn } = await startTwoCopies((name, held, ctx) =>
+        ctx.step('slow', async () => (await held(name), name)),
+      );
+      onA.cancel();
+      expect(textOf((await onB.reply()).result)).toBe('b');
+      letAGoOn();
     });
   },
 );

@@ -1,3 +1,4 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import { Journal, type StoredJournal } from '../../call/asking/journal.js';
 import type { Call } from '../../call/call.js';
 import { Stamped } from '../../call/method-result.js';
@@ -14,6 +15,7 @@ import {
   type Answers,
   type Binding,
 } from './request-state.js';
+import { RoundLease } from './round-lease.js';
 import { SharedSteps } from './shared-steps.js';
 
 /** What a `v1.` request state holds. */
@@ -28,6 +30,8 @@ interface State extends Binding {
 const MAX_TOKEN_LENGTH = LIMITS.journalLength * 4 + 1024;
 /** A longer reply is not kept for a retry that is sent again. */
 const MAX_KEPT_LENGTH = 256 * 1024;
+/** How often a copy of a round looks whether the one that runs has ended. */
+const POLL_MS = 200;
 
 /** The fields of a round's record, and that of the record of its reply, which expires sooner. */
 const [ANSWERS, DONE, REPLY] = ['answers:v1', 'done:v1', 'reply:v1'];
@@ -55,14 +59,17 @@ function openState({ sealer }: EraParts, token: string, call: Call): State {
 }
 
 /**
- * A later round of a call that replays. A client can send its state twice, so the store has the first answers and
- * notes the reply. Replay needs no backend, so a round goes on where that is down or full.
+ * A later round of a call that replays. A client can send its state twice, so the store has the first answers, lets
+ * one copy run at a time, and notes the reply. Replay needs no backend, so a round goes on where that is down or full.
  */
 export class ReplayedRound {
   readonly #parts: EraParts;
   readonly #holding: { readonly owner: string };
   readonly #journal: Journal;
   readonly #key: string;
+  readonly #call: Call;
+  readonly #lease: RoundLease;
+  #recorded: Promise<void> = Promise.resolve();
 
   /** Throws unless the token is a state for this call. */
   constructor(parts: EraParts, call: Call, token: string) {
@@ -71,6 +78,9 @@ export class ReplayedRound {
     this.#holding = { owner: holderKey(call.auth) };
     this.#journal = new Journal(journal);
     this.#key = `round:${journal.id}:${journal.rounds}`;
+    this.#call = call;
+    this.#lease = new RoundLease(parts.replicas, `${this.#key}:lease`, this.#holding);
+    call.onEnd(() => void this.#recorded.then(() => this.#lease.release()));
     call.startedAt = startedAt ?? call.startedAt;
     call.asking.restore(
       this.#journal,
@@ -84,10 +94,9 @@ export class ReplayedRound {
     let first = JSON.stringify(Object.entries(given).filter(([key]) => this.#journal.asked.has(key)));
     let [done, reply]: (string | undefined)[] = [];
     try {
-      [first, done] = await Promise.all([
-        replicas.claim(this.#key, ANSWERS, first, settings.requestStateTtlMs, this.#holding),
-        replicas.get(this.#key, DONE),
-      ]);
+      first = await replicas.claim(this.#key, ANSWERS, first, settings.requestStateTtlMs, this.#holding);
+      await this.#waitForTurn();
+      done = await replicas.get(this.#key, DONE);
       if (done !== undefined) reply = await replicas.get(`${this.#key}:reply`, REPLY);
     } catch {
       this.#warn();
@@ -110,7 +119,13 @@ export class ReplayedRound {
         await replicas.claim(this.#key, DONE, '', settings.requestStateTtlMs, this.#holding);
       }
     };
-    return replicas.waitBriefly(write().catch(() => this.#warn()));
+    this.#recorded = write().catch(() => this.#warn());
+    return replicas.waitBriefly(this.#recorded);
+  }
+
+  async #waitForTurn(): Promise<void> {
+    while (!this.#call.hasEnded && !(await this.#lease.take())) await delay(POLL_MS);
+    if (this.#call.hasEnded) this.#lease.release();
   }
 
   #warn(): void {

@@ -26,7 +26,7 @@ export class SharedSteps implements StepStore {
     this.#log = exchange.log;
   }
 
-  /** Reads before each step that would run, since the other run may still be going. */
+  /** Reads before each step that would run, since a run that was cancelled may still be going. */
   async find(key: string): Promise<string | undefined> {
     const json = await this.#store.get(this.#key, key);
     if (json !== VALUE_LOST) return json;

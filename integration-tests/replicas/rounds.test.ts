@@ -137,7 +137,8 @@ describe.runIf(CAN_RUN).each(DATABASES)(
       const client = await connectTo(a);
       const { requestState, inputRequests } = await client.call('held');
       const inputResponses = { [Object.keys(inputRequests)[0]]: YES };
-      const send = (replica) => client.on(replica).send('tools/call', { name: 'held', requestState, inputResponses });
+      const send = (replica) =>
+        client.on(replica).send('tools/call', { name: 'held', requestState, inputResponses });
       const onA = send(a);
       await expect.poll(() => gate.open).toBeDefined();
       return { onA, onB: send(b), letAGoOn: gate.open };

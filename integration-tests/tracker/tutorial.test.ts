@@ -1,5 +1,7 @@
+import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { promisify } from 'node:util';
 import { StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { TasksClientExtension } from '@modelcontextprotocol/client/ext/tasks';
 import { describe, expect, test, vi } from 'vitest';
@@ -94,6 +96,7 @@ describe.skipIf(!programPath('chromium'))('the tracker', () => {
       page,
       client,
       call,
+      token: async () => (await authProvider.tokens()).access_token,
       ids: async (args) => (await call('list_cards', args)).structuredContent.cards.map(({ id }) => id),
       async fields() {
         const { tools } = await client.listTools();
@@ -117,6 +120,10 @@ describe.skipIf(!programPath('chromium'))('the tracker', () => {
       firstAs: 'admin@acme.example',
       era: LEGACY,
     });
+
+    const check = ['packages/cli/bin.js', 'check', `${origin}/mcp`, '--json', '--token', await acme.token()];
+    const { stdout } = await promisify(execFile)(process.execPath, check, { cwd: ROOT });
+    expect(JSON.parse(stdout).findings).toEqual([]);
 
     // 2. A route gives a tool's caller what it gives the browser, and nothing of another tenant.
     expect(await (await acme.page.goto(`${origin}/api/cards?status=doing`)).json()).toEqual(DOING);

@@ -6,10 +6,11 @@ import { callerOf } from './login.js';
 export const importCards = defineTool(
   'import_cards',
   {
+    title: 'Import cards',
     description: 'Create many cards at once, one for each title.',
     input: z.object({ titles: z.array(Title).min(1).max(200) }),
     scopes: ['cards:write'],
-    annotations: { destructiveHint: false },
+    annotations: { readOnlyHint: false, destructiveHint: false, openWorldHint: false },
     task: 'optional',
   },
   async ({ titles }, ctx) => {

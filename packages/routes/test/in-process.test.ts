@@ -6,6 +6,7 @@ import express5 from 'express';
 import { rateLimit } from 'express-rate-limit';
 import express4 from 'express4';
 import Fastify from 'fastify';
+import { memoryBackend } from 'mcp-mount';
 import { defineRouteTool, mcpCaller } from 'mcp-mount/routes';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
@@ -26,7 +27,7 @@ const describeRequest = (request) => ({
 
 /** An app with its routes and its MCP endpoint. `routes` maps `'GET /path'` to a handler that both frameworks take. */
 async function start(host, routes, { toolOptions, isBehindProxy = false, before } = {}) {
-  const server = newServer();
+  const server = newServer({ backend: memoryBackend() });
   const site = await host.start({
     server,
     auth: { identify },

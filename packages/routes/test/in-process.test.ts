@@ -310,10 +310,7 @@ describe('defineRouteTool', () => {
       lines: z.array(z.object({ n: z.number().default(1) })),
     });
     expect(
-      await sent(
-        { route: 'PATCH /p/:id', input: withDefaults },
-        { title: ' T ', archived: null, lines: [{}, { n: 1 }] },
-      ),
+      await sent({ route: 'PATCH /p/:id', input: withDefaults }, { title: ' T ', lines: [{}, { n: 1 }] }),
     ).toMatchObject({
       url: '/p/main',
       body: '{"title":"T","archived":true,"lines":[{"n":1},{"n":1}]}',

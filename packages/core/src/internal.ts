@@ -109,6 +109,7 @@ export { allowedValues } from './schema/walk.js';
 
 // The protocol's shapes and errors.
 export { readScopes, toAuth, toId } from './protocol/auth.js';
+export { encodeJson } from './protocol/encode.js';
 export { ErrorCode, invalidParams, unavailable, UsageError } from './protocol/errors.js';
 export { SUBSCRIPTION_ID } from './protocol/notice.js';
 export { checkOptionTypes } from './protocol/option-types.js';

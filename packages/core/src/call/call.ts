@@ -116,6 +116,11 @@ export class Call<Client extends Peer = Peer> implements Holder, OpenCall {
     return false;
   }
 
+  /** For how long after its end the client may still come for its result. */
+  get resultTtlMs(): number {
+    return 0;
+  }
+
   /** Whether a question that is asked now could be put to the client. */
   get canAskNow(): boolean {
     return true;

@@ -45,6 +45,8 @@ export interface BackgroundWork {
   /** That of the request which asked for the work. */
   readonly span: SpanId | undefined;
   readonly log: Logger;
+  /** For how long its result will be kept for the client. */
+  readonly resultTtlMs: number;
   readonly journal: StoredJournal;
   /** If not, the run pauses at its questions and stores no step, until its handler begins a step of its own. */
   readonly replays: boolean;
@@ -110,6 +112,10 @@ export class BackgroundCall extends Call implements BackgroundRun {
 
   override get bytes(): number {
     return super.bytes + this.asking.pause.recordedLength;
+  }
+
+  override get resultTtlMs(): number {
+    return this.#work.resultTtlMs;
   }
 
   start(): Promise<void> {

@@ -115,6 +115,7 @@ export class TaskRun {
       ...work,
       tool,
       view,
+      resultTtlMs: lease.task.ttlMs,
       journal: { ...task.journal, steps },
       replays: !lease.runsOnce,
       onPause: (asked) => this.#paused(asked),

@@ -1,0 +1,1 @@
+export { resultPages, type ResultPagesOptions } from './result-pages.js';

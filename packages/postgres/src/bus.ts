@@ -1,7 +1,6 @@
 import { escapeIdentifier } from 'pg';
 import { randomId } from '#core';
 import { batched } from './batch.js';
-import { OPEN_MS, reasonOf } from './failures.js';
 import { dueIn, transferMs, type Query, type Session } from './session.js';
 
 /** A payload must be under 8,000 bytes, and a character takes up to four. */
@@ -46,13 +45,6 @@ export class PostgresBus {
   async listen(): Promise<void> {
     const { listener } = this.#session;
     listener.on('notification', ({ payload = '' }) => this.#session.hasEnded || this.#receive(payload));
-    await this.#session
-      .watch(listener.connect(), 'it did not answer', dueIn(OPEN_MS))
-      .catch((error: unknown) => {
-        throw new Error(
-          `the connection that listens, to ${listener.host}:${listener.port}, failed: ${reasonOf(error)}`,
-        );
-      });
     await this.#session.query(listener, `LISTEN ${escapeIdentifier(this.channel)}`);
   }
 

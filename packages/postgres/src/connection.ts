@@ -84,6 +84,7 @@ export class PostgresConnection extends PostgresRecords implements BackendConnec
       return salt;
     };
     try {
+      await session.connectListener();
       const salt = await session.borrow(prepare, { isOpening: true });
       this.#outage = undefined;
       this.#maintain(session, salt);

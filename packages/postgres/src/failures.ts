@@ -1,8 +1,5 @@
 import { unavailable } from '#core';
 
-/** How long a new connection may take at a start. */
-export const OPEN_MS = 5000;
-
 /** SQLSTATEs of a connection or login that failed, a shutdown, a standby, and a schema that has been dropped. */
 const OUT_OF_SERVICE = /^(08|28|3D|3F|57P|53300|25006|42P01|42883)/;
 

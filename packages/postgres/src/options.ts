@@ -76,8 +76,11 @@ function isSchemaName(name: string): boolean {
 
 /** The message does not quote the URL, since a malformed one may have its password anywhere. */
 function checkUrl(option: string, url: string | undefined): void {
+  if (url === undefined) return;
   // A raw `/`, `?` or `#` in a password ends the host early, and leaves the real one further on.
-  if (url === undefined || /^postgres(ql)?:\/\/[^/?#]*(\/[^@#?]*(\?[^#]*)?|\?[^@#]*)?$/.test(url)) return;
+  const endsWell = /^postgres(ql)?:\/\/[^/?#]*(\/[^@#?]*(\?[^#]*)?|\?[^@#]*)?$/.test(url);
+  // For a Unix socket, `pg` takes a user without a host.
+  if (endsWell && URL.canParse(url.replace('@/', '@host/'))) return;
   throw new TypeError(
     `The ${option} of postgresBackend is not a Postgres URL. Write postgres://user:password@host:port/database, ` +
       'and pass the password through encodeURIComponent.',

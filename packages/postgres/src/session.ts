@@ -1,13 +1,15 @@
 import { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { Client, Pool, type ClientBase, type ClientConfig, type PoolClient } from 'pg';
-import { ignore, isRefusal, OPEN_MS } from './failures.js';
+import { ignore, isRefusal, reasonOf } from './failures.js';
 import type { PostgresSettings } from './options.js';
 
 /** Every value comes as text, whatever parsers the app has set. */
 export type Row = Readonly<Record<string, string | null>>;
 export type Query = (text: string, values?: unknown[], extraMs?: number) => Promise<Row[]>;
 
+/** How long a connection may take while a session opens. */
+const OPEN_MS = 5000;
 const OPERATION_MS = 1200;
 /** Follows each deadline. After a stall of this process, timers run before the answers that came meanwhile are read. */
 const GRACE_MS = 300;
@@ -27,10 +29,10 @@ export function transferMs(bytes: number): number {
 export class Session {
   /** Resolves with the reason when the session has ended. */
   readonly ended: Promise<unknown>;
-  /** Has not connected yet. */
   readonly listener: Client;
   /** Where the pool leads, without credentials. */
   readonly address: string;
+  readonly #hasDirectUrl: boolean;
   readonly #pool: Pool;
   readonly #ownPool: Pool | undefined;
   readonly #sockets = new Set<Duplex>();
@@ -50,6 +52,7 @@ export class Session {
       : { connectionString: url };
     this.#ownPool = appPool ? undefined : new Pool(this.#own(config)).on('error', ignore);
     this.#pool = appPool ?? this.#ownPool!;
+    this.#hasDirectUrl = directUrl !== undefined;
     this.listener = new Client(this.#own(directUrl ? { connectionString: directUrl } : config));
     this.listener.on('error', (error) => this.end(error));
     const { host, port } = new Client(config);
@@ -58,6 +61,19 @@ export class Session {
 
   get hasEnded(): boolean {
     return this.#reason !== undefined;
+  }
+
+  /** This comes first. An attempt on a silent host would keep its place in the app's pool, where we cannot end it. */
+  async connectListener(): Promise<void> {
+    const { host, port } = this.listener;
+    const dueAt = performance.now() + OPEN_MS;
+    try {
+      await this.watch(this.listener.connect(), 'it did not answer', () => dueAt);
+    } catch (error) {
+      throw this.#hasDirectUrl
+        ? new Error(`the connection that listens, to ${host}:${port}, failed: ${reasonOf(error)}`)
+        : error;
+    }
   }
 
   /** Lends a connection of the pool to `work`. One that has failed is closed, since it may lead to an old primary. */

@@ -1,4 +1,5 @@
-import { describe, expect, test } from 'vitest';
+import { Client } from 'pg';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import {
   connectForTasks,
   connectTo,
@@ -165,6 +166,18 @@ describe.skipIf(!HAS_POSTGRES)('when Postgres', () => {
       value.length,
       [],
     ]);
+  });
+
+  test("is silent, attempts to connect take no place in the app's pool", async () => {
+    const network = await startNetwork(await startPostgres());
+    const pool = appPool({ connectionString: network.url, max: 1 });
+    const user = await connect({ pool });
+    const attempt = vi.spyOn(Client.prototype, 'connect');
+    onTestFinished(() => attempt.mockRestore());
+    network.swallow();
+    await expect(user.connection.read('record')).rejects.toThrow(UNAVAILABLE);
+    await expect.poll(() => attempt).toHaveBeenCalled();
+    expect(pool.totalCount).toBe(0);
   });
 
   test('is silent, a replica still shuts down, and its process ends', async () => {

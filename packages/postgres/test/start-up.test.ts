@@ -20,6 +20,7 @@ test.each([
   [{ url: URL_OK, pool: {} }, 'both url and pool'],
   [{ pool: new Client() }, 'not a pg.Pool'],
   [{ url: '' }, 'not a Postgres URL'],
+  [{ url: 'postgres://app@127.0.0.1:PORT/app' }, 'not a Postgres URL'],
   [{ url: 'redis://127.0.0.1' }, 'not a Postgres URL'],
   [{ url: 'postgres://app:se/cret@127.0.0.1/app' }, /^(?!.*cret).*encodeURIComponent/],
   [{ url: URL_OK, directUrl: 'postgres://app:se#cret@127.0.0.1/app' }, 'The directUrl of'],
@@ -32,6 +33,14 @@ test.each([
   [{ url: URL_OK, prefix: 'a' }, 'no option "prefix"'],
 ])('refuses bad options (%#)', (options, message) => {
   expect(() => postgresBackend(options)).toThrow(message);
+});
+
+test.each([
+  'postgresql://app:a%2Fb@[::1]:5432/app?sslmode=require',
+  'postgres://app@/app?host=/run/db',
+  'postgres:///app',
+])('takes the URL %s', (url) => {
+  expect(() => postgresBackend({ url })).not.toThrow();
 });
 
 test('a start that cannot reach Postgres says where it looked, without the password', async () => {

@@ -280,9 +280,11 @@ describe('redirects', () => {
     ['post', 301],
     ['delete', 302],
     ['post', 303],
+    ['post', 307],
+    ['delete', 308],
   ])('a %s that a %i takes to a page is an error that names it', async (name, status) => {
     const baseUrl = await listen((req, res) =>
-      req.url === '/it' ? res.writeHead(status, { location: '/login' }).end() : res.end('<h1>Log in</h1>'),
+      req.url === '/it' ? res.writeHead(status, { location: '/login' }).end() : res.setHeader('content-type', 'text/html').end('<h1>Log in</h1>'),
     );
     const client = await clientOfDocument(DOCUMENT, { baseUrl });
     expect(await client.callTool(name)).toMatchObject({

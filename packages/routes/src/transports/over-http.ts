@@ -15,6 +15,7 @@ import {
 } from './transport.js';
 
 const MOST_REDIRECTS = 5;
+const PAGE_TYPE = /^text\/html/i;
 
 /** One request of a chain of redirects. */
 interface Hop {
@@ -147,9 +148,10 @@ export function httpTransport(
     const next = redirects < MOST_REDIRECTS && nextHop(base, hop, reply);
     if (!next) return reply;
     const last = await follow(request, next, signal, redirects + 1);
-    // A 303 leads from a write to its result, or else to a log-in page, which must not pass for a success.
-    const isResult = last.status < 300 && isJsonType(last.header('content-type') ?? '');
-    return next.method === hop.method || isResult ? last : reply;
+    // A redirect leads a write to its result, or else to a log-in page, which must not pass for a success.
+    const type = last.header('content-type') ?? '';
+    if (next.method !== hop.method) return last.status < 300 && isJsonType(type) ? last : reply;
+    return !SAFE_METHODS.includes(hop.method) && PAGE_TYPE.test(type) ? reply : last;
   };
 
   return async (request, { signal }) => {

@@ -284,7 +284,9 @@ describe('redirects', () => {
     ['delete', 308],
   ])('a %s that a %i takes to a page is an error that names it', async (name, status) => {
     const baseUrl = await listen((req, res) =>
-      req.url === '/it' ? res.writeHead(status, { location: '/login' }).end() : res.setHeader('content-type', 'text/html').end('<h1>Log in</h1>'),
+      req.url === '/it'
+        ? res.writeHead(status, { location: '/login' }).end()
+        : res.setHeader('content-type', 'text/html').end('<h1>Log in</h1>'),
     );
     const client = await clientOfDocument(DOCUMENT, { baseUrl });
     expect(await client.callTool(name)).toMatchObject({

@@ -1,5 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
 import type { Auth } from '../protocol/auth.js';
+import { budget, type Charge } from '../protocol/budget.js';
 import { ErrorCode, McpError, UsageError } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import { isObject, quote } from '../support/json.js';
@@ -10,6 +11,7 @@ import { startTimer, withDeadline } from '../support/timers.js';
 import { Item } from './item.js';
 import type { CatalogServer, Namespace } from './namespace.js';
 import { warnOfRefusedNames } from './provider-names.js';
+import { sizeOfItems } from './size-of-items.js';
 import { Entry, kindOf, Section } from './section.js';
 
 /** The options of `source`. */
@@ -23,6 +25,9 @@ export interface SourceOptions {
 }
 
 type Load = (key: string, lifespanContext: unknown) => unknown;
+
+/** All sources pay from one account of the budget, so the key that was loaded first goes first. */
+const SOURCES = '\nsources';
 
 /** A load serves many callers, so it must not inherit the `AsyncLocalStorage` of the first. */
 const outsideRequests = new AsyncResource('McpSource');
@@ -60,6 +65,7 @@ interface Kept {
   readonly loaded: Loaded;
   readonly expiresAt: number;
   readonly timer: NodeJS.Timeout;
+  readonly charge: Charge;
 }
 
 /** A source as the mounted server reaches it. */
@@ -103,7 +109,10 @@ export class Source {
       // Unlike `max`, this allocates nothing in advance.
       maxSize: wholeNumber(`${label}: maxKeys`, options.maxKeys, 1000),
       sizeCalculation: () => 1,
-      dispose: ({ timer }) => clearTimeout(timer),
+      dispose({ timer, charge }) {
+        clearTimeout(timer);
+        charge.release();
+      },
     });
     this.#load = load;
     this.#lifespan = lifespan;
@@ -146,9 +155,10 @@ export class Source {
     const given = Promise.resolve(this.#lifespan.starting).then(() => this.#load(key, this.#lifespan.value));
     const isCurrent = (): boolean => this.#loading.get(key) === loading;
     const loading: Promise<Loaded> = withDeadline(given, LIMITS.sourceLoadMs, () => this.#tooSlow())
-      .then((items) => {
-        const loaded = new Loaded(this.#check(items));
-        if (isCurrent()) this.#keep(key, loaded);
+      .then((value) => {
+        const items = this.#check(value);
+        const loaded = new Loaded(items);
+        if (isCurrent()) this.#keep(key, loaded, sizeOfItems(items));
         return loaded;
       })
       .finally(() => isCurrent() && this.#loading.delete(key));
@@ -172,10 +182,13 @@ export class Source {
     return [...given];
   }
 
-  /** The timer frees a key that nobody asks for again. */
-  #keep(key: string, loaded: Loaded): void {
-    const timer = startTimer(this.#ttlMs, () => this.#kept.delete(key)).unref();
-    this.#kept.set(key, { loaded, expiresAt: Date.now() + this.#ttlMs, timer });
+  /** The timer frees a key that nobody asks for again, and the budget does when it needs the room. */
+  #keep(key: string, loaded: Loaded, bytes: number): void {
+    const evict = (): void => void this.#kept.delete(key);
+    const timer = startTimer(this.#ttlMs, evict).unref();
+    // One key fits however large it is, or each of its requests would load it.
+    const charge = budget.chargeSpare(SOURCES, Math.min(bytes, budget.capacity / 2), { evict });
+    this.#kept.set(key, { loaded, expiresAt: Date.now() + this.#ttlMs, timer, charge });
   }
 
   #tooSlow(): McpError {

@@ -13,6 +13,8 @@ export interface InputSchema {
   readonly json: JsonObject;
   readonly mirrors: readonly Mirror[];
   readonly check: Checker;
+  /** Whether it holds on to the schema object of a library. */
+  readonly isFromLibrary?: boolean;
 }
 
 /** A source defines its tools anew at each load, mostly with the schemas that it had before. */
@@ -42,7 +44,7 @@ function buildInput(schema: Schema, subject: string): InputSchema {
       hasMirrorInText(args, mirrors) ? { ...rules, lenientArguments: false } : rules,
       sender,
     );
-  return { json, mirrors, check };
+  return { json, mirrors, check, isFromLibrary: compiled.vendor !== undefined };
 }
 
 function publish({ json, vendor }: CompiledSchema, subject: string): JsonObject {

@@ -1,3 +1,5 @@
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { defineTool, McpServer } from 'mcp-mount';
@@ -77,6 +79,27 @@ describe('a source', () => {
     expect(await isKept()).toBe(true);
     vi.advanceTimersByTime(1);
     expect(await isKept()).toBe(false);
+  });
+
+  test('gives up the oldest keys before they fill a small heap', async () => {
+    const program = `
+      import { defineTool, McpServer } from 'mcp-mount';
+      import { createTestClient } from 'mcp-mount/testing';
+      import { z } from 'zod';
+      const mcp = new McpServer({ name: 'Tenants' });
+      let loads = 0;
+      mcp.source('own', { key: (auth) => auth.tenant }, (tenant) => {
+        loads++;
+        const input = () => z.object({ team: z.enum([tenant]), tags: z.array(z.string()).optional() });
+        return Array.from({ length: 50 }, (_, index) => defineTool('t' + index, { input: input() }, () => ''));
+      });
+      for (const tenant of [...Array(200).keys(), 199])
+        await (await createTestClient(mcp, { auth: { subject: '1', tenant } })).callTool('t0', { team: String(tenant) });
+      console.log(loads);
+      process.exit();`;
+    const flags = ['--max-old-space-size=64', '--input-type=module', '-e', program];
+    const { stdout } = await promisify(execFile)(process.execPath, flags, { cwd: import.meta.dirname });
+    expect(stdout).toBe('200\n');
   });
 
   test('gives items that are guarded, paged and switched like any other', async () => {

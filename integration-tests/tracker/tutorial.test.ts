@@ -196,7 +196,7 @@ describe.skipIf(!programPath('chromium'))('the tracker', () => {
         .filter((text) => /Disconnect|delete_card.*3/.test(text));
     const connection = (name) =>
       expect.stringMatching(
-        `^${name} Connected on \\w+ \\d+, \\d{4}, .+ UTC See your cards Create, move and delete cards, and add fields Disconnect$`,
+        `^${name} Connected on \\w+ \\d+, \\d{4}, .+ UTC See your cards Create, move and delete cards, and add fields and files Disconnect$`,
       );
     expect(await listed(acme)).toEqual([
       connection('Planner <b>beta</b>'),
@@ -255,6 +255,38 @@ describe.skipIf(!programPath('chromium'))('the tracker', () => {
     expect(await card('warehouse').innerText()).not.toContain('Could not');
   });
 
+  test('exports cards whose cells stay text, and keeps attachments within their tenant', async () => {
+    const acme = await signIn('admin@acme.example', { clientName: 'Sheets' });
+    const globex = await signIn('admin@globex.example', { clientName: 'Sheets' });
+    const linkOf = async (user, name, args) => (await user.call(name, args)).content[0].uri;
+
+    for (const title of ['=1+1', '@Zoë says "hi",\ntwice']) await acme.call('create_card', { title });
+    const csv = Buffer.from(await (await fetch(await linkOf(acme, 'export_cards'))).arrayBuffer()).toString();
+    expect(csv).toMatch(/^\uFEFF"id","title","status","priority"\r\n"1","Export invoices as CSV",/);
+    expect(csv).toContain(`,"'=1+1","todo",""\r\n`);
+    expect(csv).toContain(`,"'@Zoë says ""hi"",\ntwice","todo",""\r\n`);
+    expect(csv).not.toContain('warehouse');
+
+    const file = { name: '設計 (2).png', mimeType: 'image/png', buffer: Buffer.from([0x89, 0, 0xff]) };
+    for (const [user, heading] of [
+      [globex, 'The file was not accepted'],
+      [acme, 'Your file has been uploaded'],
+    ]) {
+      await user.page.goto(await linkOf(user, 'attach_file', { id: 4 }));
+      await user.page.getByLabel('One file, of at most 10 MiB').setInputFiles(file);
+      await user.page.getByRole('button', { name: 'Upload', exact: true }).click();
+      await user.page.getByRole('heading', { name: heading }).waitFor();
+    }
+    const attachmentsOf = async (user) =>
+      (await user.call('list_attachments', { id: 4 })).structuredContent.attachments;
+    expect(await attachmentsOf(acme)).toEqual([{ id: 1, name: file.name, type: 'image/png', size: 3 }]);
+    expect(await attachmentsOf(globex)).toEqual([]);
+    const download = await fetch(await linkOf(acme, 'download_attachment', { id: 1 }));
+    expect(decodeURIComponent(download.headers.get('content-disposition'))).toContain(file.name);
+    expect(Buffer.from(await download.arrayBuffer())).toEqual(file.buffer);
+    expect((await fetch(await linkOf(globex, 'download_attachment', { id: 1 }))).status).toBe(404);
+  });
+
   test('its home page says how to connect, and Back shows nothing after a log-out', async () => {
     const page = await browser.newPage();
     await page.goto(origin);
@@ -289,7 +321,7 @@ describe.skipIf(!programPath('chromium'))('the tracker', () => {
   });
 
   test.runIf(programPath('postgres'))(
-    'with DATABASE_URL, keeps its cards and sign-ins through a restart',
+    'with DATABASE_URL, keeps its cards, sign-ins and links through a restart',
     { timeout: 240_000 },
     async () => {
       const { url } = await startPostgres();
@@ -299,10 +331,14 @@ describe.skipIf(!programPath('chromium'))('the tracker', () => {
       await acme.call('create_card', { title: 'Outlive a restart' });
       const before = await acme.ids();
       expect(before).toHaveLength(6);
+      const [{ uri }] = (await acme.call('attach_file', { id: 1 })).content;
 
       await tracker.stop();
       await start(url);
       expect(await acme.ids()).toEqual(before);
+      const body = new FormData();
+      body.append('file', new Blob(['Hello']), 'notes.txt');
+      expect((await (await fetch(uri, { method: 'POST', body })).json()).structuredContent.size).toBe(5);
     },
   );
 });

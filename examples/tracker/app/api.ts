@@ -5,21 +5,14 @@ import { boardView } from '../mcp/board-view.js';
 import { mcp } from '../mcp/server.js';
 import { createCard, deleteCard, listCards, moveCard, newCardSchema, Status } from './cards.js';
 import { addField, Field, listFields } from './fields.js';
+import { filesApi } from './files-api.js';
+import { NO_CARD, params } from './params.js';
 
 declare module 'fastify' {
   interface FastifyRequest {
     tenant: string;
   }
 }
-
-const params = z.object({
-  id: z.coerce
-    .number()
-    .int()
-    .positive()
-    .max(2 ** 31 - 1),
-});
-const NO_CARD = { error: 'There is no such card.' };
 
 /** The REST API. A route with `config.mcp` is also a tool. */
 export const api: FastifyPluginAsyncZod = async (app) => {
@@ -29,6 +22,8 @@ export const api: FastifyPluginAsyncZod = async (app) => {
     if (!user?.tenant) return reply.code(401).send({ error: 'Log in first.' });
     request.tenant = user.tenant;
   });
+
+  await app.register(filesApi);
 
   app.get(
     '/cards',

@@ -49,6 +49,13 @@ await db.exec(`
     fields jsonb NOT NULL,
     idempotency_key text UNIQUE
   );
+  CREATE TABLE IF NOT EXISTS attachments (
+    id serial PRIMARY KEY,
+    card_id integer NOT NULL REFERENCES cards ON DELETE CASCADE,
+    name text NOT NULL,
+    type text NOT NULL,
+    content bytea NOT NULL
+  );
   CREATE TABLE IF NOT EXISTS audit (
     id serial PRIMARY KEY,
     tenant text NOT NULL,

@@ -51,6 +51,7 @@ export const pages: FastifyPluginAsyncZod<{ mcpUrl: string }> = async (app, { mc
       <p>It opens your browser, where you press “Allow”. Then ask it to show your board.</p>
       <h2>Cards</h2>
       ${list(cards, 'There are no cards.')}
+      <p><a href="/api/cards.csv" download>Export as CSV</a></p>
       <form class="actions" method="post" action="/logout">
         <a class="button" href="/connected-apps">Connected apps</a>
         <button>Log out</button>

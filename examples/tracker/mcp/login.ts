@@ -9,7 +9,7 @@ const asCaller = (user: User | undefined): AuthInput | null =>
 
 export const scopes: Record<string, string> = {
   'cards:read': 'See your cards',
-  'cards:write': 'Create, move and delete cards, and add fields',
+  'cards:write': 'Create, move and delete cards, and add fields and files',
 };
 
 export const login = appLogin({

@@ -30,7 +30,7 @@ const LOOPBACK = /^\[?(?:(?:::ffff:)?127(?:\.\d+){3}(?::\d+)?|::1)(?:\]|$)/i;
 
 /** The addresses that proxies say they have passed the request on for. */
 function forwardedFor({ headers }: Exchange): string[] {
-  if (!headers) return [];
+  if (!headers || !(headers.forwarded || headers['x-forwarded-for'] || headers['x-real-ip'])) return [];
   const standard = [...String(headers.forwarded ?? '').matchAll(/\bfor="?([^";,]*)/gi)].map(
     (match) => match[1],
   );

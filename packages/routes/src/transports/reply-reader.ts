@@ -75,15 +75,17 @@ export class ReplyReader {
   }
 
   #readHead(head: string): void {
-    const [statusLine, ...lines] = head.split(END_OF_LINE);
-    const status = (this.#status = Number(statusLine!.split(' ')[1]));
+    const lines = head.split(END_OF_LINE);
+    const status = (this.#status = Number.parseInt(lines.shift()!.slice('HTTP/1.1 '.length), 10));
     // An interim reply, such as early hints, comes before the real one.
     if (!(status >= 200)) return;
     const headers = this.#headers;
     for (const line of lines) {
       const colon = line.indexOf(':');
-      const [name, value] = [line.slice(0, colon).toLowerCase(), line.slice(colon + 1).trim()];
-      headers.set(name, headers.has(name) ? `${headers.get(name)}, ${value}` : value);
+      const name = line.slice(0, colon).toLowerCase();
+      const value = line.slice(colon + 1).trim();
+      const earlier = headers.get(name);
+      headers.set(name, earlier === undefined ? value : `${earlier}, ${value}`);
     }
 
     const { route, byteLimit } = this.#request;

@@ -1,5 +1,6 @@
 import { McpServer } from 'mcp-mount';
 import { rateLimit } from 'mcp-mount/limits';
+import { resultPages } from 'mcp-mount/results';
 import { toolSearch } from 'mcp-mount/search';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { z } from 'zod';
@@ -143,6 +144,19 @@ test('a call through search counts once, as the tool that it runs', async () => 
     expect.stringMatching(/^Rate/),
   ]);
   expect(seen).toEqual(['ping', 'ping', 'ping']);
+});
+
+test("the next page of a result is free, and an app's own read_more is not", async () => {
+  const server = limitedServer({ limit: 1 }, { extensions: [resultPages({ maxChars: 1000 })] });
+  server.tool('report', {}, () => 'A line.\n'.repeat(200));
+  const client = await (await serve(server)).as(ADA);
+  const cursor = (await client.call('report'))._meta['mcp-mount/nextCursor'];
+  expect(textOf(await client.call('read_more', { cursor }))).toMatch(/^A line/);
+  await client.call('report');
+  expect(server.outcomes).toEqual(['ok', 'ok', 'rate_limited']);
+
+  const own = limitedServer({ limit: 0 }).tool('read_more', {}, () => 'More.');
+  expect(textOf(await (await (await serve(own)).as(ADA)).call('read_more'))).toMatch(/^Rate limit/);
 });
 
 test("a call that fails counts, and so does one of an included server's tool", async () => {

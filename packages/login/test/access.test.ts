@@ -156,6 +156,21 @@ describe('a queued task', () => {
     expect(queued.handler).not.toHaveBeenCalled();
   });
 
+  test('that has paused does not go on if its user has lost a scope', async () => {
+    const recheck = vi.fn((auth) => auth);
+    const shop = await startShop({ recheck });
+    const exported = vi.fn();
+    shop.server.tool('export', EXPORT, (_args, ctx) =>
+      ctx.elicit('Sure?', { type: 'object', properties: {} }, { key: 'sure' }).then(exported),
+    );
+    const client = await connectForTasks(shop);
+    const { taskId } = await client.asking(await client.start('export'));
+    recheck.mockReturnValueOnce({ ...ADA, scopes: [] });
+    await client.update(taskId, { sure: { action: 'accept', content: {} } });
+    expect((await client.ended(taskId)).error.message).toContain('no longer has access');
+    expect(exported).not.toHaveBeenCalled();
+  });
+
   test('waits while recheck throws, and then runs with the claims that it gives', async () => {
     const { recheck, finish } = await queueTask();
     const claims = { role: 'staff', desk: 7 };

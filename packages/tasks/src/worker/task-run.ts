@@ -4,7 +4,6 @@ import {
   holderKey,
   NoRoomError,
   quote,
-  sizeOf,
   startTimer,
   type Asked,
   type JobOutcome,
@@ -16,10 +15,11 @@ import {
   type RunEnd,
   type Tool,
 } from '#core';
-import { denied, internalError, interrupted, noRoom } from './failures.js';
+import { internalError, interrupted, noRoom } from './failures.js';
 import type { ResultWrites } from './result-writes.js';
 import { retryDelayMs, StatusWriter } from './status-writer.js';
 import { storedWork } from './stored-work.js';
+import { TaskPause, type Charge, type Place } from './task-pause.js';
 import { reportTask } from '../report-task.js';
 import type { StoredCall } from '../store/stored-call.js';
 import type { TaskRecords } from '../store/task-records.js';
@@ -44,16 +44,8 @@ const EXPIRED = 'The task expired.';
 export const SOON: JobOutcome = { retryInMs: 1000 };
 export const ELSEWHERE: JobOutcome = { retryInMs: 0 };
 const MESSAGE_LENGTH = 1024;
-/** What a paused run holds beside its call and the task's state. */
-const PAUSE_BYTES = 8 * 1024;
 
 type Transition = (task: OpenTask) => TaskState;
-
-/** A run's place among the `taskConcurrency` of its worker, which it gives up while it is paused. */
-interface Place {
-  leave(): void;
-  take(): Promise<void>;
-}
 
 /** One run of a task's handler on this worker. It stores the steps, progress, questions and outcome. */
 export class TaskRun {
@@ -69,9 +61,8 @@ export class TaskRun {
   readonly #log: Logger;
   readonly #call: BackgroundRun;
   readonly #place: Place;
-  readonly #charge: ReturnType<typeof budget.charge>;
-  /** Set while the handler waits for answers. It resolves once the questions are stored. */
-  #pause: Promise<void> | undefined;
+  readonly #charge: Charge;
+  #pause: TaskPause | undefined;
   /** Resolves once the record allows another run, or this one has been stopped. */
   #allowingRerun: Promise<void> | undefined;
   #storing: Promise<void> | undefined;
@@ -149,10 +140,7 @@ export class TaskRun {
   /** A paused run looks for its answers. */
   wake(): void {
     // After a failure, the job that the last answer has queued wakes it again.
-    if (this.#pause)
-      this.#resumeIfAnswered(this.#pause).catch((err: unknown) =>
-        this.#log.debug({ err }, 'Could not resume a task.'),
-      );
+    this.#pause?.wake().catch((err: unknown) => this.#log.debug({ err }, 'Could not resume a task.'));
   }
 
   /**
@@ -209,44 +197,28 @@ export class TaskRun {
   }
 
   #paused(asked: Asked): void {
-    const lease = this.#lease;
-    const next = withQuestions({ ...lease.task, statusMessage: this.#status.message }, asked);
-    this.#status.activeAt = next.activeAt;
-    this.#charge.resize(this.#call.bytes + PAUSE_BYTES + sizeOf(next));
-    this.#charge.setEvictable({
-      evict: () =>
-        this.#call.interrupt(interrupted('the server needed its memory while it waited for an answer')),
-    });
-    this.#pause = this.#persist(lease.pause(next, this.#owner)).then(
-      () => this.#place.leave(),
-      (error: unknown) => this.#interruptIfFull('its questions', error),
+    const [lease, status] = [this.#lease, this.#status];
+    const write = lease.pause(
+      withQuestions({ ...lease.task, statusMessage: status.message }, asked),
+      this.#owner,
     );
+    const stored = this.#persist(write).catch((error: unknown) =>
+      this.#interruptIfFull('its questions', error),
+    );
+    const onResume = (): void => {
+      this.#pause = undefined;
+      status.activeAt = lease.task.activeAt;
+      if (status.message !== lease.task.statusMessage) status.report();
+    };
+    const run = { call: this.#call, lease, place: this.#place, charge: this.#charge };
+    this.#pause = new TaskPause({ ...run, onResume, recheck: () => this.#recheck() }, stored);
     if (this.#isDraining) void this.drain();
     this.wake();
   }
 
-  /** Goes on if every question has been answered and the caller still has access. */
-  async #resumeIfAnswered(pause: Promise<void>): Promise<void> {
-    const lease = this.#lease;
-    const isWaiting = (): boolean => this.#pause === pause && !this.#call.hasEnded;
-    await pause;
-    const task = isWaiting() ? await lease.read() : undefined;
-    if (!task || !isWaiting()) return;
-    if (task.updatedAt > lease.task.updatedAt) lease.task = task;
-    this.#status.activeAt = lease.task.activeAt;
-    if (task.status !== 'working') return;
-
+  async #recheck(): Promise<StoredCall | undefined> {
     const caller = await this.#host.callers.recheck(this.#stored);
-    if (!isWaiting()) return;
-    if (!caller || (caller !== this.#stored && !mayRun(this.#tool.item, caller))) {
-      const error = denied();
-      return this.#call.abort('denied', error, new DOMException(error.message, 'AbortError'));
-    }
-    this.#pause = undefined;
-    this.#charge.setEvictable(undefined);
-    lease.startBeating();
-    if (this.#status.message !== task.statusMessage) this.#status.report();
-    await this.#call.resume(task.journal, caller, this.#place.take());
+    return caller && (caller === this.#stored || mayRun(this.#tool.item, caller)) ? caller : undefined;
   }
 
   async #allowRerun(finished: ReadonlyMap<string, string>): Promise<void> {
@@ -321,7 +293,9 @@ export class TaskRun {
   }
 
   #watchExpiry(): void {
-    const leftMs = expiresIn({ activeAt: this.#status.activeAt, ttlMs: this.#lease.task.ttlMs });
+    const { task } = this.#lease;
+    // A paused run stores no progress, and its client's answers count in place of that.
+    const leftMs = expiresIn(this.#pause ? task : { activeAt: this.#status.activeAt, ttlMs: task.ttlMs });
     if (leftMs > 0) {
       this.#expiry = startTimer(leftMs, () => this.#watchExpiry()).unref();
       return;

@@ -1,6 +1,5 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import { setTimeout as delay } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, test } from 'vitest';
 import { startNginx } from '@mcp-mount/test-support/nginx';
@@ -38,13 +37,18 @@ function expectLevel({ leastBytes, mostBytes }) {
 describe.runIf(programPath('nginx')).each(['fastify', 'express'])(
   "%s, behind the guide's nginx",
   (framework) => {
-    test('gives a slow client a large download whole, with level memory', async () => {
+    test('gives a client that pauses a large download whole, with level memory', async () => {
       const { link, report } = await start(framework);
       const response = await fetch(await link('export', { size: '128' }));
+      // Nothing is read until the route has stood still for several requests, or has written all.
+      for (let last, calm = 0; calm < 5;) {
+        const { sentChunks } = await report();
+        calm = sentChunks === last ? calm + 1 : 0;
+        last = sentChunks;
+      }
       const hash = createHash('sha256');
       let size = 0;
       for await (const chunk of response.body) {
-        if (size % MIB < chunk.length) await delay(10);
         size += chunk.length;
         hash.update(chunk);
       }

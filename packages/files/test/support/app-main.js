@@ -18,7 +18,7 @@ import multer from 'multer';
 const [framework, publicUrl] = process.argv.slice(2);
 const MIB = 1024 * 1024;
 const server = new McpServer({ name: 'Tracker', backend: memoryBackend(), extensions: [files()] });
-const report = { leastBytes: Infinity, mostBytes: 0, sentDigest: '' };
+const report = { leastBytes: Infinity, mostBytes: 0, sentChunks: 0, sentDigest: '' };
 
 function measure() {
   // Buffers are freed in the background, and the second collection waits for that.
@@ -36,6 +36,7 @@ function* produce(mebibytes) {
     if (index % 256 === 0) measure();
     const chunk = Buffer.alloc(MIB / 16, `${index};`);
     hash.update(chunk);
+    report.sentChunks++;
     yield chunk;
   }
   report.sentDigest = hash.digest('hex');

@@ -20,6 +20,14 @@ const DEEPEST = 64;
 const ANY_OBJECT = { type: 'object', additionalProperties: true };
 const OUTLINE_LENGTH = JSON.stringify(ANY_OBJECT).length;
 
+/** Each model that inherits a field asks about it, and the answer depends on all that the field is composed of. */
+const traits = new WeakMap<LinkedSchema, { readonly isReadOnly: boolean; readonly hasDefault: boolean }>();
+
+function fieldHas(field: LinkedSchema, trait: 'isReadOnly' | 'hasDefault'): boolean {
+  if (!traits.has(field)) traits.set(field, { isReadOnly: isReadOnly(field), hasDefault: Boolean(defaultOf(field)) });
+  return traits.get(field)![trait];
+}
+
 /** Drops the fields that only the server writes, the need for those with a default, and choices that are made. */
 function forWriting(schema: LinkedSchema): LinkedSchema {
   const isOnlyReference = listOf(schema.allOf).length === 1 && !schema.properties && !schema.required;
@@ -27,10 +35,10 @@ function forWriting(schema: LinkedSchema): LinkedSchema {
   const parts = partsOf(schema);
   const decided = parts.filter((part) => isDecidedUnion(part, parts));
   const { properties, required } = fieldsOfParts(parts);
-  const namesWhere = (test: (field: LinkedSchema) => unknown): string[] =>
-    [...properties].filter(([, field]) => test(field)).map(([name]) => name);
-  const readOnly = namesWhere(isReadOnly);
-  const optional = [...readOnly, ...namesWhere(defaultOf).filter((name) => required.has(name))];
+  const namesWhere = (trait: 'isReadOnly' | 'hasDefault'): string[] =>
+    [...properties].filter(([, field]) => fieldHas(field, trait)).map(([name]) => name);
+  const readOnly = namesWhere('isReadOnly');
+  const optional = [...readOnly, ...namesWhere('hasDefault').filter((name) => required.has(name))];
   if (optional.length === 0 && decided.length === 0) return schema;
   const strip = (part: LinkedSchema): LinkedSchema => ({
     ...omit(part, decided.includes(part) ? ['allOf', 'anyOf'] : ['allOf']),

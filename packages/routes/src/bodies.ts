@@ -1,3 +1,4 @@
+import { quote, ToolError } from '#core';
 import { fileFieldsOf, multipartEncoding, urlEncoding } from './forms.js';
 import {
   ANY_TYPE,
@@ -63,10 +64,27 @@ function jsonEncoding({ mediaType, schema }: Body, method: string): Encoding {
   };
 }
 
-function formEncoding(body: Body): Encoding {
+/** A form leaves a `null` out, which in a PATCH would keep the field that the caller means to clear. */
+function refuseNulls(fields: object): void {
+  const [name] = Object.entries(fields).find(([, value]) => value === null) ?? [];
+  if (name === undefined) return;
+  throw new ToolError(
+    `${quote(name)} cannot be null in a form, so nothing was changed. Give a value, or leave it out to keep it as it is.`,
+  );
+}
+
+function formEncoding(body: Body, method: string): Encoding {
   const schema = isUntyped(body.schema) ? { type: 'object' } : body.schema;
   if (!isObjectSchema(schema)) throw new UnsupportedRoute(`its ${body.mediaType} body is not an object.`);
-  return (FORM_TYPE.test(body.mediaType) ? urlEncoding : multipartEncoding)({ ...body, schema });
+  const form = (FORM_TYPE.test(body.mediaType) ? urlEncoding : multipartEncoding)({ ...body, schema });
+  if (method !== 'PATCH') return form;
+  return {
+    schema: form.schema,
+    encode(value) {
+      refuseNulls(value as object);
+      return form.encode(value);
+    },
+  };
 }
 
 /** Text or bytes. Neither can write `null`, so that stands for no body. */
@@ -94,5 +112,5 @@ export function encodingOf(body: Body, method: string): Encoding {
   const { mediaType, schema } = body;
   const isFile = keywordOf(schema, 'type') !== 'array' && fileFieldOf(schema) !== undefined;
   if (isJsonType(mediaType) || (ANY_TYPE.test(mediaType) && !isFile)) return jsonEncoding(body, method);
-  return FORM_TYPE.test(mediaType) || MULTIPART_TYPE.test(mediaType) ? formEncoding(body) : rawEncoding(body);
+  return FORM_TYPE.test(mediaType) || MULTIPART_TYPE.test(mediaType) ? formEncoding(body, method) : rawEncoding(body);
 }

@@ -154,6 +154,16 @@ describe.each([
   });
 });
 
+test.each(['application/x-www-form-urlencoded', 'multipart/form-data'])(
+  'a PATCH in %s refuses a null, which it cannot write',
+  async (type) => {
+    const content = { [type]: { schema: object({ note: { type: ['string', 'null'] }, title: STRING }) } };
+    const args = { note: null, title: 'a' };
+    expect(textOf(await (await inDocument('PATCH', { content })).callTool('it', args))).toContain('"note" cannot be null');
+    expect((await sent(await inDocument('POST', { content }), args)).body).not.toContain('note');
+  },
+);
+
 test("a PATCH takes a null that the tool's own input transforms, and none in place of a default", async () => {
   const due = z.nullish(z.string()).transform((text) => text ?? 'never');
   const client = await byHand('PATCH', { input: z.object({ due, rank: z.int().default(3) }) });

@@ -112,5 +112,7 @@ export function encodingOf(body: Body, method: string): Encoding {
   const { mediaType, schema } = body;
   const isFile = keywordOf(schema, 'type') !== 'array' && fileFieldOf(schema) !== undefined;
   if (isJsonType(mediaType) || (ANY_TYPE.test(mediaType) && !isFile)) return jsonEncoding(body, method);
-  return FORM_TYPE.test(mediaType) || MULTIPART_TYPE.test(mediaType) ? formEncoding(body, method) : rawEncoding(body);
+  return FORM_TYPE.test(mediaType) || MULTIPART_TYPE.test(mediaType)
+    ? formEncoding(body, method)
+    : rawEncoding(body);
 }

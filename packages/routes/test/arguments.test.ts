@@ -159,7 +159,9 @@ test.each(['application/x-www-form-urlencoded', 'multipart/form-data'])(
   async (type) => {
     const content = { [type]: { schema: object({ note: { type: ['string', 'null'] }, title: STRING }) } };
     const args = { note: null, title: 'a' };
-    expect(textOf(await (await inDocument('PATCH', { content })).callTool('it', args))).toContain('"note" cannot be null');
+    expect(textOf(await (await inDocument('PATCH', { content })).callTool('it', args))).toContain(
+      '"note" cannot be null',
+    );
     expect((await sent(await inDocument('POST', { content }), args)).body).not.toContain('note');
   },
 );

@@ -34,7 +34,12 @@ export function checkerFor({ json, vendor, validator }: CompiledSchema): Checker
   const gate = vendor === undefined ? undefined : onFirstUse(() => gateFor(json));
 
   /** The gate comes first, since a library lists every issue, and many wrong values would fill the heap. */
-  async function validateLarge(value: unknown, size: number, sender: Sender | undefined): Promise<Verdict> {
+  async function validateLarge(
+    value: unknown,
+    size: number,
+    rules: ArgumentRules,
+    sender?: Sender,
+  ): Promise<Verdict> {
     const issues = gate?.(value);
     if (issues) return { issues };
     const owner = holderKey(sender?.auth ?? null);
@@ -43,7 +48,7 @@ export function checkerFor({ json, vendor, validator }: CompiledSchema): Checker
     budget.admit(owner, bytes);
     const charge = budget.charge(owner, bytes);
     try {
-      return await validate(value);
+      return await validate(value, rules);
     } finally {
       charge.release();
     }
@@ -54,7 +59,8 @@ export function checkerFor({ json, vendor, validator }: CompiledSchema): Checker
     const declared = copyDeclared(args, shape, losses);
     const size = countValues(declared);
     const isLarge = size > FEW_VALUES;
-    return andThen(isLarge ? validateLarge(declared, size, sender) : validate(declared), (verdict) => {
+    const validating = isLarge ? validateLarge(declared, size, rules, sender) : validate(declared, rules);
+    return andThen(validating, (verdict) => {
       if (!verdict.issues && losses.issues.length === 0) return { value: verdict.value };
       const issues = [...losses.issues, ...(verdict.issues ?? [])];
       if (rules.lenientArguments && pass < MAX_REPAIR_PASSES) {

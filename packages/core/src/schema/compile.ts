@@ -6,6 +6,7 @@ import { inCurrentDialect } from './draft-07.js';
 import { generateJson, USE_ZOD_4 } from './generated.js';
 import { isOrdinary } from './ordinary.js';
 import { assertValid, compilePlain } from './plain.js';
+import { lossesAfterPreprocessing } from './preprocessed.js';
 import { isRefined, textWithRefinements, withoutRefinements, type Refinement } from './typebox.js';
 import type { Schema, Side, Validate } from './types.js';
 import { isZod3, isZodNode, zodValidator } from './zod.js';
@@ -44,7 +45,7 @@ function fromLibrary(schema: StandardSchemaV1, side: Side, subject: string): Com
 }
 
 function libraryValidator(schema: StandardSchemaV1): Validate {
-  if (isZodNode(schema)) return zodValidator(schema);
+  if (isZodNode(schema)) return zodValidator(schema, lossesAfterPreprocessing);
   const standard = schema['~standard'];
   if (standard.vendor !== 'effect') return (value) => standard.validate(value);
   // Effect reports a refinement that throws as an issue with no path, whose message is the stack. No client may see that.

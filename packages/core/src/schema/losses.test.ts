@@ -4,7 +4,7 @@ import { Schema } from 'effect';
 import fc from 'fast-check';
 import Type from 'typebox';
 import * as v from 'valibot';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { z } from 'zod';
 import { prepareInput } from './input.js';
 
@@ -88,6 +88,21 @@ test('a preprocessor may read any key', async () => {
   const schema = z.preprocess(camelCase, zodRow);
   expect(await check(schema, { dry_run: true })).toEqual({ value: { id: 1, dryRun: true } });
   expect(JSON.stringify(prepareInput(schema, 'Tool "t"').json)).not.toContain('x-');
+});
+
+test('a key that a preprocessor leaves undeclared is refused', async () => {
+  const decode = vi.fn(async (value) => (typeof value === 'string' ? JSON.parse(value) : value));
+  const schema = z.preprocess((args) => args, z.object({ rows: z.preprocess(decode, z.array(zodRow)) }));
+  expect(await check(schema, { rows: '[{"id":1}]', toolCallId: 'a' })).toEqual({
+    value: { rows: [{ id: 1 }] },
+  });
+  expect(decode).toHaveBeenCalledOnce();
+  expect(await problemOf(schema, { rows: [], all: true })).toMatch(/^all: is not a known field. The fields/);
+  for (const rows of [[{ id: 1, dry_run: true }], '[{"id":1,"dry_run":true}]']) {
+    expect(await problemOf(schema, { rows })).toBe(
+      'rows[0].dry_run: is not a known field. Did you mean "dryRun"?',
+    );
+  }
 });
 
 test.each([

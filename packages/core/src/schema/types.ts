@@ -42,7 +42,8 @@ export type Side = 'input' | 'output';
 /** `advice` is a sentence of our own that follows the message. */
 export type Issue = StandardSchemaV1.Issue & { readonly advice?: string };
 export type Verdict = StandardSchemaV1.Result<unknown>;
-export type Validate = (value: unknown) => Verdict | Promise<Verdict>;
+/** `rules` are given for what a client has sent. */
+export type Validate = (value: unknown, rules?: ArgumentRules) => Verdict | Promise<Verdict>;
 
 /** How arguments are checked, by the server's options of the same names. */
 export interface ArgumentRules {

@@ -1,7 +1,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { isObject, type JsonObject } from '../support/json.js';
-import { markHandled, type MaybePromise } from '../support/maybe-promise.js';
-import type { Issue, Validate } from './types.js';
+import { andThen, markHandled, type MaybePromise } from '../support/maybe-promise.js';
+import type { ArgumentRules, Issue, Validate } from './types.js';
 
 // The only file that looks inside zod. zod drops the promises of some asynchronous refinements, so one that rejects
 // would end the process, also under `safeParseAsync`. A schema with refinements therefore runs as a guarded copy.
@@ -15,7 +15,11 @@ interface Payload {
 /** zod hands the options of `safeParseAsync` to every node. The first throw is noted in them. */
 interface ParseContext {
   readonly thrown: unknown[];
+  readonly review?: (schema: StandardSchemaV1, value: unknown) => Issue[];
 }
+
+/** Finds further issues in the value that a `z.preprocess` passes on to its schema. */
+type Review = (schema: StandardSchemaV1, value: unknown, rules: ArgumentRules) => Issue[];
 
 type Run = (payload: Payload, context: ParseContext) => MaybePromise<Payload>;
 
@@ -59,13 +63,16 @@ export function patternsOf(schema: unknown): RegExp[] {
 }
 
 /** Runs each refinement once, and rejects with the first thing that one throws. */
-export function zodValidator(schema: StandardSchemaV1 & ZodNode): Validate {
+export function zodValidator(schema: StandardSchemaV1 & ZodNode, review: Review): Validate {
   const standard = schema['~standard'];
   if (!hasUserCode(schema)) return (value) => standard.validate(value);
   const guarded = guard(schema, new Map());
-  return async (value) => {
+  return async (value, rules) => {
     const thrown: unknown[] = [];
-    const { data, error } = await guarded.safeParseAsync(value, { thrown });
+    const { data, error } = await guarded.safeParseAsync(value, {
+      thrown,
+      review: rules && ((inner, given) => review(inner, given, rules)),
+    });
     if (thrown.length > 0) throw thrown[0];
     return error ? { issues: error.issues } : { value: data };
   };
@@ -100,6 +107,8 @@ function guardedCopy({ _zod: { def, constr, innerType } }: ZodNode, copies: Map<
     const child = def[name];
     if (child) changes[name] = Array.isArray(child) ? child.map(replace) : replace(child);
   }
+  if (isZodNode(def.in) && def.in._zod.def.type === 'transform')
+    changes.in = reviewed(guardedCopy(def.in, copies), def.out as StandardSchemaV1);
   // Recursion always passes through a shape or a lazy schema, so those two are replaced when they are read.
   if (def.type === 'lazy')
     Object.assign(changes, { getter: () => replace(innerType), _cachedInner: undefined });
@@ -115,6 +124,18 @@ function guardedCopy({ _zod: { def, constr, innerType } }: ZodNode, copies: Map<
   const copy = new constr(Object.defineProperties({}, fields));
   copy._zod.run = neverRejecting(copy._zod.run);
   return copy;
+}
+
+/** Has the value of a preprocessor reviewed, before `next` gets it. */
+function reviewed(preprocessor: ZodNode, next: StandardSchemaV1): ZodNode {
+  const { run } = preprocessor._zod;
+  preprocessor._zod.run = (payload, context) =>
+    andThen(run(payload, context), (outcome) => {
+      const issues = outcome.issues.length === 0 ? context.review?.(next, outcome.value) : undefined;
+      for (const issue of issues ?? []) outcome.issues.push({ ...issue, code: 'custom' });
+      return outcome;
+    });
+  return preprocessor;
 }
 
 /** zod awaits the checks of one node in turn, so a later one that fails sooner would go unhandled. */

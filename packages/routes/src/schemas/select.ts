@@ -24,7 +24,8 @@ const OUTLINE_LENGTH = JSON.stringify(ANY_OBJECT).length;
 const traits = new WeakMap<LinkedSchema, { readonly isReadOnly: boolean; readonly hasDefault: boolean }>();
 
 function fieldHas(field: LinkedSchema, trait: 'isReadOnly' | 'hasDefault'): boolean {
-  if (!traits.has(field)) traits.set(field, { isReadOnly: isReadOnly(field), hasDefault: Boolean(defaultOf(field)) });
+  if (!traits.has(field))
+    traits.set(field, { isReadOnly: isReadOnly(field), hasDefault: Boolean(defaultOf(field)) });
   return traits.get(field)![trait];
 }
 

@@ -55,7 +55,7 @@ export type { Entry, Section } from './catalog/section.js';
 export { checkAtStart } from './catalog/start-checks.js';
 export type { Tool } from './catalog/tool.js';
 export { addToolOption, needsListing } from './catalog/tool-option.js';
-export { OutputValue, toCallResult } from './catalog/tool-result.js';
+export { OutputValue, toCallResult, ToolResult } from './catalog/tool-result.js';
 export type { ExtensionToolOptions } from './catalog/types.js';
 export type { CatalogView } from './catalog/view.js';
 export { callOf, frameOf } from './call/context.js';

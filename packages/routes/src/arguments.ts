@@ -1,8 +1,9 @@
 import { objectOf, quote, ToolError, type JsonObject } from '#core';
 import { encodingOf, type Encoding, type Payload } from './bodies.js';
+import { toHeaderText } from './header-arguments.js';
 import { lostNulls } from './lost-nulls.js';
 import type { FilledPath } from './path-template.js';
-import type { Body, LinkedSchema, Route } from './route.js';
+import type { Body, LinkedSchema, Route, RouteHeader } from './route.js';
 import { defaultOf, fieldsOf, isObjectSchema, isReadOnly, mayBeEmpty } from './schemas/fields.js';
 import { hasMembers, queryStyleFor, SIMPLE, toPathText, toQueryParts, type Style } from './styles.js';
 import { complete, type SentDefaults } from './values.js';
@@ -10,7 +11,7 @@ import { complete, type SentDefaults } from './values.js';
 /** One argument of the tool, and where it goes. `whole` is a body that is no object. */
 interface Field {
   readonly name: string;
-  readonly place: 'path' | 'query' | 'body' | 'whole';
+  readonly place: 'path' | 'query' | 'header' | 'body' | 'whole';
   readonly schema: LinkedSchema;
   /** Whether the route needs it. The caller need not give one that has a default. */
   readonly isRequired: boolean;
@@ -22,6 +23,8 @@ export interface Placed {
   readonly path: FilledPath;
   /** With its question mark, or empty. */
   readonly query: string;
+  /** Those that arguments set, with names in lower case. */
+  readonly headers: Record<string, string>;
   readonly payload: Payload | undefined;
 }
 
@@ -63,7 +66,7 @@ function bodyFields(schema: LinkedSchema, isRequired: boolean): Field[] {
     }));
 }
 
-/** Gives each field a name in one flat object. Namesakes in different places get their place as a prefix. */
+/** Gives each field a name in one flat object. Namesakes in different places get their place as a prefix, but for headers. */
 function byFlatName(fields: readonly Field[]): Map<string, Field> {
   const seen = new Set<string>();
   const clashing = new Set(
@@ -73,7 +76,7 @@ function byFlatName(fields: readonly Field[]): Map<string, Field> {
   for (const field of fields) {
     const prefix = field.place === 'whole' ? 'body_' : `${field.place}_`;
     let name = field.name;
-    if (clashing.has(name)) while (seen.has(name) || named.has(name)) name = prefix + name;
+    if (clashing.has(name) && field.place !== 'header') while (seen.has(name) || named.has(name)) name = prefix + name;
     named.set(name, field);
   }
   return named;
@@ -83,7 +86,7 @@ function mustBeGiven({ isRequired, schema }: Field): boolean {
   return isRequired && !defaultOf(schema);
 }
 
-/** A route's path, query and body as one flat input, and the way back from arguments to a request. */
+/** A route's path, query, body and chosen headers as one flat input, and the way back from arguments to a request. */
 export class Arguments {
   readonly #route: Route;
   readonly #fields: Map<string, Field>;
@@ -97,7 +100,7 @@ export class Arguments {
   readonly #placeOfOthers: 'query' | 'body' | undefined;
 
   /** `ownInput` is the input that the tool's author wrote. Each field of it is sent, listed by the route or not. */
-  constructor(route: Route, ownInput: LinkedSchema | undefined) {
+  constructor(route: Route, ownInput: LinkedSchema | undefined, headers: readonly RouteHeader[]) {
     const { method, body = UNDESCRIBED_BODY } = route;
     this.#route = route;
     this.#body = encodingOf(body, method);
@@ -107,6 +110,7 @@ export class Arguments {
       ...pathFields(route),
       ...route.parameters.filter(({ place }) => place === 'query'),
       ...bodyFields(schema, body.isRequired),
+      ...headers.map((header): Field => ({ ...header, place: 'header' })),
     ]);
 
     const takesFields = !this.#hasWholeBody && (route.body !== undefined || !WITHOUT_BODY.includes(method));
@@ -150,6 +154,7 @@ export class Arguments {
     const defaults: SentDefaults = sendsDefaults ? 'all' : 'required';
     const slots = new Map<string, string>();
     const query: string[] = [];
+    const headers: Placed['headers'] = {};
     const members: [string, unknown][] = [];
     let whole: unknown;
     for (const flatName of new Set([...Object.keys(args), ...this.#fields.keys()])) {
@@ -163,6 +168,7 @@ export class Arguments {
       const value = complete(given, schema, defaults, isRequired);
       if (place === 'whole') whole = value;
       else if (place === 'path' && value != null) slots.set(name, toPathText(name, value, style!));
+      else if (place === 'header' && value != null) headers[name.toLowerCase()] = toHeaderText(name, value);
       else if (place === 'query' && value !== undefined)
         query.push(toQueryParts(name, value, style!).join('&'));
     }
@@ -180,6 +186,7 @@ export class Arguments {
     return {
       path,
       query: search && `?${search}`,
+      headers,
       payload: whole === undefined ? undefined : this.#body.encode(whole),
     };
   }

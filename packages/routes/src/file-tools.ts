@@ -21,7 +21,7 @@ import { SAFE_METHODS, type Reply, type RouteRequest } from './transports/transp
 /** The steps of a route tool's call. */
 export interface RouteCall {
   place(args: JsonObject, ctx: Context): Placed;
-  send(parts: Pick<RouteRequest, 'path' | 'query' | 'payload' | 'pipeTo'>, ctx: Context): Promise<Reply>;
+  send(parts: Pick<RouteRequest, 'path' | 'query' | 'headers' | 'payload' | 'pipeTo'>, ctx: Context): Promise<Reply>;
   /** Gives what a handler would return. */
   read(reply: Reply, ctx: Context): unknown;
 }
@@ -30,7 +30,7 @@ export interface RouteCall {
 export function routeForFiles(
   owner: string,
   route: Route,
-  options: RouteToolOptions & { result?: unknown },
+  options: RouteToolOptions,
   ownInput: LinkedSchema | undefined,
 ): Route {
   const { download = false, upload, output, result } = options;

@@ -22,9 +22,10 @@ function addTrace(headers: Headers, ctx: Context): void {
   if (typeof tracestate === 'string' && TRACESTATE.test(tracestate)) headers.tracestate = tracestate;
 }
 
-/** The headers of a request to a route. `given` are those of the `headers` option. */
+/** The headers of a request to a route. `given` are those of the `headers` option, which no argument can replace. */
 export function headersOf(
   route: Route,
+  ofArguments: Headers,
   payload: Payload | StreamedPayload | undefined,
   given: Given | undefined,
   ctx: Context,
@@ -32,6 +33,7 @@ export function headersOf(
   const headers: Headers = {
     accept: 'application/json, */*;q=0.8',
     'user-agent': 'mcp-mount',
+    ...ofArguments,
     ...route.headers,
   };
   addTrace(headers, ctx);

@@ -6,7 +6,7 @@ export interface RequestOptions {
   headers?: (
     ctx: Context,
   ) => Record<string, string | null | undefined> | Promise<Record<string, string | null | undefined>>;
-  /** Default: 100,000. A longer reply is cut, with a note that says so. */
+  /** Default: 100,000. A longer reply is cut, with a note that says so. With `resultPages` there is no default. */
   maxResultChars?: number;
 }
 
@@ -16,6 +16,10 @@ export interface RouteToolOptions extends Omit<ToolOptions<Schema, Schema>, 'con
   confirm?(args: Record<string, unknown>, ctx: Context): ReturnType<NonNullable<ToolOptions['confirm']>>;
   /** Default: the operation's id, or else its method and path. */
   name?: string;
+  /** Makes the tool's value from the JSON of a 2xx reply, before `output` checks it. It may be async. */
+  result?(body: unknown, ctx: Context): unknown;
+  /** Default: none. The headers that become arguments, under these names. */
+  headerArguments?: readonly string[];
   /** For a GET route: the tool gives a link that streams the route's reply. The server needs `files()`. */
   download?: boolean;
   /** For a multipart route: the tool gives a link that takes one file, for this field. The server needs `files()`. */

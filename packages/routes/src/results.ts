@@ -1,18 +1,23 @@
 import { STATUS_CODES } from 'node:http';
-import { OutputValue, toolResult, type ContentBlock, type ToolResult } from '#core';
+import { OutputValue, toolResult, ToolResult, type ContentBlock, type Context } from '#core';
+import { cutReply, cutText } from './cut-reply.js';
 import { isJsonType } from './media-types.js';
+import type { RouteToolOptions } from './options.js';
 import { isText, parseJson, quoteLongIntegers, textOf, typeOf } from './reply-body.js';
+import { toJson } from './text.js';
 import type { Reply } from './transports/transport.js';
 
 const MEDIA_TYPE = /^(image|audio)\/(?!svg)[\w.+-]+/i;
 const PAGING_LINK = /;\s*rel\s*=\s*"?[^";,]*\b(?:next|prev|previous|first|last)\b/i;
 const LARGEST_MEDIA = 5 * 1024 * 1024;
-/** An output schema needs the whole reply, of which it may keep very little. */
-const LARGEST_CHECKED = 16 * 1024 * 1024;
+/** For a reply that is needed whole, although little of it may be shown: to check, reshape, count or page it. */
+const LARGEST_WHOLE = 16 * 1024 * 1024;
 /** The most that one character of a string takes in UTF-8, rounded up for a byte order mark and a cut character. */
 const BYTES_PER_CHAR = 4;
 /** How much of a 5xx reply goes into the log. */
 const LOGGED_CHARS = 2000;
+const DOWNLOAD_ADVICE =
+  "To hand out a file, the server's developer can serve it from a GET route, and give its tool download: true.";
 
 function statusLine({ status }: Reply): string {
   return `${status} ${STATUS_CODES[status] ?? ''}`.trim();
@@ -29,9 +34,20 @@ function guidanceOf(reply: Reply): string[] {
   ].filter((line): line is string => Boolean(line));
 }
 
-/** No block for no lines. */
-function textBlocks(lines: readonly string[]): ContentBlock[] {
-  return lines.length === 0 ? [] : [{ type: 'text', text: lines.join('\n') }];
+/** A block for each text that is not empty. */
+function textBlocks(...texts: readonly (string | undefined)[]): ContentBlock[] {
+  return texts.flatMap((text) => (text ? [{ type: 'text', text }] : []));
+}
+
+/** The status, the guidance and any further line as one block. */
+function summaryOf(reply: Reply, last?: string): ContentBlock[] {
+  return textBlocks([statusLine(reply), ...guidanceOf(reply), last].filter(Boolean).join('\n'));
+}
+
+/** It says that the route has done its work, so that the model does not repeat a write. */
+function cannotShow(reply: Reply, fault: string, advice = ''): ToolResult {
+  const text = `${statusLine(reply)}. The request has succeeded, but its reply ${fault} and cannot be shown. ${advice}`;
+  return toolResult({ content: textBlocks([text.trim(), ...guidanceOf(reply)].join('\n')), isError: true });
 }
 
 /** Turns the replies of one route into its tool's results. */
@@ -39,78 +55,86 @@ export class Results {
   readonly #label: string;
   readonly #maxChars: number;
   readonly #hasOutput: boolean;
+  readonly #reshape: RouteToolOptions['result'];
 
-  constructor(label: string, maxChars: number, hasOutput: boolean) {
+  /** `maxChars` is `Infinity` where a long result is paged in place of being cut. */
+  constructor(label: string, maxChars: number, options: Pick<RouteToolOptions, 'output' | 'result'>) {
     this.#label = label;
     this.#maxChars = maxChars;
-    this.#hasOutput = hasOutput;
+    this.#hasOutput = options.output !== undefined;
+    this.#reshape = options.result;
   }
 
   /** How many bytes of a reply of this media type are of use. */
   readonly byteLimit = (type: string): number => {
     if (MEDIA_TYPE.test(type)) return LARGEST_MEDIA;
-    return Math.max((this.#maxChars + 1) * BYTES_PER_CHAR, this.#hasOutput ? LARGEST_CHECKED : 0);
+    if (this.#maxChars === Infinity) return LARGEST_WHOLE;
+    const isNeededWhole = this.#hasOutput || this.#reshape || isJsonType(type);
+    return Math.max((this.#maxChars + 1) * BYTES_PER_CHAR, isNeededWhole ? LARGEST_WHOLE : 0);
   };
 
-  /** A 5xx throws, so that it is masked and logged like any other fault. */
-  of(reply: Reply): ToolResult | OutputValue {
-    if (reply.status >= 500)
+  /** Gives what a handler would return. A 5xx throws, so that it is masked and logged like any other fault. */
+  of(reply: Reply, ctx: Context): unknown {
+    const { status, body, isWhole } = reply;
+    if (status >= 500)
       throw new Error(
         `${this.#label} answered ${statusLine(reply)}: ${textOf(reply).slice(0, LOGGED_CHARS)}`,
       );
-    const guidance = guidanceOf(reply);
-    if (reply.status >= 300) {
-      const lines = [statusLine(reply), ...guidance, this.#fit(textOf(reply), reply.isWhole)];
-      return toolResult({ content: textBlocks(lines.filter(Boolean)), isError: true });
-    }
-    if (this.#hasOutput) return this.#checked(reply, guidance);
-    if (reply.body.length === 0) return toolResult({ content: textBlocks([statusLine(reply), ...guidance]) });
-    const { block, structuredContent } = this.#read(reply);
-    const content = [block, ...textBlocks(guidance)];
-    return toolResult(structuredContent == null ? { content } : { content, structuredContent });
-  }
+    if (status >= 300)
+      return toolResult({
+        content: summaryOf(reply, cutText(textOf(reply), this.#maxChars, isWhole)),
+        isError: true,
+      });
+    if (body.length === 0)
+      return this.#hasOutput ? cannotShow(reply, 'is empty') : toolResult({ content: summaryOf(reply) });
 
-  /** Nothing of the body reaches the model but what the output schema lets through. */
-  #checked(reply: Reply, guidance: readonly string[]): ToolResult | OutputValue {
-    const { body, isWhole } = reply;
-    if (!isWhole || body.length === 0) {
-      const fault = isWhole ? 'is empty' : `has more than ${body.length} bytes`;
-      const text = `${statusLine(reply)}. The request has succeeded, but its reply ${fault} and cannot be shown.`;
-      return toolResult({ content: textBlocks([text, ...guidance]), isError: true });
-    }
-    const value = parseJson(quoteLongIntegers(textOf(reply)));
-    if (value === undefined) {
-      throw new Error(
-        `${this.#label} answered ${statusLine(reply)} without JSON, so its tool's output schema has nothing to check. ` +
-          'Have the route answer with JSON, or leave output out.',
-      );
-    }
-    return new OutputValue(value, (json) => [...textBlocks([this.#fit(json)]), ...textBlocks(guidance)]);
-  }
-
-  #read(reply: Reply): { block: ContentBlock; structuredContent?: unknown } {
-    const { body, isWhole } = reply;
     const type = typeOf(reply);
     const [mimeType, kind] = MEDIA_TYPE.exec(type.toLowerCase()) ?? [];
-    if (mimeType && isWhole)
-      return { block: { type: kind as 'image', data: body.toString('base64'), mimeType } };
+    if (mimeType && isWhole && !this.#hasOutput) {
+      const block = { type: kind as 'image', data: body.toString('base64'), mimeType };
+      return toolResult({ content: [block, ...textBlocks(guidanceOf(reply).join('\n'))] });
+    }
     if (mimeType || !isText(reply)) {
       const size = `${isWhole ? '' : 'more than '}${body.length} bytes`;
-      const text = `${statusLine(reply)}. The reply is ${type || 'binary'} of ${size}, which cannot be shown.`;
-      return { block: { type: 'text', text } };
+      return cannotShow(reply, `is ${type || 'binary'} of ${size}`, DOWNLOAD_ADVICE);
     }
-    const whole = textOf(reply);
-    const text = this.#fit(whole, isWhole);
-    // An integer that a number would round is left to the text, which has it exactly.
-    const isStructured = text === whole && isJsonType(type) && quoteLongIntegers(text) === text;
-    return { block: { type: 'text', text }, structuredContent: isStructured ? parseJson(text) : undefined };
+    if (this.#hasOutput || this.#reshape) return this.#filtered(reply, ctx);
+    return this.#shown(reply, textOf(reply), isJsonType(type));
   }
 
-  /** Cuts a text that is too long, and says so. */
-  #fit(text: string, isWhole = true): string {
-    const maxChars = this.#maxChars;
-    if (isWhole && text.length <= maxChars) return text;
-    const kept = text.slice(0, maxChars).replace(/[\ud800-\udbff]$/, '');
-    return `${kept}\n\n[The reply was cut here, after ${maxChars} characters. Ask for less, with a filter or a smaller page.]`;
+  /** Nothing of a JSON body reaches the model but what `result` and the output schema let through. */
+  async #filtered(reply: Reply, ctx: Context): Promise<unknown> {
+    if (!reply.isWhole) return cannotShow(reply, `has more than ${reply.body.length} bytes`, DOWNLOAD_ADVICE);
+    const text = textOf(reply);
+    const body = parseJson(quoteLongIntegers(text));
+    if (body === undefined) {
+      if (!this.#hasOutput && !isJsonType(typeOf(reply))) return this.#shown(reply, text, false);
+      throw new Error(
+        `${this.#label} answered ${statusLine(reply)} without JSON, which its tool's output or result needs. ` +
+          'Have the route answer with JSON, or leave that option out.',
+      );
+    }
+    const value: unknown = this.#reshape ? await this.#reshape(body, ctx) : body;
+    if (value instanceof ToolResult) return value;
+    if (this.#hasOutput) return this.#checked(reply, value);
+    if (value === undefined) return toolResult({ content: summaryOf(reply) });
+    return typeof value === 'string' ? this.#shown(reply, value, false) : this.#shown(reply, toJson(value), true);
+  }
+
+  #checked(reply: Reply, value: unknown): OutputValue {
+    return new OutputValue(value, (json, accepts) => {
+      const { text, note } = cutReply(json, this.#maxChars);
+      const content = textBlocks(text, guidanceOf(reply).join('\n'), note);
+      const structuredContent = note && parseJson(text);
+      return note && accepts(structuredContent) ? { content, structuredContent } : { content };
+    });
+  }
+
+  #shown(reply: Reply, whole: string, isJson: boolean): ToolResult {
+    const { text, isIntact, note } = cutReply(whole, this.#maxChars, reply.isWhole);
+    const content = textBlocks(text, guidanceOf(reply).join('\n'), note);
+    // An integer that a number would round is left to the text, which has it exactly.
+    const structuredContent = isJson && isIntact && quoteLongIntegers(text) === text ? parseJson(text) : undefined;
+    return toolResult(structuredContent == null ? { content } : { content, structuredContent });
   }
 }

@@ -8,9 +8,11 @@ import {
   type Definition,
   type JsonObject,
 } from '#core';
+import { hasResultPages } from '#results';
 import { hintsFor, titleFor } from './annotations.js';
 import { Arguments } from './arguments.js';
 import { fileTool, routeForFiles, type RouteCall } from './file-tools.js';
+import { readHeaderArguments } from './header-arguments.js';
 import { headersOf } from './headers.js';
 import type { RequestOptions, RouteToolOptions } from './options.js';
 import { decompress, isCompressed } from './reply-body.js';
@@ -35,11 +37,11 @@ export function joinTexts(...texts: readonly unknown[]): string | undefined {
   return [...new Set(filled)].filter(Boolean).join('\n\n') || undefined;
 }
 
-function requirePathFields(owner: string, input: LinkedSchema, names: readonly string[]): void {
+function requireFields(owner: string, input: LinkedSchema, names: readonly string[], user: string): void {
   const { properties } = fieldsOf(input);
   const missing = names.find((name) => !properties.has(name));
   if (missing !== undefined)
-    throw new TypeError(`${owner}: input has no field ${quote(missing)}, which the path needs.`);
+    throw new TypeError(`${owner}: input has no field ${quote(missing)}, which ${user} needs.`);
 }
 
 /** The tool that calls a route. All three ways of describing a route end here. */
@@ -55,8 +57,10 @@ export function routeTool(
   const maxChars = checkRequestOptions(owner, options);
   const {
     name: _name,
-    maxResultChars: _maxResultChars,
+    maxResultChars,
     headers: ownHeaders,
+    headerArguments,
+    result,
     download,
     upload,
     ...toolOptions
@@ -64,16 +68,25 @@ export function routeTool(
   const { input, description = label, annotations } = toolOptions;
 
   const ownInput = input && linkSchema(input);
-  const args = new Arguments(routeForFiles(owner, route, options, ownInput), ownInput);
-  if (ownInput) requirePathFields(owner, ownInput, args.pathNames);
-  const results = new Results(label, maxChars, toolOptions.output !== undefined);
-  const { byteLimit } = results;
+  const chosenHeaders = readHeaderArguments(owner, route, headerArguments);
+  const args = new Arguments(routeForFiles(owner, route, options, ownInput), ownInput, chosenHeaders);
+  if (ownInput) {
+    requireFields(owner, ownInput, args.pathNames, 'the path');
+    requireFields(owner, ownInput, headerArguments ?? [], 'headerArguments');
+  }
+  if (result !== undefined && typeof result !== 'function')
+    throw new TypeError(`${owner}: result must be a function, as in (body) => ({ cards: body.cards }).`);
+  const cut = new Results(label, maxChars, options);
+  // What comes through a link is no tool's result, so it is not paged.
+  const uncut = maxResultChars || download || upload ? cut : new Results(label, Infinity, options);
+  const resultsFor = (ctx: Context): Results => (hasResultPages(ctx) ? uncut : cut);
   let hasHinted = false;
 
   const call: RouteCall = {
     place: (given, ctx) => args.place(given, frameOf(ctx).request.params.arguments),
-    async send({ path, query, payload, pipeTo }, ctx) {
-      const headers = headersOf(route, payload, ownHeaders && (await ownHeaders(ctx)), ctx);
+    async send({ path, query, headers: ofArguments, payload, pipeTo }, ctx) {
+      const { byteLimit } = resultsFor(ctx);
+      const headers = headersOf(route, ofArguments, payload, ownHeaders && (await ownHeaders(ctx)), ctx);
       const reply = await transport({ route, path, query, headers, payload, byteLimit, pipeTo }, ctx);
       if (reply.status === 401 && !hasHinted) {
         hasHinted = true;
@@ -85,7 +98,7 @@ export function routeTool(
       }
       return isCompressed(reply) ? decompress(reply, byteLimit) : reply;
     },
-    read: (reply) => results.of(reply),
+    read: (reply, ctx) => resultsFor(ctx).of(reply, ctx),
   };
   const handler = async (given: JsonObject, ctx: Context): Promise<unknown> =>
     call.read(await call.send(call.place(given, ctx), ctx), ctx);

@@ -14,6 +14,9 @@ export interface Parameter {
   readonly style: Style;
 }
 
+/** A header of the request. */
+export type RouteHeader = Pick<Parameter, 'name' | 'schema' | 'isRequired'>;
+
 /** How one field of a form or multipart body is written, where the document says so. */
 export interface FieldEncoding {
   readonly style?: Style | undefined;
@@ -39,6 +42,8 @@ export interface Route {
   readonly sendsDefaults?: boolean;
   /** Headers without which the route is not reached. */
   readonly headers?: Readonly<Record<string, string>>;
+  /** What the route declares of a header, whose name is in lower case. Only those that become arguments are read. */
+  readonly describeHeader?: (name: string) => RouteHeader | undefined;
   /** Tells a Fastify route that opted in from those with the same path and other constraints. */
   readonly mark?: symbol | undefined;
 }

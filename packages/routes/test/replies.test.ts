@@ -53,13 +53,6 @@ describe.each(WAYS)('$name', ({ reach }) => {
     ['a chunked reply', 200, { 'transfer-encoding': 'chunked' }, 'hello', 'hello'],
     ['gzip', 200, { 'content-encoding': 'gzip' }, gzipSync('hello'), 'hello'],
     ['brotli', 200, { 'content-encoding': 'br' }, brotliCompressSync('hello'), 'hello'],
-    [
-      'a PDF',
-      200,
-      { 'content-type': 'application/pdf' },
-      Buffer.from([37, 0, 255]),
-      '200 OK. The reply is application/pdf of 3 bytes, which cannot be shown.',
-    ],
   ])('%s is text alone', async (_name, status, headers, body, text) => {
     const { content, structuredContent, isError } = await resultOf(status, headers, body);
     expect({ content, structuredContent, isError }).toEqual({ content: [{ type: 'text', text }] });

@@ -37,14 +37,17 @@ export function toolResult(result: Partial<CallToolResult>): ToolResult {
   return new ToolResult(result);
 }
 
-/** A value for a tool's output schema, whose content is made from the JSON text of what passes that schema. */
+/** Gets the JSON text of a checked value, and a test of whether a client would take another in its place. */
+type Present = (json: string, accepts: (structuredContent: unknown) => boolean) => CallToolResult;
+
+/** A value for a tool's output schema. `present` gives the content, and may replace the structured content. */
 export class OutputValue {
   readonly value: unknown;
-  readonly contentOf: (json: string) => ContentBlock[];
+  readonly present: Present;
 
-  constructor(value: unknown, contentOf: (json: string) => ContentBlock[]) {
+  constructor(value: unknown, present: Present) {
     this.value = value;
-    this.contentOf = contentOf;
+    this.present = present;
   }
 }
 
@@ -63,7 +66,7 @@ export function toCallResult(value: unknown, tool: Source, frame: Frame): MaybeP
       withOutput({ structuredContent: value.value, content: [] }, output, label, frame),
       (result) => ({
         ...result,
-        content: value.contentOf(encodeJson(result.structuredContent)),
+        ...value.present(encodeJson(result.structuredContent), (other) => output.accepts(other, frame.needsObjectOutput)),
       }),
     );
   }

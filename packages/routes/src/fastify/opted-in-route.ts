@@ -1,10 +1,11 @@
 import { listOf, objectOf, quote } from '#core';
 import { lacksFile } from '../bodies.js';
 import { describeRoute } from '../described-route.js';
+import { unsetHeaders } from '../header-arguments.js';
 import { chooseContent } from '../media-types.js';
 import type { RouteToolOptions } from '../options.js';
 import { PathTemplate } from '../path-template.js';
-import { UnsupportedRoute, type Route } from '../route.js';
+import { UnsupportedRoute, type Route, type RouteHeader } from '../route.js';
 import { fieldsOf } from '../schemas/fields.js';
 import { linkSchema } from '../schemas/link.js';
 import { markOf, type DeclaredRoute } from './declared-routes.js';
@@ -38,15 +39,25 @@ function requireFile({ body }: Route, consumes: readonly string[]): void {
   );
 }
 
-function refuseRequiredHeaders(schema: unknown, shared: readonly unknown[]): void {
-  const required = readOr(
-    () => [...fieldsOf(linkSchema(schema, shared)).required],
-    () => [],
-  );
-  const missing = required.find((name) => !USUAL_HEADERS.test(name));
+function declaredHeaders(schema: unknown, shared: readonly unknown[]): RouteHeader[] {
+  const read = (): RouteHeader[] => {
+    const { properties, required } = fieldsOf(linkSchema(schema, shared));
+    return [...new Set([...properties.keys(), ...required])].map((name) => ({
+      name,
+      schema: properties.get(name) ?? { type: 'string' },
+      isRequired: required.has(name),
+    }));
+  };
+  return schema === undefined ? [] : readOr(read, () => []);
+}
+
+function refuseRequiredHeaders(declared: readonly RouteHeader[], tool: RouteToolOptions): void {
+  const required = declared.filter(({ isRequired }) => isRequired).map(({ name }) => name);
+  const missing = unsetHeaders(required, tool.headerArguments).find((name) => !USUAL_HEADERS.test(name));
   if (missing === undefined) return;
   throw new UnsupportedRoute(
-    `it requires the header ${quote(missing)}. Give config.mcp headers: (ctx) => ({ ${quote(missing)}: … }).`,
+    `it requires the header ${quote(missing)}. Give config.mcp headers: (ctx) => ({ ${quote(missing)}: … }), ` +
+      'or name it in headerArguments for the model to set.',
   );
 }
 
@@ -61,6 +72,6 @@ export function routeOf({ method, url, scope, options }: DeclaredRoute, tool: Ro
     tool.input && (() => describeRoute(method, path, {})),
   );
   if (tool.upload === undefined) requireFile(route, consumes);
-  if (headers !== undefined && !tool.headers) refuseRequiredHeaders(headers, shared);
-  return { ...route, headers: headersFor(objectOf(options.constraints)), mark: markOf(options.config) };
+  if (!tool.headers) refuseRequiredHeaders(declaredHeaders(headers, shared), tool);
+  return { ...route, describeHeader: (name) => declaredHeaders(headers, shared).find((each) => each.name.toLowerCase() === name), headers: headersFor(objectOf(options.constraints)), mark: markOf(options.config) };
 }

@@ -8,6 +8,7 @@ import {
   type Definition,
   type Logger,
 } from '#core';
+import { unsetHeaders } from '../header-arguments.js';
 import { reportSkipped, startUpLogger } from '../log.js';
 import { toolNames } from '../names.js';
 import type { App, RequestOptions, RouteToolOptions } from '../options.js';
@@ -114,10 +115,11 @@ export async function openApiTools(options: OpenApiToolsOptions): Promise<Defini
     try {
       const { route, neededHeaders } = operations.read(operation);
       tools.set(name, routeTool(name, route, transport, settings, summary));
-      if (neededHeaders.length === 0 || settings.headers) return;
+      const unset = unsetHeaders(neededHeaders, settings.headerArguments);
+      if (unset.length === 0 || settings.headers) return;
       logger.warn(
         { route: label },
-        `${label} requires the header or cookie ${neededHeaders.join(', ')}, which no argument can set. Give it with the headers option.`,
+        `${label} requires the header or cookie ${unset.join(', ')}, which no argument sets. Give it with the headers option, or name the header in headerArguments.`,
       );
     } catch (error) {
       reportSkipped(logger, label, error);

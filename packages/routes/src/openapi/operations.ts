@@ -1,8 +1,8 @@
 import { isObject, listOf, objectOf, quote, type JsonObject, type References } from '#core';
 import { PathTemplate } from '../path-template.js';
-import { UnsupportedRoute, type Route } from '../route.js';
+import { UnsupportedRoute, type Route, type RouteHeader } from '../route.js';
 import { bodyOf, swaggerBodyOf } from './request-bodies.js';
-import { parameterOf, wholeQueryOf } from './parameters.js';
+import { fieldOf, parameterOf, wholeQueryOf } from './parameters.js';
 import { Reader } from './reader.js';
 
 const METHODS = ['get', 'put', 'post', 'delete', 'options', 'head', 'patch', 'trace', 'query'];
@@ -44,7 +44,7 @@ export class Operations {
     }
   }
 
-  /** The route, and the names of the headers and cookies that it requires, which no argument may set. */
+  /** The route, and the names of the headers and cookies that it requires. */
   read({ method, path, definition, shared }: DocumentedOperation): { route: Route; neededHeaders: string[] } {
     if (/^[^#]*\?/.test(path.source))
       throw new UnsupportedRoute('its path has a query in it. Declare that as parameters.');
@@ -70,7 +70,12 @@ export class Operations {
     const neededHeaders = at('header', 'cookie')
       .filter((each) => each.required === true && !IGNORED_HEADERS.test(String(each.name)))
       .map((each) => String(each.name));
+    function describeHeader(name: string): RouteHeader | undefined {
+      const given = at('header').find((each) => String(each.name).toLowerCase() === name);
+      return given && fieldOf(given, reader);
+    }
     const route = {
+      describeHeader,
       method,
       path: path.requireUsable(),
       parameters,

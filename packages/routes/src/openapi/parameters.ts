@@ -38,16 +38,24 @@ function contentOf(given: JsonObject, reader: Reader): [mediaType: string, media
   return [mediaType, reader.object(media)];
 }
 
+/** What a parameter has in any place, a header too. */
+export function fieldOf(given: JsonObject, reader: Reader): Pick<Parameter, 'name' | 'schema' | 'isRequired'> {
+  const [, media] = contentOf(given, reader);
+  return {
+    name: String(given.name),
+    schema: reader.schema(given.schema ?? media.schema ?? given, given.description),
+    isRequired: given.required === true,
+  };
+}
+
 export function parameterOf(given: JsonObject, reader: Reader): Parameter {
   const place = given.in as Parameter['place'];
   if (typeof given.name !== 'string' && typeof given.name !== 'number')
     throw new UnsupportedRoute(`a parameter in its ${place} has no name.`);
-  const [mediaType, media] = contentOf(given, reader);
+  const [mediaType] = contentOf(given, reader);
   return {
-    name: String(given.name),
+    ...fieldOf(given, reader),
     place,
-    schema: reader.schema(given.schema ?? media.schema ?? given, given.description),
-    isRequired: given.required === true,
     style: isJsonType(mediaType) ? JSON_STYLE : styleOf(given, place),
   };
 }

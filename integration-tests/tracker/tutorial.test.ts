@@ -287,6 +287,18 @@ describe.skipIf(!programPath('chromium'))('the tracker', () => {
     expect((await fetch(await linkOf(globex, 'download_attachment', { id: 1 }))).status).toBe(404);
   });
 
+  test('gives a long list in pages, and the board all of it', async () => {
+    const { call, ids } = await signIn('admin@globex.example', { clientName: 'Importer' });
+    const count = (await ids()).length + 200;
+    const titles = Array.from({ length: 200 }, (_, index) => `Card ${index} `.padEnd(200, '.'));
+    await call('import_cards', { titles });
+    const first = await call('list_cards');
+    const second = await call('read_more', { cursor: first._meta['mcp-mount/nextCursor'] });
+    const { cards } = (await call('show_board')).structuredContent;
+    expect(cards).toHaveLength(count);
+    expect([...first.structuredContent.cards, ...second.structuredContent.cards]).toEqual(cards);
+  });
+
   test('its home page says how to connect, and Back shows nothing after a log-out', async () => {
     const page = await browser.newPage();
     await page.goto(origin);

@@ -1,6 +1,7 @@
 import { McpServer, memoryBackend } from 'mcp-mount';
 import { files } from 'mcp-mount/files';
 import { postgresBackend } from 'mcp-mount/postgres';
+import { resultPages } from 'mcp-mount/results';
 import { skills } from 'mcp-mount/skills';
 import { MAX_ATTACHMENT_BYTES } from '../app/attachments.js';
 import { pool } from '../app/db.js';
@@ -13,6 +14,7 @@ export const mcp = new McpServer({
   backend: pool ? postgresBackend({ pool }) : memoryBackend(),
   onCall: auditCall,
   extensions: [
+    resultPages(),
     files({ maxUploadBytes: MAX_ATTACHMENT_BYTES }),
     await skills({ directory: new URL('../skills', import.meta.url) }),
   ],

@@ -76,7 +76,8 @@ function byFlatName(fields: readonly Field[]): Map<string, Field> {
   for (const field of fields) {
     const prefix = field.place === 'whole' ? 'body_' : `${field.place}_`;
     let name = field.name;
-    if (clashing.has(name) && field.place !== 'header') while (seen.has(name) || named.has(name)) name = prefix + name;
+    if (clashing.has(name) && field.place !== 'header')
+      while (seen.has(name) || named.has(name)) name = prefix + name;
     named.set(name, field);
   }
   return named;

@@ -21,7 +21,10 @@ import { SAFE_METHODS, type Reply, type RouteRequest } from './transports/transp
 /** The steps of a route tool's call. */
 export interface RouteCall {
   place(args: JsonObject, ctx: Context): Placed;
-  send(parts: Pick<RouteRequest, 'path' | 'query' | 'headers' | 'payload' | 'pipeTo'>, ctx: Context): Promise<Reply>;
+  send(
+    parts: Pick<RouteRequest, 'path' | 'query' | 'headers' | 'payload' | 'pipeTo'>,
+    ctx: Context,
+  ): Promise<Reply>;
   /** Gives what a handler would return. */
   read(reply: Reply, ctx: Context): unknown;
 }

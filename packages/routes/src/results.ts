@@ -118,7 +118,9 @@ export class Results {
     if (value instanceof ToolResult) return value;
     if (this.#hasOutput) return this.#checked(reply, value);
     if (value === undefined) return toolResult({ content: summaryOf(reply) });
-    return typeof value === 'string' ? this.#shown(reply, value, false) : this.#shown(reply, toJson(value), true);
+    return typeof value === 'string'
+      ? this.#shown(reply, value, false)
+      : this.#shown(reply, toJson(value), true);
   }
 
   #checked(reply: Reply, value: unknown): OutputValue {
@@ -134,7 +136,8 @@ export class Results {
     const { text, isIntact, note } = cutReply(whole, this.#maxChars, reply.isWhole);
     const content = textBlocks(text, guidanceOf(reply).join('\n'), note);
     // An integer that a number would round is left to the text, which has it exactly.
-    const structuredContent = isJson && isIntact && quoteLongIntegers(text) === text ? parseJson(text) : undefined;
+    const structuredContent =
+      isJson && isIntact && quoteLongIntegers(text) === text ? parseJson(text) : undefined;
     return toolResult(structuredContent == null ? { content } : { content, structuredContent });
   }
 }

@@ -11,7 +11,8 @@ import { ERAS } from '@mcp-mount/test-support/messages';
 import { connectOfficial } from '@mcp-mount/test-support/official-client';
 import { clientOf, clientOfDocument, clientOfTools, documentOf, echo, newServer, textOf } from './support.js';
 
-const cards = (count) => Array.from({ length: count }, (_, id) => ({ id, title: `Card ${id}`, token: 'secret' }));
+const cards = (count) =>
+  Array.from({ length: count }, (_, id) => ({ id, title: `Card ${id}`, token: 'secret' }));
 const brief = ({ id }) => ({ id });
 const BRIEF = z.object({ cards: z.array(z.object({ id: z.int() })) });
 
@@ -45,14 +46,22 @@ describe('result', () => {
     ['text', (body) => `${body.length} cards`, { content: [{ type: 'text', text: '2 cards' }] }],
     ['nothing', () => {}, { content: [{ type: 'text', text: '200 OK' }] }],
     ['a whole result', () => toolResult({ content: [], isError: true }), { content: [], isError: true }],
-    ['a ToolError', () => Promise.reject(new ToolError('No.')), { content: [{ type: 'text', text: 'No.' }], isError: true }],
+    [
+      'a ToolError',
+      () => Promise.reject(new ToolError('No.')),
+      { content: [{ type: 'text', text: 'No.' }], isError: true },
+    ],
   ])('may give %s', async (_name, result, expected) => {
     const { content, structuredContent, isError } = await resultOf(cards(2), { result });
     expect({ content, structuredContent, isError }).toEqual(expected);
   });
 
   test.each([
-    ['a refusal', (_req, res) => res.status(404).json({ error: 'Gone' }), /^404 Not Found\n\{"error":"Gone"\}$/],
+    [
+      'a refusal',
+      (_req, res) => res.status(404).json({ error: 'Gone' }),
+      /^404 Not Found\n\{"error":"Gone"\}$/,
+    ],
     ['an empty reply', (_req, res) => res.status(204).end(), /^204 No Content$/],
     ['other text', 'Hello', /^Hello$/],
     ['broken JSON, which is not shown', (_req, res) => res.type('json').send('{"secret'), /^Internal error/],
@@ -67,7 +76,8 @@ describe('result', () => {
 
 describe('JSON past maxResultChars', () => {
   test('is cut between items, and a last block says how many of how many it shows', async () => {
-    const answer = (_req, res) => res.links({ next: '/it?page=2' }).json({ tags: ['a', 'b'], cards: cards(20_000), page: 1 });
+    const answer = (_req, res) =>
+      res.links({ next: '/it?page=2' }).json({ tags: ['a', 'b'], cards: cards(20_000), page: 1 });
     const { content, structuredContent } = await resultOf(answer);
     const count = structuredContent.cards.length;
     expect(structuredContent).toEqual({ tags: ['a', 'b'], cards: cards(count), page: 1 });
@@ -82,7 +92,9 @@ describe('JSON past maxResultChars', () => {
   test('keeps the digits of a long number, and is cut as text if no item fits', async () => {
     const answer = (_req, res) => res.type('json').send('[1234567890123456789,1234567890123456788]');
     expect(textOf(await resultOf(answer, { maxResultChars: 30 }))).toBe('[1234567890123456789]');
-    expect(textOf(await resultOf(answer, { maxResultChars: 20 }))).toMatch(/^\[\d{19}\n\n\[The reply was cut/);
+    expect(textOf(await resultOf(answer, { maxResultChars: 20 }))).toMatch(
+      /^\[\d{19}\n\n\[The reply was cut/,
+    );
   });
 
   describe.each(ERAS)('for the official client of %s', (era) => {
@@ -101,17 +113,20 @@ describe('JSON past maxResultChars', () => {
   });
 });
 
-test.each([{}, { output: BRIEF }, { result: brief }])('a file is an error that names download (%#)', async (options) => {
-  const result = await resultOf((_req, res) => res.type('pdf').send(Buffer.from([37, 0, 255])), options);
-  expect(result.isError).toBe(true);
-  expect(textOf(result)).toMatch(/^200 OK\. .* is application\/pdf of 3 bytes .* download: true/);
-});
+test.each([{}, { output: BRIEF }, { result: brief }])(
+  'a file is an error that names download (%#)',
+  async (options) => {
+    const result = await resultOf((_req, res) => res.type('pdf').send(Buffer.from([37, 0, 255])), options);
+    expect(result.isError).toBe(true);
+    expect(textOf(result)).toMatch(/^200 OK\. .* is application\/pdf of 3 bytes .* download: true/);
+  },
+);
 
 describe('with resultPages', () => {
   async function pagesOf(answer, options) {
     const client = await clientOf(serverOf(answer, options, { extensions: [resultPages()] }));
     const pages = [await client.callTool('get')];
-    for (let cursor; (cursor = pages.at(-1)._meta?.['mcp-mount/nextCursor']); )
+    for (let cursor; (cursor = pages.at(-1)._meta?.['mcp-mount/nextCursor']);)
       pages.push(await client.callTool('read_more', { cursor }));
     return pages;
   }
@@ -136,13 +151,22 @@ describe('headerArguments', () => {
 
   test('are the only headers that become arguments, with what a document says of them', async () => {
     const parameters = [
-      { name: 'if-match', in: 'header', required: true, description: 'The version.', schema: { type: 'string' } },
+      {
+        name: 'if-match',
+        in: 'header',
+        required: true,
+        description: 'The version.',
+        schema: { type: 'string' },
+      },
       { name: 'X-Count', in: 'header', schema: { type: 'integer' } },
       { name: 'X-Role', in: 'header', schema: { type: 'string' } },
       { name: 'X-Count', in: 'query', schema: { type: 'string' } },
     ];
     const include = () => ({ headerArguments: ['If-Match', 'X-Count', 'Accept'] });
-    const client = await clientOfDocument(documentOf({ '/it': { put: { operationId: 'put', parameters } } }), { app: echo, include });
+    const client = await clientOfDocument(
+      documentOf({ '/it': { put: { operationId: 'put', parameters } } }),
+      { app: echo, include },
+    );
     const { properties, required } = (await client.listed()).put.inputSchema;
     expect({ properties, required, warnings: client.warnings }).toEqual({
       properties: {
@@ -154,7 +178,9 @@ describe('headerArguments', () => {
       required: ['If-Match'],
       warnings: [],
     });
-    expect(await sentBy(client, { 'If-Match': '"v1"', 'X-Count': 2, 'query_X-Count': '3', Accept: 'text/csv' })).toMatchObject({
+    expect(
+      await sentBy(client, { 'If-Match': '"v1"', 'X-Count': 2, 'query_X-Count': '3', Accept: 'text/csv' }),
+    ).toMatchObject({
       url: '/it?X-Count=3',
       headers: { 'if-match': '"v1"', 'x-count': '2', accept: 'text/csv' },
       body: '',
@@ -166,7 +192,11 @@ describe('headerArguments', () => {
     const [app, server] = [Fastify(), newServer()];
     whenFinished(() => app.close());
     await app.register(routeTools, { server });
-    const headers = { type: 'object', properties: { 'if-match': { type: 'string', maxLength: 9 } }, required: ['if-match'] };
+    const headers = {
+      type: 'object',
+      properties: { 'if-match': { type: 'string', maxLength: 9 } },
+      required: ['if-match'],
+    };
     const mcp = { name: 'put', headerArguments: ['If-Match'] };
     app.put('/it', { schema: { headers }, config: { mcp } }, (request) => request.headers);
     await app.ready();
@@ -180,7 +210,11 @@ describe('headerArguments', () => {
 
   test('are left out when absent, stay out of the body, and give way to the headers option', async () => {
     const input = z.object({ title: z.string(), 'If-Match': z.string().optional(), 'X-Team': z.string() });
-    const tool = echoTool({ input, headerArguments: ['If-Match', 'X-Team'], headers: () => ({ 'x-team': 'red' }) });
+    const tool = echoTool({
+      input,
+      headerArguments: ['If-Match', 'X-Team'],
+      headers: () => ({ 'x-team': 'red' }),
+    });
     const { headers, body } = await sentBy(await clientOfTools([tool]), { title: 'A', 'X-Team': 'blue' });
     expect([headers['if-match'], headers['x-team'], body]).toEqual([undefined, 'red', '{"title":"A"}']);
   });

@@ -66,7 +66,9 @@ export function toCallResult(value: unknown, tool: Source, frame: Frame): MaybeP
       withOutput({ structuredContent: value.value, content: [] }, output, label, frame),
       (result) => ({
         ...result,
-        ...value.present(encodeJson(result.structuredContent), (other) => output.accepts(other, frame.needsObjectOutput)),
+        ...value.present(encodeJson(result.structuredContent), (other) =>
+          output.accepts(other, frame.needsObjectOutput),
+        ),
       }),
     );
   }

@@ -73,5 +73,11 @@ export function routeOf({ method, url, scope, options }: DeclaredRoute, tool: Ro
   );
   if (tool.upload === undefined) requireFile(route, consumes);
   if (!tool.headers) refuseRequiredHeaders(declaredHeaders(headers, shared), tool);
-  return { ...route, describeHeader: (name) => declaredHeaders(headers, shared).find((each) => each.name.toLowerCase() === name), headers: headersFor(objectOf(options.constraints)), mark: markOf(options.config) };
+  return {
+    ...route,
+    describeHeader: (name) =>
+      declaredHeaders(headers, shared).find((each) => each.name.toLowerCase() === name),
+    headers: headersFor(objectOf(options.constraints)),
+    mark: markOf(options.config),
+  };
 }

@@ -39,7 +39,10 @@ function contentOf(given: JsonObject, reader: Reader): [mediaType: string, media
 }
 
 /** What a parameter has in any place, a header too. */
-export function fieldOf(given: JsonObject, reader: Reader): Pick<Parameter, 'name' | 'schema' | 'isRequired'> {
+export function fieldOf(
+  given: JsonObject,
+  reader: Reader,
+): Pick<Parameter, 'name' | 'schema' | 'isRequired'> {
   const [, media] = contentOf(given, reader);
   return {
     name: String(given.name),

@@ -101,6 +101,18 @@ export { InFlight } from './support/in-flight.js';
 export { copyJson } from './support/json.js';
 export { startTimer, waitAtMost } from './support/timers.js';
 
+// For extensions that check data, and stream it to an audience.
+export { Streaming } from './call/method-result.js';
+export { type Peer } from './call/peer.js';
+export { readAudience, type Audience, type CallerGroup } from './protocol/audience.js';
+export { encodeResult } from './protocol/encode.js';
+export { type OutputSchema } from './schema/output.js';
+export { type Parsed, type Unparsed } from './schema/types.js';
+export { Subscription } from './subscriptions/subscription.js';
+export { markHandled } from './support/maybe-promise.js';
+export { visitPaced } from './support/paced.js';
+export { withDeadline } from './support/timers.js';
+
 // For the command line's check of a deployment.
 export { refusedNames } from './catalog/provider-names.js';
 export { ENDED } from './eras/legacy/call-response.js';

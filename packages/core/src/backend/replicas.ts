@@ -43,6 +43,8 @@ export class Replicas implements Store {
   readonly #log: Logger;
   readonly #connection: SharedResource<BackendConnection>;
   readonly #receivers = new Map<string, (payload: never, from: string) => void>();
+  /** Those that the open connection has. */
+  readonly #queues = new Map<string, Promise<Queue>>();
   readonly #reloaders: (() => Promise<void>)[] = [];
   readonly #canaries: Canary[] = [];
   readonly #askAllToReload: Broadcast<null>;
@@ -66,6 +68,7 @@ export class Replicas implements Store {
       async () => (this.#open = await backend[CONNECT]({ serverName, log, onMessage, onRecovered })),
       (connection) => {
         this.#open = undefined;
+        this.#queues.clear();
         return connection.close();
       },
     );
@@ -114,7 +117,20 @@ export class Replicas implements Store {
 
   /** The queue works until the server closes, so this is for a server that has started. */
   openQueue(name: string): Promise<Queue> {
-    return this.#use((connection) => connection.openQueue(name));
+    return this.withQueue(name, async (queue) => queue);
+  }
+
+  /** Holds the connection open while `work` runs, so this also serves a server that has not started. */
+  withQueue<T>(name: string, work: (queue: Queue) => Promise<T>): Promise<T> {
+    return this.#use(async (connection) => {
+      const opening = this.#queues.get(name) ?? connection.openQueue(name);
+      this.#queues.set(name, opening);
+      const queue = await opening.catch((error: unknown) => {
+        this.#queues.delete(name);
+        throw error;
+      });
+      return work(queue);
+    });
   }
 
   /** After an outage these run in the order given, and again until all succeed. */

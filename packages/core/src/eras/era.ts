@@ -71,7 +71,8 @@ export abstract class Era<Client extends Peer> {
   protected capabilities(exchange: Exchange): JsonObject {
     const base = exchange.mount.buffersReplies ? BUFFERED_CAPABILITIES : BASE_CAPABILITIES;
     const extensions = this.parts.extensions.capabilities(this.#hasSession);
-    return Object.keys(extensions).length > 0 ? { ...base, extensions } : base;
+    const all = { ...base, ...this.parts.extensions.rootCapabilities(this.#hasSession) };
+    return Object.keys(extensions).length > 0 ? { ...all, extensions } : all;
   }
 }
 

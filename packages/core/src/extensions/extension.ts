@@ -53,6 +53,8 @@ export type ListenFilter = (wanted: unknown, call: Call) => Promise<Watch>;
 export interface ExtensionHooks extends ToolHooks {
   /** Advertised under `capabilities.extensions`: settings by the extension's id. */
   readonly capabilities?: Readonly<Record<string, JsonObject>>;
+  /** Advertised in `capabilities` itself, for clients that look for them there. */
+  readonly rootCapabilities?: Readonly<Record<string, JsonObject>>;
   readonly methods?: Readonly<Record<string, Method>>;
   /**
    * An extension that has only `capabilities` and `methods`. It is attached once however many name it,
@@ -87,7 +89,9 @@ export interface Extension {
   readonly [ATTACH]: unknown;
 }
 
-/** `attach` runs once for each server that is given the extension. */
-export function createExtension(attach: (host: ExtensionHost) => ExtensionHooks): Extension {
+/** `attach` runs once for each server that is given the extension. Hooks that differ in `isSessionless` come as a list. */
+export function createExtension(
+  attach: (host: ExtensionHost) => ExtensionHooks | ExtensionHooks[],
+): Extension {
   return { [ATTACH]: attach };
 }

@@ -11,7 +11,7 @@ import {
   type ListenFilter,
 } from './extension.js';
 
-type Attach = (host: ExtensionHost) => ExtensionHooks;
+type Attach = (host: ExtensionHost) => ExtensionHooks | ExtensionHooks[];
 
 /** The hooks with which an extension limits something. Only those of the mounted server run. */
 const LIMITING_HOOKS = [
@@ -52,7 +52,7 @@ export class Extensions {
 
   constructor(extensions: readonly Extension[], host: ExtensionHost) {
     this.#host = host;
-    this.hooks = extensions.map((extension) => (extension[ATTACH] as Attach)(host));
+    this.hooks = extensions.flatMap((extension) => (extension[ATTACH] as Attach)(host));
     this.listenFilters = joined(
       'listen filter',
       this.hooks.map((each) => each.listenFilters),
@@ -90,6 +90,10 @@ export class Extensions {
     return Object.fromEntries([...this.#ofTools(), ...own]);
   }
 
+  rootCapabilities(hasSession: boolean): JsonObject {
+    return Object.assign({}, ...this.#of(hasSession).map((each) => each.rootCapabilities)) as JsonObject;
+  }
+
   /** An era's own methods with those of the extensions, which cannot replace one. */
   methods<Client extends Peer>(
     hasSession: boolean,
@@ -119,7 +123,7 @@ export class Extensions {
 
   #share(extension: Extension): void {
     if (this.#shared.has(extension)) return;
-    const hooks = (extension[ATTACH] as Attach)(this.#host);
+    const hooks = (extension[ATTACH] as Attach)(this.#host) as ExtensionHooks;
     for (const table of this.#tables) {
       for (const [name, method] of Object.entries(hooks.methods ?? {})) table.set(name, method);
     }

@@ -1,0 +1,40 @@
+// The jobs of the queue, in the order in which an event passes them. Each may run twice, and ends only once it has
+// added those that follow it. A worker puts off a job whose `kind` it does not know.
+import { randomId, type Job } from '#core';
+
+export const QUEUE = 'events';
+
+/** A log has new events. */
+export type FanOut = {
+  readonly kind: 'fan-out.v1';
+  readonly event: string;
+  readonly log: string;
+  readonly at: number;
+};
+/** A subscription may have new events. `at` is when the first of them was emitted, or 0 if that is not known. */
+export type Scan = {
+  readonly kind: 'scan.v1';
+  readonly id: string;
+  readonly turn: string;
+  readonly at: number;
+};
+/** A subscription has a message to send. `receiver` is a digest of its URL's origin. */
+export type Send = {
+  readonly kind: 'send.v1';
+  readonly id: string;
+  readonly message: string;
+  readonly receiver: string;
+};
+
+export function fanOutJob(event: string, log: string): Job {
+  return { id: `f${randomId()}`, data: { kind: 'fan-out.v1', event, log, at: Date.now() } satisfies FanOut };
+}
+
+/** Each scan begins a new turn. So many events add one job, and the queue drops none as the twin of one that is over. */
+export function scanJob(id: string, turn: string, at: number): Job {
+  return { id: `s${turn}`, data: { kind: 'scan.v1', id, turn, at } satisfies Scan };
+}
+
+export function sendJob(id: string, message: string, receiver: string): Job {
+  return { id: message, data: { kind: 'send.v1', id, message, receiver } satisfies Send };
+}

@@ -1,0 +1,70 @@
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { connectBackend } from '@mcp-mount/test-support/backend';
+import { BACKENDS } from '@mcp-mount/test-support/backends';
+import { deferred } from '@mcp-mount/test-support/tenants';
+import { startReceiver } from '@mcp-mount/test-support/webhook-receiver';
+import { byText, createBoard, DONE, drain, idsOf, serveBoard } from './support.js';
+
+describe.each(BACKENDS)('$name', ({ start }) => {
+  test('events of concurrent emitters reach every mode, and no cursor skips one', async () => {
+    const [newBackend, receiver] = [await start(), await startReceiver()];
+    const serve = () => serveBoard({ backend: newBackend(), receivers: [receiver] });
+    const replicas = [await serve(), await serve()];
+    const client = await replicas[0].join();
+    const stream = await (await replicas[1].join()).stream();
+    let { cursor } = await client.subscribe({ delivery: receiver.delivery() });
+
+    const ids = Array.from({ length: 60 }, (_, i) => `e${i}`);
+    const emitting = Promise.all(
+      [0, 1, 2, 3].map(async (emitter) => {
+        // Each id is emitted on both replicas.
+        for (const id of ids.filter((_, i) => i % 2 === emitter >> 1)) await replicas[emitter % 2].emit(id);
+      }),
+    );
+    const polled = [];
+    while (polled.length < ids.length) {
+      const page = await client.poll({ cursor });
+      polled.push(...idsOf(page));
+      cursor = page.cursor;
+    }
+    await emitting;
+    expect(polled.toSorted(byText)).toEqual(ids.toSorted(byText));
+    expect(await drain(client, cursor)).toEqual([]);
+    for (const id of polled) expect((await stream.next()).eventId).toBe(id);
+    await expect.poll(() => new Set(receiver.ids())).toEqual(new Set(ids));
+  });
+
+  test('a subscription outlives its server, and a process that never started can emit', async () => {
+    const [newBackend, receiver] = [await start(), await startReceiver()];
+    const old = await serveBoard({ backend: newBackend(), receivers: [receiver] });
+    const { id } = await (await old.join()).subscribe({ delivery: receiver.delivery() });
+    await old.close();
+    await createBoard({ backend: newBackend() }).emit('a');
+
+    const { connection } = await connectBackend(newBackend(), 'Board');
+    const stored = [...(await connection.read(`events:v1:subscription:${id}`)).values()].join();
+    expect(stored).toContain('v1.');
+    expect(stored).not.toContain(receiver.secret.slice(6));
+
+    const { server } = createBoard({ backend: newBackend(), receivers: [receiver] });
+    onTestFinished(() => server.close());
+    await server.start();
+    expect(await receiver.take('a')).toMatchObject({ subscriptionId: id, event: { data: DONE } });
+  });
+});
+
+test('a shutdown waits for the deliveries under way, and leaves the rest to another replica', async () => {
+  const [newBackend, receiver, release] = [await BACKENDS[0].start(), await startReceiver(), deferred()];
+  const old = await serveBoard({ backend: newBackend(), receivers: [receiver] });
+  await (await old.join()).subscribe({ delivery: receiver.delivery() });
+  receiver.answer = () => release;
+  const ids = ['a', 'b', 'c', 'd', 'e', 'f'];
+  await Promise.all(ids.map((id) => old.emit(id)));
+  await expect.poll(receiver.ids).toHaveLength(4);
+  const closing = old.server.close();
+  release.resolve(200);
+  await closing;
+  expect(receiver.ids()).toHaveLength(4);
+  await serveBoard({ backend: newBackend(), receivers: [receiver] });
+  await expect.poll(() => receiver.ids().toSorted(byText)).toEqual(ids);
+});

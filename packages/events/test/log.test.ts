@@ -1,0 +1,97 @@
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { ACME, DONE, drain, HOUR, idsOf, NAME, serveBoard } from './support.js';
+
+function pass(ms) {
+  vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + ms });
+  onTestFinished(() => vi.useRealTimers());
+}
+
+async function polling(options) {
+  const board = await serveBoard(options);
+  const client = await board.join();
+  return { ...board, client, cursor: (await client.poll()).cursor };
+}
+
+test('a poll gives what came after its cursor, checked and stripped, in pages', async () => {
+  const { client, emit, moved } = await polling();
+  await emit('early');
+  const start = await client.poll({ cursor: null });
+  expect(start).toMatchObject({ events: [], truncated: false, hasMore: false });
+  await emit('a', { ...DONE, password: 'x' });
+  await emit('b', { id: 5, status: 'todo' }, 'everyone');
+  await emit('c', DONE, { ...ACME, subject: 'ann' });
+  await moved.emit(DONE, ACME);
+
+  const first = await client.poll({ cursor: start.cursor, maxEvents: 2 });
+  expect(first.events[0]).toEqual({ eventId: 'a', name: NAME, timestamp: expect.any(String), data: DONE });
+  expect([idsOf(first), first.hasMore]).toEqual([['a', 'b'], true]);
+  const second = await client.poll({ cursor: first.cursor, maxEvents: 2 });
+  expect([idsOf(second), second.hasMore]).toEqual([['c', expect.any(String)], false]);
+  expect(idsOf(await client.poll({ cursor: second.cursor }))).toEqual([]);
+  expect(idsOf(await client.poll({ cursor: start.cursor, arguments: { status: 'todo' } }))).toEqual(['b']);
+});
+
+test('a repeated id is dropped for the same audience only', async () => {
+  const { client, cursor, emit } = await polling();
+  await Promise.all([emit('a'), emit('a')]);
+  await emit('a');
+  await emit('a', DONE, 'everyone');
+  expect(await drain(client, cursor)).toEqual(['a', 'a']);
+});
+
+test('maxAgeMs and the retention pass events over, and say so', async () => {
+  const { client, cursor, emit } = await polling({ retentionMs: 3 * HOUR });
+  for (const id of ['a', 'b', 'c']) {
+    await emit(id);
+    pass(HOUR - 1000);
+  }
+  const poll = async (params) => {
+    const page = await client.poll({ cursor, ...params });
+    expect((await client.poll({ cursor: page.cursor })).truncated).toBe(false);
+    return [idsOf(page), page.truncated];
+  };
+  expect(await poll({ maxAgeMs: 3 * HOUR })).toEqual([['a', 'b', 'c'], false]);
+  expect(await poll({ maxAgeMs: HOUR })).toEqual([['c'], true]);
+  pass(HOUR / 2);
+  expect(await poll()).toEqual([['b', 'c'], true]);
+  await emit('d');
+  expect(await poll()).toEqual([['b', 'c', 'd'], true]);
+  pass(4 * HOUR);
+  expect(await poll()).toEqual([[], true]);
+  await emit('a');
+  expect(await poll()).toEqual([['a'], true]);
+});
+
+test('a cursor from a store that has been lost is told of the gap', async () => {
+  const { cursor } = await polling();
+  pass(1000);
+  const { client } = await polling();
+  expect((await client.poll({ cursor })).truncated).toBe(true);
+});
+
+test('a full log refuses its own audience until events expire, and loses none', async () => {
+  const { client, cursor, emit } = await polling();
+  const large = { id: 1, status: 'x'.repeat(260_000) };
+  for (let i = 0; i < 257; i++) await emit(`large-${i}`, large);
+  pass(HOUR);
+  await emit('small');
+  await expect(emit('more', large)).rejects.toThrow('has reached its limit of 67108864 bytes');
+  await emit('other', large, { tenant: 'globex' });
+  const page = await client.poll({ cursor });
+  expect([idsOf(page)[0], page.events.length, page.hasMore]).toEqual(['large-0', 5, true]);
+  pass(23 * HOUR + 1000);
+  await emit('more', large);
+  expect(await drain(client, cursor)).toEqual(['small', 'more']);
+});
+
+test('a match that throws gives no event, a gap and a line in the log', async () => {
+  const match = async ({ id }) => id === 4 || Promise.reject(new Error('No database'));
+  const { client, cursor, emit, logger } = await polling({ event: { match } });
+  const stream = await client.stream();
+  await emit('a', { ...DONE, id: 1 });
+  await emit('b');
+  const page = await client.poll({ cursor });
+  expect([idsOf(page), page.truncated]).toEqual([['b'], true]);
+  expect([(await stream.next('active')).truncated, (await stream.next()).eventId]).toEqual([true, 'b']);
+  expect(logger.lines.filter(({ err }) => err?.message === 'No database')).toHaveLength(2);
+});

@@ -7,6 +7,8 @@ import { z } from 'zod';
 import { as, guarded, outcomeOf } from '@mcp-mount/test-support/callers';
 import { stopClock } from '@mcp-mount/test-support/clock';
 import { FASTIFY } from '@mcp-mount/test-support/hosts';
+import { ERAS } from '@mcp-mount/test-support/messages';
+import { connectOfficial } from '@mcp-mount/test-support/official-client';
 import { blocksOf, cursorOf, lines, newServer, noteOf, pagesFrom, rows, textOf } from './support.js';
 
 const CARDS = z.object({ cards: z.array(z.object({ id: z.int(), title: z.string() })) });
@@ -93,6 +95,19 @@ describe('a long result', () => {
     ]);
   });
 
+  test.each(ERAS.flatMap((era) => [false, true].map((replay) => ({ era, replay }))))(
+    'is paged after a question ($era, replay: $replay)',
+    async ({ era, replay }) => {
+      const server = newServer();
+      server.tool('log', { replay, confirm: () => 'Show the log?' }, () => lines(40));
+      const client = await connectOfficial((await FASTIFY.start({ server })).url, { era });
+      client.setRequestHandler('elicitation/create', () => ({ action: 'accept' }));
+      const call = (name, args) => client.callTool({ name, arguments: args });
+      const pages = await pagesFrom(call('log', {}), { call });
+      expect([pages.length, pages.map(textOf).join('')]).toEqual([2, lines(40)]);
+    },
+  );
+
   test('is whole for middleware, whose changes are what is paged, and for ctx.callTool', async () => {
     const server = newServer();
     server.tool('log', {}, () => lines(100));
@@ -143,7 +158,8 @@ test('a result that fits is encoded no more often than without pages', async () 
     expect(cursorOf(await (await connect(server)).call('get'))).toBeUndefined();
     return count;
   }
-  expect(await encodingsOn(newServer())).toBe(await encodingsOn(new McpServer({ name: 'Cards' })));
+  const paging = new McpServer({ name: 'Cards', extensions: [resultPages()] });
+  expect(await encodingsOn(paging)).toBe(await encodingsOn(new McpServer({ name: 'Cards' })));
 });
 
 describe('read_more', () => {

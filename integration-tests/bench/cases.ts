@@ -12,6 +12,7 @@ import {
   type Prepare,
 } from './measure/loads.js';
 import { measureMemory, measureTenantMemory } from './measure/memory.js';
+import { measureProduction } from './measure/production.js';
 import { measureStart } from './measure/start.js';
 import { httpEntrant, measureRequests } from './measure/requests.js';
 import { measureFirstList, measureGitHub, measureRouteTool, measureSearch } from './measure/routes.js';
@@ -165,6 +166,12 @@ export const CASES: Record<string, Case> = {
     UNCHANGED,
   ),
   route: single("A route's tool, against a plain tool and an `app.inject`", 'µs', measureRouteTool, 1.25),
+  production: single(
+    "A tenant's route tool with `rateLimit`, `onCall` and `resultPages`, against the route over HTTP",
+    'µs',
+    measureProduction,
+    1.6,
+  ),
   async openapi(rig) {
     const { cpu, heap } = await measureGitHub(rig);
     return [

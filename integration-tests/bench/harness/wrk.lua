@@ -1,5 +1,5 @@
 -- Sends one request over and over, each time with a new id, and checks every reply.
--- Arguments: the body, a text that each reply must hold, the length that it must have, the number of the first
+-- Arguments: the body (empty for a GET), a text that each reply must hold, the length that it must have, the number of the first
 -- tenant, and how many tenants take turns (0 for none). For a question, a sixth is the body of the second
 -- round, with STATE where the first round's requestState goes.
 local FIRST_ID = 100000000
@@ -15,10 +15,13 @@ end
 function init(args)
   first, marker, length = args[1], args[2], tonumber(args[3])
   firstTenant, tenants, second = tonumber(args[4]), tonumber(args[5]), args[6]
-  wrk.method = 'POST'
+  wrk.method = first == '' and 'GET' or 'POST'
 end
 
 function request()
+  if first == '' then
+    return wrk.format()
+  end
   if tenants > 0 then
     wrk.headers['x-tenant'] = 'tenant-' .. (firstTenant + (id - FIRST_ID) % tenants)
   end

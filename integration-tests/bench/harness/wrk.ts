@@ -11,7 +11,10 @@ const NOTICE_MS = 30;
 
 /** A request to repeat, and what each of its replies must be like. */
 export interface Load {
-  readonly request: Request;
+  /** Default: `/mcp`. */
+  readonly path?: string;
+  /** One without a message is a GET. */
+  readonly request: Pick<Request, 'headers'> & Partial<Request>;
   /** The answer to a question, with `STATE` as its `requestState`. */
   readonly secondRound?: Request;
   /** The requests come from each of these tenants in turn. */
@@ -28,11 +31,11 @@ export interface Pace {
 
 /** Loads a server on loopback for about `ms`. Throws if any reply is wrong. */
 export async function runWrk(port: number, load: Load, ms: number): Promise<Pace> {
-  const { request, secondRound, marker, replyBytes, tenants = { first: 0, count: 0 } } = load;
+  const { path = '/mcp', request, secondRound, marker, replyBytes, tenants = { first: 0, count: 0 } } = load;
   const flags = ['-t1', `-c${CONNECTIONS}`, '-d60s', '--timeout=60s', `--script=${SCRIPT}`];
   const headers = Object.entries(request.headers).map(([name, value]) => `--header=${name}: ${value}`);
   const scriptArguments = [
-    JSON.stringify(request.message),
+    JSON.stringify(request.message) ?? '',
     marker,
     replyBytes,
     tenants.first,
@@ -42,7 +45,7 @@ export async function runWrk(port: number, load: Load, ms: number): Promise<Pace
   const child = spawn('wrk', [
     ...flags,
     ...headers,
-    `http://127.0.0.1:${port}/mcp`,
+    `http://127.0.0.1:${port}${path}`,
     '--',
     ...scriptArguments,
   ]);

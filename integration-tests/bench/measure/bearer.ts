@@ -19,10 +19,10 @@ function searchWith(tokenFor: (port: number) => Promise<string>): Prepare {
   };
 }
 
-/** Runs `measure` beside an issuer, with a load that carries one of its RS256 tokens. */
-async function withIssuer(
+/** Runs `measure` beside an issuer, with one of its RS256 tokens and a load that carries that. */
+export async function withIssuer(
   scopes: number,
-  measure: (issuer: string, load: Prepare) => Promise<Figures>,
+  measure: (issuer: string, load: Prepare, token: string) => Promise<Figures>,
 ): Promise<Figures> {
   const { publicKey, privateKey } = await generateKeyPair('RS256');
   const jwks = JSON.stringify({ keys: [await exportJWK(publicKey)] });
@@ -30,7 +30,7 @@ async function withIssuer(
   await once(keyServer, 'listening');
   const issuer = `http://127.0.0.1:${(keyServer.address() as AddressInfo).port}`;
   const scope = scopeNames(scopes).join(' ');
-  const token = await new SignJWT({ iss: issuer, aud: RESOURCE, sub: 'reader', scope })
+  const token = await new SignJWT({ iss: issuer, aud: RESOURCE, sub: 'reader', tenant: 'acme', scope })
     .setProtectedHeader({ alg: 'RS256' })
     .setExpirationTime('1h')
     .sign(privateKey);
@@ -38,6 +38,7 @@ async function withIssuer(
   return measure(
     issuer,
     searchWith(async () => token),
+    token,
   ).finally(() => keyServer.close());
 }
 

@@ -12,7 +12,8 @@ const LIBRARIES = {
 };
 
 const setup = JSON.parse(process.argv[2]!) as Setup;
-const running = await (await LIBRARIES[setup.library]()).start(setup);
+const program = await (setup.isProduction ? import('./production.js') : LIBRARIES[setup.library]());
+const running = await program.start(setup);
 
 let requests = 0;
 running.http?.on('request', () => requests++);

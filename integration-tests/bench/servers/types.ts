@@ -15,6 +15,8 @@ export interface Setup {
   readonly issuer?: string;
   /** Is its own authorization server, for a user who is always logged in. */
   readonly hasLogin?: boolean;
+  /** Is the app of `production.ts`, in place of the bookshop. */
+  readonly isProduction?: boolean;
   /** Has the floor serialise its list of tools once, and not for each request. */
   readonly keepsListText?: boolean;
 }

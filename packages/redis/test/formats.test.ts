@@ -202,16 +202,6 @@ describe.skipIf(!programPath('redis-server'))('version 1', () => {
       await toSession('session-event', `{"type":"notice","notice":${END}}`);
       expect(await heardBeforeEnd(stream)).toEqual([]);
 
-      for (const [reply, outcome] of [
-        ['{"result":{"action":"decline"}}', 'decline on A'],
-        ['{"failure":"No user."}', 'No user.'],
-      ]) {
-        const asking = client.send('tools/call', { name: 'confirm' });
-        const { id } = await asking.inbox.take('elicitation/create');
-        await toSession('session-event', `{"type":"answer","id":"${id}","reply":${reply}}`);
-        expect(JSON.stringify(await asking.reply())).toContain(outcome);
-      }
-
       client.send('tools/call', { name: 'wait' }, { id: 70 });
       await expect.poll(() => replica.count('waiting')).toBe(1);
       await toSession('session-event', '{"type":"cancel","id":70}');

@@ -212,9 +212,10 @@ export class Arguments {
       const field = this.#fields.get(name);
       const place = field?.place ?? this.#placeOfOthers;
       const schema = this.#ownFields?.get(name) ?? field?.schema;
-      return schema && (place === 'body' || place === 'whole')
-        ? lostNulls(name, value, args[name], schema)
-        : [];
+      if (!schema) return [];
+      if (place === 'body' || place === 'whole') return lostNulls(name, value, args[name], schema);
+      // A route without a body has its changes in the query, which cannot write a null at all.
+      return place === 'query' && !this.#route.body && value === null ? [name] : [];
     });
     if (lost.length === 0) return;
     const names = lost.slice(0, MOST_NAMED).map(quote).join(', ');

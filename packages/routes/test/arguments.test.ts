@@ -130,6 +130,13 @@ describe.each([
     expect((await sent(await describeBy('POST', {}))).body).toBe('');
   });
 
+  test('a PATCH whose changes are its query refuses a null', async () => {
+    const client = await describeBy('PATCH', {
+      query: object({ due: { type: ['string', 'null'] }, title: STRING }),
+    });
+    expect(textOf(await client.callTool('it', { due: null, title: 'a' }))).toContain('"due" cannot be null');
+  });
+
   test('a PATCH with a null that its field does not take is refused', async () => {
     const note = { type: ['string', 'null'] };
     const size = object({ width: INTEGER, note });

@@ -1,6 +1,10 @@
+import { fileURLToPath } from 'node:url';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { connectBackend } from '@mcp-mount/test-support/backend';
-import { BACKENDS } from '@mcp-mount/test-support/backends';
+import { backendAt, BACKENDS, DATABASES } from '@mcp-mount/test-support/backends';
+import { SECRETS } from '@mcp-mount/test-support/callers';
+import { startProgram } from '@mcp-mount/test-support/programs';
+import { startRedis } from '@mcp-mount/test-support/redis';
 import { deferred } from '@mcp-mount/test-support/tenants';
 import { startReceiver } from '@mcp-mount/test-support/webhook-receiver';
 import { byText, createBoard, DONE, drain, idsOf, serveBoard } from './support.js';
@@ -51,6 +55,32 @@ describe.each(BACKENDS)('$name', ({ start }) => {
     await server.start();
     expect(await receiver.take('a')).toMatchObject({ subscriptionId: id, event: { data: DONE } });
   });
+});
+
+test.each(DATABASES)('on $name, a killed worker and a restart of the store lose no delivery', async ({ name, startDatabase }) => {
+  const database = await (name === 'Redis' ? startRedis(['--appendonly', 'yes']) : startDatabase());
+  const receiver = await startReceiver();
+  const backendOf = (worker) => backendAt({ url: database.url, lockMs: 1000, worker });
+  const front = await serveBoard({ backend: backendOf(false), receivers: [receiver] });
+  const client = await front.join();
+  await client.subscribe({ delivery: receiver.delivery() });
+  const stream = await client.stream();
+  receiver.answer = deferred;
+  const main = fileURLToPath(new URL('worker-main.js', import.meta.url));
+  const worker = startProgram(process.execPath, [main, JSON.stringify([database.url, receiver.origin, SECRETS])]);
+  await front.emit('a');
+  const { webhookId } = await receiver.take('a');
+  await worker.stop('SIGKILL');
+  await front.emit('b');
+  await database.stop();
+  await database.start();
+
+  receiver.answer = () => 200;
+  const next = await serveBoard({ backend: backendOf(true), receivers: [receiver] });
+  await next.emit('c');
+  expect((await receiver.take('a')).webhookId).toBe(webhookId);
+  for (const id of ['b', 'c']) await receiver.take(id);
+  for (const id of ['a', 'b', 'c']) expect((await stream.next()).eventId).toBe(id);
 });
 
 test('a shutdown waits for the deliveries under way, and leaves the rest to another replica', async () => {

@@ -62,6 +62,17 @@ test('maxAgeMs and the retention pass events over, and say so', async () => {
   expect(await poll()).toEqual([['a'], true]);
 });
 
+test('a stream that begins with a gap is told of it once', async () => {
+  const { client, cursor, emit } = await polling();
+  pass(25 * HOUR);
+  await emit('a');
+  const stream = await client.stream({ cursor });
+  const { cursor: after } = await stream.next();
+  expect(stream.inbox.messages.map(({ params }) => params.truncated)).toEqual([true, undefined]);
+  pass(HOUR);
+  for (const each of [stream.active.cursor, after]) expect((await client.poll({ cursor: each })).truncated).toBe(false);
+});
+
 test('a cursor from a store that has been lost is told of the gap', async () => {
   const { cursor } = await polling();
   pass(1000);

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { SUBSCRIPTION_ID } from '@mcp-mount/test-support/messages';
+import { targetsOf } from '@mcp-mount/test-support/hosts';
+import { MODERN, SUBSCRIPTION_ID } from '@mcp-mount/test-support/messages';
 import { DONE, drain, NAME, serveBoard } from './support.js';
 
 test('a stream replays from its cursor and goes on live, with a cursor after each event', async () => {
@@ -53,4 +54,14 @@ test('a stream ends once its event is hidden from its caller', async () => {
   expect((await stream.next('terminated')).error.code).toBe(-32024);
   await stream.inbox.closed();
   expect(JSON.stringify(stream.inbox.messages)).not.toContain('eventId');
+});
+
+test.each(targetsOf(MODERN))('on $name, cancelling one stream leaves another', async ({ connect }) => {
+  const client = await connect(new URL('bell.js', import.meta.url));
+  const [cancelled, kept] = [0, 1].map(() => client.send('events/stream', { name: 'rang' }));
+  for (const { inbox } of [cancelled, kept]) await inbox.take('notifications/events/active');
+  await cancelled.cancel();
+  await client.call('ring');
+  await kept.inbox.take('notifications/events/event');
+  expect(cancelled.inbox.messages).toHaveLength(1);
 });

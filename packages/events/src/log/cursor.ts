@@ -2,7 +2,7 @@ import { invalidParams } from '#core';
 
 /** A subscriber's place. It grants nothing, since the caller decides which logs it is applied to. */
 export interface Cursor {
-  /** Whole milliseconds. No unread event is older, which shows whether a log can have expired unread. */
+  /** Whole milliseconds. No log with unread events can have expired until one retention after this. */
   readonly at: number;
   /** The number of the next event in each of `logsOf`, or 0 where there was no log. */
   readonly positions: readonly number[];

@@ -40,6 +40,7 @@ export async function deploy(
   database: Database,
   folder: string,
   diary: string,
+  receiver: string,
   onFault: (fault: string) => void,
 ): Promise<Deployment> {
   await database.start(folder, onFault);
@@ -48,7 +49,7 @@ export async function deploy(
   const ports: number[] = [];
   const replicas: Replica[] = [];
   for (const framework of ['fastify', 'express'] as const) {
-    const settings: ReplicaSettings = { framework, port: await steadyPort(), url: database.url, diary };
+    const settings: ReplicaSettings = { framework, port: await steadyPort(), url: database.url, diary, receiver };
     const program = new Program(framework, /Ready to accept/, onFault);
     const start = (): Promise<void> =>
       program.start(process.execPath, [...NODE_ARGS, main, JSON.stringify(settings)]);

@@ -2,6 +2,7 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { setTimeout as delay } from 'node:timers/promises';
 import { McpServer, type AuthInput, type Context, type Logger } from 'mcp-mount';
+import { defineEvent, events } from 'mcp-mount/events';
 import { postgresBackend } from 'mcp-mount/postgres';
 import { redisBackend } from 'mcp-mount/redis';
 import { z } from 'zod';
@@ -12,11 +13,13 @@ export interface ReplicaSettings {
   readonly port: number;
   readonly url: string;
   readonly diary: string;
+  /** The origin that gets webhooks. */
+  readonly receiver: string;
 }
 
 const HEAP_SAMPLE_MS = 5000;
 
-const { framework, port, url, diary } = JSON.parse(process.argv[2]!) as ReplicaSettings;
+const { framework, port, url, diary, receiver } = JSON.parse(process.argv[2]!) as ReplicaSettings;
 const note = diaryOf(diary, framework);
 
 function logAt(level: 'warn' | 'error'): (fields: object, message: string) => void {
@@ -28,10 +31,12 @@ function logAt(level: 'warn' | 'error'): (fields: object, message: string) => vo
 }
 const logger: Logger = { debug() {}, info() {}, warn: logAt('warn'), error: logAt('error') };
 
+const rang = defineEvent('rang', { payload: z.object({ to: z.string() }) });
 const server = new McpServer({
   name: 'Soak',
   logger,
   backend: url.startsWith('postgres') ? postgresBackend({ url }) : redisBackend({ url }),
+  extensions: [events([rang], { privateOrigins: [receiver] })],
 });
 
 async function work(ctx: Context, key: string, ms: number): Promise<string> {
@@ -53,6 +58,9 @@ const input = z.object({ id: z.string(), ms: z.number().default(0), asks: z.bool
 
 server.resource('note://{owner}', { name: 'note', watch: true }, ({ owner }) => owner);
 server.tool('touch', {}, (_args, ctx) => ctx.notifyResourceUpdated(`note://${ctx.auth?.subject}`));
+server.tool('ring', { input: z.object({ id: z.string(), to: z.string() }) }, ({ id, to }) =>
+  rang.emit({ to }, to === 'everyone' ? to : { subject: to }, { id }),
+);
 server.tool('echo', { input }, async ({ id, ms }, ctx) => {
   await ctx.reportProgress(1, 2, id);
   return delay(ms, `${ctx.auth?.subject} ${id}`);

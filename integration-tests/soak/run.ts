@@ -7,6 +7,7 @@ import { parseArgs } from 'node:util';
 import { checkEffects, checkHeap, checkSteps, countLogLines } from './checks.js';
 import { deploy } from './deployment.js';
 import { readDiary } from './diary.js';
+import { EventTraffic } from './events.js';
 import { causeFaults } from './faults.js';
 import { Ledger } from './ledger.js';
 import { PostgresPair } from './postgres-pair.js';
@@ -64,17 +65,20 @@ for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => giveUp('The
 setTimeout(() => giveUp('The run did not end in time.'), durationMs + OVERTIME_MS);
 
 console.log(`Seed ${seed}, for ${values.minutes} minutes on ${database.name}.`);
-const deployment = await deploy(database, folder, diary, (fault) => ledger.violations.push(fault));
+const events = new EventTraffic(ledger);
+await events.listen();
+const deployment = await deploy(database, folder, diary, events.origin, (fault) => ledger.violations.push(fault));
+await events.subscribe(deployment.url);
 const newestTasks = new Map<string, string>();
 const users = Object.entries(USERS).map(
   ([name, era]) => new User(name, era, deployment.url, seed, ledger, newestTasks),
 );
 
 const stop = new AbortController();
-const traffic = Promise.all(users.map((user) => user.run(stop.signal)));
+const traffic = Promise.all([...users.map((user) => user.run(stop.signal)), events.emit(deployment.url, seed, stop.signal)]);
 await causeFaults(deployment, ledger, seed, durationMs);
 stop.abort();
 await Promise.all([traffic, delay(RECOVERY_MS)]);
-await Promise.all(users.map((user) => user.checkRecovery()));
+await Promise.all([...users.map((user) => user.checkRecovery()), events.checkArrivals()]);
 await Promise.all(deployment.replicas.map(({ program }) => program.stop('SIGTERM')));
 finish();

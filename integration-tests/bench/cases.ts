@@ -1,6 +1,7 @@
 import type { Rig } from './harness/rig.js';
 import { measureBackends, measureFullPostgres, measureTaskQueue } from './measure/backends.js';
 import { measureBearer, measureLogin } from './measure/bearer.js';
+import { measureEmit, measurePush, measureWebhooks } from './measure/events.js';
 import {
   legacySearch,
   list,
@@ -204,6 +205,19 @@ export const CASES: Record<string, Case> = {
     3,
   ),
   'postgres-full': onBackends('Postgres with a million records, against none', measureFullPostgres, 1.25),
+  emit: single(
+    'An `emit` beside 10,000 subscriptions of other tenants, against ours beside 100',
+    'µs',
+    (rig) => measureEmit(rig, 10_000),
+    UNCHANGED,
+  ),
+  push: single(
+    'CPU per pushed event, 1,000 streams, against our change notice',
+    'µs',
+    (rig) => measurePush(rig, 1000),
+    1.5,
+  ),
+  webhooks: single('Time per webhook on Redis, against a bare loop that signs and posts', 'µs', measureWebhooks),
   'call-10x': requests('`tools/call`, Fastify, 10 times the arguments', search({ genres: 100 }), {
     target: 1.25,
   }),

@@ -11,6 +11,8 @@ const PROGRAMS = {
   listeners: './harness/listeners.ts',
   routes: './servers/routes.ts',
   replicas: './servers/replicas.ts',
+  events: './servers/events.ts',
+  receiver: './harness/receiver.ts',
 };
 const PATIENCE_MS = 180_000;
 

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { request } from 'node:http';
-import { bookUri, eventsIn, modernRequest } from './messages.js';
+import { bookUri, eventsIn, modernRequest, type Request } from './messages.js';
 import { obey } from './obey.js';
 
 /** A process that holds listen streams to one server. Stream n wants changes of tools, and of book n. */
@@ -14,7 +14,11 @@ let onMessage: (() => void) | undefined;
 
 function listen(id: number): void {
   const notifications = { toolsListChanged: true, resourceSubscriptions: [bookUri(id)] };
-  const { headers, message } = modernRequest('subscriptions/listen', { notifications }, {}, id);
+  hold(modernRequest('subscriptions/listen', { notifications }, {}, id));
+}
+
+function hold({ headers, message }: Request): void {
+  const { id } = message;
   request({ host: '127.0.0.1', port, path: '/mcp', method: 'POST', headers }, (response) => {
     let unfinished = '';
     response.setEncoding('utf8').on('data', (chunk: string) => {
@@ -45,6 +49,13 @@ const commands = {
       const count = Math.min(OPENED_AT_ONCE, total - streams);
       for (let opened = 0; opened < count; opened++) listen(streams++);
       await receive({ method: ACKNOWLEDGED, count });
+    }
+  },
+  async openEventStreams(total: number): Promise<void> {
+    const params = { name: 'book.shelved', arguments: { shelf: 'fiction' } };
+    for (let id = 0; id < total; id++) {
+      hold(modernRequest('events/stream', params, {}, id));
+      await receive({ method: 'notifications/events/active', count: 1 });
     }
   },
 };

@@ -1,3 +1,4 @@
+import type { EventsCommands, EventsSetup } from '../servers/events.js';
 import type { ServerCommands } from '../servers/main.js';
 import type { ReplicasCommands } from '../servers/replicas.js';
 import type { RoutesCommands } from '../servers/routes.js';
@@ -5,6 +6,7 @@ import type { Library, Setup } from '../servers/types.js';
 import { Child, OUTPUT_DIRECTORY } from './child.js';
 import { startDatabase, type DatabaseName } from './databases.js';
 import type { ListenerCommands } from './listeners.js';
+import type { ReceiverCommands } from './receiver.js';
 
 export type Server = Child<ServerCommands>;
 export type Listeners = Child<ListenerCommands>;
@@ -68,6 +70,19 @@ export class Rig {
     this.#children.push(replicas, database);
     await replicas.ready;
     return { replicas, url: database.url };
+  }
+
+  /** A server with events, in memory or on Redis, and the receiver of its webhooks. */
+  async startEvents(on?: 'Redis'): Promise<{ server: Child<EventsCommands>; receiver: Child<ReceiverCommands> }> {
+    const receiver = new Child<ReceiverCommands>('receiver', null);
+    this.#children.push(receiver);
+    await receiver.ready;
+    const database = on && (await startDatabase(on));
+    const setup: EventsSetup = { receiver: await receiver.ask('origin'), redisUrl: database?.url };
+    const server = new Child<EventsCommands>('events', setup, this.#profileFlags('ours'));
+    this.#children.push(server, ...(database ? [database] : []));
+    await server.ready;
+    return { server, receiver };
   }
 
   /** Servers stop before their listeners, so that a heap profile still holds the streams. */

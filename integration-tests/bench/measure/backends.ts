@@ -53,7 +53,7 @@ async function start(rig: Rig, database: DatabaseName, { isFull = false } = {}):
   };
 }
 
-async function compare(
+export async function compare(
   rig: Rig,
   floor: () => Promise<number>,
   ours: () => Promise<number>,

@@ -217,7 +217,11 @@ export const CASES: Record<string, Case> = {
     (rig) => measurePush(rig, 1000),
     1.5,
   ),
-  webhooks: single('Time per webhook on Redis, against a bare loop that signs and posts', 'µs', measureWebhooks),
+  webhooks: single(
+    'Time per webhook on Redis, against a bare loop that signs and posts',
+    'µs',
+    measureWebhooks,
+  ),
   'call-10x': requests('`tools/call`, Fastify, 10 times the arguments', search({ genres: 100 }), {
     target: 1.25,
   }),

@@ -49,7 +49,13 @@ export async function deploy(
   const ports: number[] = [];
   const replicas: Replica[] = [];
   for (const framework of ['fastify', 'express'] as const) {
-    const settings: ReplicaSettings = { framework, port: await steadyPort(), url: database.url, diary, receiver };
+    const settings: ReplicaSettings = {
+      framework,
+      port: await steadyPort(),
+      url: database.url,
+      diary,
+      receiver,
+    };
     const program = new Program(framework, /Ready to accept/, onFault);
     const start = (): Promise<void> =>
       program.start(process.execPath, [...NODE_ARGS, main, JSON.stringify(settings)]);

@@ -67,7 +67,9 @@ setTimeout(() => giveUp('The run did not end in time.'), durationMs + OVERTIME_M
 console.log(`Seed ${seed}, for ${values.minutes} minutes on ${database.name}.`);
 const events = new EventTraffic(ledger);
 await events.listen();
-const deployment = await deploy(database, folder, diary, events.origin, (fault) => ledger.violations.push(fault));
+const deployment = await deploy(database, folder, diary, events.origin, (fault) =>
+  ledger.violations.push(fault),
+);
 await events.subscribe(deployment.url);
 const newestTasks = new Map<string, string>();
 const users = Object.entries(USERS).map(
@@ -75,7 +77,10 @@ const users = Object.entries(USERS).map(
 );
 
 const stop = new AbortController();
-const traffic = Promise.all([...users.map((user) => user.run(stop.signal)), events.emit(deployment.url, seed, stop.signal)]);
+const traffic = Promise.all([
+  ...users.map((user) => user.run(stop.signal)),
+  events.emit(deployment.url, seed, stop.signal),
+]);
 await causeFaults(deployment, ledger, seed, durationMs);
 stop.abort();
 await Promise.all([traffic, delay(RECOVERY_MS)]);

@@ -22,7 +22,7 @@ const BLOCKS = [...read('docs/tutorial.md').matchAll(/^```(\w+) ?(.*)\n([^]*?)\n
 );
 const blocksIn = (language) => BLOCKS.filter((block) => block.language === language);
 /** The outputs that the tutorial shows, in its order. */
-const [WELCOME, NO_SUCH_CARD, QUESTION, IMPORTED] = blocksIn('text').map(({ text }) => text);
+const [WELCOME, NO_SUCH_CARD, QUESTION, IMPORTED, MOVED] = blocksIn('text').map(({ text }) => text);
 const [DOING, ACME_FIELDS] = blocksIn('json').map(({ text }) => JSON.parse(text));
 
 /** A block that names no file is type-checked with the rest of the manual. */
@@ -34,13 +34,13 @@ test.each(EXCERPTS)("the tutorial's code is in $file", ({ file, text }) => {
 });
 
 describe.skipIf(!programPath('chromium'))('the tracker', () => {
-  let origin, tracker, browser;
+  let origin, ports, tracker, browser;
 
   async function start(DATABASE_URL = '') {
     // Without its `pretracker` script, which would build the package while other tests use it.
     tracker = startProgram('npm', ['run', '--silent', '--ignore-scripts', 'tracker'], {
       cwd: ROOT,
-      env: { ...process.env, PORT: new URL(origin).port, DATABASE_URL },
+      env: { ...process.env, ...ports, DATABASE_URL },
       detached: true,
     });
     await tracker.waitFor(/password ".*"/);
@@ -48,6 +48,7 @@ describe.skipIf(!programPath('chromium'))('the tracker', () => {
 
   beforeSuite(async () => {
     origin = `http://127.0.0.1:${await freePort()}`;
+    ports = { PORT: new URL(origin).port, RECEIVER_PORT: String(await freePort()) };
     [browser] = await Promise.all([launchBrowser(), start()]);
   });
 
@@ -297,6 +298,25 @@ describe.skipIf(!programPath('chromium'))('the tracker', () => {
     const { cards } = (await call('show_board')).structuredContent;
     expect(cards).toHaveLength(count);
     expect([...first.structuredContent.cards, ...second.structuredContent.cards]).toEqual(cards);
+  });
+
+  test("the receiver prints its own tenant's moves", async () => {
+    const receiver = startProgram(process.execPath, ['--import', 'tsx', 'examples/tracker/receiver.ts'], {
+      cwd: ROOT,
+      env: { ...process.env, ...ports },
+    });
+    const [acme, globex] = [await browser.newPage(), await browser.newPage()];
+    await acme.goto((await receiver.waitFor(/Sign in at (.+)\n/))[1]);
+    await logIn(acme, 'admin@acme.example');
+    await acme.getByRole('button', { name: 'Allow', exact: true }).click();
+    await receiver.waitFor(/Waiting for cards/);
+    await globex.goto(origin);
+    await logIn(globex, 'admin@globex.example');
+
+    const move = (page, id) => page.request.patch(`${origin}/api/cards/${id}`, { data: { status: 'done' } });
+    expect([(await move(globex, 6)).ok(), (await move(acme, 4)).ok()]).toEqual([true, true]);
+    await receiver.waitFor(/"id":4.*\n/);
+    expect(receiver.output.match(/^card\.moved.*/gm)).toEqual([MOVED]);
   });
 
   test('its home page says how to connect, and Back shows nothing after a log-out', async () => {

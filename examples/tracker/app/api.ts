@@ -2,6 +2,7 @@ import type { FastifyPluginAsyncZod } from 'fastify-type-provider-zod';
 import { mcpCaller } from 'mcp-mount/routes';
 import { z } from 'zod';
 import { boardView } from '../mcp/board-view.js';
+import { cardMoved } from '../mcp/card-moved.js';
 import { mcp } from '../mcp/server.js';
 import { createCard, deleteCard, listCards, moveCard, newCardSchema, Status } from './cards.js';
 import { addField, Field, listFields } from './fields.js';
@@ -61,8 +62,12 @@ export const api: FastifyPluginAsyncZod = async (app) => {
         mcp: { name: 'move_card', scopes: ['cards:write'], annotations: { destructiveHint: false } },
       },
     },
-    async ({ tenant, params, body }, reply) =>
-      (await moveCard(tenant, params.id, body.status)) ?? reply.code(404).send(NO_CARD),
+    async ({ tenant, params, body }, reply) => {
+      const card = await moveCard(tenant, params.id, body.status);
+      if (!card) return reply.code(404).send(NO_CARD);
+      await cardMoved.emit(card, { tenant });
+      return card;
+    },
   );
 
   app.delete(

@@ -73,7 +73,9 @@ export class Rig {
   }
 
   /** A server with events, in memory or on Redis, and the receiver of its webhooks. */
-  async startEvents(on?: 'Redis'): Promise<{ server: Child<EventsCommands>; receiver: Child<ReceiverCommands> }> {
+  async startEvents(
+    on?: 'Redis',
+  ): Promise<{ server: Child<EventsCommands>; receiver: Child<ReceiverCommands> }> {
     const receiver = new Child<ReceiverCommands>('receiver', null);
     this.#children.push(receiver);
     await receiver.ready;

@@ -9,7 +9,11 @@ const MESSAGES_PER_STREAM = 10;
 const DELIVERIES = 200;
 
 /** Microseconds of the server's CPU for each of `count` pieces of work. */
-async function cpuFor(server: Child<EventsCommands>, count: number, work: () => Promise<void>): Promise<number> {
+async function cpuFor(
+  server: Child<EventsCommands>,
+  count: number,
+  work: () => Promise<void>,
+): Promise<number> {
   const before = await server.ask('cpuMicros');
   await work();
   return ((await server.ask('cpuMicros')) - before) / count;

@@ -48,7 +48,11 @@ async function subscribe(tenant: string, count: number): Promise<void> {
   const client = await createTestClient(server, { auth: { subject: 'reader', tenant } });
   for (let n = 0; n < count; n++) {
     const delivery = { mode: 'webhook', url: receiver, secret: SECRET };
-    await client.request('events/subscribe', { name: shelved.name, arguments: n ? { shelf: `${n}` } : {}, delivery });
+    await client.request('events/subscribe', {
+      name: shelved.name,
+      arguments: n ? { shelf: `${n}` } : {},
+      delivery,
+    });
   }
   await client.close();
 }
@@ -78,7 +82,8 @@ const commands = {
   subscribe: (): Promise<void> => subscribe(TENANT, 1),
 
   async subscribeOthers(count: number): Promise<void> {
-    for (let n = 0; n < count / SUBSCRIPTIONS_PER_TENANT; n++) await subscribe(`${n}`, SUBSCRIPTIONS_PER_TENANT);
+    for (let n = 0; n < count / SUBSCRIPTIONS_PER_TENANT; n++)
+      await subscribe(`${n}`, SUBSCRIPTIONS_PER_TENANT);
   },
 
   notify: (): Promise<void> => server.notifyToolsChanged({ tenant: TENANT }),

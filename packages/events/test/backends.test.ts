@@ -57,31 +57,37 @@ describe.each(BACKENDS)('$name', ({ start }) => {
   });
 });
 
-test.each(DATABASES)('on $name, a killed worker and a restart of the store lose no delivery', async ({ name, startDatabase }) => {
-  const database = await (name === 'Redis' ? startRedis(['--appendonly', 'yes']) : startDatabase());
-  const receiver = await startReceiver();
-  const backendOf = (worker) => backendAt({ url: database.url, lockMs: 1000, worker });
-  const front = await serveBoard({ backend: backendOf(false), receivers: [receiver] });
-  const client = await front.join();
-  await client.subscribe({ delivery: receiver.delivery() });
-  const stream = await client.stream();
-  receiver.answer = deferred;
-  const main = fileURLToPath(new URL('worker-main.js', import.meta.url));
-  const worker = startProgram(process.execPath, [main, JSON.stringify([database.url, receiver.origin, SECRETS])]);
-  await front.emit('a');
-  const { webhookId } = await receiver.take('a');
-  await worker.stop('SIGKILL');
-  await front.emit('b');
-  await database.stop();
-  await database.start();
+test.each(DATABASES)(
+  'on $name, a killed worker and a restart of the store lose no delivery',
+  async ({ name, startDatabase }) => {
+    const database = await (name === 'Redis' ? startRedis(['--appendonly', 'yes']) : startDatabase());
+    const receiver = await startReceiver();
+    const backendOf = (worker) => backendAt({ url: database.url, lockMs: 1000, worker });
+    const front = await serveBoard({ backend: backendOf(false), receivers: [receiver] });
+    const client = await front.join();
+    await client.subscribe({ delivery: receiver.delivery() });
+    const stream = await client.stream();
+    receiver.answer = deferred;
+    const main = fileURLToPath(new URL('worker-main.js', import.meta.url));
+    const worker = startProgram(process.execPath, [
+      main,
+      JSON.stringify([database.url, receiver.origin, SECRETS]),
+    ]);
+    await front.emit('a');
+    const { webhookId } = await receiver.take('a');
+    await worker.stop('SIGKILL');
+    await front.emit('b');
+    await database.stop();
+    await database.start();
 
-  receiver.answer = () => 200;
-  const next = await serveBoard({ backend: backendOf(true), receivers: [receiver] });
-  await next.emit('c');
-  expect((await receiver.take('a')).webhookId).toBe(webhookId);
-  for (const id of ['b', 'c']) await receiver.take(id);
-  for (const id of ['a', 'b', 'c']) expect((await stream.next()).eventId).toBe(id);
-});
+    receiver.answer = () => 200;
+    const next = await serveBoard({ backend: backendOf(true), receivers: [receiver] });
+    await next.emit('c');
+    expect((await receiver.take('a')).webhookId).toBe(webhookId);
+    for (const id of ['b', 'c']) await receiver.take(id);
+    for (const id of ['a', 'b', 'c']) expect((await stream.next()).eventId).toBe(id);
+  },
+);
 
 test('a shutdown waits for the deliveries under way, and leaves the rest to another replica', async () => {
   const [newBackend, receiver, release] = [await BACKENDS[0].start(), await startReceiver(), deferred()];

@@ -70,7 +70,8 @@ test('a stream that begins with a gap is told of it once', async () => {
   const { cursor: after } = await stream.next();
   expect(stream.inbox.messages.map(({ params }) => params.truncated)).toEqual([true, undefined]);
   pass(HOUR);
-  for (const each of [stream.active.cursor, after]) expect((await client.poll({ cursor: each })).truncated).toBe(false);
+  for (const each of [stream.active.cursor, after])
+    expect((await client.poll({ cursor: each })).truncated).toBe(false);
 });
 
 test('a cursor from a store that has been lost is told of the gap', async () => {

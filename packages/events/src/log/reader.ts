@@ -62,7 +62,9 @@ export class LogReader {
     );
 
     // A log expires only with its newest event.
-    const unreadUntil = heads.flatMap((head, log) => (head && positions[log]! < head.next ? head.newestAt : []));
+    const unreadUntil = heads.flatMap((head, log) =>
+      head && positions[log]! < head.next ? head.newestAt : [],
+    );
     const start = { at: Math.max(Math.floor(Math.min(now, ...unreadUntil)), since), positions };
     const items = await this.#merge(keys, heads, start, limit);
     const end = items.at(-1)?.after ?? start;

@@ -110,11 +110,12 @@ export class ConnectionGroup {
     return this.#hasEnded;
   }
 
-  /** Opens a further connection, for a queue. */
+  /** Opens a further connection, for a queue. The copies that are made of its client end with the group too. */
   async addClient(): Promise<Client> {
     const client = await this.#connect(this.#target.createClient(COPY_RECONNECTS));
     this.#added.push(client);
-    return client;
+    const duplicate = client.duplicate.bind(client) as (...args: unknown[]) => Client;
+    return Object.assign(client, { duplicate: (...args: unknown[]) => this.#adopt(duplicate(...args)) });
   }
 
   /** For what has connections or timers of its own. */
@@ -187,6 +188,16 @@ export class ConnectionGroup {
     client.on('error', (error: unknown) => this.end(error));
     client.on('close', () => this.end(new Error('the connection closed')));
     return client;
+  }
+
+  /** If BullMQ 6 is mending its copy when its worker closes, it connects that copy again, and never closes it. */
+  #adopt(copy: Client): Client {
+    this.onEnd(async () => copy.disconnect());
+    copy.on('error', () => {});
+    copy.on('connecting', () => {
+      if (this.#hasEnded) copy.disconnect();
+    });
+    return copy;
   }
 
   /** A write that changes nothing. A replica refuses it, and a full master does not. ROLE is often forbidden. */

@@ -21,6 +21,7 @@ export class RedisWorker implements QueueWorker {
   readonly #running = new Set<Promise<void>>();
   readonly #paused = new AbortController();
   #onFree: (() => void) | undefined;
+  #taking: { readonly clients: QueueClients; readonly ended: Promise<void> } | undefined;
 
   constructor(concurrency: number, lockMs: number, handle: (job: Job<JsonObject>) => Promise<JobOutcome>) {
     this.#concurrency = concurrency;
@@ -30,7 +31,7 @@ export class RedisWorker implements QueueWorker {
 
   /** Takes jobs until the group of these clients ends. */
   takeFrom(clients: QueueClients): void {
-    void outsideRequests.runInAsyncScope(() => this.#takeJobs(clients));
+    this.#taking = { clients, ended: outsideRequests.runInAsyncScope(() => this.#takeJobs(clients)) };
   }
 
   pause(): void {
@@ -39,13 +40,29 @@ export class RedisWorker implements QueueWorker {
 
   async close(): Promise<void> {
     this.pause();
-    await withDeadline(Promise.all(this.#running)).catch(() => {});
+    await withDeadline(this.#finish()).catch(() => {});
+  }
+
+  /** Closing BullMQ's worker ends its wait. That wait may still bring a job, which has to be given back. */
+  async #finish(): Promise<void> {
+    await this.#taking?.clients.worker!.close(true);
+    await this.#taking?.ended;
+    await Promise.all(this.#running);
   }
 
   async #takeJobs(clients: QueueClients): Promise<void> {
     const { group, client, worker } = clients;
     const { signal } = this.#paused;
     worker!.startStalledCheckTimer().catch(() => {});
+    // ioredis 5 never settles the commands of a client that is closed while it reconnects.
+    let giveUp: (() => void) | undefined;
+    group.onEnd(async () => giveUp?.());
+    const nextJob = (token: string): Promise<Job<JsonObject> | void> =>
+      new Promise((resolve, reject) => {
+        giveUp = resolve;
+        worker!.getNextJob(token).then(resolve, reject);
+      });
+
     for (let failures = 0; !signal.aborted && !group.hasEnded;) {
       if (this.#running.size >= this.#concurrency) {
         await new Promise<void>((resolve) => (this.#onFree = resolve));
@@ -53,7 +70,7 @@ export class RedisWorker implements QueueWorker {
       }
       try {
         const token = randomId();
-        const job = await group.watch(client, () => worker!.getNextJob(token), { blockMs: LONGEST_WAIT_MS });
+        const job = await group.watch(client, () => nextJob(token), { blockMs: LONGEST_WAIT_MS });
         if (job) this.#start(job, token, clients);
         failures = 0;
       } catch {

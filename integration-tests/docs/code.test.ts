@@ -1,19 +1,13 @@
 import { spawnSync } from 'node:child_process';
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import * as core from 'mcp-mount';
 import { expect, onTestFinished, test } from 'vitest';
 import { codeBlocks, PAGES, ROOT } from './pages.js';
 
 /** What a block may use without saying where it comes from. */
 const AMBIENT = `
   declare const mcp: import('mcp-mount').McpServer;
-  declare const app: import('fastify').FastifyInstance;
-  declare const z: typeof import('zod').z;
-  type McpServer<Lifespan = unknown> = import('mcp-mount').McpServer<Lifespan>;
-  ${Object.keys(core)
-    .map((name) => `declare const ${name}: typeof import('mcp-mount').${name};`)
-    .join('\n')}`;
+  declare const app: import('fastify').FastifyInstance;`;
 
 /** Gives the compiler's errors. Each block is a module of its own, whose lines are numbered as on its page. */
 function typeCheck(pages) {
@@ -53,6 +47,6 @@ test('the code in the docs type-checks', () => {
 });
 
 test('a mistake in a block is reported at its line on the page', () => {
-  const text = '<!-- given: declare const port: number; -->\n\n```ts\nnew McpServer({ name: port });\n```\n';
+  const text = '<!-- given: declare const port: number; -->\n\n```ts\nconst name: string = port;\n```\n';
   expect(typeCheck([{ path: 'page.md', text }]).errors).toMatch(/^page\.md\.4\.ts\(4,\d+\): error TS2322/);
 });

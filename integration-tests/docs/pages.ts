@@ -4,11 +4,12 @@ import { fileURLToPath } from 'node:url';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 
-const paths = [...readdirSync(ROOT), ...readdirSync(join(ROOT, 'docs')).map((name) => `docs/${name}`)].filter(
-  (path) => path.endsWith('.md'),
+const docs = readdirSync(join(ROOT, 'docs'), { recursive: true, encoding: 'utf8' }).map(
+  (name) => `docs/${name}`,
 );
+const paths = [...readdirSync(ROOT), ...docs].filter((path) => path.endsWith('.md'));
 
-/** Every page of the manual, with its path from the root. */
+/** Every page of the manual and of the contributors' notes, with its path from the root. */
 export const PAGES = paths.map((path) => ({ path, text: readFileSync(join(ROOT, path), 'utf8') }));
 
 const BLOCK = /^(?:<!-- given:((?:(?!-->)[^])*)-->\s*)?^```(?:ts|typescript)\n([^]*?)^```$/dgm;

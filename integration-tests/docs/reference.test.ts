@@ -11,7 +11,18 @@ test('the reference names every option of the public types', () => {
     [...text.matchAll(/^ {4}(\w+)\??[:(]/gm)].map(([, option]) => option),
   );
   expect(options).toContain('heartbeatMs');
-  expect(options.filter((option) => !new RegExp(`[\`.]${option}\``).test(page('options')))).toEqual([]);
+  expect(
+    options.filter((option) => !new RegExp(`[\`.]${option}\`|[{,] ${option}[?,]`).test(page('api'))),
+  ).toEqual([]);
+});
+
+test('the reference names every entry of the package', () => {
+  const { exports } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
+  const entries = Object.keys(exports)
+    .filter((path) => path !== './package.json')
+    .map((path) => path.replace('.', 'mcp-mount'));
+  expect(entries).toContain('mcp-mount/fastify');
+  expect(entries.filter((entry) => !page('api').includes(`\`${entry}\``))).toEqual([]);
 });
 
 test('every message in the troubleshooting page is in the source', () => {

@@ -17,7 +17,7 @@ import { createServer } from './server.js';
 const SCRIPT = new URL('sales-view.js', import.meta.url);
 
 test('the script that runs here is the one in the guide', () => {
-  const guide = readFileSync(new URL('../../../docs/views.md', import.meta.url), 'utf8');
+  const guide = readFileSync(new URL('../../../docs/mcp-apps.md', import.meta.url), 'utf8');
   expect(guide).toContain(readFileSync(SCRIPT, 'utf8'));
 });
 

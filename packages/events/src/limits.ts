@@ -1,4 +1,4 @@
-// The bounds that no option changes. docs/events.md lists them for users.
+// The bounds that no option changes. docs/limits.md lists the main ones for users.
 
 export const HOUR_MS = 3_600_000;
 /** 255 KiB. With the rest of a webhook's body, that is within the 256 KiB that receivers take. */

@@ -9,7 +9,7 @@ import { freePort, programPath } from '@mcp-mount/test-support/programs';
 import { appPool, connect, HAS_POSTGRES, roundTrip, WORKS } from './support.js';
 
 const URL_OK = 'postgres://app@127.0.0.1/app';
-const PAGE = readFileSync(new URL('../../../docs/postgres.md', import.meta.url), 'utf8');
+const PAGE = readFileSync(new URL('../../../docs/scaling.md', import.meta.url), 'utf8');
 const GRANTS = /```sql\n(.+?)```/s.exec(PAGE)[1];
 
 const asApp = ({ url }) => url.replace('postgres@', 'app@');

@@ -89,7 +89,7 @@ describe.skipIf(!programPath('redis-server'))('what replicas ask of Redis', () =
     await (await connectTo(a, LEGACY)).endSession();
 
     const store = inspect(redis);
-    const docs = readFileSync(new URL('../../../docs/redis.md', import.meta.url), 'utf8');
+    const docs = readFileSync(new URL('../../../docs/contributing/storage.md', import.meta.url), 'utf8');
     const kinds = new Set();
     for (const key of await store.keys('*')) {
       const [, kind] = /^mcp-mount:v1:Shop:([a-z]+)/.exec(key);

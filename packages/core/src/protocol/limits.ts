@@ -1,4 +1,4 @@
-/** The bounds that no option changes. docs/limits.md lists them for users. */
+/** The bounds that no option changes. docs/limits.md lists the main ones for users. */
 export const LIMITS = {
   nestingDepth: 128,
   /** For a request id and a progress token, which are echoed in every message of a stream. */

@@ -67,7 +67,8 @@ export class EventType implements EventDefinition<unknown> {
     const key = logKey(this.name, readAudience(audience));
     checkOptionNames(`${this.label}: emit`, options, ['id']);
     const { id = randomId() } = options;
-    if (typeof id !== 'string' || !ID.test(id))
+    if (typeof id !== 'string') throw this.#mistake(`the id ${quote(id)} is not text. Write String(id).`);
+    if (!ID.test(id))
       throw this.#mistake(`the id ${quote(id)} is not 1 to 128 of A-Z, a-z, 0-9, "_" and "-".`);
     const json = this.#toJson(await this.#payload.check(data));
 

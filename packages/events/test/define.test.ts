@@ -27,6 +27,7 @@ test.each([
   [[DONE], 'needs an audience'],
   [[DONE, {}], 'names no tenant'],
   [[DONE, { tenant: undefined }], 'names no tenant'],
+  [[DONE, ACME, { id: 81 }], 'the id 81 is not text. Write String(id).'],
   [[DONE, ACME, { id: 'a b' }], 'is not 1 to 128'],
   [[DONE, ACME, { id: 'a'.repeat(129) }], 'is not 1 to 128'],
   [[{ id: 'four' }, ACME], 'does not fit its payload'],

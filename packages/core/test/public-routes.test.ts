@@ -117,7 +117,7 @@ describe.each(WRITERS)("an extension's public route on $name", (host) => {
   });
 });
 
-test("a secret URL stays out of Fastify's log", async () => {
+test("a secret URL stays out of Fastify's log, whatever the method", async () => {
   let log = '';
   const fastify = { logger: { level: 'debug', stream: { write: (line) => (log += line) } } };
   const { thing } = await start(
@@ -125,7 +125,7 @@ test("a secret URL stays out of Fastify's log", async () => {
     { isSecret: true, handle: async () => new Response('') },
     { fastify },
   );
-  await fetch(thing);
+  for (const method of ['GET', 'POST', 'PUT', 'PATCH', 'DELETE']) await fetch(thing, { method });
   expect(log).toContain('"url":"/mcp/things/:id"');
   expect(log).not.toContain('/things/7');
 });

@@ -17,6 +17,14 @@ import { UploadForm } from './upload-form.js';
 /** About what the buffers between a route and its client hold. */
 const TRANSFER_BYTES = 512 * 1024;
 
+const USES = {
+  download: { methods: ['GET', 'HEAD'], advice: 'GET it to download the file.' },
+  upload: {
+    methods: ['GET', 'HEAD', 'POST'],
+    advice: 'POST the file as multipart/form-data, as curl -F does.',
+  },
+};
+
 /** Answers a request for a link. Never rejects. */
 export async function serveLink(links: Links, id: string, request: Request): Promise<Response> {
   const response = await answer(links, id, request);
@@ -31,9 +39,11 @@ async function answer(links: Links, id: string, request: Request): Promise<Respo
   try {
     const link = await links.find(id);
     if (!link || link === 'used') throw new Problem(link ?? 'expired');
-    const methods = link.target.kind === 'upload' ? ['GET', 'HEAD', 'POST'] : ['GET', 'HEAD'];
-    if (!methods.includes(request.method))
-      return new Response(null, { status: 405, headers: { allow: methods.join(', ') } });
+    const { methods, advice } = link.target.kind === 'upload' ? USES.upload : USES.download;
+    if (!methods.includes(request.method)) {
+      const headers = { allow: methods.join(', ') };
+      return new Response(`This link does not take ${request.method}. ${advice}\n`, { status: 405, headers });
+    }
     return await new LinkRequest(links, id, request, await admit(links.host, link)).answer(link);
   } catch (err) {
     if (err instanceof Problem) return problemReply(request, err);

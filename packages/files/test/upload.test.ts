@@ -9,7 +9,7 @@ import multer from 'multer';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { as, guarded } from '@mcp-mount/test-support/callers';
-import { EXPRESS_HOSTS } from '@mcp-mount/test-support/hosts';
+import { EXPRESS, EXPRESS_HOSTS, FASTIFY } from '@mcp-mount/test-support/hosts';
 import { programPath, tempFolder } from '@mcp-mount/test-support/programs';
 import { attachRoute, formOf, post, sha256, startSite, statusOf } from './support/site.js';
 
@@ -60,6 +60,25 @@ test.runIf(programPath('curl'))(
     expect(JSON.parse(await curl()).structuredContent.digest).toBe(sha256('Hello'));
   },
 );
+
+test.each([FASTIFY, EXPRESS])('another method is told how to send the file, on $name', async (host) => {
+  const site = await startSite(
+    (app, mcp) => {
+      app.post('/files', () => {});
+      mcp.addTool(defineRouteTool('attach', { app, route: 'POST /files', upload: 'file' }));
+    },
+    { host },
+  );
+  const url = await site.link('attach');
+  for (const method of ['PUT', 'PATCH', 'DELETE']) {
+    const response = await fetch(url, { method, body: randomBytes(300_000) });
+    expect([response.status, response.headers.get('allow')]).toEqual([405, 'GET, HEAD, POST']);
+    expect(await response.text()).toBe(
+      `This link does not take ${method}. POST the file as multipart/form-data, as curl -F does.\n`,
+    );
+  }
+  expect(await statusOf(url)).toBe(200);
+});
 
 test("a body schema's other fields are arguments, and its file is none", async () => {
   const properties = { file: { type: 'string', format: 'binary' }, note: { type: 'string' } };

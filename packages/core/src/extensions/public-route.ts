@@ -24,7 +24,10 @@ export interface PublicRoute {
   readonly path: string;
   /** Whether such a document is also served at the root of the host, with nothing after its own path. */
   readonly wantsBareRoot?: boolean;
-  /** Whether its URL is a credential, and so must stay out of logs. */
+  /**
+   * Whether its URL is a credential, and so must stay out of logs. It then also gets PUT, PATCH and DELETE, to refuse
+   * them, since the app's own 404 would log the URL.
+   */
   readonly isSecret?: boolean;
   /**
    * Streams both bodies with backpressure and no limit, and aborts `request.signal` at a hang-up. Such a request

@@ -14,6 +14,7 @@ import { serveStreams, serveWhole } from './web-messages.js';
 
 const BODY_LIMIT = 64 * 1024;
 const READING_METHODS = ['GET', 'HEAD', 'OPTIONS'];
+const OTHER_METHODS = ['PUT', 'PATCH', 'DELETE'];
 
 /** What public routes need of their endpoint. */
 export interface PublicSite {
@@ -105,6 +106,8 @@ function httpRouteOf(
     }
   }
   const isWellKnown = path.startsWith('/.well-known/');
-  const methods = isWellKnown ? READING_METHODS : [...READING_METHODS, 'POST'];
+  const methods = isWellKnown
+    ? READING_METHODS
+    : [...READING_METHODS, 'POST', ...(isSecret ? OTHER_METHODS : [])];
   return { path, isWellKnown, wantsBareRoot, isSecret, streams, methods, bodyLimit: BODY_LIMIT, handle };
 }

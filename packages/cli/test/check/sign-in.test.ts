@@ -10,7 +10,17 @@ import { freePort, programPath } from '@mcp-mount/test-support/programs';
 import { startRedis } from '@mcp-mount/test-support/redis';
 import { signIn } from '../../../login/test/support/flow.js';
 import { ADA, identify, loginUrl, recheck } from '../../../login/test/support/shop.js';
-import { check, CLEAN, createShop, deploy, DOCUMENTED, matching, PASS, serve } from './support.js';
+import {
+  check,
+  CLEAN,
+  createShop,
+  deploy,
+  DOCUMENTED,
+  DOCUMENTED_WHOLE,
+  matching,
+  PASS,
+  serve,
+} from './support.js';
 
 const KEY = 'an-api-key-of-ada';
 const verify = (token) => (token === KEY ? ADA : null);
@@ -78,6 +88,12 @@ describe.skipIf(!programPath('nginx'))('a sound deployment gets no error', () =>
     const { issuer } = await startAuthorizationServer([]);
     const { url } = await deploy({ mount: () => ({ auth: { verify, authorizationServers: [issuer] } }) });
     expect(await check(url, ['--token', KEY])).toEqual(CLEAN);
+  });
+
+  test("with appLogin and the manual's whole config", async () => {
+    const locations = `${NO_DOT_FILES} ${CATCH_ALL} ${DOCUMENTED_WHOLE}`;
+    const { url } = await deploy({ locations, mount: () => login() });
+    expect(await check(url, ['--token', await tokenAt(url)])).toEqual(CLEAN);
   });
 
   test("with appLogin and the manual's lines, and it calls no tool and registers no client", async () => {

@@ -48,6 +48,11 @@ export const DOCUMENTED = /^```nginx\n([^]*?)^```$/m
   .exec(readFileSync(new URL('../../../../docs/auth.md', import.meta.url), 'utf8'))[1]
   .replaceAll('127.0.0.1:3000', 'shop');
 
+/** The inside of the manual's whole `server` block for replicas, sign-in and files. */
+export const DOCUMENTED_WHOLE = /^### With sign-in and files$[^]*?listen 80;([^]*?)^}$/m.exec(
+  readFileSync(new URL('../../../../docs/deploy.md', import.meta.url), 'utf8'),
+)[1];
+
 /** Starts replicas behind nginx, whose `locations` know them as `shop`. `mount(url)` gives one's options. */
 export async function deploy({
   locations = `location / { ${PASS} }`,

@@ -15,6 +15,8 @@ const require = createRequire(resolve('package.json'));
 const { exports = {}, inline = [] } = require('./package.json');
 const { dependencies, peerDependencies } = require('../../package.json');
 const INSTALLED_FOR_USERS = Object.keys({ ...dependencies, ...peerDependencies });
+const FOR_OTHER_WORKSPACES = typeof exports === 'string' ? [exports] : Object.values(exports);
+const ENTRIES = [...new Set(['index', ...FOR_OTHER_WORKSPACES.map((path) => basename(path, '.js'))])];
 
 /** @type {(specifier: string, folder: string) => string} */
 function pathToWorkspace(specifier, folder) {
@@ -33,10 +35,8 @@ function isExternal(id) {
 
 /** Gives the names that the public entry exports. @type {() => Promise<string[]>} */
 async function writeCode() {
-  const forOtherWorkspaces = typeof exports === 'string' ? [exports] : Object.values(exports);
-  const names = new Set(['index', ...forOtherWorkspaces.map((path) => basename(path, '.js'))]);
   const { output } = await build({
-    input: [...names].map((name) => `./src/${name}.ts`),
+    input: ENTRIES.map((name) => `./src/${name}.ts`),
     platform: 'node',
     external: isExternal,
     output: {
@@ -56,14 +56,30 @@ async function writeCode() {
   return output.find(({ fileName }) => fileName === 'index.js').exports;
 }
 
+/** The declaration files that the entries lead to. @type {() => Set<string>} */
+function reachableDeclarations() {
+  const files = new Set(ENTRIES.map((name) => join('dist', `${name}.d.ts`)));
+  for (const file of files) {
+    for (const [, path] of readFileSync(file, 'utf8').matchAll(/(?:from |import[ (])['"](\.[^'"]+)\.js['"]/g))
+      files.add(join(dirname(file), `${path}.d.ts`));
+  }
+  return files;
+}
+
 /** Also checks the types. @type {() => void} */
 function writeDeclarations() {
   const { status } = spawnSync('tsc --emitDeclarationOnly', { shell: true, stdio: 'inherit' });
   if (status !== 0) process.exit(1);
 
-  // TypeScript does not resolve `#core` for a project with `module: commonjs`.
+  const reachable = reachableDeclarations();
   for (const name of readdirSync('dist', { recursive: true }).filter((each) => each.endsWith('.d.ts'))) {
     const file = join('dist', name);
+    // The others are of use to nobody, and together would take a megabyte of each install.
+    if (!reachable.has(file)) {
+      rmSync(file);
+      continue;
+    }
+    // TypeScript does not resolve `#core` for a project with `module: commonjs`.
     const text = readFileSync(file, 'utf8').replace(
       /(?<=(?:from |import\(|declare module )['"])#[^'"]+/g,
       (specifier) => pathToWorkspace(specifier, dirname(file)),

@@ -136,7 +136,6 @@ export { digest, randomId } from './support/digest.js';
 export type { Usage } from './support/fair-share.js';
 export { deepFreeze, isObject, isStringArray, quote, type JsonObject } from './support/json.js';
 export { stderrLogger } from './support/logger.js';
-export { createCache } from './support/lru-cache.js';
 export { isPromise } from './support/maybe-promise.js';
 export { checkOptionNames, wholeNumber } from './support/options.js';
 export { piecesOf } from './support/pieces.js';

@@ -1,4 +1,5 @@
-import { createCache, type Counter, type ExtensionHost } from '#core';
+import { LRUCache } from 'lru-cache';
+import type { Counter, ExtensionHost } from '#core';
 
 /** How many counters a replica remembers for an outage. Past that, the one unused for longest starts again. */
 const MAX_REMEMBERED = 10_000;
@@ -12,7 +13,7 @@ interface Window {
 export class Counters {
   readonly #host: ExtensionHost;
   readonly #windowMs: number;
-  readonly #remembered = createCache<Window>({ max: MAX_REMEMBERED });
+  readonly #remembered = new LRUCache<string, Window>({ max: MAX_REMEMBERED });
   #warnsAgainAt = 0;
 
   constructor(host: ExtensionHost, windowMs: number) {

@@ -1,4 +1,4 @@
-// What the other packages import as `#core`. Users cannot reach it, so only `index.ts` is a promise.
+// What the other packages import as `#core`. Users see only what `packages/main` exports.
 export * from './index.js';
 
 // For hosts: HTTP frameworks, stdio and the test client.

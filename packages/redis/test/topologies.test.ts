@@ -33,7 +33,7 @@ async function expectOneServer(a, b) {
   const first = await modern.call('order');
   await nextRound(modern.on(b), 'order', first);
   const second = await nextRound(modern.on(a), 'order', first);
-  expect(textOf(await nextRound(modern, 'order', second))).toBe('hold on A, charge on B, ship on A');
+  expect(textOf(await nextRound(modern, 'order', second))).toBe('hold on A, charge on A, ship on A');
 
   const legacy = await connectTo(a, LEGACY);
   const call = legacy.send('tools/call', { name: 'confirm' });

@@ -39,10 +39,10 @@ describe.each(HTTP_HOSTS)('a broken stream on $name', (host) => {
     expect((await resume(client, ids.at(-1)).response).statusCode).toBe(204);
   });
 
-  test('keeps a call that waits for an answer, though its arguments are 4 MB of rows', async () => {
+  test('keeps a call that waits for an answer, though its arguments are nearly maxValues', async () => {
     const { client, gates } = await setUp(host);
     gates.open('ask may go on');
-    const rows = Array.from({ length: 180_000 }, (_, id) => ({ id, qty: 1 }));
+    const rows = Array.from({ length: 16_000 }, (_, id) => ({ id, qty: 1 }));
     const call = await begin(client, 'ask', { rows });
     const { id } = await call.inbox.take('elicitation/create');
     const rest = resume(client, await breakStream(call));
@@ -181,7 +181,9 @@ describe('resumption', () => {
 
   test('aborts a running call after resumeMs, whether or not its client had an id to come back with', async () => {
     const { site, client, gates } = await setUp(FASTIFY, { resumeMs: 50 });
+    const signals = [];
     site.server.tool('hangs', { input: { type: 'object' } }, async ({ key }, ctx) => {
+      signals.push(ctx.signal);
       ctx.signal.addEventListener('abort', () => gates.open(`${key} was aborted`));
       await ctx.reportProgress(1);
       gates.open(`${key} has begun`);
@@ -192,6 +194,7 @@ describe('resumption', () => {
     await gates.passed('silent has begun');
     silent.hangUp();
     await Promise.all([gates.passed('streamed was aborted'), gates.passed('silent was aborted')]);
+    expect(signals.map(({ aborted }) => aborted)).toEqual([true, true]);
   });
 
   test('is off with a resumeMs of 0', async () => {

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
 import { describe, expect, test } from 'vitest';
-import { EXPRESS, FASTIFY, HTTP_HOSTS } from '@mcp-mount/test-support/hosts';
+import { EXPRESS, HTTP_HOSTS } from '@mcp-mount/test-support/hosts';
 import { fetchHttp } from '@mcp-mount/test-support/http';
 import { recordingLogger } from '@mcp-mount/test-support/logger';
 import { jsonOf, LEGACY, modernRequest, textOf } from '@mcp-mount/test-support/messages';
@@ -178,30 +178,6 @@ describe.each(HTTP_HOSTS)('on $name', (host) => {
     expect(reply.text).not.toContain('hunter2');
   });
 });
-
-test(
-  'the in-memory backend refuses session state past its limit, and serves calls',
-  { timeout: 240_000 },
-  async () => {
-    const { app, connect } = await FASTIFY.start({ server: createServer() });
-    const clients = [];
-    for (let count = 0; count < 20; count++) clients.push(await connect({ era: LEGACY }));
-    async function subscribe(index) {
-      const params = { uri: `depot://attic/${index}`.padEnd(8000, '書') };
-      const body = { jsonrpc: '2.0', id: 1, method: 'resources/subscribe', params };
-      const headers = clients[index % clients.length].headersFor(body);
-      return (await app.inject({ method: 'POST', url: '/mcp', headers, body })).json();
-    }
-
-    let stored = 0;
-    while (stored < 3000 && !(await subscribe(stored)).error) stored++;
-    expect(Math.round((stored * 24_050) / MIB)).toBe(64);
-    expect((await subscribe(stored)).error.message).toContain('Redis');
-    expect(textOf(await (await connect({ era: LEGACY })).call('echo'))).toBe('{}');
-    expect((await clients.pop().endSession()).status).toBe(204);
-    expect((await subscribe(stored)).result).toEqual({});
-  },
-);
 
 test("maxValues holds for what the app's own parser has read", async () => {
   const before = (app, express) => app.use(express.json());

@@ -1,3 +1,5 @@
+// Jest's fake timers replace the global one, and a test's question would then never be sent.
+import { setImmediate } from 'node:timers';
 import { ErrorCode, McpError } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { digest } from '../../support/digest.js';

@@ -116,7 +116,7 @@ test('prints one line for each request, and the stack of a throw', async () => {
   expect(lines).toEqual([
     'initialize  ok  N ms',
     'tools/call pid  ok  N ms',
-    'tools/call go  tool error  N ms',
+    'tools/call go  internal error  N ms',
     String.raw`resources/read a://\u001b[2J\u000aforged  error  N ms  Resource not found: a://\u001b[2J\u000aforged (-32602)`,
     expect.stringMatching(/^HTTP 403 {2}refused {2}.*shop\.example/),
   ]);

@@ -29,7 +29,7 @@ type Html = string | Uint8Array;
 
 const resources = new WeakMap<object, Resource>();
 
-/** The resource that serves a view, or nothing if the value is no view. */
+/** The resource that serves a view, or `undefined` if the value is not a view. */
 export function resourceOf(view: unknown): Resource | undefined {
   return resources.get(view as object);
 }

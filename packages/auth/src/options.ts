@@ -1,4 +1,4 @@
-import type { Claims } from '#core';
+import { checkOptionNames, type Claims } from '#core';
 
 /** The options of `jwtVerifier`. For a list of issuers, write `JwtVerifierOptions<string[]>`. */
 export interface JwtVerifierOptions<Issuer extends string | readonly string[] = string> {
@@ -58,10 +58,7 @@ function readNames(option: string, given: string | readonly string[] | undefined
 export function readSettings(given: JwtVerifierOptions<string | readonly string[]>): Settings {
   const options: Partial<typeof given> = given ?? {};
   const { issuer, jwksUrl, tenantClaim, accessTokensOnly = true } = options;
-  const unknown = Object.keys(options).find((option) => !OPTIONS.includes(option));
-  if (unknown) {
-    throw new TypeError(`jwtVerifier has no option "${unknown}". The options are: ${OPTIONS.join(', ')}.`);
-  }
+  checkOptionNames('jwtVerifier', options, OPTIONS);
   const issuers = [issuer].flat();
   if (issuers.length === 0 || !issuers.every(isName)) {
     throw new TypeError(

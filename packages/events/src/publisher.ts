@@ -50,7 +50,7 @@ export class Publisher {
   #newBatch(type: EventType, key: string, previous: Promise<void> | undefined): Batch {
     const write = async (): Promise<void> => {
       await Promise.allSettled([previous]);
-      // From here on it takes no more.
+      // This closes the batch, so a later event starts the next one.
       batch.length = Infinity;
       try {
         await this.#store(type, key, batch.drafts);

@@ -123,7 +123,7 @@ export class Grants {
     return { ...terms, id, claims };
   }
 
-  /** Gives nothing for a grant that has ended, or whose claims were sealed with a secret that is gone. */
+  /** Gives `undefined` for a grant that has ended, or whose claims were sealed with a secret that is gone. */
   async find(id: string): Promise<Grant | undefined> {
     const stored = await this.#read(id);
     const isListed = stored && (await this.#replicas.get(indexKey(stored.subject), id)) !== undefined;

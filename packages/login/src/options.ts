@@ -116,7 +116,7 @@ const OPTIONS: readonly (keyof AppLoginOptions)[] = [
   'enterprise',
 ];
 
-function isText(value: unknown): value is string {
+export function isText(value: unknown): value is string {
   return typeof value === 'string' && value !== '';
 }
 

@@ -15,7 +15,7 @@ export class Scopes {
   }
 
   /**
-   * The offered scopes that a `scope` parameter names, or nothing if it names none. Others are left out and
+   * The offered scopes that a `scope` parameter names, or `undefined` if it names none. Others are left out and
    * not refused, since clients add ones such as `openid` and `offline_access` by themselves.
    */
   named(parameter: string | undefined): string[] | undefined {

@@ -1,6 +1,6 @@
 import type { ToolAnnotations } from '#core';
+import { SAFE_METHODS } from './transports/transport.js';
 
-const SAFE_METHODS = ['GET', 'HEAD', 'OPTIONS', 'QUERY'];
 const IDEMPOTENT_METHODS = [...SAFE_METHODS, 'PUT', 'DELETE'];
 const LONGEST_TITLE = 64;
 

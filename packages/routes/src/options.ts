@@ -1,6 +1,6 @@
 import type { Context, Schema, ToolOptions } from '#core';
 
-/** Options that `routeTools`, `defineRouteTool` and `openApiTools` share. One tool's go before those of all. */
+/** Options that `routeTools`, `defineRouteTool` and `openApiTools` share. A tool's own value overrides the common one. */
 export interface RequestOptions {
   /** Headers for the request to the route, which carries none of the client's. One without a value is left out. */
   headers?: (

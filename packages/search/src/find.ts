@@ -24,7 +24,7 @@ function indexOf(section: Section): Index<Entry<Tool>> {
   return indexes.get(section)!;
 }
 
-/** What cannot pass for a word of a sentence, as `get_user` and `getUser` cannot. */
+/** Tells an identifier, such as `get_user` or `getUser`, from a plain word. */
 const IDENTIFIER = /[_./-]|[a-z][A-Z]/;
 
 /** The tools that a query names. A name that is also a plain word counts only in a query of nothing but names. */

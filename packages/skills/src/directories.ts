@@ -1,7 +1,7 @@
 import type { ListedResource } from '#core';
 import type { Skill } from './load.js';
 
-/** What is directly inside a directory, or nothing if these skills have no such directory. */
+/** What is directly inside a directory, or `undefined` if these skills have no such directory. */
 export function childrenOf(directory: string, skills: readonly Skill[]): ListedResource[] | undefined {
   if (!/^skill:\/\/./.test(directory)) return undefined;
   const prefix = `${directory}/`;

@@ -23,7 +23,7 @@ export async function checkSignIn(url: string, refusal: Reply, report: Report): 
   }
   const challenge = refusal.headers.get('www-authenticate');
   if (challenge === null) throw new Failure(droppedHeader('WWW-Authenticate'));
-  const metadataUrl = /resource_metadata="(.*?)"/.exec(challenge ?? '')?.[1];
+  const metadataUrl = /resource_metadata="(.*?)"/.exec(challenge)?.[1];
   // A mount that has only API keys names no metadata.
   if (metadataUrl === undefined) return;
 

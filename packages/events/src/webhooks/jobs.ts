@@ -30,7 +30,10 @@ export function fanOutJob(event: string, log: string): Job {
   return { id: `f${randomId()}`, data: { kind: 'fan-out.v1', event, log, at: Date.now() } satisfies FanOut };
 }
 
-/** Each scan begins a new turn. So many events add one job, and the queue drops none as the twin of one that is over. */
+/**
+ * The job's id comes from `turn`, which each scan replaces. So the queue merges the jobs of a burst of events into one,
+ * and never drops a new job as the duplicate of a finished one.
+ */
 export function scanJob(id: string, turn: string, at: number): Job {
   return { id: `s${turn}`, data: { kind: 'scan.v1', id, turn, at } satisfies Scan };
 }

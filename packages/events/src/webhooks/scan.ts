@@ -46,7 +46,7 @@ export async function scan(parts: WebhookParts, queue: Queue, { id, turn, at }: 
   const receiver = digest(new URL(terms.url).origin);
   const own = [...subscription.messages].filter(([, message]) => message.turn === turn);
   await Promise.all(own.map(([messageId]) => queue.add(sendJob(id, messageId, receiver))));
-  // The job for an event that came during this turn was dropped as this one's twin.
+  // The job for an event that came during this turn was dropped as a duplicate of this one.
   if (await parts.reader.hasMore(logs, subscription.cursor))
     await queue.add(scanJob(id, subscription.turn, 0));
   return 'done';

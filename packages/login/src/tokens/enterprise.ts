@@ -6,7 +6,7 @@ import { isDocumentUrl } from '../clients/documents.js';
 import type { Grant } from '../grants.js';
 import { ACCESS_TOKEN_TTL_MS, MAX_ASSERTION_TTL_MS } from '../limits.js';
 import { isFirstUse } from '../once.js';
-import type { AssertionClaims, EnterpriseOptions } from '../options.js';
+import { isText, type AssertionClaims, type EnterpriseOptions } from '../options.js';
 import { fitsUrl, oauthError, type Parameters, type Visit } from '../protocol.js';
 import type { Login } from '../state.js';
 import { toUser, type User } from '../user.js';
@@ -121,7 +121,6 @@ function checkAssertion({ header, claims }: SignedJwt, resource: string, clientI
     throw new BadToken('Its type is not oauth-id-jag+jwt.');
   }
   const isOurs = (url: unknown): boolean => typeof url === 'string' && isSameUrl(url, resource);
-  const isText = (value: unknown): boolean => typeof value === 'string' && value !== '';
   const audiences = [claims.aud].flat();
   const rules = {
     aud: audiences.length === 1 && isOurs(audiences[0]),

@@ -39,7 +39,7 @@ export function watchRoutes(app: FastifyInstance, listener: (route: DeclaredRout
   });
 }
 
-/** Every route of the app so far, or nothing if the app was made before this module was loaded. */
+/** Every route of the app so far, or `undefined` if the app was made before this module was loaded. */
 export function declaredRoutes(app: FastifyInstance): readonly DeclaredRoute[] | undefined {
   return routesByApp.get(app.server);
 }

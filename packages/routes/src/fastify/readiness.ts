@@ -2,7 +2,7 @@ import type { FastifyInstance } from 'fastify';
 import { declaredRoutes } from './declared-routes.js';
 import { isGuarded } from './guard.js';
 
-/** Such an app is booted by its owner, and may run tasks from the moment that the plugin has loaded. */
+/** An app with `mcpPlugin` is booted by its owner, and may run tasks as soon as that plugin has loaded. */
 function servesMcp(app: FastifyInstance): boolean {
   const scopes = [app, ...(declaredRoutes(app) ?? []).map(({ scope }) => scope)];
   return scopes.some((scope) => scope.hasPlugin('mcp-mount'));

@@ -13,7 +13,7 @@ export class Reader {
     this.#linker = new Linker(references);
   }
 
-  /** What stands beside a `$ref` goes before what it points to. */
+  /** The keys beside a `$ref` override those of its target. */
   object(given: unknown): JsonObject {
     if (!isReference(given)) return objectOf(given);
     const target = targetOf(given, this.#references);

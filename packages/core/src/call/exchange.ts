@@ -103,7 +103,7 @@ export interface Exchange extends StoredCaller {
   send(json: string, mergeKey?: string, eventId?: string): boolean;
   /** With `streamLimits`: sends an event that has only an id, and the time after which to come back with it. */
   prime?(eventId: string, retryMs: number): void;
-  /** For a sender with much to say: resolves when the client has caught up or gone, if it is behind. */
+  /** Backpressure: resolves when the client has caught up or gone. Gives `undefined` if it is not behind. */
   whenWritable?(): Promise<void> | undefined;
   /** Ends the exchange of a request. A last message is never dropped. */
   reply(json: string | undefined, eventId?: string): void;

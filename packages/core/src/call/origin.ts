@@ -8,8 +8,8 @@ export interface ClientOrigin {
   readonly isSecure?: boolean | undefined;
 }
 
-/** What a request may tell. A framework's `ip`, `hostname` and `protocol` follow its trust in proxies. */
-interface TellingRequest {
+/** The members of a host's request that show its origin. A framework's `ip`, `hostname` and `protocol` follow its trust in proxies. */
+interface RequestWithOrigin {
   readonly ip?: string;
   readonly hostname?: string;
   readonly protocol?: string;
@@ -17,7 +17,7 @@ interface TellingRequest {
   readonly socket?: { readonly remoteAddress?: string; readonly encrypted?: boolean };
 }
 
-/** The framework knows which name to believe, and the header that has that name also has the port. */
+/** The framework's `hostname` is the one to trust but may lack the port, which comes from the header with that name. */
 function hostOf({ headers }: Exchange, hostname: string | undefined): string | undefined {
   const direct = (headers?.host ?? headers?.[':authority'])?.toString();
   if (!hostname) return direct;
@@ -52,7 +52,7 @@ function addressOf(exchange: Exchange, seen: string | undefined): string | undef
 
 export function originOf(exchange: Exchange): ClientOrigin {
   if (exchange.origin) return exchange.origin;
-  const request = (exchange.request ?? {}) as TellingRequest;
+  const request = (exchange.request ?? {}) as RequestWithOrigin;
   const { socket, protocol } = request;
   // A web request has no socket, and its URL is whole.
   const url = !socket && request.url ? new URL(request.url) : undefined;
@@ -65,5 +65,5 @@ export function originOf(exchange: Exchange): ClientOrigin {
 
 /** For a call that may outlive its connection. A closed socket gives its address only if that was read while it was open. */
 export function keepAddress({ request }: Exchange): string | undefined {
-  return (request as TellingRequest | null)?.socket?.remoteAddress;
+  return (request as RequestWithOrigin | null)?.socket?.remoteAddress;
 }

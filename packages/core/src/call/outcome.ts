@@ -5,7 +5,7 @@ import type { Ending } from './call.js';
 import type { Frame } from './frame.js';
 import type { CallOutcome } from './types.js';
 
-/** How a throw ends a tool call, unless it is one of the app's own refusals, which its frame may know more about. */
+/** The outcome of a tool call that threw. Gives `undefined` for a deliberate refusal, whose outcome is on its frame. */
 export function outcomeOfError(error: unknown): CallOutcome | undefined {
   if (error instanceof InsufficientScopeError) return 'denied';
   if (error instanceof ToolError) return undefined;

@@ -3,7 +3,7 @@ import type { Auth } from '../protocol/auth.js';
 
 export type StoredField = readonly [key: string, field: string];
 
-/** Names the grant that a caller's token came of, as with `appLogin`. */
+/** Names the grant under which a caller's token was issued, as with `appLogin`. */
 export interface GrantReference {
   readonly id: string;
   /** The `publicUrl` option of the mount that issued it, or its path where that is a function. */

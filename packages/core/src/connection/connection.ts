@@ -87,7 +87,7 @@ export class Connection {
     this.#eras.accept(value, new ConnectionExchange(this.#wire, idOf(value), bytes));
   }
 
-  /** Stands for a line that was longer than `bodyLimit`. */
+  /** Refuses a line that was longer than `bodyLimit`. */
   receiveOversized(): void {
     this.#eras.refuse(this.#wire.newExchange(), undefined, tooLarge(this.bodyLimit));
   }

@@ -73,7 +73,7 @@ export class Outbox {
     this.#owner?.backlogChanged(false);
   }
 
-  /** Sends text that only breaks a silence, to a client that is not behind. */
+  /** Sends keep-alive text, unless the client is behind. */
   fill(text: string): void {
     if (!this.#backlog || !this.#sink) this.offer(text);
   }

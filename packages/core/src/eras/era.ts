@@ -36,7 +36,7 @@ export interface EraParts extends LiveCallParts {
   readonly services: Services;
 }
 
-/** Everything is declared always, since the catalog can gain its first item of a kind at any time. */
+/** Every capability is always declared, since the catalog can gain its first item of a kind at any time. */
 const BASE_CAPABILITIES: JsonObject = {
   tools: { listChanged: true },
   prompts: { listChanged: true },

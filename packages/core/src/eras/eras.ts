@@ -11,13 +11,13 @@ import { isModernMessage } from './versions.js';
 
 /** What a transport hands its messages to. Each goes to the era that it belongs to. */
 export class Eras {
-  readonly modern: ModernEra;
   readonly legacy: LegacyEra;
   readonly parts: EraParts;
+  readonly #modern: ModernEra;
 
   constructor(parts: EraParts) {
     const live = new LiveCalls(parts);
-    this.modern = new ModernEra(parts, live);
+    this.#modern = new ModernEra(parts, live);
     this.legacy = new LegacyEra(parts, live);
     this.parts = parts;
   }
@@ -49,6 +49,6 @@ export class Eras {
       exchange.channel?.cancel(message.params.requestId);
     }
     const isModern = isModernMessage(message, this.legacy.hasSession(exchange), exchange);
-    return (isModern ? this.modern : this.legacy).accept(message, exchange);
+    return (isModern ? this.#modern : this.legacy).accept(message, exchange);
   }
 }

@@ -2,7 +2,7 @@ import { InFlight } from '../support/in-flight.js';
 import { visitPaced } from '../support/paced.js';
 import { startTimer } from '../support/timers.js';
 
-/** A response whose silences the heartbeat breaks. */
+/** A response that gets a heartbeat when it has been idle. */
 export interface OpenResponse {
   /** Ticks since something was last written. */
   quietTicks: number;
@@ -12,7 +12,7 @@ export interface OpenResponse {
 /** With four ticks to a beat, a silence lasts between three quarters of `heartbeatMs` and all of it. */
 const TICKS_PER_BEAT = 4;
 
-/** A mount's open responses, and the one timer that breaks their silences. */
+/** A mount's open responses, and the one timer that sends their heartbeats. */
 export class Heartbeat<Member extends OpenResponse> extends InFlight<Member> {
   readonly #tickMs: number;
   #isTicking = false;

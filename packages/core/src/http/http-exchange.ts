@@ -188,7 +188,7 @@ export class HttpExchange implements Exchange, OpenResponse, OutboxOwner {
     // A request that gets no reply still needs a response of a type that its client accepts.
     if (status === 200 && (json === undefined || !readAccept(this.headers).json)) this.#stream();
     this.#hasReplied = true;
-    // A refusal can go past the holder, which then learns of it when the response closes.
+    // A refusal may be sent without the holder knowing, so it is kept to be told when the response closes.
     if (!error) this.#holder = undefined;
     // A refused client that kept its connection would go on using up memory and open files.
     if (status === 503 || this.#site.mount.isDraining) this.http.retireConnection();

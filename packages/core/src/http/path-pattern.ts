@@ -30,7 +30,7 @@ export class PathPattern {
     this.hasParams = this.#segments.some(({ name }) => name !== undefined);
   }
 
-  /** Gives the decoded parameters, or nothing for another path. */
+  /** Gives the decoded parameters, or `undefined` for another path. */
   match(path: string): RouteParams | undefined {
     if (!this.hasParams) return path === this.text ? NO_PARAMS : undefined;
     const given = path.split('/');

@@ -9,10 +9,10 @@ export const METADATA_PATH = '/.well-known/oauth-protected-resource';
 
 /** The document of RFC 9728, which tells a client where to get a token for this endpoint. */
 export class ResourceMetadata {
-  /** Gives the resource that a request's token must be for. */
-  readonly publicUrl: PublicUrl;
   /** The scopes that a client should ask for at first. */
   readonly scopes: readonly string[];
+  /** Gives the resource that a request's token must be for. */
+  readonly #publicUrl: PublicUrl;
   readonly #issuers: readonly string[] | undefined;
   readonly #name: string | undefined;
 
@@ -26,7 +26,7 @@ export class ResourceMetadata {
       throw new TypeError(
         'auth.authorizationServers needs publicUrl, which names the resource that tokens are for.',
       );
-    this.publicUrl = publicUrl;
+    this.#publicUrl = publicUrl;
     this.scopes = [
       ...new Set([...readScopes('auth', options.scopes), ...readScopes('auth', options.requiredScopes)]),
     ];
@@ -36,7 +36,7 @@ export class ResourceMetadata {
 
   /** The place below the endpoint's own path, which works under any prefix or proxy rule. */
   urlFor(http: HttpTransaction): string | undefined {
-    const url = urlIfKnown(this.publicUrl, http);
+    const url = urlIfKnown(this.#publicUrl, http);
     return url && pathOf(url) + METADATA_PATH;
   }
 
@@ -44,7 +44,7 @@ export class ResourceMetadata {
   serve(http: HttpTransaction): void {
     allowOrigin(http, '*');
     if (http.method === 'OPTIONS') return answerPreflight(http);
-    const resource = this.publicUrl.of(http);
+    const resource = this.#publicUrl.of(http);
     const document = {
       resource,
       resource_name: this.#name,

@@ -34,7 +34,7 @@ export async function serveWhole(http: HttpTransaction, handle: Handle): Promise
   http.respond(response.status, text || undefined, response.headers.get('content-type') ?? 'text/plain');
 }
 
-/** Cancelling it leaves the chunks open, since closing them would also close the connection. */
+/** Cancelling the stream leaves the chunks open, since closing them would also close the connection. */
 function streamOf(chunks: AsyncIterator<Uint8Array>): ReadableStream<Uint8Array> {
   return new ReadableStream({
     async pull(controller) {

@@ -11,7 +11,7 @@ import { andThen, type MaybePromise } from '../support/maybe-promise.js';
 
 type Serve = (frame: Frame) => MaybePromise<MethodResult>;
 
-/** The included servers that lead to an entry, but for those whose middleware the frame is already inside. */
+/** The included servers that lead to an entry, except those whose middleware the frame is already inside. */
 export function serversToEnter(
   { namespace: { chain } }: Entry<Item>,
   { owner }: Frame,

@@ -196,7 +196,7 @@ export class McpServer<Lifespan = unknown> {
     return this.#runtime.completeElicitation(elicitationId);
   }
 
-  /** Adds middleware, which runs for every request and every round. The first added is outermost. */
+  /** Adds middleware, which wraps every call, and under `replay` every round. The first added is outermost. */
   use(middleware: Middleware<Lifespan>): this {
     if (typeof middleware !== 'function') throw new TypeError('use takes a function: (ctx, next) => next()');
     this.#runtime.middleware.push(middleware as Middleware);
@@ -208,7 +208,7 @@ export class McpServer<Lifespan = unknown> {
     return this.#runtime.lifecycle.start();
   }
 
-  /** Drains every mount, then ends the lifespan. `drainMs` goes before each mount's own. */
+  /** Drains every mount, then ends the lifespan. `drainMs` overrides each mount's own. */
   async close({ drainMs }: { drainMs?: number } = {}): Promise<void> {
     await this.#runtime.lifecycle.close(
       drainMs === undefined ? undefined : wholeNumber('drainMs', drainMs, 0, 0),

@@ -8,10 +8,10 @@ import { wholeNumber } from '../support/options.js';
 import { startTimer } from '../support/timers.js';
 import type { Closable, Lifecycle } from './lifecycle.js';
 
-/** What last replies get to leave in when the drain has used up its time. */
+/** The time that the last replies get to be sent, even if the drain has used up its own. */
 const LEAST_FLUSH_MS = 500;
 
-/** How long a drain waits for an answer that can come only through this process's listener, and so only if it is on its way. */
+/** How long a drain waits for an answer that needs this process's closing listener. Only one already sent can arrive. */
 const LAST_ANSWER_MS = 500;
 const SHUT_DOWN = 'The server shut down before the call finished. Check its effects, then call again.';
 

@@ -11,7 +11,7 @@ import { isStringArray } from '../support/json.js';
 import type { Logger } from '../support/logger.js';
 import { wholeNumber } from '../support/options.js';
 
-/** The options of a server, but for `lifespan`. Only `name` is required. */
+/** The options of a server, except `lifespan`. Only `name` is required. */
 export interface BaseOptions extends ExtensionServerOptions {
   /** Names the server to clients, and keeps its shared state apart from other servers'. */
   name: string;

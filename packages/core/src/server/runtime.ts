@@ -43,7 +43,7 @@ export class Runtime implements CatalogServer {
   readonly eras: Eras;
   readonly lifecycle: Lifecycle;
   readonly backendRule: BackendRule;
-  /** The `logger` option, which goes before any host's. */
+  /** The `logger` option, which takes precedence over a host's logger. */
   ownLog: Logger | undefined;
   /** For what belongs to no request. */
   readonly log: Logger = forwardingLogger(() => this.ownLog ?? this.hostLog ?? stderrLogger);

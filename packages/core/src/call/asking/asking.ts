@@ -33,7 +33,7 @@ export class Asking {
   offered: Readonly<Record<string, JsonObject>> | undefined;
   keys: Keys = new Keys();
   readonly #call: Call;
-  /** Settled by the first question or step, unless a stored journal has settled it. */
+  /** Decided at the first question or step, unless `restore` has set it. */
   #replays: boolean | undefined;
   #journal: Journal | undefined;
   #steps: StepStore | undefined;
@@ -121,7 +121,7 @@ export class Asking {
     return this.replays ? this.#replayOf(frame).track(work, frame) : work;
   }
 
-  /** The offered answer to a question. Each is given once. */
+  /** The answer to this question that came without a request state, if any. Each is given once. */
   takeOffer(key: string, { needsState }: Question<unknown>): JsonObject | undefined {
     if (!this.offered || needsState || !Object.hasOwn(this.offered, key)) return undefined;
     const { [key]: answer, ...rest } = this.offered;

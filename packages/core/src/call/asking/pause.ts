@@ -177,7 +177,7 @@ export class Pause implements Asker {
     return this.#asking.keepsJournal ? this.#asking.journal : undefined;
   }
 
-  /** A run in the background records only in case it switches to replay, and gives that up once it has too much. */
+  /** A run in the background records only in case it switches to replay, and stops at the limit of a journal. */
   #record(key: string, json: string): unknown {
     const journal = this.#journal;
     this.#hasGaps ||= this.#call.isInBackground && this.recordedLength + json.length > LIMITS.journalLength;

@@ -87,7 +87,7 @@ export class Replay implements Asker {
     return this.#trackStep(this.#record(name, perform, frame), frame);
   }
 
-  /** A nested call is a step that may ask. */
+  /** A nested call is recorded like a step, but unlike a step it may ask questions. */
   nest(callDigest: string, work: (key: string) => Promise<unknown>, frame: Frame): Promise<unknown> {
     const key = this.#keys.ofCall(callDigest, frame, currentStep(this));
     return this.#trackStep(

@@ -1,4 +1,4 @@
-/** What widely used clients call themselves. These never have to compete for a place. */
+/** What widely used clients call themselves. These do not count towards `MAX_OTHERS`. */
 const WELL_KNOWN = new Set([
   'claude-ai',
   'claude-code',

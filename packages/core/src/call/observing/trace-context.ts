@@ -9,7 +9,7 @@ import {
 } from '@opentelemetry/api';
 import type { JsonObject } from '../../support/json.js';
 
-/** W3C Trace Context. Versions after 00 may add fields, and ff is none. */
+/** W3C Trace Context. Versions after 00 may add fields, and the version ff is invalid. */
 const TRACEPARENT = /^(?!ff|00.{54})[\da-f]{2}-([\da-f]{32})-([\da-f]{16})-([\da-f]{2})(?:-|$)/;
 /** What W3C Baggage obliges a receiver to take. */
 const LONGEST_BAGGAGE = 8192;

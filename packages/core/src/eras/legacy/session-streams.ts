@@ -14,6 +14,9 @@ import type { Grant, SessionRecords } from './session-records.js';
 import type { SessionRouter } from './session-router.js';
 import type { SessionFacts } from './session-token.js';
 
+const RECOVERED_AT_ONCE = 100;
+const QUIET_MS = 1000;
+
 /** Where a session hears of changes: every list, and the URIs that it has subscribed to. */
 export class SessionStream extends Subscription {
   readonly watched = new Set<string>();
@@ -133,9 +136,6 @@ class GetStream extends SessionStream {
     return maxResponseMs(this.#exchange, this.facts);
   }
 }
-
-const RECOVERED_AT_ONCE = 100;
-const QUIET_MS = 1000;
 
 /**
  * The GET streams on this replica. A session has one at a time, since no message may go out twice.

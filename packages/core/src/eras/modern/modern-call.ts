@@ -165,7 +165,7 @@ export class ModernCall extends Call<ModernClient> {
     const { stamper } = this.#era;
     if (!(result instanceof Cacheable))
       return stamper.complete(result as JsonObject, this.method?.isCacheable ? UNCACHED : undefined);
-    // No cache may keep what came of an answer.
+    // A result that depends on an answer must not be cached.
     const { ttlMs, scope } = this.#stream || this.#bringsAnswers ? UNCACHED : result.hints;
     return stamper.complete(result.result, { ttlMs, scope: this.isPrivate ? 'private' : scope });
   }

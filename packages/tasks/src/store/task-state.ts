@@ -56,13 +56,13 @@ export interface OpenTask extends Common {
 /** By the wire keys of their questions. */
 export type Answers = Readonly<Record<string, JsonObject>>;
 
-export type Ending =
+export type TaskEnding =
   | { readonly status: 'completed'; readonly result: JsonObject }
   | { readonly status: 'failed'; readonly statusMessage: string; readonly error: JsonObject }
   | { readonly status: 'cancelled' };
 
 /** All of a task that changes. It is stored as JSON, so anything but a new optional member needs a new version. */
-export type TaskState = OpenTask | (Common & Ending);
+export type TaskState = OpenTask | (Common & TaskEnding);
 
 export function isOpen(task: TaskState): task is OpenTask {
   return task.status === 'working' || task.status === 'input_required';
@@ -149,23 +149,23 @@ export function withAnswers(task: OpenTask, answers: Answers): OpenTask {
   return { ...task, status, ...changedNow(task), journal: withoutSteps(journal), questions };
 }
 
-export function ended(task: OpenTask, ending: Ending): TaskState {
+export function ended(task: OpenTask, ending: TaskEnding): TaskState {
   const { v, taskId, owner, tool, createdAt, ttlMs, pollIntervalMs } = task;
   return { v, taskId, owner, tool, createdAt, ...changedNow(task), ttlMs, pollIntervalMs, ...ending };
 }
 
-function failure({ code, message, data }: McpError): Ending {
+function failure({ code, message, data }: McpError): TaskEnding {
   return { status: 'failed', statusMessage: message, error: { code, message, data } };
 }
 
 /** How a task ends with this error or result, as a copy. Throws for one that cannot be stored. */
-export function endingOf(outcome: McpError | JsonObject): Ending {
-  return JSON.parse(encodeEnding(outcome)) as Ending;
+export function endingOf(outcome: McpError | JsonObject): TaskEnding {
+  return JSON.parse(encodeEnding(outcome)) as TaskEnding;
 }
 
 /** The same as JSON. */
 export function encodeEnding(outcome: McpError | JsonObject): string {
-  const ending: Ending =
+  const ending: TaskEnding =
     outcome instanceof McpError
       ? failure(outcome)
       : { status: 'completed', result: { resultType: 'complete', ...outcome } };

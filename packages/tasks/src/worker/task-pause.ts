@@ -1,4 +1,4 @@
-import { sizeOf, type BackgroundRun, type budget, type StoredCaller } from '#core';
+import { sizeOf, type BackgroundRun, type Charge, type StoredCaller } from '#core';
 import { denied, interrupted } from './failures.js';
 import type { Lease } from './lease.js';
 
@@ -10,8 +10,6 @@ export interface Place {
   leave(): void;
   take(): Promise<void>;
 }
-
-export type Charge = ReturnType<typeof budget.charge>;
 
 interface PausedRun {
   readonly call: BackgroundRun;

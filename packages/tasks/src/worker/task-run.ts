@@ -9,6 +9,7 @@ import {
   type JobOutcome,
   type BackgroundRun,
   type CallOutcome,
+  type Charge,
   type Entry,
   type ExtensionHost,
   type Logger,
@@ -19,7 +20,7 @@ import { internalError, interrupted, noRoom } from './failures.js';
 import type { ResultWrites } from './result-writes.js';
 import { retryDelayMs, StatusWriter } from './status-writer.js';
 import { storedWork } from './stored-work.js';
-import { TaskPause, type Charge, type Place } from './task-pause.js';
+import { TaskPause, type Place } from './task-pause.js';
 import { reportTask } from '../report-task.js';
 import type { StoredCall } from '../store/stored-call.js';
 import type { TaskRecords } from '../store/task-records.js';
@@ -33,7 +34,7 @@ import {
   expiresIn,
   withProgress,
   withQuestions,
-  type Ending as TaskEnding,
+  type TaskEnding,
   type OpenTask,
   type TaskState,
 } from '../store/task-state.js';

@@ -9,7 +9,7 @@ const DEAF =
   'the connection that listens hears no notifications. Give directUrl, an address of the same database that does ' +
   'not go through a transaction pooler';
 
-export interface Receiver {
+interface Receiver {
   onMessage(message: string): void;
   onJobs(queue: string): void;
 }

@@ -35,7 +35,7 @@ const COPY_RECONNECTS: ClientSettings = {
 };
 
 /** Why an operation may take longer than others. */
-export interface Allowance {
+interface Allowance {
   /** The size of what it sends. */
   readonly bytes?: number;
   /** How long it asks Redis to wait. */

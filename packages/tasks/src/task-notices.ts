@@ -16,7 +16,7 @@ function taskNotice(task: TaskState): Notice {
   return new Notice(topicOfTask(task.taskId), 'notifications/tasks', detailsOf(task), task.updatedAt);
 }
 
-/** The way from a task's changes to its listeners and its handler on this replica. */
+/** Tells a task's listeners and its handler on this replica that the task has changed. */
 export class TaskNotices {
   readonly #host: ExtensionHost;
   readonly #records: TaskRecords;

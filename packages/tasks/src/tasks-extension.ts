@@ -93,7 +93,7 @@ function mayMakeTask({ call: { peer }, nestedCalls }: Frame): boolean {
   return nestedCalls.length === 0 && !peer.hasSession && takesTasks(peer.capabilities);
 }
 
-/** What follows a tool's preparation in place of its handler, or nothing if it runs inline. */
+/** What follows a tool's preparation in place of its handler, or `undefined` if it runs inline. */
 function asTask(
   tasks: TaskMethods,
   entry: Entry<Tool>,
@@ -108,6 +108,7 @@ function asTask(
       `${entry.item.label} runs only as a task, and ctx.callTool runs a tool inline. Call it directly.`,
     );
   }
+  // Always throws, since a client with a session cannot have tasks whatever it declares.
   requireCapabilities(TASKS_CAPABILITY, {});
   return undefined;
 }

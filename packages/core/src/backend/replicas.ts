@@ -31,8 +31,8 @@ interface Message {
  */
 export type Broadcast<Payload> = (payload: Payload, options?: { confirm: boolean }) => Promise<void>;
 
-/** Names a field that the store has unless it has been emptied, or gives nothing while there is none. */
-export type Canary = () => readonly [key: string, field: string] | undefined;
+/** Names a field that the store has unless it has been emptied, or gives `undefined` while there is none. */
+type Canary = () => readonly [key: string, field: string] | undefined;
 
 /** What this server shares with its other replicas: their store, and named topics on their bus. */
 export class Replicas implements Store {
@@ -43,7 +43,7 @@ export class Replicas implements Store {
   readonly #log: Logger;
   readonly #connection: SharedResource<BackendConnection>;
   readonly #receivers = new Map<string, (payload: never, from: string) => void>();
-  /** Those that the open connection has. */
+  /** The queues of the open connection, by name. */
   readonly #queues = new Map<string, Promise<Queue>>();
   readonly #reloaders: (() => Promise<void>)[] = [];
   readonly #canaries: Canary[] = [];

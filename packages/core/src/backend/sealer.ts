@@ -49,7 +49,7 @@ export class Sealer {
     return PREFIX + bytes.toString('base64url');
   }
 
-  /** Gives nothing for a token that was altered, or sealed with an unknown secret. */
+  /** Gives `undefined` for a token that was altered, or sealed with an unknown secret. */
   open(purpose: Purpose, token: string): string | undefined {
     const bytes = Buffer.from(token.slice(PREFIX.length), 'base64url');
     // The decoder skips stray characters and spare bits, which would let an altered token pass.

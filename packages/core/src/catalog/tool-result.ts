@@ -52,13 +52,13 @@ export class OutputValue {
 }
 
 /** What the result of a tool depends on. */
-interface Source {
+interface ToolFacts {
   readonly label: string;
   readonly output: OutputSchema | undefined;
 }
 
 /** Turns what a tool's handler returned into its result. */
-export function toCallResult(value: unknown, tool: Source, frame: Frame): MaybePromise<CallToolResult> {
+export function toCallResult(value: unknown, tool: ToolFacts, frame: Frame): MaybePromise<CallToolResult> {
   if (value instanceof ToolResult) return fromWhole(value.result, tool, frame);
   const { label, output } = tool;
   if (output && value instanceof OutputValue) {
@@ -115,7 +115,7 @@ function asWholeResult(
 
 function fromWhole(
   given: Partial<CallToolResult>,
-  { label, output }: Source,
+  { label, output }: ToolFacts,
   frame: Frame,
 ): MaybePromise<CallToolResult> {
   const content = given.content === undefined ? undefined : readContent(given.content, label);

@@ -50,7 +50,7 @@ export interface ToolOptions<Input = undefined, Output = undefined, Deps = unkno
   annotations?: ToolAnnotations;
   /** Resolvers that run before the handler, whose values it reads from `ctx.deps`. */
   deps?: { [Name in keyof Deps]: Resolver<Deps[Name], Parsed<Input>, Lifespan> };
-  /** Gives a question, or nothing for none. The handler runs only once the user has accepted it. */
+  /** Gives a question, or `undefined` for none. The handler runs only once the user has accepted it. */
   confirm?: (
     args: Parsed<Input>,
     ctx: Context<Lifespan, Deps, Parsed<Input>>,
@@ -85,7 +85,7 @@ export type Completer<Lifespan = unknown> = (
 
 /** Which page a template's `list` is asked for. */
 export interface PageRequest {
-  /** The `nextCursor` that it gave last, or nothing for its first page. */
+  /** The `nextCursor` that it gave last, or `undefined` for its first page. */
   readonly cursor: string | undefined;
   /** How many resources fit. */
   readonly limit: number;
@@ -121,7 +121,7 @@ export interface ResourceOptions<Uri extends string = string, Lifespan = unknown
   unchecked?: readonly (keyof TemplateVariables<Uri>)[];
 }
 
-/** What a resource may return: text, bytes, a JSON value or `resourceContents`. Nothing means not found. */
+/** What a resource may return: text, bytes, a JSON value or `resourceContents`. `null` and `undefined` mean not found. */
 export type ResourceReturn =
   string | Uint8Array | ResourceBlocks | object | number | boolean | null | undefined;
 

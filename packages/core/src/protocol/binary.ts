@@ -9,7 +9,7 @@ export interface Binary {
 const STANDARD_BASE64 = /^[A-Za-z\d+/]*={0,2}$/;
 const DATA_URL_HEADER = /^data:([^,;]+)?(;[^,]*)?,/i;
 
-/** Reads bytes, base64 in either alphabet, or a `data:` URL. Throws for other text, and gives nothing for other values. */
+/** Reads bytes, base64 in either alphabet, or a `data:` URL. Other text throws, and other values give `undefined`. */
 export function readBinary(value: unknown, owner: string): Binary | undefined {
   if (typeof value !== 'string') {
     const bytes = bytesOf(value);

@@ -8,7 +8,7 @@ const OPTIONAL_MEMBERS = ['annotations', '_meta'];
 const LINK_MEMBERS = [...OPTIONAL_MEMBERS, 'title', 'description', 'mimeType', 'size', 'icons'];
 
 /**
- * A block as clients take it, or nothing if the value is no block. They refuse a whole result over one
+ * A block as clients take it, or `undefined` if the value is no block. They refuse a whole result over one
  * wrong member, so what has one reading is mended, and anything else throws. `owner` begins that error.
  */
 export function readBlock(value: unknown, owner: string): ContentBlock | undefined {

@@ -90,7 +90,7 @@ export function unavailable(message: string, cause?: unknown): Refusal {
   );
 }
 
-/** No other replica and no later try would help, so this is no refusal that invites one. */
+/** Not a `Refusal` of the kind `unavailable`, whose 503 would invite a retry that cannot succeed. */
 export function noStreams(): McpError {
   return new McpError(
     ErrorCode.InvalidRequest,

@@ -6,7 +6,7 @@ import type { Hub } from './hub.js';
 import type { Selection } from './listener-set.js';
 
 /** The path of a source and one of its keys, or `null` for all. */
-export type Reload = readonly [path: string, key: string | null];
+type Reload = readonly [path: string, key: string | null];
 
 /** A burst of reloads shares one check of all the streams, which comes this long after its first. */
 const REINDEX_AFTER_MS = 1000;

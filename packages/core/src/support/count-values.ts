@@ -1,4 +1,4 @@
-// The values of JSON are its strings, numbers, booleans and nulls, and also its arrays and objects. Keys are none.
+// The values of JSON are its strings, numbers, booleans and nulls, and also its arrays and objects. Keys do not count.
 
 /** What is nested deeper than this is refused for that, and is not counted. */
 const LEVELS = 256;

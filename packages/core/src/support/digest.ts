@@ -7,7 +7,7 @@ const NO_MEMBERS = Object.create(null) as object;
 
 /**
  * A copy, since `JSON.stringify` takes three times as long with a replacer. What is in order already is
- * shared, or a million small objects in a call's arguments would take their room twice.
+ * shared, or the many small objects in a call's arguments would take their room twice.
  */
 function withSortedKeys(given: unknown): unknown {
   const value: unknown = isObject(given) && typeof given.toJSON === 'function' ? given.toJSON() : given;

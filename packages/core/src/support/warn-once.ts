@@ -5,10 +5,10 @@ const MAX_WARNINGS = 100;
 
 const logged = new WeakMap<object, Set<string>>();
 
-/** Logs a warning, unless this server has logged it before. */
-export function warnOnce(server: object, log: Logger, message: string): void {
-  const messages = logged.get(server) ?? new Set();
+/** Logs a warning, unless it was logged before for this `scope`, such as a server. */
+export function warnOnce(scope: object, log: Logger, message: string): void {
+  const messages = logged.get(scope) ?? new Set();
   if (messages.has(message) || messages.size >= MAX_WARNINGS) return;
-  logged.set(server, messages.add(message));
+  logged.set(scope, messages.add(message));
   log.warn({}, message);
 }

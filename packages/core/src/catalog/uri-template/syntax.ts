@@ -1,4 +1,4 @@
-export type Operator = '' | '+' | '#' | '.' | '/' | ';' | '?' | '&';
+type Operator = '' | '+' | '#' | '.' | '/' | ';' | '?' | '&';
 
 export interface Variable {
   readonly name: string;

@@ -1,3 +1,4 @@
+import { McpError } from 'mcp-mount';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { beforeSuite } from '@mcp-mount/test-support/cleanup';
 import { FASTIFY, FRAMEWORKS, TARGETS } from '@mcp-mount/test-support/hosts';
@@ -193,6 +194,23 @@ test('under replay the first answer counts, and a round that is sent again runs 
 
   setClock(Date.now() + 61_000);
   await expect(call(client, 'checked', answering(first))).rejects.toMatchObject(refusal(/answered before/));
+});
+
+test('under replay a malformed answer does not count, and a round that has failed does not run again', async () => {
+  let runs = 0;
+  const server = createServer().tool('fails', { replay: true }, async (_args, ctx) => {
+    await ctx.elicit('Sure?', { type: 'object', properties: {} });
+    runs++;
+    throw new McpError(-32000, 'Sold out.');
+  });
+  const client = await (await FASTIFY.start({ server })).connect();
+  const first = await call(client, 'fails');
+  const answer = (action) => call(client, 'fails', answering(first, () => ({ action })));
+
+  await expect(answer('maybe')).rejects.toMatchObject(refusal(/malformed/));
+  await expect(answer('accept')).rejects.toMatchObject({ message: 'Sold out.' });
+  await expect(answer('accept')).rejects.toMatchObject(refusal(/answered before/));
+  expect(runs).toBe(1);
 });
 
 test('a result that came of answers is never cached', async () => {

@@ -1,5 +1,5 @@
 import { readBlock } from '../../protocol/content.js';
-import { ErrorCode, invalidParams, McpError, UsageError } from '../../protocol/errors.js';
+import { ErrorCode, McpError, UsageError } from '../../protocol/errors.js';
 import type {
   CreateMessageParams,
   CreateMessageResult,
@@ -194,8 +194,11 @@ function formOf(schema: Schema): FormSchema {
   }
 }
 
+/** An answer that breaks the protocol. It does not count, so the client may send another. */
+export class MalformedAnswer extends McpError {}
+
 function malformed(method: string, reason: string): McpError {
-  return invalidParams(`The answer to ${method} is malformed: ${reason}.`);
+  return new MalformedAnswer(ErrorCode.InvalidParams, `The answer to ${method} is malformed: ${reason}.`);
 }
 
 function readAction({ action }: JsonObject): ElicitUrlResult['action'] {

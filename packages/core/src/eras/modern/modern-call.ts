@@ -121,7 +121,10 @@ export class ModernCall extends Call<ModernClient> {
     if (ending instanceof Streaming) return ending.open();
     if (ending instanceof McpError) {
       const kind = refusalKindOf(ending, request) ?? REFUSALS.get(ending.code);
-      return void exchange.fail(encodeError(request.id, ending), ending, kind);
+      const json = encodeError(request.id, ending);
+      const fail = (): void => void exchange.fail(json, ending, kind);
+      // A refusal, as for a missing scope, leaves the round open for its request to be sent again.
+      return this.#round && this.frame && !kind ? void this.#round.fail(ending).then(fail) : fail();
     }
     const json = this.#stamp(ending);
     if (!this.#round || !this.frame) return exchange.reply(encodeResult(request.id, json));

@@ -1,8 +1,10 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { Journal, type StoredJournal } from '../../call/asking/journal.js';
+import { MalformedAnswer } from '../../call/asking/questions.js';
 import type { Call } from '../../call/call.js';
 import { Stamped } from '../../call/method-result.js';
 import { holderKey } from '../../protocol/auth.js';
+import type { McpError } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { warnOnce } from '../../support/warn-once.js';
 import type { EraParts } from '../era.js';
@@ -109,18 +111,27 @@ export class ReplayedRound {
   }
 
   /** Notes that the round has its result, which a retry that is sent again then gets. Never rejects. */
-  finish(json: string): Promise<void> {
+  finish(json: string | undefined): Promise<void> {
     const { replicas, settings } = this.#parts;
-    const write = async (): Promise<void> => {
+    return this.#record(async () => {
       try {
-        if (json.length <= MAX_KEPT_LENGTH)
+        if (json !== undefined && json.length <= MAX_KEPT_LENGTH)
           await replicas.claim(`${this.#key}:reply`, REPLY, json, REPEAT_MS, this.#holding);
       } finally {
         await replicas.claim(this.#key, DONE, '', settings.requestStateTtlMs, this.#holding);
       }
-    };
+    });
+  }
+
+  /** Notes that the round has ended with an error, after which only a malformed answer may be sent again. */
+  fail(error: McpError): Promise<void> {
+    if (!(error instanceof MalformedAnswer)) return this.finish(undefined);
+    return this.#record(() => this.#parts.replicas.remove(this.#key, ANSWERS));
+  }
+
+  #record(write: () => Promise<void>): Promise<void> {
     this.#recorded = write().catch(() => this.#warn());
-    return replicas.waitBriefly(this.#recorded);
+    return this.#parts.replicas.waitBriefly(this.#recorded);
   }
 
   async #waitForTurn(): Promise<void> {

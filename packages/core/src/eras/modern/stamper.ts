@@ -22,9 +22,9 @@ export class Stamper {
     ) {
       const { resultType = 'complete', _meta } = result;
       return JSON.stringify({
-        resultType,
         ...(resultType === 'complete' && hints && { ttlMs: hints.ttlMs, cacheScope: hints.scope }),
         ...result,
+        resultType,
         _meta: { ...this.#meta, ...(isObject(_meta) && _meta) },
       });
     }

@@ -12,8 +12,8 @@ export interface GuardedRequest {
   readonly body?: string;
   /** For the whole exchange, from the DNS look-up to the last byte. */
   readonly timeoutMs: number;
-  /** The longest body of a response. */
-  readonly maxBytes: number;
+  /** The longest body of a response. Without it, the body is not read. */
+  readonly maxBytes?: number | undefined;
   /** Origins that the app trusts although they are not public HTTPS. */
   readonly privateOrigins?: readonly string[];
 }
@@ -97,7 +97,8 @@ export async function guardedFetch(url: URL, options: GuardedRequest): Promise<G
         { ...urlToHttpOptions(url), method, headers, agent, signal },
         resolve,
       );
-      request.on('error', reject).end(body);
+      // Node answers a 101 by closing the request, with neither a response nor an error.
+      request.on('error', reject).on('close', reject).end(body);
     });
     return { status: response.statusCode!, headers: response.headers, body: await read(response, maxBytes) };
   } catch (cause) {
@@ -107,7 +108,11 @@ export async function guardedFetch(url: URL, options: GuardedRequest): Promise<G
   }
 }
 
-async function read(response: IncomingMessage, maxBytes: number): Promise<Buffer> {
+async function read(response: IncomingMessage, maxBytes: number | undefined): Promise<Buffer> {
+  if (maxBytes === undefined) {
+    response.destroy();
+    return Buffer.alloc(0);
+  }
   const chunks: Buffer[] = [];
   let bytes = 0;
   for await (const chunk of response as AsyncIterable<Buffer>) {

@@ -31,3 +31,23 @@ test('a private origin is reached only where it is named', async () => {
   const { status, body } = await guardedFetch(url, named);
   expect([status, body.toString()]).toEqual([200, 'ping']);
 });
+
+async function fetchFrom(listener) {
+  const server = createServer(listener);
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  whenFinished(() => server.close().closeAllConnections());
+  const url = new URL(`http://127.0.0.1:${server.address().port}/`);
+  return guardedFetch(url, { timeoutMs: 5000, privateOrigins: [url.origin] });
+}
+
+test('a switch of protocols is a failure', async () => {
+  const headers = { connection: 'upgrade', upgrade: 'websocket' };
+  await expect(fetchFrom((_request, response) => response.writeHead(101, headers).end())).rejects.toThrow(
+    'the connection failed',
+  );
+});
+
+test('without maxBytes, the status comes however long the body is', async () => {
+  const { status } = await fetchFrom((_request, response) => response.write('x'.repeat(100_000)));
+  expect(status).toBe(200);
+});

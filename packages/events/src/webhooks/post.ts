@@ -4,7 +4,6 @@ import { guardedFetch, type FetchError } from '#core/guarded-fetch';
 import type { Terms } from './subscriptions.js';
 
 const TIMEOUT_MS = 10_000;
-const MAX_REPLY_BYTES = 64 * 1024;
 const TLS_CODE = /CERT|TLS|SSL|EPROTO|UNABLE_TO_/;
 
 export type Target = Pick<Terms, 'url' | 'secret' | 'previous'>;
@@ -16,13 +15,14 @@ export interface Answer {
   readonly body?: Buffer;
 }
 
-/** Signs and sends one message. Never rejects. */
+/** Signs and sends one message. The reply's body is read only up to `maxBytes`, if that is given. Never rejects. */
 export async function post(
   subscriptionId: string,
   { url, secret, previous }: Target,
   messageId: string,
   message: JsonObject,
   privateOrigins: readonly string[],
+  maxBytes?: number,
 ): Promise<Answer> {
   const body = JSON.stringify(message);
   const now = new Date();
@@ -34,7 +34,7 @@ export async function post(
     'webhook-signature': secrets.map((each) => new Webhook(each).sign(messageId, now, body)).join(' '),
     'x-mcp-subscription-id': subscriptionId,
   };
-  const limits = { timeoutMs: TIMEOUT_MS, maxBytes: MAX_REPLY_BYTES, privateOrigins };
+  const limits = { timeoutMs: TIMEOUT_MS, maxBytes, privateOrigins };
   try {
     const response = await guardedFetch(new URL(url), { method: 'POST', headers, body, ...limits });
     const { status } = response;

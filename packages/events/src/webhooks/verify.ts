@@ -7,6 +7,7 @@ import type { WebhookParts } from './parts.js';
 import { post, type Target } from './post.js';
 
 const VERIFIED_MS = 24 * HOUR_MS;
+const MAX_REPLY_BYTES = 64 * 1024;
 
 /** Throws unless the receiver has lately shown this caller that it wants webhooks, or does so now. */
 export async function verifyReceiver(
@@ -28,7 +29,7 @@ export async function verifyReceiver(
 
   const challenge = randomId();
   const message = { type: 'verification', challenge };
-  const { failure, body } = await post(id, target, `msg_verification_${randomId()}`, message, privateOrigins);
+  const { failure, body } = await post(id, target, `msg_verification_${randomId()}`, message, privateOrigins, MAX_REPLY_BYTES);
   if (!body || !echoes(body, challenge)) {
     const reason = failure === undefined || failure.startsWith('http') ? 'challenge_failed' : failure;
     const advice =

@@ -1,5 +1,5 @@
 import { addAbortSignal, finished } from 'node:stream';
-import { budget, holderKey, ResourceNotFoundError, ToolError, type Frame, type JsonObject } from '#core';
+import { budget, holderKey, ResourceNotFoundError, ToolError, type Charge, type Frame, type JsonObject } from '#core';
 import { admit, toolOf } from './access.js';
 import { attachment, readResource } from './download.js';
 import type { Link, Links } from './links.js';
@@ -88,8 +88,7 @@ class LinkRequest {
   async answer({ target }: Link): Promise<Response> {
     const { call } = this.#frame;
     const { signal } = this.#request;
-    const charge = budget.reserve(holderKey(call.auth), TRANSFER_BYTES);
-    call.onEnd(() => charge.release());
+    const charge = this.#reserve();
     signal.addEventListener('abort', () => call.cancel('The client has hung up.'));
     try {
       signal.throwIfAborted();
@@ -106,6 +105,18 @@ class LinkRequest {
       throw this.#problemOf(error);
     } finally {
       if (!this.#isStreaming) this.#end();
+    }
+  }
+
+  #reserve(): Charge {
+    const { call } = this.#frame;
+    try {
+      const charge = budget.reserve(holderKey(call.auth), TRANSFER_BYTES);
+      call.onEnd(() => charge.release());
+      return charge;
+    } catch (error) {
+      this.#end();
+      throw error;
     }
   }
 

@@ -272,6 +272,7 @@ describe('schemas', () => {
       [BIG, 1],
       `[${BIG},1]`,
     ],
+    ['a tuple of int64', { type: 'array', prefixItems: [INT64] }, [BIG], `[${BIG}]`],
     ['a map of int64', { additionalProperties: INT64 }, { a: BIG }, `{"a":${BIG}}`],
     ['an int64 that the API takes as text', { type: 'string', format: 'int64' }, BIG, `"${BIG}"`],
     ['an int64 or text', { oneOf: [INT64, STRING] }, BIG, `"${BIG}"`],

@@ -3,9 +3,9 @@ import { isCluster, type Client } from './target.js';
 /** Commands, by their number of arguments: those on the first line take one, on the next two, and so on. */
 type Commands = readonly string[];
 
-export const STORE_COMMANDS: Commands = ['del hgetall hlen', 'hdel hget pexpire', 'hset'];
+export const STORE_COMMANDS: Commands = ['del hgetall hlen pttl', 'hdel hget pexpire', 'hset'];
 export const QUEUE_COMMANDS: Commands = [
-  'exists get incr llen pttl scard smembers zcard zpopmin',
+  'exists get incr llen scard smembers zcard zpopmin',
   'bzpopmin evalsha hexists hmget lindex lpush rpoplpush rpush sadd set srem zrem zscore',
   'hincrby hmset hsetnx lrange lrem xtrim zadd zrange zrangebyscore zrevrangebyscore',
   'xadd',

@@ -1,3 +1,4 @@
+import { memoryBackend } from 'mcp-mount';
 import { createTestClient } from 'mcp-mount/testing';
 import { as, guarded, SECRETS } from './callers.js';
 import { whenFinished } from './cleanup.js';
@@ -15,7 +16,7 @@ export const member = (tenant, subject = 'ann') => as({ subject, tenant });
 export async function serveTracker({ host, era }, options) {
   const logger = recordingLogger();
   const site = await host.start({
-    server: createServer({ secrets: SECRETS, logger, ...options }),
+    server: createServer({ secrets: SECRETS, backend: memoryBackend(), logger, ...options }),
     ...guarded(),
   });
   const join = (tenant, subject, more) => site.connect({ era, headers: member(tenant, subject), ...more });

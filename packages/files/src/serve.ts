@@ -1,5 +1,13 @@
 import { addAbortSignal, finished } from 'node:stream';
-import { budget, holderKey, ResourceNotFoundError, ToolError, type Charge, type Frame, type JsonObject } from '#core';
+import {
+  budget,
+  holderKey,
+  ResourceNotFoundError,
+  ToolError,
+  type Charge,
+  type Frame,
+  type JsonObject,
+} from '#core';
 import { admit, toolOf } from './access.js';
 import { attachment, readResource } from './download.js';
 import type { Link, Links } from './links.js';

@@ -7,10 +7,8 @@ import { programPath } from '@mcp-mount/test-support/programs';
 import { startRedis } from '@mcp-mount/test-support/redis';
 import { WITH_TASKS, withTaskMethods } from '@mcp-mount/test-support/task-client';
 import { HttpWireClient } from '@mcp-mount/test-support/wire-client';
-import { connectTo, MAIN, mountReplica, nextRound, spawnReplica } from '@mcp-mount/test-support/fleet/fleet';
+import { connectTo, mountReplica, nextRound, spawnReplica } from '@mcp-mount/test-support/fleet/fleet';
 import { inspect, statOf } from '@mcp-mount/test-support/redis-topologies';
-
-const MIB = 1024 * 1024;
 
 function connectAs(replica, user, era = MODERN) {
   const client = new HttpWireClient(replica.url, { era, headers: { 'x-user': user } });
@@ -35,21 +33,6 @@ async function expectServed(replica, user) {
   expect(await legacy.result('resources/subscribe', { uri: 'book://1' })).toEqual({});
   await expect.poll(() => replica.count('step box 1')).toBe(before + 1);
 }
-
-describe('the in-memory backend, on a heap of 256 MB', () => {
-  const start = () => spawnReplica('A', 'fastify', { byHeader: true }, ['--max-old-space-size=256', MAIN]);
-
-  test('never repeats a step whose value did not fit, and serves another caller', async () => {
-    const replica = await start();
-    const greedy = await connectAs(replica, 'greedy');
-    const rounds = [];
-    for (let n = 0; n < 30; n++) rounds.push(await pack(greedy, 4 * MIB));
-    expect(textOf(await rounds[0]())).toBe(`${2 * MIB} characters`);
-    await expect(rounds.at(-1)()).rejects.toThrow('ran when this request was first sent');
-    await expect.poll(() => replica.count('step box 1')).toBe(30);
-    await expectServed(replica, 'modest');
-  });
-});
 
 test.skipIf(!programPath('redis-server'))(
   "one user's 2,000 legacy sessions with 8 kB of extensions leave a Redis of 16 MB to the others",

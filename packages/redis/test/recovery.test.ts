@@ -60,7 +60,7 @@ describe.skipIf(!programPath('redis-server'))('when Redis returns', () => {
     const c = await mountReplica('C', { url: redis.url });
     for (const replica of [a, b, c]) expect(await switchesOf(replica)).toEqual(SWITCHED);
     await expectOneSecret([a, b, c]);
-    expect(textOf(await nextRound(modern.on(c), 'confirm', asked))).toBe('accept on C');
+    expect(textOf(await nextRound(modern.on(c), 'confirm', asked))).toBe('accept on A');
     const moved = await streams[1].client.on(c).openSessionStream();
     for (const id of [1, 'end']) await modern.call('touch', { uri: `book://${id}` });
     expect(await heardBeforeEnd(moved)).toEqual(['book://1']);

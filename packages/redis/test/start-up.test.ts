@@ -111,7 +111,9 @@ describe.skipIf(!programPath('redis-server'))('a real Redis at start-up', () => 
   });
 
   test('accepts an encoded password, for a user with only the rights that the docs name', async () => {
-    const commands = 'hgetall hlen hset hget hdel del pexpire pttl eval publish subscribe ping info'.split(' ');
+    const commands = 'hgetall hlen hset hget hdel del pexpire pttl eval publish subscribe ping info'.split(
+      ' ',
+    );
     const rights = ['~mcp-mount:*', '&mcp-mount:*', ...commands.map((command) => `+${command}`)];
     const { port } = await startRedis(['--user', 'app', 'on', '>p@ss/#?%', ...rights]);
     await expectToStart(`redis://app:${encodeURIComponent('p@ss/#?%')}@127.0.0.1:${port}`);

@@ -74,7 +74,8 @@ export function complete(
   if (typeof value === 'string')
     return DIGITS.test(value) && partsFor(schema, value).some(takesIntegerAsText) ? BigInt(value) : value;
   if (!Array.isArray(value)) return hasMembers(value) ? completeObject(value, schema, defaults) : value;
-  const { prefixItems = [], items } = partsFor(schema, value).find((part) => part.items ?? part.prefixItems) ?? {};
+  const { prefixItems = [], items } =
+    partsFor(schema, value).find((part) => part.items ?? part.prefixItems) ?? {};
   return value.map((item, index) =>
     complete(item, objectOf((prefixItems as unknown[])[index] ?? items), defaults),
   );

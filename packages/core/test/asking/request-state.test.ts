@@ -205,7 +205,12 @@ test('under replay a malformed answer does not count, and a round that has faile
   });
   const client = await (await FASTIFY.start({ server })).connect();
   const first = await call(client, 'fails');
-  const answer = (action) => call(client, 'fails', answering(first, () => ({ action })));
+  const answer = (action) =>
+    call(
+      client,
+      'fails',
+      answering(first, () => ({ action })),
+    );
 
   await expect(answer('maybe')).rejects.toMatchObject(refusal(/malformed/));
   await expect(answer('accept')).rejects.toMatchObject({ message: 'Sold out.' });

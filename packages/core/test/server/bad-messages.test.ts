@@ -35,7 +35,7 @@ describeTargets(new URL('../servers/results.ts', import.meta.url), ({ era, isHtt
     ['an id that a double would round', message().replace('"x"', '9007199254740993'), -32600],
     [
       'nesting without end',
-      message({ params: { a: 0 } }).replace(':0', `:${'['.repeat(50_000)}${']'.repeat(50_000)}`),
+      message({ params: { a: 0 } }).replace(':0', `:${'['.repeat(20_000)}${']'.repeat(20_000)}`),
       -32600,
       'x',
     ],

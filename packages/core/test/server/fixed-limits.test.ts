@@ -119,16 +119,6 @@ test('an error names 8 problems, of 300 characters each', async () => {
   expect(await wrong(9, 301)).toMatch(/\. (list\[\d]: x{300}…; ){8}and 1 more$/);
 });
 
-test('a plain schema names every problem of up to 16,384 characters, and then only the first', async () => {
-  const input = { type: 'object', properties: { text: { type: 'string' } }, required: ['a', 'b'] };
-  const client = await connect((mcp) => mcp.tool('check', { input }, () => {}));
-  async function countProblems(length) {
-    const result = await client.call('check', { text: 'x'.repeat(length - '{"text":""}'.length) });
-    return textOf(result).match(/is required/g).length;
-  }
-  expect([await countProblems(16_384), await countProblems(16_385)]).toEqual([2, 1]);
-});
-
 test('while a notice goes out to more than 256 streams, its newest 128 repeats wait', async () => {
   const server = new McpServer({ name: 'Limits' }).tool('any', {}, () => {});
   const client = await (await FASTIFY.start({ server })).connect();

@@ -29,7 +29,14 @@ export async function verifyReceiver(
 
   const challenge = randomId();
   const message = { type: 'verification', challenge };
-  const { failure, body } = await post(id, target, `msg_verification_${randomId()}`, message, privateOrigins, MAX_REPLY_BYTES);
+  const { failure, body } = await post(
+    id,
+    target,
+    `msg_verification_${randomId()}`,
+    message,
+    privateOrigins,
+    MAX_REPLY_BYTES,
+  );
   if (!body || !echoes(body, challenge)) {
     const reason = failure === undefined || failure.startsWith('http') ? 'challenge_failed' : failure;
     const advice =

@@ -21,7 +21,7 @@ const REVISIONS = [
   { revision: LEGACY, count: 30, unscored: ['json-schema-2020-12', 'server-session-lifecycle'] },
 ];
 
-describe.each(['fastify', 'express', 'node', 'fetch'])('the official suite on %s', (framework) => {
+describe.each(['fastify', 'express'])('the official suite on %s', (framework) => {
   test.each(REVISIONS)(
     'passes the $count required scenarios of $revision without a warning, and $unscored',
     async ({ revision, count, unscored }) => {

@@ -26,11 +26,10 @@ async function realClients(url) {
   return [...clients, older];
 }
 
-const ERROR_PAGE = /502 Bad Gateway/;
-
 /**
  * Without a health check, a call that connects as its replica stops listening is reset, and must not be sent again.
- * `mostReset` bounds how many were, by nginx's log or else by the calls that were in flight.
+ * `mostReset` bounds how many were, by nginx's log or else by the calls that were in flight. `reset` is what the
+ * client sees of one: HAProxy may close the client's connection in place of an error page.
  */
 const PROXIES = [
   {
@@ -41,6 +40,7 @@ const PROXIES = [
   {
     program: 'haproxy',
     start: (replicas) => startHaproxy(documented('haproxy', replicas)),
+    reset: /502 Bad Gateway|fetch failed/,
     mostReset: (_proxy, callers) => callers.length,
   },
   {
@@ -51,7 +51,8 @@ const PROXIES = [
   },
 ];
 
-describe.each(PROXIES)('a rolling restart behind $program', ({ program, start, noticeMs, mostReset }) => {
+describe.each(PROXIES)('a rolling restart behind $program', (setup) => {
+  const { program, start, noticeMs, reset = /502 Bad Gateway/, mostReset } = setup;
   const canRun = programPath('redis-server') && programPath(program);
   test.runIf(canRun)(
     'fails no call of real clients of both eras that a replica has accepted or refused',
@@ -94,7 +95,7 @@ describe.each(PROXIES)('a rolling restart behind $program', ({ program, start, n
       await moreCalls();
       isOver = true;
       await Promise.all(running);
-      expect(failures.filter((text) => !ERROR_PAGE.test(text))).toEqual([]);
+      expect(failures.filter((text) => !reset.test(text))).toEqual([]);
       expect(failures.length).toBeLessThanOrEqual(mostReset(proxy, callers));
     },
     120_000,

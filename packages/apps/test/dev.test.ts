@@ -2,12 +2,12 @@ import { expect, test } from 'vitest';
 import { Project } from '@mcp-mount/test-support/cli-project';
 import { HttpWireClient } from '@mcp-mount/test-support/wire-client';
 
+const SKILL = '---\nname: a\ndescription: About a.\n---\n\nDo it.\n';
 const SERVER = `import { readFileSync } from 'node:fs';
 import { McpServer } from 'mcp-mount';
 import { defineView } from 'mcp-mount/apps';
 import { skills } from 'mcp-mount/skills';
 
-const SKILL = '---\nname: a\ndescription: About a.\n---\n\nDo it.\n';
 const html = readFileSync(new URL('chart.html', import.meta.url), 'utf8');
 const mcp = new McpServer({ name: 'Shop', extensions: [await skills({ directory: 'skills' })] });
 export default mcp.tool('sales', { view: defineView('ui://shop/chart', {}, () => html) }, () => '');

@@ -3,7 +3,7 @@ import { Budget } from '../protocol/budget.js';
 import { MemoryStore } from './memory-store.js';
 
 const HOUR_MS = 60 * 60 * 1000;
-const LARGE = { set: { field: 'x'.repeat(14_000) }, ttlMs: 24 * HOUR_MS, owner: 'ada' };
+const LARGE = { set: { field: 'x'.repeat(11_000) }, ttlMs: 24 * HOUR_MS, owner: 'ada' };
 
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());

@@ -69,7 +69,7 @@ export abstract class CallStream implements Joinable, Evictable {
   end(last: Omit<CallEvent, 'position'> | undefined, keepMs: number): void {
     if (!this.call) return;
     const { readers } = this;
-    const events = last ? [{ ...last, position: ++this.#position }] : [];
+    const events = last ? [{ position: ++this.#position, ...last }] : [];
     this.call = undefined;
     this.readers = NO_READERS;
     this.#callBytes = 0;

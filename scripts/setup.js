@@ -9,7 +9,7 @@ const { packages } = JSON.parse(readFileSync('package-lock.json', 'utf8'));
 /** Each workspace's folder, and the link to it that npm makes when it installs that workspace. */
 const workspaces = Object.entries(packages)
   .filter(([, { link, resolved }]) => link && resolved)
-  .map(([link, { resolved }]) => ({ folder: resolved, isInstalled: existsSync(link) }));
+  .map(([link, { resolved }]) => ({ folder: resolved, name: link.replace('node_modules/', ''), isInstalled: existsSync(link) }));
 
 const named = process.argv.slice(2);
 // An install removes what it is not asked for, so it is asked for what is there too.
@@ -23,7 +23,8 @@ const modifiedAt = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs 
 const isCurrent = modifiedAt('node_modules/.package-lock.json') >= modifiedAt('package-lock.json');
 
 if (!isCurrent || wanted.some(({ isInstalled }) => !isInstalled)) {
-  const scope = wanted.map(({ folder }) => `--workspace=${folder}`).join(' ');
+  // By name, since npm takes a folder to mean the workspaces inside it too.
+  const scope = wanted.map(({ name }) => `--workspace=${name}`).join(' ');
   execSync(`npm ci --ignore-scripts --include=dev --include-workspace-root ${scope}`, { stdio: 'inherit' });
 }
 // The examples import the package by its name. They do not declare it, because npm follows a dependency

@@ -1,4 +1,5 @@
 import { execSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, test } from 'vitest';
 import { DATABASES } from '@mcp-mount/test-support/backends';
@@ -35,6 +36,8 @@ describe.skipIf(['nginx', 'curl'].some((name) => !programPath(name)))('the clust
 
       const pids = [...program.output.matchAll(/pid (\d+)/g)].map(([, pid]) => Number(pid));
       process.kill(pids[1], 'SIGKILL');
+      // A dying process can still accept a request, which nginx then must not send again.
+      await expect.poll(() => existsSync(`/proc/${pids[1]}`)).toBe(false);
       expect([answeredBy(), answeredBy()]).toEqual(['Express', 'Express']);
 
       program.child.kill('SIGTERM');

@@ -9,7 +9,11 @@ const { packages } = JSON.parse(readFileSync('package-lock.json', 'utf8'));
 /** Each workspace's folder, and the link to it that npm makes when it installs that workspace. */
 const workspaces = Object.entries(packages)
   .filter(([, { link, resolved }]) => link && resolved)
-  .map(([link, { resolved }]) => ({ folder: resolved, name: link.replace('node_modules/', ''), isInstalled: existsSync(link) }));
+  .map(([link, { resolved }]) => ({
+    folder: resolved,
+    name: link.replace('node_modules/', ''),
+    isInstalled: existsSync(link),
+  }));
 
 const named = process.argv.slice(2);
 // An install removes what it is not asked for, so it is asked for what is there too.

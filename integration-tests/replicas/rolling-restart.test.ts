@@ -1,3 +1,4 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
 import { ElicitRequestSchema } from '@modelcontextprotocol/sdk/types.js';
@@ -24,6 +25,16 @@ async function realClients(url) {
   onTestFinished(() => older.close());
   await older.connect(new StreamableHTTPClientTransport(new URL(url)));
   return [...clients, older];
+}
+
+const UNANSWERED = 'its answer was lost';
+
+/** What is reset can be a legacy client's answer to a question. That client does not send it again, so its call waits on. */
+async function textOfCall(client, name) {
+  const reply = client.callTool({ name }).then(textOf, String);
+  if (name !== 'confirm' && name !== 'order') return reply;
+  const waiting = new AbortController();
+  return Promise.race([reply, delay(20_000, UNANSWERED, waiting)]).finally(() => waiting.abort());
 }
 
 /**
@@ -69,7 +80,7 @@ describe.each(PROXIES)('a rolling restart behind $program', (setup) => {
       async function keepCalling(caller) {
         const { client, name } = caller;
         for (; !isOver; caller.calls++) {
-          const text = await client.callTool({ name }).then(textOf, String);
+          const text = await textOfCall(client, name);
           if (!REPLIES[name].test(text)) failures.push(`${name}: ${text}`);
           seen.add(text.at(-1));
         }
@@ -95,7 +106,7 @@ describe.each(PROXIES)('a rolling restart behind $program', (setup) => {
       await moreCalls();
       isOver = true;
       await Promise.all(running);
-      expect(failures.filter((text) => !reset.test(text))).toEqual([]);
+      expect(failures.filter((text) => !reset.test(text) && !text.endsWith(UNANSWERED))).toEqual([]);
       expect(failures.length).toBeLessThanOrEqual(mostReset(proxy, callers));
     },
     120_000,

@@ -53,7 +53,10 @@ async function writeCode() {
     },
   });
   writeFileSync('dist/package.json', '{ "type": "commonjs" }\n');
-  return output.find(({ fileName }) => fileName === 'index.js').exports;
+  // The bundler does not list the names of an `export *` from another workspace.
+  const whole = [...readFileSync('src/index.ts', 'utf8').matchAll(/^export \* from '(#.+)';/gm)];
+  const { exports: own } = output.find(({ fileName }) => fileName === 'index.js');
+  return [...own, ...whole.flatMap(([, specifier]) => Object.keys(require(specifier)))];
 }
 
 /** The declaration files that the entries lead to. @type {() => Set<string>} */

@@ -1,3 +1,4 @@
+// The entry `#core/public`: the names that users get from `mcp-mount`.
 export {
   definePrompt,
   defineResource,

@@ -1,4 +1,4 @@
-// What the other packages import as `#core`. Users see only what `packages/main` exports.
+// What the other packages import as `#core`. Users see only what `index.ts` exports.
 export * from './index.js';
 
 // For hosts: HTTP frameworks, stdio and the test client.
@@ -7,7 +7,7 @@ export { REQUEST_LINE } from './call/observing/request-log.js';
 export type { RequestLine } from './call/observing/request-log.js';
 export { Connection } from './connection/connection.js';
 export type { Sink } from './connection/outbox.js';
-export { isLegacyVersion, LEGACY_VERSIONS, Meta, MODERN_VERSION } from './eras/versions.js';
+export { LEGACY_VERSIONS, Meta, MODERN_VERSION } from './eras/versions.js';
 export { HttpEndpoint } from './http/endpoint.js';
 export { JSON_REPLY_TYPE } from './http/media-types.js';
 export { NO_PARAMS, pathOf } from './http/path-pattern.js';
@@ -43,7 +43,7 @@ export { Budget, budget } from './protocol/budget.js';
 export type { Charge } from './protocol/budget.js';
 
 // For extensions, and for packages that make tools and resources.
-export { callOf, frameOf } from './call/context.js';
+export { frameOf } from './call/context.js';
 export { Cacheable, Streaming } from './call/method-result.js';
 export type { MethodResult } from './call/method-result.js';
 export { originOf } from './call/origin.js';
@@ -54,7 +54,7 @@ export { Resource } from './catalog/resource.js';
 export type { Entry, Section } from './catalog/section.js';
 export { checkAtStart } from './catalog/start-checks.js';
 export type { Tool } from './catalog/tool.js';
-export { addToolOption, needsListing } from './catalog/tool-option.js';
+export { addToolOption } from './catalog/tool-option.js';
 export type { ToolOption } from './catalog/tool-option.js';
 export { OutputValue, toCallResult, ToolResult } from './catalog/tool-result.js';
 export type { ExtensionToolOptions } from './catalog/types.js';

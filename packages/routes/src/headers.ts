@@ -1,5 +1,5 @@
 import { validateHeaderName, validateHeaderValue } from 'node:http';
-import { callOf, type Context } from '#core';
+import { frameOf, type Context } from '#core';
 import type { Payload, StreamedPayload } from './bodies.js';
 import type { RequestOptions } from './options.js';
 import type { Route } from './route.js';
@@ -13,7 +13,7 @@ const TRACESTATE = /^[\x20-\x7e]{1,512}$/;
 
 /** Names the call's own span as the parent. Without an SDK there is none, and the client's is passed on. */
 function addTrace(headers: Headers, ctx: Context): void {
-  const { span, request } = callOf(ctx);
+  const { span, request } = frameOf(ctx).call;
   const { traceparent, tracestate } = request.meta;
   const own = span && `00-${span.traceId}-${span.spanId}-${span.traceFlags.toString(16).padStart(2, '0')}`;
   const parent = own ?? traceparent;

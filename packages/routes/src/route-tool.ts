@@ -1,5 +1,4 @@
 import {
-  callOf,
   defineTool,
   frameOf,
   quote,
@@ -90,7 +89,7 @@ export function routeTool(
       const reply = await transport({ route, path, query, headers, payload, byteLimit, pipeTo }, ctx);
       if (reply.status === 401 && !hasHinted) {
         hasHinted = true;
-        callOf(ctx).exchange.log.warn(
+        frameOf(ctx).call.exchange.log.warn(
           { tool: name },
           `${label} answered 401 to its tool. The request has none of the client's credentials. ` +
             "Let the app's auth hook accept mcpCaller(request), or give the route a credential with the headers option.",

@@ -1,11 +1,10 @@
 import {
-  callOf,
+  frameOf,
   checkOptionNames,
   createExtension,
   defineTool,
   isObject,
   isStringArray,
-  needsListing,
   prepareInput,
   quote,
   ToolError,
@@ -112,7 +111,7 @@ function attach({ catalog }: ExtensionHost, always: ReadonlySet<string>): Extens
     { query, limit }: { query: string; limit?: number },
     ctx: Context,
   ): Promise<ToolResult> {
-    const { needsObjectOutput } = callOf(ctx).peer;
+    const { needsObjectOutput } = frameOf(ctx).call.peer;
     const found = findTools(query, limit, await catalog.viewFor(ctx.auth).sections(), ctx.auth);
     const tools = found.map((entry) => JSON.parse(entry.listing(needsObjectOutput)) as ListedTool);
     return toolResult({ structuredContent: fitMatches(tools, query) });
@@ -157,7 +156,13 @@ function attach({ catalog }: ExtensionHost, always: ReadonlySet<string>): Extens
 
   return {
     listsTool(entry) {
-      if (own.includes(entry.item) || always.has(entry.name) || needsListing(entry.item)) return true;
+      if (
+        own.includes(entry.item) ||
+        always.has(entry.name) ||
+        entry.item.isFollowUp ||
+        entry.item.needsListing
+      )
+        return true;
       const { hasView, isAppOnly } = factsOf(entry);
       return hasView || isAppOnly;
     },

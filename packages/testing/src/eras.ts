@@ -1,5 +1,4 @@
 import {
-  isLegacyVersion,
   LEGACY_VERSIONS,
   Meta,
   MODERN_VERSION,
@@ -31,7 +30,7 @@ const clientInfo = { name: 'mcp-mount-test-client', version: '1.0.0' };
 export function clientEra(channel: Channel, facts: ClientFacts): ClientEra {
   const { protocolVersion = MODERN_VERSION } = facts;
   if (protocolVersion === MODERN_VERSION) return modernEra(channel, facts);
-  if (isLegacyVersion(protocolVersion)) return legacyEra(channel, facts);
+  if (LEGACY_VERSIONS.some((each) => each === protocolVersion)) return legacyEra(channel, facts);
   throw new TypeError(`protocolVersion must be one of ${MODERN_VERSION}, ${LEGACY_VERSIONS.join(', ')}.`);
 }
 

@@ -3,7 +3,6 @@ import { readAudience } from '../protocol/audience.js';
 import type { Auth } from '../protocol/auth.js';
 import { PROMPTS_CHANGED, RESOURCES_CHANGED, resourceUpdated, TOOLS_CHANGED } from '../protocol/notice.js';
 import type { RequestId } from '../protocol/types.js';
-import type { Call } from './call.js';
 import { resolve } from './dependencies.js';
 import type { Frame } from './frame.js';
 import { HeadersView, type RequestHeaders } from './headers.js';
@@ -22,12 +21,7 @@ export class HandlerContext implements Context {
     this.#frame = frame;
   }
 
-  /** The call behind a Context, for the packages that need its log, its span or its origin. */
-  static callOf(ctx: Context): Call {
-    return (ctx as HandlerContext).#frame.call;
-  }
-
-  /** The frame behind a Context. */
+  /** The frame behind a Context, for the packages that need its call or its tool. */
   static frameOf(ctx: Context): Frame {
     return (ctx as HandlerContext).#frame;
   }
@@ -154,4 +148,4 @@ export class HandlerContext implements Context {
   }
 }
 
-export const { callOf, frameOf } = HandlerContext;
+export const { frameOf } = HandlerContext;

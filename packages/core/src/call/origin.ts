@@ -26,7 +26,7 @@ function hostOf({ headers }: Exchange, hostname: string | undefined): string | u
 }
 
 /** As a socket or a proxy writes it, so perhaps mapped to IPv6, in brackets or with a port. */
-const LOOPBACK = /^\[?(?:(?:::ffff:)?127(?:\.\d+){3}(?::\d+)?|::1)(?:\]|$)/i;
+const LOCAL_PEER = /^\[?(?:(?:::ffff:)?127(?:\.\d+){3}(?::\d+)?|::1)(?:\]|$)/i;
 
 /** The addresses that proxies say they have passed the request on for. */
 function forwardedFor({ headers }: Exchange): string[] {
@@ -45,9 +45,9 @@ function forwardedFor({ headers }: Exchange): string[] {
  * A proxy on this machine makes every client look local unless the framework trusts it. Its headers cannot be
  * believed then, but they do show that the client may be elsewhere, so the address counts as unknown.
  */
-function addressOf(exchange: Exchange, seen: string | undefined): string | undefined {
-  if (seen === undefined || !LOOPBACK.test(seen)) return seen;
-  return forwardedFor(exchange).every((address) => LOOPBACK.test(address)) ? seen : undefined;
+function trustedAddress(exchange: Exchange, seen: string | undefined): string | undefined {
+  if (seen === undefined || !LOCAL_PEER.test(seen)) return seen;
+  return forwardedFor(exchange).every((address) => LOCAL_PEER.test(address)) ? seen : undefined;
 }
 
 export function originOf(exchange: Exchange): ClientOrigin {
@@ -57,7 +57,7 @@ export function originOf(exchange: Exchange): ClientOrigin {
   // A web request has no socket, and its URL is whole.
   const url = !socket && request.url ? new URL(request.url) : undefined;
   return {
-    address: addressOf(exchange, request.ip ?? socket?.remoteAddress),
+    address: trustedAddress(exchange, request.ip ?? socket?.remoteAddress),
     host: hostOf(exchange, request.hostname) ?? url?.host,
     isSecure: protocol ? protocol === 'https' : (socket?.encrypted ?? url?.protocol === 'https:'),
   };

@@ -28,15 +28,3 @@ export function addToolOption<Value>(option: ToolOption<Value>): ToolOption<Valu
   TOOL_OPTIONS.push(option);
   return option;
 }
-
-/** Whether a tool stays in `tools/list` where search would stand in for it: results name it, or an option says so. */
-export function needsListing(tool: {
-  isFollowUp: boolean;
-  option(option: ToolOption<unknown>): unknown;
-}): boolean {
-  if (tool.isFollowUp) return true;
-  return TOOL_OPTIONS.some((option) => {
-    const value = tool.option(option);
-    return value !== undefined && option.needsListing?.(value);
-  });
-}

@@ -38,6 +38,8 @@ export class Tool extends Item {
   readonly confirm: UntypedHandler | undefined;
   /** The resources that come with it. */
   readonly resources: readonly Resource[] = NONE;
+  /** Whether one of its options works only if the client sees the tool in `tools/list`. */
+  readonly needsListing: boolean = false;
   /** Set by an extension on a tool of its own that only collects what an earlier call has made. */
   isFollowUp = false;
   readonly #clientTests: readonly ClientTest[] = NONE;
@@ -64,6 +66,7 @@ export class Tool extends Item {
       if (option.names.every((each) => given[each] === undefined)) continue;
       const value = option.read(given, this.label);
       (this.#extended ??= new Map()).set(option, value);
+      this.needsListing ||= option.needsListing?.(value) === true;
       _meta = option.meta?.(value, _meta) ?? _meta;
       this.resources = this.resources.concat(option.resources?.(value) ?? []);
       this.#clientTests = this.#clientTests.concat(option.clientTest?.(value) ?? []);

@@ -175,7 +175,9 @@ export class CatalogView {
     if (!this.#keys) return source.keyOf(this.#auth);
     const key = Object.hasOwn(this.#keys, id) ? this.#keys[id] : undefined;
     if (key !== null) return key;
-    throw new Error(`${source.label}: its key function threw when this task was made. Mend that function.`);
+    throw new Error(
+      `${source.label}: its key function threw when this work was accepted. Mend that function.`,
+    );
   }
 }
 

@@ -82,16 +82,16 @@ export interface ExtensionHooks extends ToolHooks {
   disconnect?(): Promise<void>;
 }
 
-export const ATTACH: unique symbol = Symbol.for('mcp-mount.extension');
+export const HOOKS_FOR: unique symbol = Symbol.for('mcp-mount.extension');
 
 /** Something for a server's `extensions`. Opaque: get one from `defineExtension`, `skills` or `toolSearch`. */
 export interface Extension {
-  readonly [ATTACH]: unknown;
+  readonly [HOOKS_FOR]: unknown;
 }
 
 /** `attach` runs once for each server that is given the extension. Hooks that differ in `isSessionless` come as a list. */
 export function createExtension(
   attach: (host: ExtensionHost) => ExtensionHooks | ExtensionHooks[],
 ): Extension {
-  return { [ATTACH]: attach };
+  return { [HOOKS_FOR]: attach };
 }

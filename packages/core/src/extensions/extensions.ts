@@ -4,7 +4,7 @@ import type { Peer } from '../call/peer.js';
 import type { Method } from '../call/method.js';
 import { isObject, quote, type JsonObject } from '../support/json.js';
 import {
-  ATTACH,
+  HOOKS_FOR,
   type Extension,
   type ExtensionHooks,
   type ExtensionHost,
@@ -20,7 +20,7 @@ const LIMITING_HOOKS = [
 ] as const;
 
 export function readExtensions(option: unknown = []): Extension[] {
-  const isExtension = (each: unknown): boolean => isObject(each) && ATTACH in each;
+  const isExtension = (each: unknown): boolean => isObject(each) && HOOKS_FOR in each;
   if (Array.isArray(option) && option.every(isExtension)) return option as Extension[];
   throw new TypeError(
     'extensions must be an array of what defineExtension gives. Await one that is made asynchronously.',
@@ -52,7 +52,7 @@ export class Extensions {
 
   constructor(extensions: readonly Extension[], host: ExtensionHost) {
     this.#host = host;
-    this.hooks = extensions.flatMap((extension) => (extension[ATTACH] as Attach)(host));
+    this.hooks = extensions.flatMap((extension) => (extension[HOOKS_FOR] as Attach)(host));
     this.listenFilters = joined(
       'listen filter',
       this.hooks.map((each) => each.listenFilters),
@@ -123,7 +123,7 @@ export class Extensions {
 
   #share(extension: Extension): void {
     if (this.#shared.has(extension)) return;
-    const hooks = (extension[ATTACH] as Attach)(this.#host) as ExtensionHooks;
+    const hooks = (extension[HOOKS_FOR] as Attach)(this.#host) as ExtensionHooks;
     for (const table of this.#tables) {
       for (const [name, method] of Object.entries(hooks.methods ?? {})) table.set(name, method);
     }

@@ -44,6 +44,7 @@ export interface BackgroundWork {
   readonly caller: Caller;
   /** That of the request which asked for the work. */
   readonly span: SpanId | undefined;
+  readonly spanName: string;
   readonly log: Logger;
   /** For how long its result will be kept for the client. */
   readonly resultTtlMs: number;
@@ -119,13 +120,13 @@ export class BackgroundCall extends Call implements BackgroundRun {
   }
 
   start(): Promise<void> {
-    const { tool, view } = this.#work;
+    const { tool, view, spanName } = this.#work;
     const method: Method = {
       prepare: (frame) => void Object.assign(frame, { tool, view }),
       keepsJournal: () => true,
       serve: (frame) => serveEntry(tool, frame, (inner) => this.#runTool(inner)),
     };
-    return this.#dispatcher.runInBackground(this, method, `task ${tool.name}`);
+    return this.#dispatcher.runInBackground(this, method, spanName);
   }
 
   async resume({ answers }: StoredJournal, caller: StoredCaller, turn: Promise<void>): Promise<void> {

@@ -109,9 +109,7 @@ export class Listing<Listed extends Item> {
     if (cursor == null || cursor === '') return 0;
     if (typeof cursor !== 'string') throw badCursor();
     const offset = Number(Buffer.from(cursor, 'base64url').toString().slice(`${this.#kind.field}:`.length));
-    // A replica whose default page is the usual one may have given this cursor.
-    const step = this.#settings.pageSize ?? DEFAULT_PAGE_SIZE;
-    if (offset > 0 && offset % step === 0 && this.cursorAt(offset) === cursor) return offset;
+    if (offset > 0 && offset % this.pageSize === 0 && this.cursorAt(offset) === cursor) return offset;
     throw badCursor();
   }
 

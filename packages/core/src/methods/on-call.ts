@@ -33,7 +33,7 @@ export function reportCall(
   }
 }
 
-/** Reports the call of a frame, unless it goes on elsewhere: in a later round, as a task, or on another worker. */
+/** Reports the call of a frame, unless it goes on elsewhere: in a later round, or with an extension that reports it. */
 export function reportFrame(
   mounted: Namespace,
   frame: Frame,
@@ -43,8 +43,8 @@ export function reportFrame(
   const owner = (frame.tool as Entry<Tool> | undefined)?.namespace ?? mounted;
   if (!owner.parent && !owner.server.settings.onCall) return;
   const { call, nestedCalls, request } = frame;
-  const isTask = (ending as JsonObject | undefined)?.resultType === 'task';
-  if (ending instanceof Stamped || isTask || (call.isInBackground && call.hasEnded)) return;
+  const isComplete = ((ending as JsonObject | undefined)?.resultType ?? 'complete') === 'complete';
+  if (ending instanceof Stamped || !isComplete || (call.isInBackground && call.hasEnded)) return;
 
   const idOf = (nested: NestedCall | undefined): string =>
     nested ? digest([call.id, 'call', nested.key]) : call.id;

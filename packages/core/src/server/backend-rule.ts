@@ -14,7 +14,7 @@ export class BackendRule {
     throw new TypeError(
       `${feature} needs a backend on a server whose publicUrl or allowedHosts is not loopback. Give the server ` +
         'backend: postgresBackend({ url }) or redisBackend({ url }), or memoryBackend() if it is one process ' +
-        'that may lose its sign-ins and tasks at each restart.',
+        'that may lose all that it stores at each restart.',
     );
   }
 }

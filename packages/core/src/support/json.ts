@@ -1,3 +1,5 @@
+import { inspect } from 'node:util';
+
 /** A JSON object whose members have not been checked. */
 export type JsonObject = Record<string, unknown>;
 
@@ -25,6 +27,12 @@ export function deepFreeze<Value>(value: Value): Value {
 
 /** Quotes a client's text for an error message: escaped, and cut short. */
 export function quote(value: unknown): string {
-  const text = JSON.stringify(value) ?? 'nothing';
+  let text: string;
+  try {
+    text = JSON.stringify(value) ?? 'nothing';
+  } catch {
+    // A BigInt or a cycle in the app's value must not hide the error that names it.
+    text = inspect(value, { breakLength: Infinity });
+  }
   return text.length > 120 ? `${text.slice(0, 120)}…` : text;
 }

@@ -1,5 +1,5 @@
 import type { RequestListener } from 'node:http';
-import { callOf, originOf } from '#core';
+import { frameOf, originOf } from '#core';
 import type { FastifyInstance } from 'fastify';
 import { dispatch } from '../transports/in-process.js';
 import { leavesRoute } from '../transports/other-routes.js';
@@ -14,7 +14,7 @@ export function fastifyTransport(app: FastifyInstance): Transport {
   let untilReady: ReturnType<typeof readinessOf> | undefined = readinessOf(app);
 
   return async (request, ctx) => {
-    const { exchange } = callOf(ctx);
+    const { exchange } = frameOf(ctx).call;
     // Only a task has a stored origin.
     if (untilReady) await untilReady(exchange.origin !== undefined);
     untilReady = undefined;

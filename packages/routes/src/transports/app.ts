@@ -1,5 +1,5 @@
 import type { RequestListener } from 'node:http';
-import { callOf, originOf } from '#core';
+import { frameOf, originOf } from '#core';
 import type { FastifyInstance } from 'fastify';
 import { leavesExpressRoute } from '../express/routes.js';
 import { fastifyTransport } from '../fastify/transport.js';
@@ -14,7 +14,7 @@ export function isFastify(app: unknown): app is FastifyInstance {
 function listenerTransport(app: RequestListener): Transport {
   return async (request, ctx) => {
     if (request.path.values.size > 0 && leavesExpressRoute(app, request)) throw leavesRoute(request);
-    return dispatch(app, request, originOf(callOf(ctx).exchange), ctx);
+    return dispatch(app, request, originOf(frameOf(ctx).call.exchange), ctx);
   };
 }
 

@@ -107,6 +107,7 @@ export class TaskRun {
       ...work,
       tool,
       view,
+      spanName: `task ${tool.name}`,
       resultTtlMs: lease.task.ttlMs,
       journal: { ...task.journal, steps },
       replays: !lease.runsOnce,

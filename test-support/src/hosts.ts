@@ -3,11 +3,6 @@ import { once } from 'node:events';
 import { createServer as createHttpServer } from 'node:http';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
-import { createAdaptorServer } from '@hono/node-server';
-import express5 from 'express';
-import express4 from 'express4';
-import Fastify from 'fastify';
-import { Hono } from 'hono';
 import { mcpMiddleware } from 'mcp-mount/express';
 import { mcpPlugin } from 'mcp-mount/fastify';
 import { fetchHandler } from 'mcp-mount/fetch';
@@ -17,6 +12,7 @@ import { ERAS } from './messages.js';
 import { HttpWireClient, StdioWireClient } from './wire-client.js';
 
 // All that starts here stops when its test, or its `beforeSuite` suite, has finished.
+// A framework is loaded when its host first starts, since most test files need only one.
 
 function served(app, httpServer, options, close) {
   const { port } = httpServer.address();
@@ -39,6 +35,7 @@ function served(app, httpServer, options, close) {
 
 /** `options` are the mount's, and `prefix`, `port` and `before(app)`, which sets up the host app. */
 async function startFastify({ before, port = 0, fastify, ...options }) {
+  const { default: Fastify } = await import('fastify');
   const app = Fastify(fastify);
   await before?.(app);
   await app.register(mcpPlugin, options);
@@ -53,8 +50,9 @@ async function listening(httpServer, port) {
 
 const stop = (httpServer) => new Promise((resolve) => httpServer.close(resolve));
 
-function expressStarter(express) {
+function expressStarter(load) {
   return async ({ before, port = 0, prefix, ...options }) => {
+    const { default: express } = await load();
     const app = express();
     await before?.(app, express);
     const mcp = mcpMiddleware(options);
@@ -78,6 +76,10 @@ async function startNode({ before, port = 0, ...options }) {
 }
 
 async function startFetch({ before, port = 0, ...options }) {
+  const [{ Hono }, { createAdaptorServer }] = await Promise.all([
+    import('hono'),
+    import('@hono/node-server'),
+  ]);
   const app = new Hono();
   await before?.(app);
   const handler = fetchHandler(withPrefix(options));
@@ -89,9 +91,12 @@ async function startFetch({ before, port = 0, ...options }) {
 }
 
 export const FASTIFY = { name: 'Fastify', start: startFastify };
-export const EXPRESS = { name: 'Express 5', start: expressStarter(express5) };
+export const EXPRESS = { name: 'Express 5', start: expressStarter(() => import('express')) };
 export const FRAMEWORKS = [FASTIFY, EXPRESS];
-export const EXPRESS_HOSTS = [EXPRESS, { name: 'Express 4', start: expressStarter(express4) }];
+export const EXPRESS_HOSTS = [
+  EXPRESS,
+  { name: 'Express 4', start: expressStarter(() => import('express4')) },
+];
 export const NODE = { name: 'node:http', start: startNode };
 export const FETCH = { name: 'Hono', start: startFetch };
 /** One host for each way in which a response is written. Express writes it as node:http does. */

@@ -2,24 +2,18 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
-import { connect, createServer } from 'node:net';
+import { connect } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { inject } from 'vitest';
 import { whenFinished } from './cleanup.js';
 
+export { freePort } from './ports.js';
+
 /** The path of a program that the run has looked for, or nothing: `describe.skipIf(!programPath('nginx'))`. */
 export function programPath(name) {
   return inject('programs')[name];
-}
-
-export async function freePort() {
-  const probe = createServer().listen(0, '127.0.0.1');
-  await once(probe, 'listening');
-  const { port } = probe.address();
-  await new Promise((resolve) => probe.close(resolve));
-  return port;
 }
 
 /** Starts a process that ends with its test. `output` collects both streams. If `detached`, its children end too. */

@@ -123,7 +123,9 @@ describe('a queued task', () => {
   /** Queues a task of Ada's behind another. `finish` lets it have its turn, and gives how it ended. */
   async function queueTask(options) {
     const recheck = vi.fn((auth) => auth);
-    const shop = await startShop({ recheck, server: { taskConcurrency: 1 }, ...options });
+    let hasEnded = false;
+    const onCall = ({ tool }) => void (hasEnded ||= tool === 'export');
+    const shop = await startShop({ recheck, server: { taskConcurrency: 1, onCall }, ...options });
     const handler = vi.fn((_args, ctx) => JSON.stringify(ctx.auth.claims));
     let release;
     shop.server.tool('export', EXPORT, handler);
@@ -134,9 +136,9 @@ describe('a queued task', () => {
     await expect.poll(() => release).toBeDefined();
     const taskId = await client.start('export');
     async function finish() {
-      const again = await connectForTasks(shop, { clientId });
       release('Done.');
-      return again.ended(taskId);
+      await expect.poll(() => hasEnded).toBe(true);
+      return (await connectForTasks(shop, { clientId })).ended(taskId);
     }
     return { shop, recheck, handler, finish };
   }

@@ -117,7 +117,7 @@ describe.each(WRITERS)("an extension's public route on $name", (host) => {
   });
 });
 
-test("a secret URL stays out of Fastify's log, whatever the method", async () => {
+test("a secret URL stays out of Fastify's log, whatever the method and whatever follows it", async () => {
   let log = '';
   const fastify = { logger: { level: 'debug', stream: { write: (line) => (log += line) } } };
   const { thing } = await start(
@@ -126,6 +126,7 @@ test("a secret URL stays out of Fastify's log, whatever the method", async () =>
     { fastify },
   );
   for (const method of ['GET', 'POST', 'PUT', 'PATCH', 'DELETE']) await fetch(thing, { method });
+  for (const rest of ['/', '/report.pdf']) await fetch(thing + rest);
   expect(log).toContain('"url":"/mcp/things/:id"');
   expect(log).not.toContain('/things/7');
 });

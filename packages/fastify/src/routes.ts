@@ -92,7 +92,10 @@ export async function publicRoutes(
     await scope.register(async (app) => {
       if (route.streams) streamBodies(app);
       else keepBodies(app);
-      addPublicRoute(app, endpoint.path + route.path, route, routeOptions);
+      const url = endpoint.path + route.path;
+      addPublicRoute(app, url, route, routeOptions);
+      // Fastify's 404 would log a secret URL to which someone has added a slash or a file's name.
+      if (route.isSecret) addPublicRoute(app, `${url}/*`, route, routeOptions);
     });
   }
 }

@@ -20,6 +20,7 @@ export function files(options: FilesOptions = {}): Extension {
   return createExtension((host) => {
     const links = new Links(host, settings);
     return {
+      needsBackend: () => 'The extension files',
       publicRoutes: [
         {
           path: `${LINK_PATH}/:link`,

@@ -15,7 +15,13 @@ export const sha256 = (bytes) => createHash('sha256').update(bytes).digest('hex'
  */
 export async function startSite(setUp, { host = FASTIFY, server, mount, ...options } = {}) {
   const logger = recordingLogger();
-  const mcp = new McpServer({ name: 'Tracker', logger, backend: memoryBackend(), extensions: [files(options)], ...server });
+  const mcp = new McpServer({
+    name: 'Tracker',
+    logger,
+    backend: memoryBackend(),
+    extensions: [files(options)],
+    ...server,
+  });
   const port = await freePort();
   async function before(app) {
     if (host === FASTIFY) {

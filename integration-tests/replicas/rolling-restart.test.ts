@@ -17,30 +17,36 @@ const REPLIES = {
   order: /^hold on .*ship on [AB]$/,
 };
 
-async function realClients(url) {
-  const clients = await Promise.all(ERAS.map((era) => connectOfficial(url, { era })));
+async function realClients(url, fetch) {
+  const transportOptions = { fetch };
+  const clients = await Promise.all(ERAS.map((era) => connectOfficial(url, { era, transportOptions })));
   for (const client of clients) client.setRequestHandler('elicitation/create', () => YES);
   const older = new Client(CLIENT_INFO, { capabilities: CAPABILITIES });
   older.setRequestHandler(ElicitRequestSchema, () => YES);
   onTestFinished(() => older.close());
-  await older.connect(new StreamableHTTPClientTransport(new URL(url)));
+  await older.connect(new StreamableHTTPClientTransport(new URL(url), transportOptions));
   return [...clients, older];
 }
 
-const UNANSWERED = 'its answer was lost';
-
-/** What is reset can be a legacy client's answer to a question. That client does not send it again, so its call waits on. */
-async function textOfCall(client, name) {
-  const reply = client.callTool({ name }).then(textOf, String);
-  if (name !== 'confirm' && name !== 'order') return reply;
-  const waiting = new AbortController();
-  return Promise.race([reply, delay(20_000, UNANSWERED, waiting)]).finally(() => waiting.abort());
+/**
+ * Notes each message that the proxy could not deliver, and sends it again. A legacy client would not do so for its
+ * answer to a question, and its call would wait on. HAProxy may close the connection in place of a 502.
+ */
+function resending(resets) {
+  return async function send(url, init) {
+    // The clients share one signal between their requests, on which fetch would leave thousands of listeners.
+    const request = { ...init, signal: init.signal && AbortSignal.any([init.signal]) };
+    if (init.method !== 'POST') return fetch(url, request);
+    const response = await fetch(url, request).catch(() => init.signal?.throwIfAborted());
+    if (response && response.status !== 502) return response;
+    resets.push(init.body);
+    return send(url, init);
+  };
 }
 
 /**
- * Without a health check, a call that connects as its replica stops listening is reset, and must not be sent again.
- * `mostReset` bounds how many were, by nginx's log or else by the calls that were in flight. `reset` is what the
- * client sees of one: HAProxy may close the client's connection in place of an error page.
+ * Without a health check, a message that connects as its replica stops listening is reset, and the proxy must not send
+ * it again. `mostReset` bounds how many were, by nginx's log or else by the calls that were in flight at each stop.
  */
 const PROXIES = [
   {
@@ -51,8 +57,7 @@ const PROXIES = [
   {
     program: 'haproxy',
     start: (replicas) => startHaproxy(documented('haproxy', replicas)),
-    reset: /502 Bad Gateway|fetch failed/,
-    mostReset: (_proxy, callers) => callers.length,
+    mostReset: (_proxy, inFlight) => inFlight,
   },
   {
     program: 'caddy',
@@ -63,26 +68,28 @@ const PROXIES = [
 ];
 
 describe.each(PROXIES)('a rolling restart behind $program', (setup) => {
-  const { program, start, noticeMs, reset = /502 Bad Gateway/, mostReset } = setup;
+  const { program, start, noticeMs, mostReset } = setup;
   const canRun = programPath('redis-server') && programPath(program);
   test.runIf(canRun)(
     'fails no call of real clients of both eras that a replica has accepted or refused',
     async () => {
       const replicas = await spawnPair({ url: (await startRedis()).url, noticeMs });
       const proxy = await start(replicas);
-      const clients = await realClients(proxy.url);
-      const failures = [];
+      const [failures, resets] = [[], []];
+      const clients = await realClients(proxy.url, resending(resets));
       const seen = new Set();
-      onTestFailed(() => console.log(proxy.program?.output, failures));
+      onTestFailed(() => console.log(proxy.program.output, failures, resets));
       let isOver = false;
       onTestFinished(() => void (isOver = true));
 
       async function keepCalling(caller) {
         const { client, name } = caller;
         for (; !isOver; caller.calls++) {
-          const text = await textOfCall(client, name);
+          const text = await client.callTool({ name }).then(textOf, String);
           if (!REPLIES[name].test(text)) failures.push(`${name}: ${text}`);
           seen.add(text.at(-1));
+          // Leaves the replica that is starting some of the machine.
+          await delay(20);
         }
       }
       const callers = clients.flatMap((client) =>
@@ -106,8 +113,8 @@ describe.each(PROXIES)('a rolling restart behind $program', (setup) => {
       await moreCalls();
       isOver = true;
       await Promise.all(running);
-      expect(failures.filter((text) => !reset.test(text) && !text.endsWith(UNANSWERED))).toEqual([]);
-      expect(failures.length).toBeLessThanOrEqual(mostReset(proxy, callers));
+      expect(failures).toEqual([]);
+      expect(resets.length).toBeLessThanOrEqual(mostReset(proxy, callers.length * replicas.length));
     },
     120_000,
   );

@@ -26,6 +26,7 @@ const PROXIES = [
   ['caddy', 'the manual', (sites) => startCaddy(documented('caddyfile', sites))],
 ];
 
+const TIMEOUT_MS = 1000;
 const before = (app) => app.get('/healthz', async () => 'ok');
 const call = async (url, name) => fetchHttp(url, modern('tools/call', { name }));
 
@@ -41,7 +42,7 @@ async function startPair(fastify) {
     });
     server.tool('slow', {}, (_args, ctx) => {
       runs.push('slow');
-      return ctx.callTool('sleep', { ms: 600 }).then(textOf);
+      return ctx.callTool('sleep', { ms: 1.5 * TIMEOUT_MS }).then(textOf);
     });
     return FASTIFY.start({ server, before, fastify });
   }
@@ -67,7 +68,7 @@ describe.each(PROXIES)('behind %s, as %s sets it up', (program, _source, start) 
   testIfInstalled(
     "a tool runs once if it is slow or loses its connection, and sees the client's address",
     async () => {
-      const { sites, runs } = await startPair({ connectionTimeout: 300, handlerTimeout: 300 });
+      const { sites, runs } = await startPair({ connectionTimeout: TIMEOUT_MS, handlerTimeout: TIMEOUT_MS });
       const { url } = await start(sites);
       expect(textOf((await call(url, 'address')).body.result)).toBe('127.0.0.1');
       expect((await call(url, 'cut')).status).toBe(502);

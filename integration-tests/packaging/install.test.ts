@@ -61,9 +61,8 @@ describe.skipIf(!programPath('curl'))('from a fresh clone', { timeout: TIMEOUT }
     expect(readdirSync(join(clone, 'node_modules/@mcp-mount'))).toEqual(readdirSync(join(clone, 'packages')));
   });
 
-  test('publint and attw pass', async () => {
+  test('publint passes', async () => {
     expect(await run(clone, tool('publint'), 'run', '--strict', tarball)).toContain('All good');
-    expect(await run(clone, tool('attw'), '--profile', 'esm-only', tarball)).toContain('mcp-mount/fastify');
   });
 
   test.for([

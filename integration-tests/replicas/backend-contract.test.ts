@@ -89,10 +89,10 @@ describe.each(BACKENDS)('the backend $name', ({ start, isShared }) => {
     test('forgets a whole record at the last expiry that was set', async () => {
       const [a] = await stores();
       await a.update('lasting', { set: { field: 'value' } });
-      await a.update('extended', { set: { field: 'value' }, ttlMs: 500 });
+      await a.update('extended', { set: { field: 'value' }, ttlMs: 1500 });
       await a.update('extended', { set: {}, ttlMs: MINUTE_MS });
       await a.update('brief', { set: { first: 'value' }, ttlMs: MINUTE_MS });
-      await a.update('brief', { set: { second: 'value' }, ttlMs: 500 });
+      await a.update('brief', { set: { second: 'value' }, ttlMs: 1500 });
       await a.update('brief', { set: { third: 'value' } });
       await expect.poll(() => a.read('brief')).toEqual(new Map());
       expect([(await a.read('lasting')).size, (await a.read('extended')).size]).toEqual([1, 1]);

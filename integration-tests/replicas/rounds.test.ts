@@ -2,7 +2,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { toolResult } from 'mcp-mount';
 import { describe, expect, test } from 'vitest';
 import { backendAt, DATABASES } from '@mcp-mount/test-support/backends';
-import { createShop } from '@mcp-mount/test-support/fleet/shop';
+import { createShop } from '@mcp-mount/test-support/fleet/shop.js';
 import { FASTIFY } from '@mcp-mount/test-support/hosts';
 import { ERAS, MODERN, textOf } from '@mcp-mount/test-support/messages';
 import { connectOfficial } from '@mcp-mount/test-support/official-client';

@@ -12,7 +12,7 @@ import {
   toolNames,
 } from '@mcp-mount/test-support/fleet/fleet';
 import { startNetwork } from '@mcp-mount/test-support/network';
-import { createShop } from '../../test-support/src/fleet/shop.js';
+import { createShop } from '@mcp-mount/test-support/fleet/shop.js';
 
 describe.each(DATABASES)('tool switches across replicas on $name', ({ startDatabase }) => {
   test('hold on every replica, and on one that starts after all have died', async () => {

@@ -9,14 +9,13 @@ import {
   type RouteParams,
 } from '#core';
 import { bodyFailure, NodeTransaction, serveRoute } from '#node/host';
-import type { Request, RequestHandler } from 'express';
-import { withErrorHandler } from './error-handler.js';
+import type { ErrorRequestHandler, Request, RequestHandler } from 'express';
 
 /** The options of `mcpMiddleware`. */
 export type McpMiddlewareOptions = MountOptions<HostRequest<Request>>;
 
-/** Express middleware that serves an MCP server. */
-export interface McpMiddleware extends RequestHandler {
+/** The handlers that serve an MCP server, as one argument for `app.use` or `router.use`. */
+export interface McpMiddleware extends Array<RequestHandler | ErrorRequestHandler> {
   /** Drains this mount. Call it beside `httpServer.close()`, which open streams would hold for ever. */
   close(): Promise<void>;
 }
@@ -36,19 +35,19 @@ export function mcpMiddleware(options: McpMiddlewareOptions): McpMiddleware {
   const find = ({ method, url, originalUrl }: Request): RouteMatch | undefined =>
     routes.find(method, pathOf(url), pathOf(originalUrl ?? url));
 
-  const middleware: RequestHandler = (req, res, next) => {
+  const serve: RequestHandler = (req, res, next) => {
     const match = find(req);
     if (!match) return next();
     serveRoute(match.route, paramsOf(req, match), req, res);
   };
 
   // A body parser that the app mounted first would otherwise answer bad JSON with an HTML page.
-  withErrorHandler(middleware, (error, req, res, next) => {
+  const refuseBody: ErrorRequestHandler = (error, req, res, next) => {
     const failure = bodyFailure(error);
     const match = failure && find(req);
     if (match) match.route.handle(new NodeTransaction(req, res, paramsOf(req, match), undefined), failure);
     else next(error);
-  });
+  };
 
-  return Object.assign(middleware, { close: () => endpoint.close() });
+  return Object.assign([serve, refuseBody], { close: () => endpoint.close() });
 }

@@ -4,6 +4,7 @@ import cors from 'cors';
 import { rateLimit } from 'express-rate-limit';
 import session from 'express-session';
 import helmet from 'helmet';
+import { mcpMiddleware } from 'mcp-mount/express';
 import pinoHttp from 'pino-http';
 import { describe, expect, test } from 'vitest';
 import { EXPRESS_HOSTS } from '@mcp-mount/test-support/hosts';
@@ -68,6 +69,14 @@ describe.each(EXPRESS_HOSTS)('on $name', (host) => {
       expect(await fetchHttp(site.url, { body })).toMatchObject({ status: 400, body: { jsonrpc: '2.0' } });
     }
     expect((await (await site.connect({ era: LEGACY })).endSession()).status).toBe(204);
+  });
+
+  test("in a router too, an earlier parser's error is answered in JSON-RPC", async () => {
+    const { url } = await start((app, express) =>
+      app.use('/v1', express.Router().use(express.json(), mcpMiddleware({ server: createServer() }))),
+    );
+    const reply = await fetchHttp(new URL('/v1/mcp', url), { body: '{' });
+    expect(reply).toMatchObject({ status: 400, body: { error: { code: -32700 } } });
   });
 
   test("a body past an earlier parser's limit is refused with that limit", async () => {

@@ -1,18 +1,20 @@
 import { Readable } from 'node:stream';
 import { piecesOf, type EventSink } from '#core';
 import { flushHeaders, keepsAlive } from '#node/host';
-import fastifySse from '@fastify/sse';
-import type {
-  FastifyInstance,
-  FastifyReply,
-  FastifyRequest,
-  onSendHookHandler,
-  RouteHandlerMethod,
-} from 'fastify';
+import type { FastifyReply, onSendHookHandler } from 'fastify';
 
-function sendSseHeaders(_request: FastifyRequest, reply: FastifyReply): void {
-  reply.sse.keepAlive();
-  reply.sse.sendHeaders();
+/** `reply.sse` is there on the routes that use `@fastify/sse`. */
+function sendHeaders(reply: FastifyReply): void {
+  const { raw, request, sse } = reply;
+  const isHttp2 = request.raw.httpVersionMajor > 1;
+  // The plugin sets `Connection: keep-alive`, which HTTP/2 forbids and a client may have declined.
+  if (sse && !isHttp2 && keepsAlive(request.raw)) {
+    sse.keepAlive();
+    sse.sendHeaders();
+  } else {
+    raw.writeHead(200, reply.getHeaders() as Record<string, string>);
+  }
+  if (!isHttp2) flushHeaders(raw);
 }
 
 function inPieces(reply: FastifyReply, text: string, onProgress: () => void): Readable {
@@ -21,32 +23,10 @@ function inPieces(reply: FastifyReply, text: string, onProgress: () => void): Re
   return Readable.from(piecesOf(bytes, onProgress));
 }
 
-/** Opens event streams through `@fastify/sse` and splits long replies, at no cost to the other replies. */
+/** Opens event streams and splits long replies, once the app's hooks have seen them. */
 export class EventStreams {
   readonly #opening = new WeakMap<FastifyReply, (sink: EventSink) => void>();
   readonly #large = new WeakMap<FastifyReply, () => void>();
-  #beginSse!: RouteHandlerMethod;
-
-  /**
-   * The plugin wraps the handler of a route that asks for it. Hooks on either side of the plugin's
-   * have it wrap `sendSseHeaders` instead, keep that for when a stream opens, and put the handler back.
-   */
-  static async register(scope: FastifyInstance): Promise<EventStreams> {
-    const streams = new EventStreams();
-    let handler: RouteHandlerMethod;
-    scope.addHook('onRoute', (route) => {
-      handler = route.handler;
-      Object.assign(route, { handler: sendSseHeaders, sse: { kind: 'manual', heartbeat: false } });
-    });
-    await scope.register(fastifySse.default);
-    scope.addHook('onRoute', (route) => {
-      streams.#beginSse = route.handler;
-      // Last, so that hooks which the app's plugins have put on this route see streams too.
-      const onSend = [route.onSend ?? [], streams.#onSend].flat();
-      Object.assign(route, { handler, onSend, sse: undefined });
-    });
-    return streams;
-  }
 
   /** Sends the reply without a body, so that the app's `onSend` hooks can add their headers. */
   open(reply: FastifyReply, onOpen: (sink: EventSink) => void): void {
@@ -59,8 +39,8 @@ export class EventStreams {
     this.#large.set(reply, onProgress);
   }
 
-  /** Runs after the app's hooks, and takes over a reply that is to be a stream. */
-  readonly #onSend: onSendHookHandler = (request, reply, payload, done) => {
+  /** Must run after the app's hooks. It takes over a reply that is to be a stream. */
+  readonly onSend: onSendHookHandler = (_request, reply, payload, done) => {
     const onProgress = this.#large.get(reply);
     if (onProgress && typeof payload === 'string') return done(null, inPieces(reply, payload, onProgress));
     // A hook, such as that of compression, has made the body a stream of its own.
@@ -70,14 +50,7 @@ export class EventStreams {
     if (!onOpen || reply.statusCode !== 200) return done(null, payload);
     this.#opening.delete(reply);
     reply.hijack();
-    // The plugin sets `Connection: keep-alive`, which HTTP/2 forbids and a client may have declined.
-    if (request.raw.httpVersionMajor > 1) {
-      reply.raw.writeHead(200, reply.getHeaders() as Record<string, string>);
-    } else {
-      if (!keepsAlive(request.raw)) reply.header('connection', 'close');
-      void this.#beginSse.call(reply.server, request, reply);
-      flushHeaders(reply.raw);
-    }
+    sendHeaders(reply);
     onOpen(reply.raw);
   };
 }

@@ -1,4 +1,5 @@
 import type { HttpEndpoint, HttpRoute, PublicHttpRoute } from '#core';
+import fastifySse from '@fastify/sse';
 import type {
   FastifyError,
   FastifyInstance,
@@ -42,43 +43,51 @@ export async function endpointRoutes(
   endpoint: HttpEndpoint,
   routeOptions: McpRouteOptions,
 ): Promise<void> {
-  // If a hook wraps the handler in an async function, Fastify ends the reply when that resolves. Returning
-  // the reply makes it wait, but costs several listeners, so that is done only for a wrapped handler.
-  let isWrapped = false;
-  scope.addHook('onRoute', (route) => void (isWrapped ||= route.handler !== handler));
-  const streams = await EventStreams.register(scope);
+  const streams = new EventStreams();
+  // Last, so that hooks which the app's plugins have put on this route see streams too.
+  scope.addHook('onRoute', (route) => void (route.onSend = [route.onSend ?? [], streams.onSend].flat()));
 
-  function handler(request: FastifyRequest, reply: FastifyReply): FastifyReply | undefined {
+  function serve(request: FastifyRequest, reply: FastifyReply): FastifyReply {
     endpoint.handle(new FastifyTransaction(request, reply, streams));
-    return isWrapped ? reply : undefined;
+    return reply;
   }
 
-  function route(app: FastifyInstance, method: string[]): void {
+  function route(app: FastifyInstance, own: Pick<RouteOptions, 'method' | 'handler' | 'sse'>): void {
     const { path } = endpoint;
     const { constraints } = routeOptions;
     const options = (url: string): RouteOptions => ({
       ...copyOf(routeOptions),
       ...optionsFor(endpoint, streams),
       ...withoutHandlerTimeout(app),
-      method,
+      ...own,
       url,
-      handler,
     });
     const base = app.prefix.replace(/\/$/, '') + path;
     if (base !== '') app.route(options(path));
     // With `ignoreTrailingSlash`, the first route has covered this one.
-    if (!app.hasRoute({ method: method[0]!, url: `${base}/`, constraints })) {
+    if (!app.hasRoute({ method: [own.method].flat()[0]!, url: `${base}/`, constraints })) {
       app.route({ ...options(`${path}/`), prefixTrailingSlash: 'slash' });
     }
   }
 
   await scope.register(async (app) => {
     parseBodies(app, endpoint);
-    route(app, ['POST']);
+    // If a hook wraps the handler in an async function, Fastify ends the reply when that resolves. Returning
+    // the reply makes it wait, but costs several listeners, so that is done only for a wrapped handler.
+    let isWrapped = false;
+    app.addHook('onRoute', (each) => void (isWrapped ||= each.handler !== handler));
+    function handler(request: FastifyRequest, reply: FastifyReply): FastifyReply | undefined {
+      serve(request, reply);
+      return isWrapped ? reply : undefined;
+    }
+    // Few of these replies become streams, and `@fastify/sse` would prepare each of them for one.
+    route(app, { method: 'POST', handler });
   });
   await scope.register(async (app) => {
     ignoreBodies(app);
-    route(app, ['GET', 'DELETE', 'OPTIONS', 'HEAD', 'PUT', 'PATCH']);
+    await app.register(fastifySse.default);
+    route(app, { method: 'GET', handler: serve, sse: { kind: 'manual', heartbeat: false } });
+    route(app, { method: ['DELETE', 'OPTIONS', 'HEAD', 'PUT', 'PATCH'], handler: serve });
   });
 }
 

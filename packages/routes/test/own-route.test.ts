@@ -3,6 +3,7 @@ import { promisify } from 'node:util';
 import express5 from 'express';
 import express4 from 'express4';
 import Fastify from 'fastify';
+import { mcpMiddleware } from 'mcp-mount/express';
 import { defineRouteTool, routeTools } from 'mcp-mount/routes';
 import { describe, expect, test } from 'vitest';
 import {
@@ -59,6 +60,19 @@ describe.each([
     expect(ran).toEqual(['middleware', 'own']);
   });
 
+  test('no value is sent past a router that cannot be read', async () => {
+    const { ran, answer } = handlers();
+    const inner = express.Router().get('/p/export', answer('export')).get('/p/:id', answer('own'));
+    const app = express().get('/first/:id', answer('first')).use(inner);
+    // As instrumentation wraps a layer.
+    (app._router ?? app.router).stack.at(-1).handle = (req, res, next) => inner(req, res, next);
+    const client = await clientOfTools([defineRouteTool('tool', { app, route: 'GET /p/:id' })]);
+    expect(await client.callTool('tool', { id: 'export' })).toMatchObject({ isError: true });
+    expect(client.lines).toMatchObject([{ err: { message: expect.stringContaining('cannot be read') } }]);
+    expect(ran).toEqual([]);
+    expect(await (await callerOf(app, 'GET /first/:id'))({ id: '7' })).toBe('first');
+  });
+
   test('a route that comes later is no rival, unless the earlier one only passes the request on', async () => {
     const { answer } = handlers();
     const app = express().get('/:ref', answer('own')).get('/:ref.:as', answer('other'));
@@ -73,7 +87,7 @@ describe.each([
   test('a route that the app lacks stops the start', async () => {
     const { answer } = handlers();
     const app = express()
-      .use(express.json())
+      .use(express.json(), mcpMiddleware({ server: newServer() }))
       .use('/api', express.json(), express().get('/projects/:id', answer('own')))
       .use('/files', answer('middleware'))
       .get(express === express4 ? '*' : '/*all', answer('page'));

@@ -1,5 +1,6 @@
-// Express has no public way to list its routes or to ask which one takes a path. This file alone reads its router,
-// by what versions 4 and 5 have in common. An app whose router it cannot read is taken for a plain request listener.
+// The one place that reads Express's router, by what versions 4 and 5 have in common. Express cannot say which route
+// takes a path, and a request shows that only to a handler that is already running. Its `listRoutes` is missing before
+// 5.3, and leaves out mounted apps and middleware. What cannot be read here is marked, so that no call passes it.
 
 interface LayerMatch {
   readonly path: string;
@@ -23,6 +24,8 @@ export interface Candidate {
   readonly rest: string;
   /** The values of its parameters and of those of its mount points, or `undefined` if it does not take the request. */
   readonly values: readonly unknown[] | undefined;
+  /** Set for an app or a router whose routes cannot be read, and which may therefore serve any path below it. */
+  readonly isOpaque?: boolean;
 }
 
 const mountedApps = new WeakMap<Layer, object | undefined>();
@@ -45,7 +48,7 @@ function mountedApp(layer: Layer): object | undefined {
     const request = Object.create({ app: outer }, { url: { get: url } }) as object;
     layer.handle(request, { setHeader: ignore, once: ignore }, ignore);
   } catch {
-    // Instrumentation that wraps the layer may need a real request. The app then stays closed.
+    // Instrumentation that wraps the layer may need a real request. The app is then opaque.
   }
   mountedApps.set(layer, inner);
   return inner;
@@ -72,13 +75,14 @@ function walk(stack: readonly Layer[], method: string, path: string, above: read
     const isApp = layer.name === 'mounted_app';
     const inner = stackOf(isApp ? mountedApp(layer) : layer.handle);
     if (inner) return walk(inner, method, rest, values!);
-    // An app that cannot be read may serve any path below it, as a route with a regular expression may.
-    return [{ layer, paths: isApp ? [/./] : undefined, rest, values }];
+    return [{ layer, paths: undefined, rest, values, isOpaque: isApp || layer.name === 'router' }];
   });
 }
 
-/** In the order in which Express tries them, through routers and mounted apps. `undefined` for what is no Express app. */
+/** In the order in which Express tries them, through routers and mounted apps. `undefined` for a plain listener. */
 export function candidatesAt(app: object, method: string, path: string): Candidate[] | undefined {
+  if (!('use' in app && 'route' in app)) return undefined;
   const stack = stackOf(app);
-  return stack && walk(stack, method.toLowerCase(), path, []);
+  if (stack) return walk(stack, method.toLowerCase(), path, []);
+  return [{ layer: app, paths: undefined, rest: path, values: [], isOpaque: true }];
 }

@@ -21,7 +21,10 @@ function sameShaped(neutral: readonly Candidate[]): { layer: object; template: P
   );
 }
 
-/** Whether the values of a request bring it past a route, or middleware, that other values would not. */
+/**
+ * Whether the values of a request bring it past a route, or middleware, that other values would not.
+ * Throws if it would pass a router that cannot be read.
+ */
 export function leavesExpressRoute(
   app: object,
   { route: { method, path: template }, path }: RouteRequest,
@@ -36,7 +39,8 @@ export function leavesExpressRoute(
       (value) => values!.includes(value) || rest.includes(encodeURIComponent(value)),
     );
   const others = reached.filter((each) => !usual.has(each.layer) && (each.paths || !isOnTheWay(each)));
-  if (others.length === 0) return false;
+  const opaque = reached.findIndex(({ isOpaque }) => isOpaque);
+  if (others.length === 0 && opaque < 0) return false;
 
   // Express takes routes in order, and an earlier one may only pass the request on. So the last that fits is the end.
   const shaped = sameShaped(neutral);
@@ -46,6 +50,13 @@ export function leavesExpressRoute(
       ? shaped.some(({ layer }) => layer === each.layer)
       : usual.has(each.layer) && each.paths && !hasWildcard(each),
   );
+  if (opaque >= 0 && (end < 0 || opaque < end)) {
+    throw new Error(
+      `${method} ${template.source} was not run: it passes an Express app or router that cannot be read, as when ` +
+        'instrumentation wraps it, so an argument could select another route. Have the instrumentation ignore routers. ' +
+        'To go without that check, give app: (req, res) => app(req, res).',
+    );
+  }
   if (end >= 0) return others.some((each) => reached.indexOf(each) <= end && !own.includes(each.layer));
   // A regular expression refuses the neutral value, so the one route that reads the values is the tool's own.
   return shaped.length > 0 || others.length > 1 || !holdsValues(others[0]!.values!, path);
@@ -54,7 +65,8 @@ export function leavesExpressRoute(
 /** Whether an app has a route for a path, or middleware right at it. A wildcard that takes every path does not count. */
 export function hasExpressRoute(app: object, { method, path }: Route): boolean {
   const serves = (candidate: Candidate, sample: string): boolean => {
-    const { paths, rest, values } = candidate;
+    const { paths, rest, values, isOpaque } = candidate;
+    if (isOpaque) return true;
     if (!paths) return rest !== sample && /^(?:\/|(?:\/1)+)$/.test(rest);
     if (paths.some((each) => each instanceof RegExp)) return true;
     const takesAll = rest === sample && paths.some((each) => /^[/{(.]*\*\w*[})]*$/.test(String(each)));

@@ -147,10 +147,6 @@ class RouteTools {
   }
 }
 
-function isWithin(scope: FastifyInstance, app: FastifyInstance): boolean {
-  return scope === app || Object.prototype.isPrototypeOf.call(app, scope);
-}
-
 /** Throws for a route that opted in where no registration of the plugin could see it. */
 function refuseUnseen(app: FastifyInstance): void {
   const unseen = declaredRoutes(app)?.find((route) => hasOptedIn(route) && !handled.has(route.options));
@@ -186,7 +182,10 @@ async function plugin(app: FastifyInstance, options: RouteToolsOptions): Promise
   // Fastify does not show the config of a route that was declared before anything watched.
   const hasHiddenRoutes = !declared && app.printRoutes().includes('/');
   if (hasHiddenRoutes) reportHiddenRoutes(app, options.server);
-  const unclaimed = declared?.filter((route) => isWithin(route.scope, app) && !handled.has(route.options));
+  // Only this scope, and those below it, have its decorators.
+  const inScope = Symbol('routeTools');
+  app.decorate(inScope, true);
+  const unclaimed = declared?.filter((route) => route.scope.hasDecorator(inScope) && !handled.has(route.options));
   for (const route of unclaimed ?? []) tools.take(route);
   watchRoutes(app, (route) => tools.take(route));
   app.addHook('onReady', async () => {

@@ -10,12 +10,8 @@ type Exports = Record<string, unknown> | null | undefined;
 
 const ONLY_EXPORT = 'The file should only build the server and export it. Keep app.listen() in another file.';
 
-/** How jiti words a file that does not compile. The stack of that error is jiti's own. */
-const COMPILE_ERROR = /^(?:ParseError|TRANSFORM_ERROR): (.*)[^]*\n (.+:\d+:\d+)$/;
-
 function loadFailure(file: string, error: unknown): Mistake {
-  const [, fault, place] = (error instanceof Error && COMPILE_ERROR.exec(error.message)) || [];
-  const reason = fault ? `It does not compile:\n${place}: ERROR: ${fault.trim()}` : describeError(error);
+  const reason = describeError(error);
   const advice = reason.includes('listen EADDRINUSE') ? [ONLY_EXPORT] : [];
   return new Mistake([`Could not load ${file}.`, reason, ...advice].join('\n'));
 }

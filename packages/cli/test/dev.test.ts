@@ -39,7 +39,7 @@ describe.each(['module', 'commonjs'])('in a %s project', (type) => {
     const url = await dev.serving();
 
     project.write(word("un'closed"));
-    await dev.next(/word\.ts:1:\d+: ERROR/);
+    await dev.next(/Unterminated string.*\n.*word\.ts:1:\d+/);
     await dev.next(WAITING);
     expect(await fetchHttp(url, { body: {} })).toMatchObject({
       status: 503,
@@ -117,7 +117,7 @@ test('prints one line for each request, and the stack of a throw', async () => {
     'initialize  ok  N ms',
     'tools/call pid  ok  N ms',
     'tools/call go  internal error  N ms',
-    String.raw`resources/read a://\u001b[2J\u000aforged  error  N ms  Resource not found: a://\u001b[2J\u000aforged (-32602)`,
+    String.raw`resources/read a://\u{1b}[2J\u{a}forged  error  N ms  Resource not found: a://\u{1b}[2J\u{a}forged (-32602)`,
     expect.stringMatching(/^HTTP 403 {2}refused {2}.*shop\.example/),
   ]);
   await dev.waitFor(/\(reference \w+\)\nError: Boom\.\n +at .*server\.ts:4:.*\n(?! +at )/);

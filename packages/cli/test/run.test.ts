@@ -78,7 +78,7 @@ test.each([
     'a syntax error',
     'module',
     { before: 'const = 1;' },
-    /Could not load server\.ts\.\n.*\n.*server\.ts:2:6: ERROR/,
+    /Could not load server\.ts\.\n.*Unexpected token.*\n.*server\.ts:2:6/,
   ],
   [
     'a throw',
@@ -102,6 +102,6 @@ test.each([
 
 test('says where a syntax error in plain JavaScript is', async () => {
   const project = new Project({ 'server.js': "import './lib.js';", 'lib.js': '\nconst = 1;' });
-  const stderr = expect.stringMatching(/Could not load server\.js\.\n.*\n.*lib\.js:2:6: ERROR/);
+  const stderr = expect.stringMatching(/Could not load server\.js\.\n.*Unexpected token.*\n.*lib\.js:2:6/);
   expect(await project.finish(['run', 'server.js'])).toEqual({ code: 1, stdout: '', stderr });
 });

@@ -134,7 +134,7 @@ test('refuses a standard decorator, which would get the arguments of an experime
     'run',
     'server.ts',
   ]);
-  expect(stderr).toMatch(/server\.ts:2:13: ERROR: .*set "experimentalDecorators"/);
+  expect(stderr).toMatch(/set "experimentalDecorators".*\n.*server\.ts:2:13/);
 });
 
 test('dev restarts on an edit to JSON, and to JavaScript that Node loads by itself', async () => {

@@ -10,6 +10,9 @@ import { Failure, Report } from './report.js';
 import { checkSignIn } from './sign-in.js';
 import { checkLegacyStream, checkModernStream } from './streams.js';
 
+const UNLISTED =
+  'since the tools could not be listed. Give --token if the endpoint needs one, and mend any other error.';
+
 /** Gives the tools, if they could be listed. */
 async function checkEndpoint(
   { url, token }: CheckCommand,
@@ -43,13 +46,12 @@ async function checkEndpoint(
 
 async function compareWithLock(path: string, tools: ListedTool[] | undefined, report: Report): Promise<void> {
   const locked = await readLock(path);
-  if (!tools) return report.warn(`Skipped the lock file ${path}, since the tools could not be listed.`);
+  if (!tools) throw new Failure(`Did not compare ${path}, ${UNLISTED}`);
   for (const each of breaksOf(locked, tools)) report.error(`${each} Undo that, or accept it with --update.`);
 }
 
 async function updateLock(path: string, tools: ListedTool[] | undefined): Promise<void> {
-  if (!tools)
-    throw new Failure(`Did not write ${path}, since the tools could not be listed. Mend that first.`);
+  if (!tools) throw new Failure(`Did not write ${path}, ${UNLISTED}`);
   await writeLock(path, tools);
 }
 

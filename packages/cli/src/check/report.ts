@@ -1,3 +1,5 @@
+import { printable } from '../printable.js';
+
 export interface Finding {
   readonly level: 'error' | 'warning';
   readonly message: string;
@@ -8,11 +10,6 @@ export class Failure extends Error {}
 
 export function orFailure<Value>(step: Promise<Value>): Promise<Value | Failure> {
   return step.catch((error: unknown) => (error instanceof Failure ? error : Promise.reject(error)));
-}
-
-/** Messages quote servers, whose control characters could rewrite the terminal or forge a line. */
-function printable(text: string): string {
-  return text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (each) => `\\u{${each.codePointAt(0)!.toString(16)}}`);
 }
 
 export function plural(count: number, noun: string): string {

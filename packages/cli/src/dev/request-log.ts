@@ -1,13 +1,6 @@
 import { REQUEST_LINE, runtimeOf, type Logger, type McpServer, type RequestLine } from '#core';
 import { describeError } from '../errors.js';
-
-/** A client's text could otherwise add lines of its own, or steer the terminal. */
-function printable(text: string): string {
-  return text.replace(
-    /[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_C}]/gu,
-    (each) => `\\u${each.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
-}
+import { printable } from '../printable.js';
 
 function formatRequest({ method, target, outcome, status, code, error, durationMs }: RequestLine): string {
   const columns = [

@@ -107,8 +107,8 @@ describe('the lock file', () => {
   test('is neither compared nor written without the token that lists the tools', async () => {
     const [project, url] = [new Project(), await urlOf(TOOLS, { auth: { verify: () => null } })];
     expect(await against(SAMPLE, url)).toEqual({
-      errors: [],
-      warnings: matching(/--token/, /^Skipped the lock file/),
+      errors: matching(/^Did not compare .*--token/),
+      warnings: matching(/--token/),
     });
     expect((await checkIn(project, url, [...LOCK, '--update'])).errors).toEqual(matching(/^Did not write/));
     expect(existsSync(project.prepare('mcp.lock.json'))).toBe(false);

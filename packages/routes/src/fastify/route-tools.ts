@@ -185,7 +185,9 @@ async function plugin(app: FastifyInstance, options: RouteToolsOptions): Promise
   // Only this scope, and those below it, have its decorators.
   const inScope = Symbol('routeTools');
   app.decorate(inScope, true);
-  const unclaimed = declared?.filter((route) => route.scope.hasDecorator(inScope) && !handled.has(route.options));
+  const unclaimed = declared?.filter(
+    (route) => route.scope.hasDecorator(inScope) && !handled.has(route.options),
+  );
   for (const route of unclaimed ?? []) tools.take(route);
   watchRoutes(app, (route) => tools.take(route));
   app.addHook('onReady', async () => {

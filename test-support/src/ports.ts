@@ -20,7 +20,7 @@ async function tryToListen(port) {
   }
 }
 
-async function* freePorts() {
+async function* freePorts(): AsyncGenerator<number, never> {
   const offset = randomInt(BLOCKS);
   for (let index = 0; index < BLOCKS; index++) {
     const first = FIRST_PORT + ((offset + index) % BLOCKS) * BLOCK_SIZE;

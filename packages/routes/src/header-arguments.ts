@@ -27,10 +27,18 @@ export function readHeaderArguments(owner: string, route: Route, names: unknown 
   }));
 }
 
-/** Those of a route's required headers that no argument sets. */
-export function unsetHeaders(required: readonly string[], headerArguments: unknown): string[] {
+/** The headers that a tool's request has without the `headers` option. */
+const USUAL = /^(?:accept|accept-version|content-length|content-type|host|user-agent)$/i;
+
+/** Names a required header that a tool without the `headers` option would not send, and says how to send it. */
+export function lackOfHeaders(required: readonly string[], headerArguments: unknown): string | undefined {
   const set = isStringArray(headerArguments) ? headerArguments.map((name) => name.toLowerCase()) : [];
-  return required.filter((name) => !set.includes(name.toLowerCase()));
+  const missing = required.find((name) => !set.includes(name.toLowerCase()) && !USUAL.test(name));
+  return (
+    missing &&
+    `it requires the header ${quote(missing)}. Give the headers option, as in (ctx) => ({ ${quote(missing)}: … }), ` +
+      'or name it in headerArguments for the model to set.'
+  );
 }
 
 export function toHeaderText(name: string, value: unknown): string {

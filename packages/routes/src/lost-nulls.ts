@@ -2,22 +2,12 @@ import { isObject, listOf, objectOf } from '#core';
 import { parseJson } from './reply-body.js';
 import type { LinkedSchema } from './route.js';
 import { fieldsOf } from './schemas/fields.js';
-import { branchesOf, keywordOf, partsOf } from './schemas/parts.js';
-
-/** A schema, and the branches of its union. */
-function optionsOf(schema: LinkedSchema): LinkedSchema[] {
-  return [schema, ...listOf(keywordOf(schema, 'anyOf')).filter(isObject)];
-}
+import { itemsOf, partsOf, variantsOf } from './schemas/parts.js';
 
 function declaresNull(schema: LinkedSchema): boolean {
-  return optionsOf(schema)
+  return variantsOf(schema)
     .flatMap(partsOf)
     .some(({ type, nullable }) => nullable === true || [type].flat().includes('null'));
-}
-
-function itemsOf(schema: LinkedSchema): LinkedSchema {
-  const arrays = [schema, ...branchesOf(keywordOf(schema, 'anyOf'))];
-  return objectOf(arrays.map((each) => keywordOf(each, 'items')).find(isObject));
 }
 
 /**

@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { constants, createBrotliDecompress, createUnzip } from 'node:zlib';
-import { BoundedBody, type Reply, type RouteRequest } from './transports/transport.js';
+import type { ReplyBodies } from './transports/bounded-body.js';
+import type { Reply } from './transports/transport.js';
 
 const TEXT_TYPE = /^text\/|[/+](?:json|xml|yaml|javascript|x-ndjson)\b|;\s*charset=/i;
 const JSON_STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
@@ -15,12 +16,12 @@ export function isCompressed(reply: Reply): boolean {
 }
 
 /** No compression is asked for, but some routes serve what they have stored compressed. */
-export async function decompress(reply: Reply, byteLimit: RouteRequest['byteLimit']): Promise<Reply> {
+export async function decompress(reply: Reply, bodies: ReplyBodies): Promise<Reply> {
   const stream =
     reply.header('content-encoding') === 'br'
       ? createBrotliDecompress({ finishFlush: constants.BROTLI_OPERATION_FLUSH })
       : createUnzip({ finishFlush: constants.Z_SYNC_FLUSH });
-  const body = new BoundedBody(byteLimit(typeOf(reply)));
+  const body = bodies.open(typeOf(reply));
   for await (const chunk of stream.end(reply.body)) {
     body.add(chunk as Buffer);
     if (!body.isWhole) break;

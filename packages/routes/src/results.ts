@@ -1,6 +1,7 @@
 import { STATUS_CODES } from 'node:http';
-import { OutputValue, toolResult, ToolResult, type ContentBlock, type Context } from '#core';
+import { OutputValue, toolResult, ToolError, ToolResult, type ContentBlock, type Context } from '#core';
 import { cutReply, cutText } from './cut-reply.js';
+import { errorMessagesOf } from './error-body.js';
 import { isJsonType } from './media-types.js';
 import type { RouteToolOptions } from './options.js';
 import { isText, parseJson, quoteLongIntegers, textOf, typeOf } from './reply-body.js';
@@ -50,6 +51,14 @@ function cannotShow(reply: Reply, fault: string, advice = ''): ToolResult {
   return toolResult({ content: textBlocks([text.trim(), ...guidanceOf(reply)].join('\n')), isError: true });
 }
 
+/** It says that the route has run, so that the model does not repeat a write. */
+export function noRoomFor(reply: Reply): ToolError {
+  return new ToolError(
+    `${statusLine(reply)}. The request has run, but the server has no room for its reply in its memory budget. ` +
+      'To read less, use a filter or a smaller page.',
+  );
+}
+
 /** Turns the replies of one route into its tool's results. */
 export class Results {
   readonly #label: string;
@@ -80,11 +89,10 @@ export class Results {
       throw new Error(
         `${this.#label} answered ${statusLine(reply)}: ${textOf(reply).slice(0, LOGGED_CHARS)}`,
       );
-    if (status >= 300)
-      return toolResult({
-        content: summaryOf(reply, cutText(textOf(reply), this.#maxChars, isWhole)),
-        isError: true,
-      });
+    if (status >= 300) {
+      const text = this.#hasOutput ? errorMessagesOf(reply) : textOf(reply);
+      return toolResult({ content: summaryOf(reply, cutText(text, this.#maxChars, isWhole)), isError: true });
+    }
     if (body.length === 0)
       return this.#hasOutput ? cannotShow(reply, 'is empty') : toolResult({ content: summaryOf(reply) });
 

@@ -15,12 +15,14 @@ import { readHeaderArguments } from './header-arguments.js';
 import { headersOf } from './headers.js';
 import type { RequestOptions, RouteToolOptions } from './options.js';
 import { decompress, isCompressed } from './reply-body.js';
-import { Results } from './results.js';
+import { noRoomFor, Results } from './results.js';
 import type { LinkedSchema, Route } from './route.js';
 import { fieldsOf } from './schemas/fields.js';
 import { linkSchema } from './schemas/link.js';
 import { publish } from './schemas/publish.js';
+import { ReplyBodies } from './transports/bounded-body.js';
 import type { Transport } from './transports/transport.js';
+import { refuseUnknownFields } from './unknown-fields.js';
 
 /** Checks the options that all three ways share, and gives the limit on a result. */
 export function checkRequestOptions(owner: string, { headers, maxResultChars }: RequestOptions): number {
@@ -79,23 +81,36 @@ export function routeTool(
   // What comes through a link is no tool's result, so it is not paged.
   const uncut = maxResultChars || download || upload ? cut : new Results(label, Infinity, options);
   const resultsFor = (ctx: Context): Results => (hasResultPages(ctx) ? uncut : cut);
+
   let hasHinted = false;
+  function hintAtCaller(ctx: Context): void {
+    if (hasHinted) return;
+    hasHinted = true;
+    frameOf(ctx).call.exchange.log.warn(
+      { tool: name },
+      `${label} answered 401 to its tool. The request has none of the client's credentials. ` +
+        "Let the app's auth hook accept mcpCaller(request), or give the route a credential with the headers option.",
+    );
+  }
+  const published = input ? undefined : publish(args.schema);
 
   const call: RouteCall = {
-    place: (given, ctx) => args.place(given, frameOf(ctx).request.params.arguments),
+    place(given, ctx) {
+      if (published?.isCut) refuseUnknownFields(given, args.schema);
+      return args.place(given, frameOf(ctx).request.params.arguments);
+    },
     async send({ path, query, headers: ofArguments, payload, pipeTo }, ctx) {
-      const { byteLimit } = resultsFor(ctx);
       const headers = headersOf(route, ofArguments, payload, ownHeaders && (await ownHeaders(ctx)), ctx);
-      const reply = await transport({ route, path, query, headers, payload, byteLimit, pipeTo }, ctx);
-      if (reply.status === 401 && !hasHinted) {
-        hasHinted = true;
-        frameOf(ctx).call.exchange.log.warn(
-          { tool: name },
-          `${label} answered 401 to its tool. The request has none of the client's credentials. ` +
-            "Let the app's auth hook accept mcpCaller(request), or give the route a credential with the headers option.",
-        );
+      const bodies = new ReplyBodies(resultsFor(ctx).byteLimit, ctx.auth);
+      try {
+        const sent = await transport({ route, path, query, headers, payload, bodies, pipeTo }, ctx);
+        if (sent.status === 401) hintAtCaller(ctx);
+        const reply = isCompressed(sent) ? await decompress(sent, bodies) : sent;
+        if (bodies.isRefused) throw noRoomFor(reply);
+        return reply;
+      } finally {
+        bodies.release();
       }
-      return isCompressed(reply) ? decompress(reply, byteLimit) : reply;
     },
     read: (reply, ctx) => resultsFor(ctx).of(reply, ctx),
   };
@@ -109,7 +124,7 @@ export function routeTool(
     title,
     description,
     annotations: hints,
-    input: input ?? publish(args.schema),
+    input: input ?? published!.schema,
   };
   return download || upload
     ? fileTool(name, all, upload, call)

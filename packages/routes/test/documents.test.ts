@@ -127,6 +127,16 @@ test('a header or a cookie is no argument, and a required one is named', async (
   expect([url, ...Object.keys(headers).sort()]).toEqual(['/it', 'accept', 'host', 'user-agent']);
 });
 
+test('over HTTP, an operation whose required header nothing sets is no tool', async () => {
+  const parameters = [{ name: 'X-Tenant', in: 'header', required: true, schema: STRING }];
+  const [document, baseUrl] = [documentOf({ '/it': { parameters, get: {} } }), await listen(echo)];
+  const lacking = await clientOfDocument(document, { baseUrl });
+  expect(lacking.warnings).toEqual([expect.stringMatching(/is not a tool: .*X-Tenant.*headers option/)]);
+  expect(await lacking.listed()).toEqual({});
+  const mended = await clientOfDocument(document, { baseUrl, headers: () => ({ 'x-tenant': 'acme' }) });
+  expect((await mended.callTool('get_it')).structuredContent.headers['x-tenant']).toBe('acme');
+});
+
 describe('schemas', () => {
   const inputOf = async (...args) =>
     (await (await clientOfDocument(posting(...args))).listed()).post.inputSchema;

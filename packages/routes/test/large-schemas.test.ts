@@ -66,6 +66,21 @@ test.each([
   },
 );
 
+test('a field that the route does not list is refused below where the schema is cut', async () => {
+  const end = object({
+    name: STRING,
+    rows: { type: 'array', items: { oneOf: [object({ a: STRING }), object({ b: STRING })] } },
+    free: { oneOf: [object({ a: STRING }), { type: 'object' }] },
+  });
+  const chain = namesOf(150).map((name, index) => [name, object({ next: ref(`M${index + 1}`), end })]);
+  const client = await clientOfDocument(posting(ref('M0'), { ...Object.fromEntries(chain), M150: end }));
+  const below = (value, depth = 100) => (depth === 0 ? { end: value } : { next: below(value, depth - 1) });
+  for (const value of [{ role: 'admin' }, { rows: [{ b: 'x' }, { role: 'admin' }] }])
+    expect(textOf(await client.callTool('post', below(value)))).toMatch(/is not a known field.*"(name|b)"/);
+  const args = below({ name: 'a', rows: [{ a: 'x' }, { b: 'y' }], free: { role: 'admin' } });
+  expect((await client.callTool('post', args)).structuredContent.body).toBe(JSON.stringify(args));
+});
+
 test("Fastify's shared schemas are read once for all routes", async () => {
   const counter = counting(
     modelsOf(300, { to: (name) => ({ $ref: `${name}#` }) }).map(([name, model]) => [

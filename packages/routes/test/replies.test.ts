@@ -176,6 +176,21 @@ describe.each(WAYS)('$name', ({ reach }) => {
       );
     });
 
+    test.each([
+      ['{"message":"Taken","current":{"name":"Ada","token":"secret"}}', '\n{"message":"Taken"}'],
+      ['{"error":{"code":7,"token":"secret"}}', '\n{"error":{"code":7}}'],
+      [
+        '{"errors":[{"path":["a"],"msg":"Bad","value":"secret"}]}',
+        '\n{"errors":[{"path":["a"],"msg":"Bad"}]}',
+      ],
+      ['{"errors":{"email":["is taken"]},"token":"secret"}', '\n{"errors":{"email":["is taken"]}}'],
+      ['{"token":"secret', ''],
+      ['That name is taken.', '\nThat name is taken.'],
+    ])('the error %s shows only its messages', async (body, shown) => {
+      const include = () => ({ output: z.object({ name: z.string() }) });
+      expect(textOf(await resultOf(409, {}, body, { include }))).toBe(`409 Conflict${shown}`);
+    });
+
     test('an integer that a number would round is checked as text', async () => {
       const body = '{"name":1234567890123456789,"id":9876543210987654321}';
       expect(textOf(await checked(body))).toBe('{"name":"1234567890123456789"}');

@@ -1,7 +1,7 @@
-import { listOf, objectOf, quote } from '#core';
+import { listOf, objectOf } from '#core';
 import { lacksFile } from '../bodies.js';
 import { describeRoute } from '../described-route.js';
-import { unsetHeaders } from '../header-arguments.js';
+import { lackOfHeaders } from '../header-arguments.js';
 import { chooseContent } from '../media-types.js';
 import type { RouteToolOptions } from '../options.js';
 import { PathTemplate } from '../path-template.js';
@@ -9,9 +9,6 @@ import { UnsupportedRoute, type Route, type RouteHeader } from '../route.js';
 import { fieldsOf } from '../schemas/fields.js';
 import { linkSchema } from '../schemas/link.js';
 import { markOf, type DeclaredRoute } from './declared-routes.js';
-
-/** The headers that a tool's request has without the `headers` option. */
-const USUAL_HEADERS = /^(?:accept|accept-version|content-length|content-type|host|user-agent)$/i;
 
 /** Gives `otherwise()` for schemas that cannot be read, such as Joi's. */
 function readOr<Value>(read: () => Value, otherwise: (() => Value) | undefined): Value {
@@ -42,23 +39,15 @@ function requireFile({ body }: Route, consumes: readonly string[]): void {
 function declaredHeaders(schema: unknown, shared: readonly unknown[]): RouteHeader[] {
   const read = (): RouteHeader[] => {
     const { properties, required } = fieldsOf(linkSchema(schema, shared));
-    return [...new Set([...properties.keys(), ...required])].map((name) => ({
-      name,
-      schema: properties.get(name) ?? { type: 'string' },
-      isRequired: required.has(name),
-    }));
+    return [...properties].map(([name, field]) => ({ name, schema: field, isRequired: required.has(name) }));
   };
   return schema === undefined ? [] : readOr(read, () => []);
 }
 
 function refuseRequiredHeaders(declared: readonly RouteHeader[], tool: RouteToolOptions): void {
   const required = declared.filter(({ isRequired }) => isRequired).map(({ name }) => name);
-  const missing = unsetHeaders(required, tool.headerArguments).find((name) => !USUAL_HEADERS.test(name));
-  if (missing === undefined) return;
-  throw new UnsupportedRoute(
-    `it requires the header ${quote(missing)}. Give config.mcp headers: (ctx) => ({ ${quote(missing)}: … }), ` +
-      'or name it in headerArguments for the model to set.',
-  );
+  const lack = lackOfHeaders(required, tool.headerArguments);
+  if (lack) throw new UnsupportedRoute(lack);
 }
 
 /** Describes a route that has `config.mcp`. It throws an `UnsupportedRoute` for one whose tool could never succeed. */

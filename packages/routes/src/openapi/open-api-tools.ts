@@ -5,15 +5,16 @@ import {
   isPromise,
   listOf,
   quote,
+  stderrLogger,
   type Definition,
   type Logger,
 } from '#core';
-import { unsetHeaders } from '../header-arguments.js';
-import { reportSkipped, startUpLogger } from '../log.js';
+import { lackOfHeaders } from '../header-arguments.js';
 import { toolNames } from '../names.js';
 import type { App, RequestOptions, RouteToolOptions } from '../options.js';
 import { checkRequestOptions, joinTexts, routeTool } from '../route-tool.js';
-import { appTransport } from '../transports/app.js';
+import { UnsupportedRoute } from '../route.js';
+import { appTransport, isFastify } from '../transports/app.js';
 import { httpTransport } from '../transports/over-http.js';
 import { loadDocument } from './document.js';
 import { Operations } from './operations.js';
@@ -67,6 +68,22 @@ function checkOptions(options: OpenApiToolsOptions): void {
     throw new TypeError(`${OWNER}: prefix must begin with "/".`);
 }
 
+/** Fastify's logger if it is switched on, or else stderr. */
+function startUpLogger(app: unknown): Logger {
+  return isFastify(app) && app.log.level !== undefined ? app.log : stderrLogger;
+}
+
+/** Logs why an operation of a document is no tool. A mistake in the options is thrown again. */
+function reportSkipped(log: Logger, label: string, error: unknown): void {
+  // References that are nested thousands deep overflow the stack.
+  const reason =
+    error instanceof RangeError
+      ? 'its schemas are nested too deeply.'
+      : error instanceof UnsupportedRoute && error.message;
+  if (!reason) throw error;
+  log.warn({ route: label }, `${label} is not a tool: ${reason}`);
+}
+
 /** Makes a tool for `addTool` of each operation in an OpenAPI document that `include` chooses. */
 export async function openApiTools(options: OpenApiToolsOptions): Promise<Definition<'tool'>[]> {
   checkOptions(options);
@@ -114,13 +131,11 @@ export async function openApiTools(options: OpenApiToolsOptions): Promise<Defini
       throw new TypeError(`${OWNER}: include gave two operations the name ${quote(name)}.`);
     try {
       const { route, neededHeaders } = operations.read(operation);
+      const lack = settings.headers ? undefined : lackOfHeaders(neededHeaders, settings.headerArguments);
+      // Only an app in this process can take `mcpCaller` in place of a header.
+      if (lack && !app) throw new UnsupportedRoute(lack);
       tools.set(name, routeTool(name, route, transport, settings, summary));
-      const unset = unsetHeaders(neededHeaders, settings.headerArguments);
-      if (unset.length === 0 || settings.headers) return;
-      logger.warn(
-        { route: label },
-        `${label} requires the header or cookie ${unset.join(', ')}, which no argument sets. Give it with the headers option, or name the header in headerArguments.`,
-      );
+      if (lack) logger.warn({ route: label }, `${label} fails unless the app accepts mcpCaller: ${lack}`);
     } catch (error) {
       reportSkipped(logger, label, error);
     }

@@ -44,7 +44,7 @@ export class Operations {
     }
   }
 
-  /** The route, and the names of the headers and cookies that it requires. */
+  /** The route, and the names of the headers that it requires. */
   read({ method, path, definition, shared }: DocumentedOperation): { route: Route; neededHeaders: string[] } {
     if (/^[^#]*\?/.test(path.source))
       throw new UnsupportedRoute('its path has a query in it. Declare that as parameters.');
@@ -69,7 +69,7 @@ export class Operations {
         : swaggerBodyOf(at('body')[0], at('formData'), consumes, reader);
     const neededHeaders = at('header', 'cookie')
       .filter((each) => each.required === true && !IGNORED_HEADERS.test(String(each.name)))
-      .map((each) => String(each.name));
+      .map((each) => (each.in === 'cookie' ? 'Cookie' : String(each.name)));
     function describeHeader(name: string): RouteHeader | undefined {
       const given = at('header').find((each) => String(each.name).toLowerCase() === name);
       return given && fieldOf(given, reader);

@@ -1,4 +1,4 @@
-import { isObject, listOf } from '#core';
+import { isObject, listOf, objectOf } from '#core';
 import type { LinkedSchema } from '../route.js';
 
 /** A schema and all that it is composed of by `allOf` or by a reference, outermost first. */
@@ -19,6 +19,27 @@ export function branchesOf(anyOf: unknown): LinkedSchema[] {
   return listOf(anyOf)
     .filter(isObject)
     .filter((branch) => branch.type !== 'null');
+}
+
+/** A schema, and the branches of its unions at any depth. */
+export function variantsOf(schema: LinkedSchema): LinkedSchema[] {
+  const variants = new Set([schema]);
+  for (const variant of variants) {
+    for (const branch of partsOf(variant).flatMap(({ anyOf }) => listOf(anyOf)))
+      variants.add(objectOf(branch));
+  }
+  return [...variants];
+}
+
+/** What any item of an array may be, in any variant. */
+export function itemsOf(schema: LinkedSchema): LinkedSchema {
+  const parts = variantsOf(schema).flatMap(partsOf);
+  const anyOf = parts.flatMap(({ items, prefixItems }) => [items, ...listOf(prefixItems)]).filter(isObject);
+  return anyOf.length === 1 ? anyOf[0]! : { anyOf };
+}
+
+export function mayBeObject(schema: LinkedSchema): boolean {
+  return [keywordOf(schema, 'type') ?? 'object'].flat().includes('object');
 }
 
 /** A parent may have a thousand subtypes, each of which asks about it. */

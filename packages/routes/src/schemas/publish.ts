@@ -81,10 +81,10 @@ function write(root: LinkedSchema, { shown, shared }: Selection, longestRepeated
 }
 
 /** Writes a graph of schemas as the JSON Schema of a tool's input. */
-export function publish(root: LinkedSchema): JsonObject {
+export function publish(root: LinkedSchema): { schema: JsonObject; isCut: boolean } {
   const selection = select(root);
   breakLoops(selection.shown);
   let json = write(root, selection, LONGEST_REPEATED);
   if (JSON.stringify(json).length > LONGEST_SCHEMA) json = write(root, selection, LONGEST_ALWAYS_REPEATED);
-  return makePortable(rewrite(json, describe), 'input');
+  return { schema: makePortable(rewrite(json, describe), 'input'), isCut: selection.isCut };
 }

@@ -9,6 +9,8 @@ export interface Selection {
   readonly shown: Map<LinkedSchema, LinkedSchema>;
   /** The schemas that are reached more than once. */
   readonly shared: ReadonlySet<LinkedSchema>;
+  /** Whether any schema is shown only as an outline. */
+  readonly isCut: boolean;
 }
 
 /** In characters. A model reads the whole of a tool's schema. */
@@ -114,5 +116,5 @@ export function select(root: LinkedSchema): Selection {
   for (const [schema, content] of isCut ? shown : []) {
     if (content.if || Object.keys(content.not ?? {}).length > 0) shown.set(schema, outlineOf(schema));
   }
-  return { shown, shared };
+  return { shown, shared, isCut };
 }

@@ -5,14 +5,7 @@ import { pipeline } from 'node:stream/promises';
 import { omit, quote, ToolError } from '#core';
 import { isJsonType } from '../media-types.js';
 import { amongKnown, leavesRoute, type KnownRoute } from './other-routes.js';
-import {
-  BoundedBody,
-  SAFE_METHODS,
-  sinkFor,
-  type Reply,
-  type RouteRequest,
-  type Transport,
-} from './transport.js';
+import { SAFE_METHODS, sinkFor, type Reply, type RouteRequest, type Transport } from './transport.js';
 
 const MOST_REDIRECTS = 5;
 const PAGE_TYPE = /^text\/html/i;
@@ -78,7 +71,7 @@ class Origin {
 async function read(response: IncomingMessage, request: RouteRequest): Promise<Reply> {
   const status = response.statusCode!;
   const header = (name: string): string | undefined => response.headers[name]?.toString();
-  const body = new BoundedBody(request.byteLimit(header('content-type') ?? ''));
+  const body = request.bodies.open(header('content-type'));
   const sink = sinkFor(request, status, header);
   if (sink) await pipeline(response, sink, { end: false });
   else {

@@ -1,5 +1,6 @@
 import type { Writable } from 'node:stream';
-import { BoundedBody, sinkFor, type Reply, type RouteRequest } from './transport.js';
+import type { BoundedBody } from './bounded-body.js';
+import { sinkFor, type Reply, type RouteRequest } from './transport.js';
 
 const END_OF_LINE = '\r\n';
 const END_OF_HEAD = '\r\n\r\n';
@@ -88,9 +89,9 @@ export class ReplyReader {
       headers.set(name, earlier === undefined ? value : `${earlier}, ${value}`);
     }
 
-    const { route, byteLimit } = this.#request;
+    const { route, bodies } = this.#request;
     const hasBody = route.method !== 'HEAD' && status !== 204 && status !== 304;
-    this.#body = new BoundedBody(byteLimit(headers.get('content-type') ?? ''));
+    this.#body = bodies.open(headers.get('content-type'));
     this.sink = sinkFor(this.#request, status, (name) => headers.get(name));
     this.#isChunked = hasBody && /\bchunked$/i.test(headers.get('transfer-encoding') ?? '');
     if (this.#isChunked) return;

@@ -3,6 +3,7 @@ import type { Context } from '#core';
 import type { Payload, StreamedPayload } from '../bodies.js';
 import type { FilledPath } from '../path-template.js';
 import type { Route } from '../route.js';
+import type { ReplyBodies } from './bounded-body.js';
 
 export interface RouteRequest {
   readonly route: Route;
@@ -12,8 +13,7 @@ export interface RouteRequest {
   /** With names in lower case. The transport may add to them. */
   readonly headers: Record<string, string>;
   readonly payload: Payload | StreamedPayload | undefined;
-  /** How many bytes to keep of a reply of this media type. */
-  readonly byteLimit: (type: string) => number;
+  readonly bodies: ReplyBodies;
   /** Gives where to write the body of a 2xx reply, which is then not kept. The transport does not end that stream. */
   readonly pipeTo?: ((header: Reply['header']) => Writable) | undefined;
 }
@@ -33,9 +33,6 @@ export type Transport = (request: RouteRequest, ctx: Context) => Promise<Reply>;
 /** The methods that HTTP defines as read-only, which may be sent twice. */
 export const SAFE_METHODS = ['GET', 'HEAD', 'OPTIONS', 'QUERY'];
 
-/** Hanging up keeps a route from finishing, so that is done only to a reply that may have no end. */
-const LONGEST_REPLY = 64 * 1024 * 1024;
-
 /** Where the body of this reply is to be written, unless it is to be kept. */
 export function sinkFor(
   { pipeTo }: RouteRequest,
@@ -43,35 +40,4 @@ export function sinkFor(
   header: Reply['header'],
 ): Writable | undefined {
   return status < 300 ? pipeTo?.(header) : undefined;
-}
-
-/** Keeps the start of a body, and counts the rest. */
-export class BoundedBody {
-  readonly #chunks: Buffer[] = [];
-  readonly #limit: number;
-  #length = 0;
-
-  constructor(limit: number) {
-    this.#limit = limit;
-  }
-
-  get isWhole(): boolean {
-    return this.#length <= this.#limit;
-  }
-
-  /** Whether the transport should hang up. */
-  get isTooLong(): boolean {
-    return !this.isWhole && this.#length > LONGEST_REPLY;
-  }
-
-  get bytes(): Buffer {
-    if (this.#chunks.length === 1 && this.isWhole) return this.#chunks[0]!;
-    return Buffer.concat(this.#chunks, Math.min(this.#length, this.#limit));
-  }
-
-  /** The chunk is kept without a copy, so it must not change afterwards. */
-  add(chunk: Buffer): void {
-    if (this.isWhole) this.#chunks.push(chunk);
-    this.#length += chunk.length;
-  }
 }

@@ -1,3 +1,4 @@
+import { readdirSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { McpServer } from 'mcp-mount';
 import { createTestClient } from 'mcp-mount/testing';
@@ -73,4 +74,16 @@ test('the oldest versions are the first of the ranges that the package names', (
     const [, first] = /^\^([\d.]+)/.exec(peerDependencies[name] ?? dependencies[name]);
     expect(devDependencies[`${name}-oldest`]).toBe(`npm:${name}@${first}`);
   }
+});
+
+test("only the guard of zod's refinements uses more of a schema library than it documents", () => {
+  const PRIVATE = /_zod\??\.(?!def\b)|\._def\b|_cached|['"]~run['"]|KeywordCxt|ajv\/dist\/(?!2020)/;
+  const packages = new URL('../../packages/', import.meta.url);
+  const sources = readdirSync(packages).flatMap((name) =>
+    readdirSync(new URL(`${name}/src`, packages), { recursive: true })
+      .filter((file) => /(?<!\.test)\.ts$/.test(file))
+      .map((file) => `${name}/src/${file}`),
+  );
+  const usesPrivate = (file) => PRIVATE.test(readFileSync(new URL(file, packages), 'utf8'));
+  expect(sources.filter(usesPrivate)).toEqual(['core/src/schema/zod-guard.ts']);
 });

@@ -90,7 +90,7 @@ export { References } from './schema/references.js';
 export { shapeOf } from './schema/shape.js';
 export type { Shape } from './schema/shape.js';
 export type { ArgumentRules, Checked, Parsed, Unparsed } from './schema/types.js';
-export { allowedValues, listOf, mapChildren, objectOf, omit, rewrite } from './schema/walk.js';
+export { allowedValues, IN_PLACE, listOf, mapChildren, objectOf, omit, rewrite } from './schema/walk.js';
 
 // For the command line's check of a deployment.
 export { refusedNames } from './catalog/provider-names.js';

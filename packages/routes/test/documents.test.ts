@@ -231,6 +231,23 @@ describe('schemas', () => {
     expect((await client.callTool('post', { it: 'a' })).structuredContent.body).toBe('{"it":"a"}');
   });
 
+  test.each([2, 99])(
+    '100 models that are each one of the next %i, in a cycle, can be called',
+    async (next) => {
+      const optionsOf = (n) => [
+        ...Array.from({ length: next }, (_, step) => ref(`M${(n + step + 1) % 100}`)),
+        object({ [`field${n}`]: STRING }),
+      ];
+      const schemas = Object.fromEntries(
+        Array.from({ length: 100 }, (_, n) => [`M${n}`, { oneOf: optionsOf(n) }]),
+      );
+      const client = await clientOfDocument(posting(object({ it: ref('M0') }), schemas));
+      for (const it of [{ field0: 'a' }, { field70: 'a' }]) {
+        expect((await client.callTool('post', { it })).structuredContent.body).toBe(JSON.stringify({ it }));
+      }
+    },
+  );
+
   test('an optional body is not sent unless a field of it is given', async () => {
     const document = posting(object({ name: STRING }, ['name']));
     delete document.paths['/it'].post.requestBody.required;

@@ -1,21 +1,47 @@
-import { hash } from 'node:crypto';
-import type { Ajv2020, ErrorObject, KeywordDefinition, Options } from 'ajv/dist/2020.js';
-import { quote } from '../support/json.js';
+import type { Ajv2020, ErrorObject, KeywordDefinition, Options, ValidateFunction } from 'ajv/dist/2020.js';
+import { digest } from '../support/digest.js';
+import { quote, type JsonObject } from '../support/json.js';
 import type { Issue } from './types.js';
-import { listOf } from './walk.js';
+import { listOf, omit } from './walk.js';
 
-/** A longer text is replaced by its hash. */
-const MAX_CANONICAL_LENGTH = 128;
+/** Ajv's own compares every pair of objects, which takes seconds for 100 kB. */
+const UNIQUE_ITEMS: KeywordDefinition = {
+  keyword: 'uniqueItems',
+  type: 'array',
+  schemaType: 'boolean',
+  errors: false,
+  error: { message: 'must NOT have duplicate items' },
+  validate: (isRequired: boolean, items: unknown[]) =>
+    !isRequired || items.length < 2 || new Set(items.map(digest)).size === items.length,
+};
 
-/** Ajv is loaded here, so a server that has no use for it never pays for it. */
-export function createAjv(options: Options): Ajv2020 {
-  const { Ajv2020: Ajv } = require('ajv/dist/2020.js') as { Ajv2020: typeof Ajv2020 };
-  return new Ajv({ strict: false, logger: false, ...options });
+/** Gives the issues of a value, or `undefined` if it has none. */
+export type FindIssues = (value: unknown) => Issue[] | undefined;
+
+/** Compiles a 2020-12 schema. Unless `options` say otherwise, its check stops at the first issue. */
+export function compileAjv(json: JsonObject, subject: string, options: Options = {}): FindIssues {
+  let accepts: ValidateFunction;
+  try {
+    accepts = createAjv(options).compile(omit(json, ['$schema', '$async']));
+  } catch (cause) {
+    const { missingRef } = cause as { missingRef?: string };
+    const message = missingRef
+      ? `has a $ref to ${quote(missingRef)}, which is not part of it. Nothing is fetched: put that schema in $defs.`
+      : `is not valid JSON Schema 2020-12. Correct this: ${String(cause)}`;
+    throw new Error(`${subject} ${message}`, { cause });
+  }
+  return (value) => (accepts(value) ? undefined : accepts.errors!.map(toIssue));
 }
 
-/** An Ajv for one schema, which is cheap without meta-schemas: `$id`s cannot clash, and nothing is retained. */
-export function createCompiler(options: Options): Ajv2020 {
-  const ajv = createAjv({
+/**
+ * An Ajv for one schema, which is cheap without meta-schemas: `$id`s cannot clash, and nothing is retained.
+ * It is loaded here, so a server that has no use for it never pays for it.
+ */
+function createAjv(options: Options): Ajv2020 {
+  const { Ajv2020: Ajv } = require('ajv/dist/2020.js') as { Ajv2020: typeof Ajv2020 };
+  const ajv = new Ajv({
+    strict: false,
+    logger: false,
     meta: false,
     validateSchema: false,
     ownProperties: true,
@@ -23,44 +49,10 @@ export function createCompiler(options: Options): Ajv2020 {
     ...options,
   });
   (require('ajv-formats') as (ajv: Ajv2020) => void)(ajv);
-  return ajv.removeKeyword('id').removeKeyword('uniqueItems').addKeyword(uniqueItemsKeyword());
+  return ajv.removeKeyword('id').removeKeyword('uniqueItems').addKeyword(UNIQUE_ITEMS);
 }
 
-/** Ajv's own compares every pair of objects, which takes seconds for 100 kB. */
-function uniqueItemsKeyword(): KeywordDefinition {
-  // In a recursive schema, each level would otherwise read all that is below it again.
-  const hashes = new WeakMap<object, string>();
-  return {
-    keyword: 'uniqueItems',
-    type: 'array',
-    schemaType: 'boolean',
-    errors: false,
-    error: { message: 'must NOT have duplicate items' },
-    validate(isRequired: boolean, items: unknown[]) {
-      if (!isRequired || items.length < 2) return true;
-      const seen = new Set<string>();
-      return items.every((item, index) => seen.add(canonicalText(item, hashes)).size > index);
-    },
-  };
-}
-
-/** Equal JSON values have the same text, whatever the order of their keys. */
-function canonicalText(value: unknown, hashes: WeakMap<object, string>): string {
-  if (typeof value !== 'object' || value === null) return JSON.stringify(value);
-  const known = hashes.get(value);
-  if (known) return known;
-  const memberText = (key: string): string =>
-    `${JSON.stringify(key)}:${canonicalText(Reflect.get(value, key), hashes)}`;
-  const text = Array.isArray(value)
-    ? `[${value.map((item) => canonicalText(item, hashes)).join()}]`
-    : `{${Object.keys(value).toSorted().map(memberText).join()}}`;
-  if (text.length <= MAX_CANONICAL_LENGTH) return text;
-  const short = `#${hash('sha256', text, 'base64')}`;
-  hashes.set(value, short);
-  return short;
-}
-
-export function toIssue({ instancePath, keyword, params, message = 'is not valid' }: ErrorObject): Issue {
+function toIssue({ instancePath, keyword, params, message = 'is not valid' }: ErrorObject): Issue {
   const path = instancePath
     .split('/')
     .slice(1)

@@ -25,7 +25,7 @@ export function expanderFor(root: JsonObject): Expand {
     const unions = [schema.anyOf, schema.oneOf]
       .filter(Array.isArray)
       .map((options) => options.flatMap(expandOne));
-    const parts = [resolve(schema.$ref), ...listOf(schema.allOf)].map(expandOne);
+    const parts = [resolve(schema), ...listOf(schema.allOf)].map(expandOne);
     alternatives = [...parts, ...unions].reduce(combine, [[schema]]);
     known.set(schema, alternatives);
     return alternatives;

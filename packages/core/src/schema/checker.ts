@@ -5,16 +5,16 @@ import { countValues } from '../support/count-values.js';
 import type { JsonObject } from '../support/json.js';
 import { andThen, type MaybePromise } from '../support/maybe-promise.js';
 import { onFirstUse } from '../support/on-first-use.js';
-import { toIssue } from './ajv.js';
+import { compileAjv } from './ajv.js';
 import type { CompiledSchema } from './compile.js';
 import { copyDeclared } from './declared.js';
 import { Losses } from './losses.js';
-import { compileAjv, FEW_VALUES } from './plain.js';
+import { FEW_VALUES } from './plain.js';
 import { makePortable } from './portable.js';
 import { describeIssues } from './problems.js';
 import { repair } from './repair.js';
 import { shapeOf } from './shape.js';
-import type { ArgumentRules, Checked, Issue, Sender, Verdict } from './types.js';
+import type { ArgumentRules, Checked, Sender, Verdict } from './types.js';
 
 /** A validator that stops at a wrong discriminator names the fields below it only once that is repaired. */
 const MAX_REPAIR_PASSES = 4;
@@ -31,7 +31,10 @@ export type Checker = (args: JsonObject, rules: ArgumentRules, sender?: Sender) 
 export function checkerFor({ json, vendor, validator }: CompiledSchema): Checker {
   const validate = validator();
   const shape = shapeOf(json);
-  const gate = vendor === undefined ? undefined : onFirstUse(() => gateFor(json));
+  // The library alone judges formats.
+  const gate = onFirstUse(() =>
+    compileAjv(makePortable(json), 'The input schema', { validateFormats: false }),
+  );
 
   /** The gate comes first, since a library lists every issue, and many wrong values would fill the heap. */
   async function validateLarge(
@@ -40,7 +43,7 @@ export function checkerFor({ json, vendor, validator }: CompiledSchema): Checker
     rules: ArgumentRules,
     sender?: Sender,
   ): Promise<Verdict> {
-    const issues = gate?.(value);
+    const issues = vendor === undefined ? undefined : gate(value);
     if (issues) return { issues };
     const owner = holderKey(sender?.auth ?? null);
     // An otherwise idle server has room for any message within its limits.
@@ -73,10 +76,4 @@ export function checkerFor({ json, vendor, validator }: CompiledSchema): Checker
     });
   }
   return check;
-}
-
-/** Checks a value against a library's JSON Schema, as far as the first issue. The library alone judges formats. */
-function gateFor(json: JsonObject): (value: unknown) => Issue[] | undefined {
-  const accepts = compileAjv(makePortable(json, 'input'), 'The input schema', { validateFormats: false });
-  return (value) => (accepts(value) ? undefined : (accepts.errors ?? []).map(toIssue));
 }

@@ -4,8 +4,9 @@ import { FORMER_TYPE } from './loosen.js';
 import { inlineReferences } from './references.js';
 import { PREPROCESSED } from './shape.js';
 import type { Side } from './types.js';
+import { assertFinite } from './validity.js';
 import { descendants, fieldName, listOf, objectOf, omit } from './walk.js';
-import { patternsOf } from './zod.js';
+import { flaggedPatterns, isPreprocess, mayBeUndefined, type ZodSchema } from './zod.js';
 
 /** Left by a library's hook on a type that JSON cannot carry, so that its field can be named afterwards. */
 const MARK = 'x-not-json';
@@ -32,24 +33,13 @@ const ADVICE = new Map([
   ['transform', 'Say what it gives with .pipe(), or transform the value in the handler.'],
 ]);
 
-/** What zod's schemas say of themselves in `def`. */
-interface ZodSchema {
-  readonly def?: {
-    readonly type: string;
-    readonly values?: readonly unknown[];
-    readonly items?: readonly ZodSchema[];
-    readonly options?: readonly ZodSchema[];
-  } & { readonly [Child in 'in' | 'out' | 'innerType' | 'element' | 'rest' | 'valueType']?: ZodSchema };
-}
-
 interface ZodVisit {
   readonly zodSchema: ZodSchema;
   readonly jsonSchema: JsonObject;
 }
 
 function reviewZodNode({ zodSchema, jsonSchema }: ZodVisit, side: Side): void {
-  const { def } = zodSchema;
-  if (!def) return;
+  const { def } = zodSchema._zod;
   const kinds = def.type === 'literal' ? listOf(def.values).map((value) => typeof value) : [def.type];
   const kind = kinds.find((candidate) => ADVICE.has(candidate));
   if (kind) jsonSchema[MARK] = kind;
@@ -57,7 +47,7 @@ function reviewZodNode({ zodSchema, jsonSchema }: ZodVisit, side: Side): void {
 
   if (side === 'output') {
     // JSON writes `undefined` as `null` in an array, and leaves it out of an object.
-    const orNull = (item: ZodSchema | null | undefined, json: unknown): unknown =>
+    const orNull = (item: ZodSchema | undefined, json: unknown): unknown =>
       mayBeUndefined(item) ? { anyOf: [json, { type: 'null' }] } : json;
     const { items, prefixItems } = jsonSchema;
     if (items) jsonSchema.items = orNull(def.element ?? def.rest, items);
@@ -66,18 +56,12 @@ function reviewZodNode({ zodSchema, jsonSchema }: ZodVisit, side: Side): void {
     if (mayBeUndefined(def.valueType)) delete jsonSchema.required;
     return;
   }
-  if (def.in?.def?.type === 'transform') jsonSchema[PREPROCESSED] = true;
+  if (isPreprocess(def)) jsonSchema[PREPROCESSED] = true;
   // A published pattern has no flags, and would refuse strings that the expression accepts.
-  const flagged = patternsOf(zodSchema).filter(({ flags }) => /[ims]/.test(flags));
+  const flagged = flaggedPatterns(zodSchema);
   for (const holder of [jsonSchema, ...listOf(jsonSchema.allOf).map(objectOf)]) {
-    if (flagged.some(({ source }) => source === holder.pattern)) delete holder.pattern;
+    if (flagged.includes(holder.pattern as string)) delete holder.pattern;
   }
-}
-
-function mayBeUndefined(schema: ZodSchema | null | undefined): boolean {
-  const def = schema?.def;
-  if (!def || ['default', 'prefault', 'nonoptional'].includes(def.type)) return false;
-  return def.type === 'optional' || [def.innerType, def.out, ...(def.options ?? [])].some(mayBeUndefined);
 }
 
 interface ValibotVisit {
@@ -129,6 +113,7 @@ const LIBRARY_OPTIONS: Record<string, ((side: Side) => JsonObject) | undefined> 
 /** The JSON Schema that a library gives for one side of its schema, with references only for recursion. */
 export function generateJson(schema: StandardSchemaV1, side: Side, subject: string): JsonObject {
   const json = inlineReferences(convert(schema, side, subject));
+  if ('$defs' in json) assertFinite(json, subject);
   const isEffect = schema['~standard'].vendor === 'effect';
   for (const { schema: node, steps } of descendants(json)) {
     // Effect writes this for a struct that takes unknown keys and drops them. Left in, it would say that they are kept.

@@ -196,16 +196,16 @@ describe('registration refuses', () => {
     [mini.object({}), /zod\/mini/],
     [v.object({}), /toStandardJsonSchema/],
     [plain({ a: { type: 'text' } }), /not valid JSON Schema.*properties\.a\.type/],
-    [plain({ a: { pattern: '(' } }), /not valid JSON Schema.*"a" has the pattern "\("/],
+    [plain({ a: { pattern: '(' } }), /not valid JSON Schema.*properties\.a\.pattern is "\("/],
     [
       plain({ a: { items: plain({ b: { nullable: true } }) } }),
-      /"a\[\]\.b" has a "nullable" without a "type"/,
+      /properties\.a\.items\.properties\.b\.nullable is true, but must be beside a "type"/,
     ],
     [
       plain({ a: { $ref: '#/$defs/b' } }, { $defs: { b: { nullable: true, enum: [1] } } }),
-      /"\$defs\.b" has a "nullable"/,
+      /\$defs\.b\.nullable is true/,
     ],
-    [plain({ a: { enum: [] } }), /"a" has an empty "enum"|properties\.a\.enum/],
+    [plain({ a: { enum: [] } }), /properties\.a\.enum/],
     [plain({ a: { $ref: 'https://schemas.example/a.json' } }), /Nothing is fetched/],
     [plain({}, { $schema: 'http://json-schema.org/draft-04/schema#' }), /unsupported dialect/],
   ])('schema %#', (schema, message) => {

@@ -1,8 +1,9 @@
 import type { JsonObject } from '../support/json.js';
 import { checkerFor, type Checker } from './checker.js';
-import { compileSchema, isStandardSchema, type CompiledSchema } from './compile.js';
+import { compileSchema, type CompiledSchema } from './compile.js';
 import { findMirrors, hasMirrorInText, type Mirror } from './mirrors.js';
 import { asObjectRoot, describesObject, flattenRoot } from './object-root.js';
+import { isStandardSchema } from './plain.js';
 import { makePortable } from './portable.js';
 import { isTypeBox, withOptionalDefaults } from './typebox.js';
 import type { Schema } from './types.js';
@@ -55,7 +56,7 @@ function publish({ json, vendor }: CompiledSchema, subject: string): JsonObject 
         `Use z.object({ name: ... }), or { type: 'object', properties: { name: ... } }.`,
     );
   }
-  const root = vendor ? makePortable(flattenRoot(json), 'input') : json;
+  const root = vendor ? makePortable(flattenRoot(json)) : json;
   // Model providers refuse a root without `properties`, which is how a record comes out.
   return asObjectRoot({ ...root, properties: root.properties ?? {} });
 }

@@ -1,23 +1,21 @@
 import { isObject, type JsonObject } from '../support/json.js';
-import { inlineReferences, resolverFor, type Resolve } from './references.js';
+import { inlineReferences } from './references.js';
+import { shapeOf } from './shape.js';
 import { allowedValues, anyOf, distinct, listOf, objectOf, omit } from './walk.js';
 
 const COMPOSITION = ['$ref', 'allOf', 'anyOf', 'oneOf'];
 
+const hasType = (schema: JsonObject): boolean => 'type' in schema;
+
 /** Whether the schema stands for objects alone, by its `type` or through all that it is composed of. */
 export function describesObject(root: JsonObject): boolean {
-  const resolve = resolverFor(root);
-  const test = (schema: unknown, above: readonly unknown[]): boolean => {
-    if (!isObject(schema) || above.includes(schema)) return false;
-    if ('type' in schema) return distinct([schema.type, 'object'].flat()).length === 1;
-    const testPart = (part: unknown): boolean => test(part, [...above, schema]);
-    return (
-      isObject(schema.properties) ||
-      [resolve(schema.$ref), ...listOf(schema.allOf)].some(testPart) ||
-      [schema.anyOf, schema.oneOf].some((options) => Array.isArray(options) && options.every(testPart))
-    );
-  };
-  return test(root, []);
+  const isObjectType = ({ type }: JsonObject): boolean => [type].flat().join() === 'object';
+  if ('type' in root) return isObjectType(root);
+  return shapeOf(root).every(({ schemas }) =>
+    schemas.some(hasType)
+      ? schemas.some(isObjectType)
+      : schemas.some(({ properties }) => isObject(properties)),
+  );
 }
 
 /** Says the same in the form that clients demand of a root: `type: 'object'`, and no `true` or `false` for a field. */
@@ -36,19 +34,9 @@ export function asObjectRoot(root: JsonObject): JsonObject {
  */
 export function flattenRoot(root: JsonObject): JsonObject {
   if (!COMPOSITION.some((keyword) => keyword in root)) return root;
+  const merged = unite(shapeOf(root).map(({ schemas }) => intersect(schemas.filter(hasType))));
   // Inlining again drops the definitions that only the root's branches used.
-  return inlineReferences({ ...omit(root, COMPOSITION), ...flatten(root, resolverFor(root)) });
-}
-
-function flatten(schema: JsonObject, resolve: Resolve): JsonObject {
-  const flattenAll = (parts: readonly unknown[]): JsonObject[] =>
-    parts.filter(isObject).map((part) => flatten(part, resolve));
-  const unions = [schema.anyOf, schema.oneOf]
-    .filter(Array.isArray)
-    .map((options) => unite(flattenAll(options)));
-  const parts = [...flattenAll([resolve(schema.$ref), ...listOf(schema.allOf)]), ...unions];
-  if ('type' in schema || parts.length === 0) parts.unshift(schema);
-  return intersect(parts);
+  return inlineReferences({ ...omit(root, COMPOSITION), ...merged });
 }
 
 function intersect(parts: readonly JsonObject[]): JsonObject {

@@ -1,16 +1,16 @@
 import { isObject as isJsonObject, type JsonObject } from '../support/json.js';
 import { andThen, type MaybePromise } from '../support/maybe-promise.js';
 import { onFirstUse } from '../support/on-first-use.js';
-import { toIssue } from './ajv.js';
+import { compileAjv, type FindIssues } from './ajv.js';
 import { compileSchema, type CompiledSchema } from './compile.js';
 import { copyDeclared } from './declared.js';
 import { loosenGenerated, loosenPlain } from './loosen.js';
 import { asObjectRoot, describesObject } from './object-root.js';
-import { isOrdinary } from './ordinary.js';
-import { compileAjv, hasDefaults } from './plain.js';
-import { describeIssues, toChecked } from './problems.js';
+import { hasDefaults } from './plain.js';
+import { toChecked } from './problems.js';
 import { fits, shapeOf } from './shape.js';
 import type { Checked, Schema, Verdict } from './types.js';
+import { findMistake } from './validity.js';
 import { mapChildren } from './walk.js';
 
 /** The structured result of a tool, prepared once at registration. */
@@ -38,16 +38,16 @@ export function prepareOutput(schema: Schema, owner: string): OutputSchema {
   const published = compiled.vendor ? loosenGenerated(compiled.json) : loosenPlain(compiled.json);
   const isObject = describesObject(published);
   const json = isObject ? asObjectRoot(published) : published;
-  const asClientWould = onFirstUse(() => clientCheck(json, subject));
+  const clientIssues = onFirstUse(() => compileAjv(json, subject));
   return {
     json,
     isObject,
     wrappedJson: isObject ? json : wrap(json),
     hasField: (name) => shapeOf(json).some(({ fields }) => fields.has(name)),
-    check: onFirstUse(() => checker(compiled, json, asClientWould)),
+    check: onFirstUse(() => checker(compiled, json, clientIssues)),
     accepts(sent, needsObject) {
       try {
-        return 'value' in asClientWould(needsObject && !isObject ? (sent as JsonObject).result : sent);
+        return !clientIssues(needsObject && !isObject ? (sent as JsonObject).result : sent);
       } catch {
         // A library may publish a schema that Ajv cannot compile, and then nothing can be promised.
         return false;
@@ -59,7 +59,7 @@ export function prepareOutput(schema: Schema, owner: string): OutputSchema {
 function checker(
   compiled: CompiledSchema,
   published: JsonObject,
-  asClientWould: (value: unknown) => Checked,
+  clientIssues: FindIssues,
 ): OutputSchema['check'] {
   const { json, vendor } = compiled;
   const validate = compiled.validator();
@@ -79,11 +79,12 @@ function checker(
   };
   if (vendor) {
     // Of other libraries we know less, so a value that clients would refuse becomes an error in our log.
-    const canCheck = isOrdinary(published);
+    const canCheck = findMistake(published) === undefined;
     return (value) =>
       andThen(parse(value), (parsed) => {
         const copy = 'value' in parsed ? stripCopy(parsed.value) : parsed;
-        return 'value' in copy && canCheck ? asClientWould(copy.value) : copy;
+        const issues = 'value' in copy && canCheck && clientIssues(copy.value);
+        return issues ? toChecked({ issues }) : copy;
       });
   }
 
@@ -95,15 +96,9 @@ function checker(
     if (published.type === 'object' && !isJsonObject(copy.value)) return { problem: 'must be object' };
     // A default that does not fit its own field must not go out.
     return andThen(parse(copy.value), (parsed) =>
-      fillsDefaults && 'value' in parsed && 'problem' in asClientWould(parsed.value) ? copy : parsed,
+      fillsDefaults && 'value' in parsed && clientIssues(parsed.value) ? copy : parsed,
     );
   };
-}
-
-function clientCheck(published: JsonObject, subject: string): (value: unknown) => Checked {
-  const accepts = compileAjv(published, subject, {});
-  return (value) =>
-    accepts(value) ? { value } : { problem: describeIssues((accepts.errors ?? []).map(toIssue)) };
 }
 
 /** A copy of the value as a client would read it: a `Date` is its text, and an `undefined` member is absent. */

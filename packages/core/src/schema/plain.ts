@@ -1,45 +1,63 @@
-import type { Ajv2020, Options, ValidateFunction } from 'ajv/dist/2020.js';
+import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { countValues } from '../support/count-values.js';
-import { copyJson, quote, type JsonObject } from '../support/json.js';
-import { createAjv, createCompiler, toIssue } from './ajv.js';
-import { isNullableUsable, isPattern } from './ordinary.js';
-import { describeIssues } from './problems.js';
+import { copyJson, isObject, type JsonObject } from '../support/json.js';
+import { onFirstUse } from '../support/on-first-use.js';
+import { compileAjv } from './ajv.js';
+import { USE_ZOD_4 } from './generated.js';
 import { hasRecursion } from './references.js';
-import { refinementKeyword, type Refinement } from './typebox.js';
+import { refinementKeyword, withRefinementIndexes, type Refinement } from './typebox.js';
 import type { Validate } from './types.js';
-import { descendants, fieldName, objectOf, omit } from './walk.js';
+import { descendants } from './walk.js';
+import { isZod3 } from './zod.js';
 
 /** Listing every issue takes much time and memory, so with more values than this a check stops at the first. */
 export const FEW_VALUES = 1000;
 
-let metaValidator: Ajv2020 | undefined;
-
-export function assertValid(json: JsonObject, subject: string): void {
-  metaValidator ??= createAjv({});
-  const problem =
-    metaValidator.validateSchema(omit(json, ['$schema', '$async'])) === true
-      ? findUncompilable(json)
-      : describeIssues((metaValidator.errors ?? []).map(toIssue));
-  if (problem === undefined) return;
-  throw new Error(`${subject} is not valid JSON Schema 2020-12. Correct this: ${problem}`);
+export function isStandardSchema(value: unknown): value is StandardSchemaV1 {
+  return (isObject(value) || typeof value === 'function') && '~standard' in value;
 }
 
-/** The mistakes that the meta-schema allows, and for which Ajv's own error names no field. */
-function findUncompilable(json: JsonObject): string | undefined {
-  for (const { schema, steps } of descendants(json)) {
-    const [first] = steps;
-    const name = fieldName(steps) || (first?.key === undefined ? '(root)' : `${first.keyword}.${first.key}`);
-    if ('nullable' in schema && !isNullableUsable(schema.nullable, schema)) {
-      return `"${name}" has a "nullable" without a "type" that it fits. Write anyOf: [..., { type: 'null' }] instead.`;
-    }
-    const patterns = [schema.pattern ?? '', ...Object.keys(objectOf(schema.patternProperties))];
-    const pattern = patterns.find((each) => !isPattern(each));
-    if (pattern !== undefined) {
-      return `"${name}" has the pattern ${quote(pattern)}, which is no regular expression with the flag u.`;
-    }
-    if (Array.isArray(schema.enum) && schema.enum.length === 0) return `"${name}" has an empty "enum".`;
+/** The JSON text of a plain schema, whose refinements are added to the list. Throws for whatever only looks like one. */
+export function plainText(schema: unknown, subject: string, refinements: Refinement[]): string {
+  if (!isObject(schema)) {
+    throw new Error(
+      `${subject} is not a schema. Pass one such as z.object({ ... }), or a plain JSON Schema.`,
+    );
   }
-  return undefined;
+  if (isZod3(schema)) throw new Error(`${subject} cannot give its JSON Schema. ${USE_ZOD_4}`);
+  let lastKey = '';
+  try {
+    return JSON.stringify(schema, function (this: JsonObject, key: string, value: unknown) {
+      if (isZod3(this[key]) || isLibrarySchema(this[key])) throw rawShapeError(subject, this, key);
+      lastKey = key;
+      return withRefinementIndexes(key, value, refinements);
+    });
+  } catch (error) {
+    if (!(error instanceof TypeError)) throw error;
+    throw new Error(
+      `${subject} is not JSON at "${lastKey}". Use numbers for bigints, and $ref for recursion.`,
+    );
+  }
+}
+
+/** The official SDK takes an object of fields as a schema, so this error spells out the line to write instead. */
+function rawShapeError(subject: string, fields: object, key: string): Error {
+  const field: unknown = Reflect.get(fields, key);
+  const vendor = isStandardSchema(field) ? field['~standard'].vendor : 'zod';
+  const line = `z.object({ ${Object.keys(fields)
+    .map((name) => `${name}: ...`)
+    .join(', ')} })`;
+  return new Error(
+    `${subject} is a plain object that holds a ${vendor} schema at "${key}". ` +
+      `Wrap the fields in an object schema, as in \`${line}\`.` +
+      (isZod3(field) ? ` It must also give its JSON Schema: ${USE_ZOD_4}` : ''),
+  );
+}
+
+/** What `z.toJSONSchema` gives is plain JSON, although it carries a hidden `~standard`. */
+function isLibrarySchema(value: unknown): value is StandardSchemaV1 {
+  if (!isStandardSchema(value)) return false;
+  return Object.getPrototypeOf(value) !== Object.prototype || Object.keys(value).includes('~standard');
 }
 
 /** Compiles a 2020-12 schema. The validator fills in defaults on a copy. */
@@ -50,42 +68,24 @@ export function compilePlain(
 ): Validate {
   const keywords = refinements.length > 0 ? [refinementKeyword(refinements)] : [];
   const useDefaults = hasDefaults(json);
-  const accepts = compileAjv(json, subject, { keywords, useDefaults });
+  const firstIssue = compileAjv(json, subject, { keywords, useDefaults });
+  const allIssues = onFirstUse(() => compileAjv(json, subject, { useDefaults, allErrors: true }));
+  const issueAsSent = onFirstUse(() => compileAjv(json, subject, { keywords }));
   // Collecting every error follows every branch of every union, which recursion makes exponential.
   // It would also give a refinement values of the wrong type.
-  const canExplain = !hasRecursion(json) && refinements.length === 0;
-  let asSent: ValidateFunction | undefined;
-  let explains: ValidateFunction | undefined;
-
-  // A default need not fit its own schema (`default: null` is common), which is not the sender's fault.
-  const fitsAsSent = (sent: unknown): boolean =>
-    useDefaults && (asSent ??= compileAjv(json, subject, { keywords }))(sent);
+  const canListAll = !hasRecursion(json) && refinements.length === 0;
 
   return (sent) => {
     const value: unknown = useDefaults ? copyJson(sent) : sent;
-    if (accepts(value)) return { value };
-    let { errors } = accepts;
-    if (canExplain && countValues(value) <= FEW_VALUES) {
-      explains ??= compileAjv(json, subject, { useDefaults, allErrors: true });
-      explains(value);
-      ({ errors } = explains);
-    }
-    return fitsAsSent(sent) ? { value } : { issues: (errors ?? []).map(toIssue) };
+    const first = firstIssue(value);
+    if (!first) return { value };
+    // This also fills in the defaults that come after the first issue.
+    const issues = (canListAll && countValues(value) <= FEW_VALUES && allIssues(value)) || first;
+    // A default need not fit its own schema (`default: null` is common), which is not the sender's fault.
+    return useDefaults && !issueAsSent(sent) ? { value } : { issues };
   };
 }
 
 export function hasDefaults(json: JsonObject): boolean {
   return descendants(json).some(({ schema }) => 'default' in schema);
-}
-
-export function compileAjv(json: JsonObject, subject: string, options: Options): ValidateFunction {
-  try {
-    return createCompiler(options).compile(omit(json, ['$schema', '$async']));
-  } catch (cause) {
-    const { missingRef } = cause as { missingRef?: string };
-    const message = missingRef
-      ? `has a $ref to ${quote(missingRef)}, which is not part of it. Nothing is fetched: put that schema in $defs.`
-      : `is not valid JSON Schema 2020-12. Correct this: ${String(cause)}`;
-    throw new Error(`${subject} ${message}`, { cause });
-  }
 }

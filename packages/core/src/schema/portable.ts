@@ -1,21 +1,19 @@
 import { isObject, type JsonObject } from '../support/json.js';
 import { PREPROCESSED } from './shape.js';
-import type { Side } from './types.js';
 import { allowsType, anyOf, descendants, listOf, objectOf, omit, rewrite } from './walk.js';
 
 /**
  * Rewrites a generated schema into what clients and model providers accept.
  * It only ever loosens the schema: the library's own validator still has the last word.
  */
-export function makePortable(json: JsonObject, side: Side): JsonObject {
+export function makePortable(json: JsonObject): JsonObject {
   // Closed objects under `allOf` refuse each other's keys, whereas the libraries pool them.
   const mustOpen = descendants(json).some(({ schema }) => listOf(schema.allOf).some(mayBeObject));
   return rewrite(json, (schema) => {
     if (mustOpen && schema.additionalProperties === false) delete schema.additionalProperties;
-    if (allowsType(schema, 'array')) giveItems(schema, side);
+    if (allowsType(schema, 'array')) giveItems(schema);
     delete schema[PREPROCESSED];
-    if (side === 'input') includeBounds(schema);
-    else unrequireUntyped(schema);
+    includeBounds(schema);
     dropRefusedPatterns(schema);
     return schema;
   });
@@ -25,19 +23,13 @@ function mayBeObject(schema: unknown): boolean {
   return isObject(schema) && ['type', '$ref', 'anyOf', 'oneOf', 'allOf'].some((keyword) => keyword in schema);
 }
 
-export function giveItems(schema: JsonObject, side: Side): void {
+/** Model providers refuse an array without a schema for its items. */
+function giveItems(schema: JsonObject): void {
   const prefix = listOf(schema.prefixItems);
-  const { items } = schema;
   if (prefix.length === 0) delete schema.prefixItems;
-  if (items === false) {
-    if (side === 'input') schema.maxItems ??= prefix.length;
-    schema.items = prefix.length > 0 ? anyOf(prefix) : {};
-  } else if (!isObject(items)) {
-    schema.items = {};
-  } else if (side === 'output') {
-    // A client that validates results as draft-07 applies `items` to the prefix too.
-    schema.items = anyOf([...prefix, items]);
-  }
+  if (schema.items === false) schema.maxItems ??= prefix.length;
+  if (!isObject(schema.items))
+    schema.items = schema.items === false && prefix.length > 0 ? anyOf(prefix) : {};
 }
 
 /** Model providers refuse exclusive bounds. For a fraction, the validator still refuses the bound itself. */
@@ -51,22 +43,6 @@ export function includeBounds(schema: JsonObject): JsonObject {
   delete schema.exclusiveMinimum;
   delete schema.exclusiveMaximum;
   return schema;
-}
-
-/** A field of any type may hold `undefined`, which JSON leaves out. */
-function unrequireUntyped(schema: JsonObject): void {
-  if (!Array.isArray(schema.required)) return;
-  const properties = objectOf(schema.properties);
-  schema.required = schema.required.filter(
-    (name: string) => !isUntyped(properties[name] ?? schema.additionalProperties),
-  );
-}
-
-function isUntyped(schema: unknown): boolean {
-  if (!isObject(schema)) return false;
-  const options = listOf(schema.anyOf ?? schema.oneOf);
-  if (options.length > 0) return options.some(isUntyped);
-  return !['type', 'const', 'enum', '$ref', 'allOf', 'not'].some((keyword) => keyword in schema);
 }
 
 function acceptsAnything(schema: unknown): boolean {

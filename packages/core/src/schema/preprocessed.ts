@@ -3,19 +3,34 @@ import { copyDeclared } from './declared.js';
 import { generateJson } from './generated.js';
 import { Losses } from './losses.js';
 import { shapeOf, type Shape } from './shape.js';
-import type { ArgumentRules, Issue } from './types.js';
+import type { ArgumentRules, Validate } from './types.js';
+import { hasUserCode, zodValidator } from './zod-guard.js';
+import { copyOf, isPreprocess, type ZodSchema } from './zod.js';
 
-const shapes = new WeakMap<StandardSchemaV1, Shape>();
+/** A `z.preprocess` may read any key, so what the schema after it would lose is known only once it has run. */
+export function zodValidatorWithLosses(schema: StandardSchemaV1 & ZodSchema): Validate {
+  const standard = schema['~standard'];
+  if (!hasUserCode(schema)) return (value) => standard.validate(value);
+  // zod passes nothing of ours to a check, so each of a server's few settings gets a copy of the schema.
+  const validators = new Map<string | undefined, Validate>();
+  return (value, rules) => {
+    const key = rules && JSON.stringify(rules.ignoreArguments);
+    if (!validators.has(key))
+      validators.set(key, zodValidator(schema, rules && ((node) => checkingLosses(node, rules))));
+    return validators.get(key)!(value);
+  };
+}
 
-/** A preprocessor may read any key, so what the schema after it would lose is known only once it has run. */
-export function lossesAfterPreprocessing(
-  schema: StandardSchemaV1,
-  value: unknown,
-  rules: ArgumentRules,
-): Issue[] {
-  if (typeof value !== 'object' || value === null) return [];
-  if (!shapes.has(schema)) shapes.set(schema, shapeOf(generateJson(schema, 'input', 'The input schema')));
-  const losses = new Losses(rules, true);
-  copyDeclared(value, shapes.get(schema)!, losses);
-  return losses.issues;
+function checkingLosses(node: ZodSchema, rules: ArgumentRules): ZodSchema {
+  const { def } = node._zod;
+  if (!isPreprocess(def)) return node;
+  let shape: Shape | undefined;
+  const checked = def.in.check(({ value, issues }) => {
+    if (typeof value !== 'object' || value === null) return;
+    shape ??= shapeOf(generateJson(def.out as ZodSchema & StandardSchemaV1, 'input', 'The input schema'));
+    const losses = new Losses(rules, true);
+    copyDeclared(value, shape, losses);
+    issues.push(...losses.issues.map((issue) => ({ ...issue, code: 'custom' })));
+  });
+  return copyOf(node, def.checks, (child) => (child === def.in ? checked : child));
 }

@@ -11,10 +11,7 @@ export function toChecked(verdict: Verdict): Checked {
 
 /** The first few issues as one line, such as `limit: expected number; tags[2]: expected string`. */
 export function describeIssues(issues: readonly Issue[]): string {
-  const shown = Array.from(
-    { length: Math.min(issues.length, MAX_ISSUES) },
-    (_, index) => issues[index] as Issue,
-  );
+  const shown = Array.from(issues).slice(0, MAX_ISSUES);
   const lines = [...new Set(shown.map((issue) => describeIssue(issue, 0)))];
   if (issues.length > MAX_ISSUES) lines.push(`and ${issues.length - MAX_ISSUES} more`);
   return lines.join('; ');

@@ -84,12 +84,15 @@ export class References {
   }
 }
 
-/** Gives the schema that a `$ref` points to within one document, or `undefined`. */
-export type Resolve = (ref: unknown) => unknown;
+/** Gives the subschema of one document that the `$ref` of another points to, or `undefined`. */
+export type Resolve = (schema: JsonObject) => JsonObject | undefined;
 
 export function resolverFor(root: JsonObject): Resolve {
   let references: References | undefined;
-  return (ref) => (ref === undefined ? undefined : (references ??= new References(root)).resolve(ref));
+  return (schema) => {
+    const target = '$ref' in schema && (references ??= new References(root)).resolve(schema.$ref, schema);
+    return isObject(target) ? target : undefined;
+  };
 }
 
 const DOCUMENT_KEYWORDS = ['$schema', '$id', 'id', '$defs', 'definitions'];
@@ -110,8 +113,8 @@ export function inlineReferences(root: JsonObject): JsonObject {
 
   const inline = (schema: JsonObject, isTop: boolean): JsonObject => {
     const own = mapChildren(omit(schema, DOCUMENT_KEYWORDS), (child) => inline(child, false));
-    const target = resolve(schema.$ref);
-    if (!isObject(target)) return own;
+    const target = resolve(schema);
+    if (!target) return own;
     if (isTop || !isRecursive(target, resolve)) return { ...inline(target, isTop), ...omit(own, ['$ref']) };
     if (!names.has(target)) names.set(target, nameOf(target, String(schema.$ref)));
     return { ...own, $ref: `#/$defs/${names.get(target)}` };
@@ -127,7 +130,7 @@ export function inlineReferences(root: JsonObject): JsonObject {
 export function hasRecursion(root: JsonObject): boolean {
   const resolve = resolverFor(root);
   const schemas = descendants(root).map(({ schema }) => schema);
-  const targets = [...new Set(schemas.map(({ $ref }) => resolve($ref)))].filter(isObject);
+  const targets = [...new Set(schemas.map(resolve))].filter(isObject);
   return (
     schemas.some((schema) => '$dynamicRef' in schema) ||
     targets.some((target) => isRecursive(target, resolve))
@@ -138,9 +141,9 @@ function isRecursive(start: JsonObject, resolve: Resolve): boolean {
   const reached = new Set([start]);
   for (const from of reached) {
     for (const { schema } of descendants(omit(from, DOCUMENT_KEYWORDS))) {
-      const target = resolve(schema.$ref);
+      const target = resolve(schema);
       if (target === start) return true;
-      if (isObject(target)) reached.add(target);
+      if (target) reached.add(target);
     }
   }
   return false;

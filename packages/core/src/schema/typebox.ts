@@ -3,7 +3,8 @@ import { isObject, type JsonObject } from '../support/json.js';
 import { isPromise, markHandled } from '../support/maybe-promise.js';
 import { listOf, mapChildren, objectOf, rewrite } from './walk.js';
 
-// A TypeBox schema is plain JSON Schema, but for the functions of `Type.Refine`, which it hides from JSON.
+// A TypeBox schema is plain JSON Schema, but for the functions of `Type.Refine`, which its type `TRefine`
+// has under `~refine` and JSON leaves out.
 
 /** Stands in the JSON that is validated, but not in what is published, and holds indexes of refinements. */
 const KEYWORD = 'x-refinements';
@@ -21,20 +22,15 @@ function toRefinement(given: TypeBoxRefinement): Refinement {
   return 'check' in given ? given : { check: (given.refine ?? given.callback)!, error: () => given.message };
 }
 
-export function isRefined(value: unknown): value is JsonObject & { '~refine': TypeBoxRefinement[] } {
+function isRefined(value: unknown): value is JsonObject & { '~refine': TypeBoxRefinement[] } {
   return isObject(value) && Array.isArray(value['~refine']);
 }
 
-/** The JSON text of a schema, in which each refinement is its index in `found`, to which it is added. */
-export function textWithRefinements(schema: object, found: Refinement[]): string {
-  return JSON.stringify(schema, (key, value: unknown) => {
-    if (key === '~refine') return undefined;
-    if (!isRefined(value)) return value;
-    return {
-      ...value,
-      [KEYWORD]: value['~refine'].map((refinement) => found.push(toRefinement(refinement)) - 1),
-    };
-  });
+/** A member of a schema as it is written to JSON. Each refinement becomes its index in `found`, to which it is added. */
+export function withRefinementIndexes(key: string, value: unknown, found: Refinement[]): unknown {
+  if (key === '~refine') return undefined;
+  if (!isRefined(value)) return value;
+  return { ...value, [KEYWORD]: value['~refine'].map((each) => found.push(toRefinement(each)) - 1) };
 }
 
 export function withoutRefinements(json: JsonObject): JsonObject {

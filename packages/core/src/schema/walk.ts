@@ -1,33 +1,21 @@
 import { isObject, type JsonObject } from '../support/json.js';
 
 /** Keywords whose value maps names, which are never keywords, to schemas. */
-export const NAMED_SCHEMAS: ReadonlySet<string> = new Set([
-  'properties',
-  'patternProperties',
-  'dependentSchemas',
-  'dependencies',
-  '$defs',
-  'definitions',
-]);
+export const NAMED_SCHEMAS: ReadonlySet<string> = new Set(
+  'properties patternProperties dependentSchemas dependencies $defs definitions'.split(' '),
+);
 
-/** Keywords whose value is a schema or a list of them. Every other keyword holds data. */
-const UNNAMED_SCHEMAS: ReadonlySet<string> = new Set([
-  'allOf',
-  'anyOf',
-  'oneOf',
-  'not',
-  'if',
-  'then',
-  'else',
-  'items',
-  'prefixItems',
-  'additionalItems',
-  'unevaluatedItems',
-  'contains',
-  'additionalProperties',
-  'unevaluatedProperties',
-  'propertyNames',
-  'contentSchema',
+/** Keywords whose schemas apply to the same value, and not to a member of it. */
+export const IN_PLACE: ReadonlySet<string> = new Set(
+  'allOf anyOf oneOf not if then else dependentSchemas dependencies'.split(' '),
+);
+
+/** Keywords whose value is a schema, a list of them or a map of them. Every other keyword holds data. */
+const APPLICATORS: ReadonlySet<string> = new Set([
+  ...NAMED_SCHEMAS,
+  ...IN_PLACE,
+  ...'items prefixItems additionalItems unevaluatedItems contains contentSchema'.split(' '),
+  ...'additionalProperties unevaluatedProperties propertyNames'.split(' '),
 ]);
 
 /** One step down a schema: the keyword, and the name or index below it. */
@@ -43,7 +31,7 @@ export function mapChildren(
 ): JsonObject {
   const copy = { ...schema };
   for (const keyword of Object.keys(schema)) {
-    if (!NAMED_SCHEMAS.has(keyword) && !UNNAMED_SCHEMAS.has(keyword)) continue;
+    if (!APPLICATORS.has(keyword)) continue;
     const value = schema[keyword];
     const mapChild = (child: unknown, key?: string | number): unknown =>
       isObject(child) ? map(child, { keyword, key }) : child;
@@ -56,6 +44,16 @@ export function mapChildren(
 /** Rewrites every subschema, innermost first. `change` gets a copy that it may edit. */
 export function rewrite(schema: JsonObject, change: (copy: JsonObject) => JsonObject): JsonObject {
   return change(mapChildren(schema, (child) => rewrite(child, change)));
+}
+
+/** The direct subschemas, each with the step to it. */
+export function childrenOf(schema: JsonObject): [JsonObject, Step][] {
+  const children: [JsonObject, Step][] = [];
+  mapChildren(schema, (child, step) => {
+    children.push([child, step]);
+    return child;
+  });
+  return children;
 }
 
 /** The schema and all of its subschemas, outermost first, each with the way to it. */

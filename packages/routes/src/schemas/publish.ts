@@ -1,4 +1,4 @@
-import { isObject, makePortable, mapChildren, omit, rewrite, type JsonObject } from '#core';
+import { IN_PLACE, isObject, makePortable, mapChildren, omit, rewrite, type JsonObject } from '#core';
 import type { LinkedSchema } from '../route.js';
 import type { Default } from './modernize.js';
 import { LONGEST_SCHEMA, select, type Selection } from './select.js';
@@ -9,27 +9,36 @@ const LONGEST_REPEATED = 1000;
 /** Where repeating makes the whole too long, only what is hardly longer than a `$ref` is repeated. */
 const LONGEST_ALWAYS_REPEATED = 45;
 
-/** Keywords whose schemas apply to the same value, and not to a member of it. */
-const IN_PLACE = ['allOf', 'anyOf', 'not', 'if', 'then', 'else', 'dependentSchemas'];
+/** A validator visits each subschema that applies to a value, and unions of shared unions double them at each level. */
+const MOST_APPLIED = 1000;
 
-/** A schema that applies itself to the same value would never finish validating, so that step is taken out. */
-function breakLoops(shown: Map<LinkedSchema, LinkedSchema>): void {
+/** Takes out the steps by which a schema applies itself, or too many others, to one value. Gives true for too many. */
+function breakLoops(shown: Map<LinkedSchema, LinkedSchema>): boolean {
+  let isCut = false;
   const chain = new Set<LinkedSchema>();
-  const done = new Set<LinkedSchema>();
-  const follow = (schema: LinkedSchema): LinkedSchema => {
-    if (chain.has(schema)) return {};
+  const counts = new Map<LinkedSchema, number>();
+  const countApplied = (schema: LinkedSchema): number => {
     const content = shown.get(schema)!;
-    if (done.has(schema) || !IN_PLACE.some((keyword) => keyword in content)) return schema;
+    if (!Object.keys(content).some((keyword) => IN_PLACE.has(keyword))) return 1;
+    if (counts.has(schema)) return counts.get(schema)!;
     chain.add(schema);
-    shown.set(
-      schema,
-      mapChildren(content, (child, { keyword }) => (IN_PLACE.includes(keyword) ? follow(child) : child)),
-    );
+    let count = 1;
+    const kept = mapChildren(content, (child, { keyword }) => {
+      if (!IN_PLACE.has(keyword)) return child;
+      if (chain.has(child)) return {};
+      const added = countApplied(child);
+      const fits = added === 1 || count + added <= MOST_APPLIED;
+      count += fits ? added : 1;
+      isCut ||= !fits;
+      return fits ? child : { additionalProperties: true };
+    });
     chain.delete(schema);
-    done.add(schema);
-    return schema;
+    shown.set(schema, kept);
+    counts.set(schema, count);
+    return count;
   };
-  for (const schema of shown.keys()) follow(schema);
+  for (const schema of shown.keys()) countApplied(schema);
+  return isCut;
 }
 
 /** Undoes the `allOf` that stands for a reference, and writes OpenAPI's `nullable` beside one as a union. */
@@ -83,8 +92,8 @@ function write(root: LinkedSchema, { shown, shared }: Selection, longestRepeated
 /** Writes a graph of schemas as the JSON Schema of a tool's input. */
 export function publish(root: LinkedSchema): { schema: JsonObject; isCut: boolean } {
   const selection = select(root);
-  breakLoops(selection.shown);
+  const isCut = breakLoops(selection.shown) || selection.isCut;
   let json = write(root, selection, LONGEST_REPEATED);
   if (JSON.stringify(json).length > LONGEST_SCHEMA) json = write(root, selection, LONGEST_ALWAYS_REPEATED);
-  return { schema: makePortable(rewrite(json, describe), 'input'), isCut: selection.isCut };
+  return { schema: makePortable(rewrite(json, describe)), isCut };
 }

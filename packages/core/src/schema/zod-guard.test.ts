@@ -5,7 +5,7 @@ import { z } from 'zod';
 import { prepareForm } from './form.js';
 import { prepareInput } from './input.js';
 import { prepareOutput } from './output.js';
-import { zodValidator } from './zod.js';
+import { zodValidator } from './zod-guard.js';
 
 const RULES = { lenientArguments: true, ignoreArguments: [] };
 const DOWN = new Error('The database is down.');

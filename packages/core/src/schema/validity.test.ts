@@ -2,12 +2,23 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import addFormats from 'ajv-formats';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
+import { z } from 'zod';
 import { compileSchema } from './compile.js';
 import { prepareInput } from './input.js';
-import { isOrdinary } from './ordinary.js';
+import { prepareOutput } from './output.js';
+import { assertFinite, findMistake, isSureToCompile } from './validity.js';
 
 const plain = (properties, rest = {}) => ({ type: 'object', properties, ...rest });
+
+function isOrdinary(schema) {
+  try {
+    assertFinite(schema, 'It');
+  } catch {
+    return false;
+  }
+  return findMistake(schema) === undefined && isSureToCompile(schema);
+}
 
 test.each([
   plain({ id: { type: 'integer', minimum: 1, example: 7 } }, { required: ['id'], $id: 'project' }),
@@ -35,6 +46,36 @@ test.each([
   { items: 7 },
 ])('the mistake in %j is found at registration', (a) => {
   expect(() => prepareInput(plain({ a }), 'Tool "t"')).toThrow(/^Tool "t": the input schema /);
+});
+
+describe('unions that refer to each other with no property between', () => {
+  const ref = (n) => ({ $ref: `#/$defs/m${n}` });
+  const models = (count, optionsOf) =>
+    Object.fromEntries(Array.from({ length: count }, (_, n) => [`m${n}`, { oneOf: optionsOf(n) }]));
+  const cycle = models(100, (n) => [ref((n + 1) % 100), ref((n + 2) % 100), { const: n }]);
+  const doubling = models(100, (n) => (n < 98 ? [ref(n + 1), ref(n + 2)] : [{ const: n }]));
+  const Looping = z.lazy(() => z.union([Looping, z.string()]));
+
+  test.each([
+    [plain({ a: ref(0) }, { $defs: cycle }), /applies itself to one value at "#\/\$defs\/m\d+"/],
+    [plain({ a: ref(0) }, { $defs: doubling }), /applies over 10000 subschemas to one value/],
+    [z.object({ a: Looping }), /applies itself to one value/],
+  ])('are refused at registration (%#)', (schema, message) => {
+    expect(() => prepareInput(schema, 'Tool "t"')).toThrow(message);
+    expect(() => prepareOutput(schema, 'Tool "t"')).toThrow(message);
+  });
+
+  test('do no harm where nothing uses them', () => {
+    const { check } = prepareInput(plain({ a: {} }, { $defs: cycle }), 'Tool "t"');
+    expect(check({ a: 1 }, { lenientArguments: true, ignoreArguments: [] })).toEqual({ value: { a: 1 } });
+  });
+});
+
+test.each([
+  [plain({ a: { maximum: 1n } }), 'maximum'],
+  [((schema) => Object.assign(schema, { items: schema }))({}), 'items'],
+])('schema %# is not JSON, and the error names the place', (schema, key) => {
+  expect(() => prepareInput(schema, 'Tool "t"')).toThrow(`is not JSON at "${key}"`);
 });
 
 test('Ajv accepts and compiles every schema that is said to be ordinary', () => {

@@ -4,7 +4,6 @@ import { isRequestId, type RpcRequest } from '../protocol/envelope.js';
 import { ErrorCode, McpError } from '../protocol/errors.js';
 import { encodeProgress } from '../protocol/progress.js';
 import { randomId } from '../support/digest.js';
-import type { JsonObject } from '../support/json.js';
 import { sizeOf } from '../support/size-of.js';
 import { Asking } from './asking/asking.js';
 import type { PendingQuestion } from './asking/pause.js';
@@ -245,14 +244,10 @@ export class Call<Client extends Peer = Peer> implements Holder, OpenCall {
   }
 
   protected sendProgress(progress: number, total: number | undefined, message: string | undefined): void {
-    const { progressToken } = this.latestMeta();
+    // After a question, the request that waits for the reply may be a retry, with a token of its own.
+    const { progressToken } = this.peer.meta ?? this.request.meta;
     if (isRequestId(progressToken))
       this.notify(encodeProgress(progressToken, progress, total, message), 'progress');
-  }
-
-  /** The `_meta` of the request that is waiting for its reply. */
-  protected latestMeta(): JsonObject {
-    return this.request.meta;
   }
 
   protected replied(reply: Ending): void {

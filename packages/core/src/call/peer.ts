@@ -20,6 +20,8 @@ export interface Peer extends ClientFacts {
   readonly needsObjectOutput: boolean;
   /** A client without a session cancels by hanging up, and names all that it can do in each request. */
   readonly hasSession: boolean;
+  /** The `_meta` of the request that described it, where each request does. */
+  readonly meta?: JsonObject;
   /** Where this client mirrors arguments into headers: throws unless they agree. */
   checkMirrors?(mirrors: readonly Mirror[], args: JsonObject, exchange: Exchange): void;
   /** Tells this client alone. Never rejects. */

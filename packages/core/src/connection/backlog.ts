@@ -30,18 +30,11 @@ export class Backlog {
     return this.#droppableBytes > DROPPABLE_BYTES;
   }
 
-  addDroppable(message: Message): void {
-    this.#add(this.#serial++, message);
-  }
-
-  addEssential(message: Message): void {
-    this.#add(Symbol(), message);
-  }
-
-  /** Replaces a waiting message of the same key. There are few keys, so a burst of any size fits. */
-  addMergeable(key: string, message: Message): void {
+  /** Replaces a waiting message of the same key. Only messages without a key count towards `isFull`. */
+  add(message: Message, key: Key = this.#serial++): void {
     this.#delete(key);
-    this.#add(key, message);
+    this.#messages.set(key, message);
+    this.#count(key, message, 1);
   }
 
   /** Gives the next short message, or the next piece of a long one. */
@@ -56,11 +49,6 @@ export class Backlog {
     if (typeof message === 'string') return message;
     this.#begun = { pieces: piecesOf(message), bytes: sizeOf(message) };
     return this.take();
-  }
-
-  #add(key: Key, message: Message): void {
-    this.#messages.set(key, message);
-    this.#count(key, message, 1);
   }
 
   #delete(key: Key): void {

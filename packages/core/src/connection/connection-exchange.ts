@@ -26,65 +26,48 @@ export class ConnectionExchange implements Exchange {
   readonly request = null;
   readonly id: RequestId | undefined;
   readonly bytes: number;
+  readonly channel: Wire;
+  readonly headers: RawHeaders | null;
+  readonly auth: Auth | null;
+  readonly log: Logger;
+  readonly mount: Workload;
   holder: Holder | undefined;
-  readonly #wire: Wire;
   readonly #serial = serial++;
   #charge: Charge | undefined;
-  #hasDropped = false;
 
   constructor(wire: Wire, id: RequestId | undefined, bytes = 0) {
-    this.#wire = wire;
     this.id = id;
     this.bytes = bytes;
-  }
-
-  get headers(): RawHeaders | null {
-    return this.#wire.headers;
-  }
-
-  get auth(): Auth | null {
-    return this.#wire.auth;
-  }
-
-  get log(): Logger {
-    return this.#wire.log;
-  }
-
-  get mount(): Workload {
-    return this.#wire.mount;
-  }
-
-  get channel(): Channel {
-    return this.#wire;
+    this.channel = wire;
+    this.headers = wire.headers;
+    this.auth = wire.auth;
+    this.log = wire.log;
+    this.mount = wire.mount;
   }
 
   hold(holder: Holder): void {
     this.holder = holder;
-    this.#wire.held.add(this);
+    this.channel.held.add(this);
     this.#charge ??= budget.charge(holderKey(this.auth), this.bytes);
   }
 
   openStream(): McpError | undefined {
-    if (!this.#wire.hasInputEnded) return undefined;
+    if (!this.channel.hasInputEnded) return undefined;
     return new McpError(ErrorCode.InternalError, 'The input has ended, so the client can no longer answer.');
   }
 
   send(json: string, mergeKey?: string): boolean {
-    if (this.#wire.outbox.offer(json, mergeKey && `${this.#serial}:${mergeKey}`)) return true;
-    if (!this.#hasDropped)
-      this.log.warn({}, 'Dropping notifications for a client that is not reading its output.');
-    this.#hasDropped = true;
-    return false;
+    return this.channel.outbox.offer(json, mergeKey && `${this.#serial}:${mergeKey}`);
   }
 
   whenWritable(): Promise<void> | undefined {
-    return this.#wire.outbox.whenWritable();
+    return this.channel.outbox.whenWritable();
   }
 
   reply(json: string | undefined): void {
-    if (this.holder) this.#wire.held.delete(this);
+    if (this.holder) this.channel.held.delete(this);
     this.#charge?.release();
-    if (json !== undefined) this.#wire.outbox.push(json);
+    if (json !== undefined) this.channel.outbox.push(json);
   }
 
   fail(json: string): undefined {

@@ -2,12 +2,11 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { RawHeaders } from '../call/headers.js';
 import type { Eras } from '../eras/eras.js';
 import { toAuth, type AuthInput } from '../protocol/auth.js';
-import { idOf, isRequest, isRetry, parseJson } from '../protocol/envelope.js';
+import { idOf, isRequest, parseJson } from '../protocol/envelope.js';
 import { tooLarge, unavailable } from '../protocol/errors.js';
 import { DEFAULT_BODY_LIMIT, DEFAULT_DRAIN_MS, LIMITS } from '../protocol/limits.js';
 import { runtimeOf, type McpServer } from '../server/mcp-server.js';
 import { Mount } from '../server/mount.js';
-import type { JsonObject } from '../support/json.js';
 import { stderrLogger } from '../support/logger.js';
 import { wholeNumber } from '../support/options.js';
 import { admitMessage } from './admission.js';
@@ -37,7 +36,8 @@ export class Connection {
     const { eras, lifecycle, ownLog } = runtimeOf(server);
     this.#eras = eras;
     this.bodyLimit = wholeNumber('bodyLimit', bodyLimit, DEFAULT_BODY_LIMIT);
-    const outbox = new Outbox('\n');
+    const log = ownLog ?? stderrLogger;
+    const outbox = new Outbox('\n', log);
     outbox.attach(output);
     this.#mount = new Mount(lifecycle, {
       drainMs: wholeNumber('drainMs', drainMs, DEFAULT_DRAIN_MS, 0),
@@ -48,7 +48,7 @@ export class Connection {
     this.#wire = {
       headers: headers ?? null,
       auth: auth ? toAuth(auth) : null,
-      log: ownLog ?? stderrLogger,
+      log,
       mount: this.#mount,
       outbox,
       held: new Set(),
@@ -79,7 +79,7 @@ export class Connection {
     try {
       value = parseJson(line, this.#mount.maxValues);
       if (Array.isArray(value)) this.#admit(value.length);
-      else if (isRequest(value)) this.#admitOne(value);
+      else if (isRequest(value)) this.#admit(1);
       bytes = admitMessage(value, this.#wire.auth);
     } catch (error) {
       return this.#eras.refuse(this.#wire.newExchange(), idOf(value), error);
@@ -102,11 +102,6 @@ export class Connection {
 
   close(drainMs?: number): Promise<void> {
     return this.#mount.close(drainMs);
-  }
-
-  #admitOne(request: JsonObject): void {
-    if (!isRetry(request)) this.#mount.checkOpen();
-    this.#admit(1);
   }
 
   #admit(calls: number): void {

@@ -1,4 +1,6 @@
+import type { Logger } from '../support/logger.js';
 import { waitAtMost } from '../support/timers.js';
+import { warnOnce } from '../support/warn-once.js';
 import { Backlog, type Message } from './backlog.js';
 
 /** The part of a writable stream that an outbox uses. Without an owner, it gets bytes only after it has been full. */
@@ -29,12 +31,14 @@ function escapeSeparator(separator: string): string {
 /** Writes messages to one client, and holds a backlog while that client is behind. */
 export class Outbox {
   readonly #terminator: string;
+  readonly #log: Logger;
   readonly #owner: OutboxOwner | undefined;
   #sink: Sink | undefined;
   /** Set while the sink is full, or something waits for the sink to come. */
   #backlog: Backlog | undefined;
 
-  constructor(terminator: string, owner?: OutboxOwner) {
+  constructor(terminator: string, log: Logger, owner?: OutboxOwner) {
+    this.#log = log;
     this.#terminator = terminator;
     this.#owner = owner;
   }
@@ -57,11 +61,13 @@ export class Outbox {
   offer(text: string, mergeKey?: string): boolean {
     if (this.#writeNow(text)) return true;
     const backlog = (this.#backlog ??= new Backlog());
+    if (mergeKey === undefined && backlog.isFull) {
+      warnOnce(this, this.#log, 'Dropping notifications for a client that is not reading them.');
+      return false;
+    }
     // A client whose stream is only just opening is not behind, and gets every message.
-    if (mergeKey !== undefined && (this.#sink || backlog.isFull)) {
-      backlog.addMergeable(mergeKey, this.#toKeep(text));
-    } else if (backlog.isFull) return false;
-    else backlog.addDroppable(this.#toKeep(text));
+    const merges = mergeKey !== undefined && (this.#sink || backlog.isFull);
+    backlog.add(this.#toKeep(text), merges ? mergeKey : undefined);
     this.#owner?.backlogChanged(false);
     return true;
   }
@@ -69,7 +75,7 @@ export class Outbox {
   /** Sends a message whatever the backlog, and takes no room from those that are offered. */
   push(text: string): void {
     if (this.#writeNow(text)) return;
-    (this.#backlog ??= new Backlog()).addEssential(this.#toKeep(text));
+    (this.#backlog ??= new Backlog()).add(this.#toKeep(text), Symbol());
     this.#owner?.backlogChanged(false);
   }
 
@@ -115,7 +121,7 @@ export class Outbox {
   #writeNow(text: string): boolean {
     if (this.#backlog || !this.#sink) return false;
     if (this.#owner && text.length > SINK_LENGTH) {
-      (this.#backlog = new Backlog()).addEssential(this.#toKeep(text));
+      (this.#backlog = new Backlog()).add(this.#toKeep(text), Symbol());
       this.#catchUp();
     } else if (!this.#write(text)) {
       this.#backlog = new Backlog();

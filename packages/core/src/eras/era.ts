@@ -3,16 +3,14 @@ import type { Exchange } from '../call/exchange.js';
 import type { Services } from '../call/frame.js';
 import type { LiveCallParts, LiveCalls } from '../call/live/live-calls.js';
 import type { Method } from '../call/method.js';
-import type { Peer } from '../call/peer.js';
 import type { Catalog } from '../catalog/catalog.js';
 import type { Extensions } from '../extensions/extensions.js';
-import type { RpcMessage, RpcRequest } from '../protocol/envelope.js';
+import type { RpcRequest } from '../protocol/envelope.js';
 import { Refusal, type McpError, type RefusalKind } from '../protocol/errors.js';
 import type { CacheHints, Implementation } from '../protocol/types.js';
 import type { Hub } from '../subscriptions/hub.js';
 import type { WatchAccess } from '../subscriptions/watch-access.js';
 import type { JsonObject } from '../support/json.js';
-import type { MaybePromise } from '../support/maybe-promise.js';
 
 export interface EraSettings {
   readonly identity: Implementation;
@@ -34,6 +32,7 @@ export interface EraParts extends LiveCallParts {
   readonly dispatcher: Dispatcher;
   readonly extensions: Extensions;
   readonly services: Services;
+  readonly live: LiveCalls;
 }
 
 /** Every capability is always declared, since the catalog can gain its first item of a kind at any time. */
@@ -48,32 +47,13 @@ const BASE_CAPABILITIES: JsonObject = {
 /** Notices and log messages need a stream. */
 const BUFFERED_CAPABILITIES: JsonObject = { tools: {}, prompts: {}, resources: {}, completions: {} };
 
-/** All that differs between 2026-07-28 and the handshake revisions. One is chosen for each message. */
-export abstract class Era<Client extends Peer> {
-  protected readonly parts: EraParts;
-  protected readonly methods: ReadonlyMap<string, Method<Client>>;
-  protected readonly live: LiveCalls;
-  readonly #hasSession: boolean;
-
-  constructor(parts: EraParts, live: LiveCalls, hasSession: boolean) {
-    this.live = live;
-    this.parts = parts;
-    this.methods = parts.extensions.methods(hasSession, { ...parts.catalogMethods, ...this.ownMethods() });
-    this.#hasSession = hasSession;
-    // This throws at once if two extensions have the same id.
-    parts.extensions.capabilities(hasSession);
-  }
-
-  /** Takes a message from its arrival to its reply. Throws or rejects if it turns the message away. */
-  abstract accept(message: RpcMessage, exchange: Exchange): MaybePromise<void>;
-  protected abstract ownMethods(): Record<string, Method<Client>>;
-
-  protected capabilities(exchange: Exchange): JsonObject {
-    const base = exchange.mount.buffersReplies ? BUFFERED_CAPABILITIES : BASE_CAPABILITIES;
-    const extensions = this.parts.extensions.capabilities(this.#hasSession);
-    const all = { ...base, ...this.parts.extensions.rootCapabilities(this.#hasSession) };
-    return Object.keys(extensions).length > 0 ? { ...all, extensions } : all;
-  }
+export function capabilitiesOf(
+  { extensions }: EraParts,
+  { mount }: Exchange,
+  hasSession: boolean,
+): JsonObject {
+  const base = mount.buffersReplies ? BUFFERED_CAPABILITIES : BASE_CAPABILITIES;
+  return { ...base, ...extensions.capabilities(hasSession) };
 }
 
 /** The kind of refusal, if any, as which a transport sends the error of a call. */

@@ -15,11 +15,10 @@ export class Eras {
   readonly parts: EraParts;
   readonly #modern: ModernEra;
 
-  constructor(parts: EraParts) {
-    const live = new LiveCalls(parts);
-    this.#modern = new ModernEra(parts, live);
-    this.legacy = new LegacyEra(parts, live);
-    this.parts = parts;
+  constructor(parts: Omit<EraParts, 'live'>) {
+    this.parts = { ...parts, live: new LiveCalls(parts) };
+    this.#modern = new ModernEra(this.parts);
+    this.legacy = new LegacyEra(this.parts);
   }
 
   /** Answers a parsed message or batch, now or later. Never throws. */
@@ -36,12 +35,8 @@ export class Eras {
 
   /** Answers a message that was turned away before it became a call. */
   refuse(exchange: Exchange, id: RequestId | undefined, thrown: unknown): void {
-    refuse(
-      exchange,
-      thrown instanceof TooManyValues ? thrown.id : id,
-      thrown,
-      this.parts.settings.exposeErrors,
-    );
+    const requestId = thrown instanceof TooManyValues ? thrown.id : id;
+    refuse(exchange, requestId, thrown, this.parts.settings.exposeErrors);
   }
 
   #acceptOne(message: RpcMessage, exchange: Exchange): MaybePromise<void> {

@@ -58,6 +58,11 @@ export class Extensions {
       this.hooks.map((each) => each.listenFilters),
     );
     for (const { shared } of this.hooks) if (shared) this.#share(shared);
+    // This throws if two extensions have the same id.
+    joined(
+      'extension',
+      this.#of(false).map((each) => each.capabilities),
+    );
   }
 
   /** Throws if a server that this one is to include would lose a limit, or has a shared method whose name is taken. */
@@ -81,17 +86,18 @@ export class Extensions {
     for (const extension of child.#shared.keys()) this.#share(extension);
   }
 
-  /** What the server advertises now, which also depends on the options of its tools. */
+  /** What they add to the server's capabilities now, which also depends on the options of its tools. */
   capabilities(hasSession: boolean): JsonObject {
-    const own = joined(
-      'extension',
-      this.#of(hasSession).map((each) => each.capabilities),
-    );
-    return Object.fromEntries([...this.#ofTools(), ...own]);
-  }
-
-  rootCapabilities(hasSession: boolean): JsonObject {
-    return Object.assign({}, ...this.#of(hasSession).map((each) => each.rootCapabilities)) as JsonObject;
+    const hooks = this.#of(hasSession);
+    const extensions = [
+      ...this.#ofTools(),
+      ...joined(
+        'extension',
+        hooks.map((each) => each.capabilities),
+      ),
+    ];
+    const root = Object.fromEntries(hooks.flatMap((each) => Object.entries(each.rootCapabilities ?? {})));
+    return extensions.length > 0 ? { ...root, extensions: Object.fromEntries(extensions) } : root;
   }
 
   /** An era's own methods with those of the extensions, which cannot replace one. */

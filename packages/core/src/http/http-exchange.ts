@@ -62,7 +62,6 @@ export class HttpExchange implements Exchange, OpenResponse, OutboxOwner {
   #isWatched = false;
   #hasReplied = false;
   #isClosed = false;
-  #hasDropped = false;
 
   constructor(http: HttpTransaction, site: HttpSite, log: Logger) {
     this.http = http;
@@ -141,11 +140,7 @@ export class HttpExchange implements Exchange, OpenResponse, OutboxOwner {
     const outbox = this.#stream();
     if (!outbox) return false;
     this.quietTicks = 0;
-    if (outbox.offer(messageEvent(json, eventId), mergeKey)) return true;
-    if (!this.#hasDropped)
-      this.log.warn({}, 'Dropping notifications for a client that is not reading its stream.');
-    this.#hasDropped = true;
-    return false;
+    return outbox.offer(messageEvent(json, eventId), mergeKey);
   }
 
   /** The event has a type of its own, since some clients parse the data of every event of the default type. */
@@ -256,7 +251,7 @@ export class HttpExchange implements Exchange, OpenResponse, OutboxOwner {
     this.pay();
     if (!this.#charge!.countAsStream(maxStreams, this.hasAuth)) return undefined;
 
-    const outbox = (this.#outbox = new Outbox(EVENT_END, this));
+    const outbox = (this.#outbox = new Outbox(EVENT_END, this.log, this));
     this.http.setHeader('content-type', EVENT_STREAM);
     // `no-transform` keeps compression from holding events back, and the last header does so for nginx.
     this.http.setHeader('cache-control', 'no-cache, no-store, no-transform');

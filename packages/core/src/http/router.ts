@@ -2,7 +2,7 @@ import { admitMessage, REQUEST_BYTES } from '../connection/admission.js';
 import type { Eras } from '../eras/eras.js';
 import { holderKey } from '../protocol/auth.js';
 import { budget } from '../protocol/budget.js';
-import { idOf, isRequest, isRetry, parseJson, TooManyValues } from '../protocol/envelope.js';
+import { idOf, parseJson, TooManyValues } from '../protocol/envelope.js';
 import { invalidRequest, type McpError } from '../protocol/errors.js';
 import { ALLOWED_METHODS } from './cors.js';
 import type { HttpExchange } from './http-exchange.js';
@@ -43,8 +43,6 @@ export function route(exchange: HttpExchange, eras: Eras): void {
   try {
     checkMediaTypes(exchange.headers);
     value = parseBody(exchange);
-    if (Array.isArray(value) ? value.some(isRequest) : isRequest(value) && !isRetry(value))
-      exchange.mount.checkOpen();
     exchange.bytes = admitMessage(value, exchange.auth);
   } catch (error) {
     return eras.refuse(exchange, idOf(value), error);

@@ -126,11 +126,6 @@ export function isRequest(value: unknown): value is JsonObject {
   return idOf(value) !== undefined && 'method' in (value as object);
 }
 
-/** Whether such a request says that it goes on with an earlier call, as it may in a drain. */
-export function isRetry({ params }: JsonObject): boolean {
-  return isObject(params) && params.requestState !== undefined;
-}
-
 /** Checks that a parsed value is one JSON-RPC message. */
 export function readMessage(value: unknown): RpcMessage {
   if (!isObject(value) || value.jsonrpc !== '2.0') {

@@ -140,7 +140,7 @@ export class Runtime implements CatalogServer {
   }
 
   completeElicitation(elicitationId: string): Promise<void> {
-    return this.everywhere(({ eras }) => eras.legacy.visits.complete(elicitationId));
+    return this.everywhere(({ eras }) => eras.legacy.completeVisit(elicitationId));
   }
 
   /** For `mcp-mount dev`, before the start: a secret that outlives this process, if the app has none. */

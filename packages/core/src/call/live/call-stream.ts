@@ -9,7 +9,6 @@ import type { Joinable, LiveCalls } from './live-calls.js';
 
 /** What a stream costs beside its events. */
 const STREAM_BYTES = 1024;
-const NO_READERS: readonly Reader[] = [];
 
 /**
  * The events of a live call, up to a reply, for the exchanges that join it. It keeps what a client that comes back
@@ -21,7 +20,7 @@ export abstract class CallStream implements Joinable, Evictable {
   protected readonly owner: string;
   /** Unset once the stream has had its reply, or has been evicted. */
   protected call: Call | undefined;
-  protected readers: readonly Reader[] = NO_READERS;
+  protected readers: readonly Reader[] = [];
   #kept: readonly CallEvent[] = [];
   #position = 0;
   #charge: Charge;
@@ -49,7 +48,7 @@ export abstract class CallStream implements Joinable, Evictable {
     return this.#kept;
   }
 
-  /** Sends a message to the first reader. With `isKept`, a later one gets it too. Gives false if it is dropped. */
+  /** Sends a message to the first reader. With `isKept`, a later one gets it too. Says whether either does. */
   send(json: string, key: string | undefined, isKept = false): boolean {
     if (!this.call) return false;
     const event = { position: ++this.#position, json, key };
@@ -58,7 +57,9 @@ export abstract class CallStream implements Joinable, Evictable {
       this.#kept = [...this.#kept, event];
       this.#account();
     }
-    return this.readers[0]?.write([event], false) ?? isKept;
+    const [reader] = this.readers;
+    reader?.write([event], false);
+    return isKept || reader !== undefined;
   }
 
   drop(key: string): void {
@@ -71,10 +72,10 @@ export abstract class CallStream implements Joinable, Evictable {
     const { readers } = this;
     const events = last ? [{ position: ++this.#position, ...last }] : [];
     this.call = undefined;
-    this.readers = NO_READERS;
+    this.readers = [];
     this.#callBytes = 0;
     this.#keepMs = keepMs;
-    this.#kept = this.#kept.length === 0 ? events : [...this.#kept, ...events];
+    this.#kept = [...this.#kept, ...events];
     for (const reader of readers) reader.write(events, true);
     if (readers.length > 0) return this.delivered();
     this.#account();
@@ -83,7 +84,7 @@ export abstract class CallStream implements Joinable, Evictable {
 
   repeat(reader: Reader, after: number): void {
     // Another reader has taken this one's place.
-    if (this.call && !this.readers.includes(reader)) return void reader.write([], true);
+    if (this.call && !this.readers.includes(reader)) return reader.write([], true);
     reader.write(
       this.#kept.filter(({ position }) => position > after),
       !this.call,

@@ -3,7 +3,10 @@ import { encodeJson } from '../../protocol/encode.js';
 import { McpError, Refusal, type RefusalKind } from '../../protocol/errors.js';
 import type { CallOutcome } from '../types.js';
 
-/** A message from a live call. A later one with the same `key` replaces it. A drain stores these as they are. */
+/**
+ * A message from a live call. A later one with the same `key` replaces it, and only one without a key may be dropped.
+ * A drain stores these as they are.
+ */
 export interface CallEvent {
   readonly position: number;
   readonly json: string;
@@ -12,15 +15,14 @@ export interface CallEvent {
   readonly outcome?: CallOutcome | undefined;
 }
 
-/** The keys of a call's last event, and the start of the key of a message about a question. */
+/** The keys of a call's last event. */
 export const REPLY = 'reply';
 export const FAILURE = 'failure';
-export const QUESTION = 'question:';
 
 /** Where a live call's events go: to an exchange on this replica, or over the bus to one on another. */
 export interface Reader {
-  /** Gives false if a message was dropped. Nothing follows `isLast`. */
-  write(events: readonly CallEvent[], isLast: boolean): boolean;
+  /** Nothing follows `isLast`. */
+  write(events: readonly CallEvent[], isLast: boolean): void;
 }
 
 interface SentError {

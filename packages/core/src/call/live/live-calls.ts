@@ -3,6 +3,7 @@ import type { Sealer } from '../../backend/sealer.js';
 import { ErrorCode, McpError, UsageError } from '../../protocol/errors.js';
 import { randomId } from '../../support/digest.js';
 import type { Logger } from '../../support/logger.js';
+import { maskError } from '../failures.js';
 import { failureEvent, type CallEvent, type Reader } from './events.js';
 import { Relay, RemoteReader, type RelayMessage, type Send } from './relay.js';
 
@@ -129,13 +130,12 @@ export class LiveCalls {
     }
   }
 
-  #refuse(reader: Reader, error: unknown): void {
-    if (error instanceof McpError) return void reader.write([failureEvent(error)], true);
-    this.#parts.log.error({ err: error }, 'Could not check a request that continues a call.');
-    this.#refuse(
-      reader,
-      new McpError(ErrorCode.InternalError, "Internal error. The server's log has the details."),
-    );
+  #refuse(reader: Reader, thrown: unknown): void {
+    const error =
+      thrown instanceof McpError
+        ? thrown
+        : new McpError(ErrorCode.InternalError, maskError(thrown, this.#parts.log, false));
+    reader.write([failureEvent(error)], true);
   }
 
   #receive(message: RelayMessage): void {

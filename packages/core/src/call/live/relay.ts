@@ -1,6 +1,6 @@
 import { McpError, unavailable } from '../../protocol/errors.js';
 import { randomId } from '../../support/digest.js';
-import { FAILURE, failureEvent, QUESTION, REPLY, type CallEvent, type Reader } from './events.js';
+import { failureEvent, type CallEvent, type Reader } from './events.js';
 import type { Address, Joinable, Visitor } from './live-calls.js';
 
 // A relay connects a visitor to a call on another replica. It asks over the bus, and asks again every few seconds,
@@ -10,7 +10,7 @@ const RENEWAL_MS = 2000;
 /** How many requests may go unanswered: by a replica that has not been heard at all, and by one that has. */
 const MISSES_AT_FIRST = 3;
 const MISSES_LATER = 5;
-/** Past this many characters, notifications that wait for the bus are dropped. */
+/** Past this many characters, events without a key no longer wait for the bus. */
 const BACKLOG_LENGTH = 256 * 1024;
 
 /** A message of the topic `live-call`. `input` is sealed. */
@@ -138,22 +138,16 @@ export class RemoteReader implements Reader {
     this.#joinable.leave?.(this, isExpectedBack);
   }
 
-  write(events: readonly CallEvent[], isLast: boolean): boolean {
+  write(events: readonly CallEvent[], isLast: boolean): void {
     const backlog = (this.#backlog ??= new Map());
-    let isSent = true;
     for (const event of events) {
-      const { key = event.position, json } = event;
-      const isNeeded =
-        key === REPLY || key === FAILURE || String(key).startsWith(QUESTION) || backlog.has(key);
-      if (isNeeded || this.#backlogLength < BACKLOG_LENGTH) {
-        this.#backlogLength += json.length - (backlog.get(key)?.json.length ?? 0);
-        backlog.set(key, event);
-      } else isSent = false;
+      if (event.key === undefined && this.#backlogLength >= BACKLOG_LENGTH) continue;
+      if (event.key === undefined) this.#backlogLength += event.json.length;
+      backlog.set(event.key ?? event.position, event);
     }
     if (isLast) this.#end();
     this.#isLast ||= isLast;
     if (!this.#isSending) void this.#sendBacklog();
-    return isSent;
   }
 
   async #sendBacklog(): Promise<void> {

@@ -1,6 +1,6 @@
 import type { Exchange, Holder } from '../../call/exchange.js';
 import { refuse } from '../../call/failures.js';
-import { QUESTION, REPLY, type CallEvent } from '../../call/live/events.js';
+import { REPLY, type CallEvent } from '../../call/live/events.js';
 import type { LiveCalls, Visitor } from '../../call/live/live-calls.js';
 import { encodeError } from '../../protocol/encode.js';
 import { ErrorCode, McpError } from '../../protocol/errors.js';
@@ -71,16 +71,15 @@ export function maxResponseMs({ streamLimits }: Exchange, { protocolVersion }: S
 
 /** One HTTP response that carries a call's events: that of its POST, or of a GET that resumes it. */
 export class CallResponse implements Visitor, Holder {
+  /** That of the last event which the client has been sent. */
+  position: number;
   readonly #exchange: Exchange;
   readonly #facts: SessionFacts;
   readonly #name: string;
   readonly #cursor: Cursor | undefined;
-  #position: number;
   #state: 'waiting' | 'open' | 'ended' = 'waiting';
   #limit: NodeJS.Timeout | undefined;
   #leaveStream: ((isExpectedBack: boolean) => void) | undefined;
-  /** Set if it ended before its stream did. True means that the server ended it. */
-  #isExpectedBack: boolean | undefined;
 
   /** A response that resumes has a `cursor`. */
   constructor(exchange: Exchange, facts: SessionFacts, name: string, cursor?: Cursor) {
@@ -88,19 +87,14 @@ export class CallResponse implements Visitor, Holder {
     this.#facts = facts;
     this.#name = name;
     this.#cursor = cursor;
-    this.#position = cursor?.after ?? 0;
-  }
-
-  /** The position of the last event that the client has been sent. */
-  get position(): number {
-    return this.#position;
+    this.position = cursor?.after ?? 0;
   }
 
   /** Has the stream send its events here. */
   join(live: LiveCalls, replica: string): void {
     this.#leaveStream = live.join({ key: streamKey(this.#facts, this.#name), replica }, this);
-    // The first events may already have ended it.
-    if (this.#isExpectedBack !== undefined) this.#leaveStream(this.#isExpectedBack);
+    // It may already have been refused a stream.
+    if (this.#state === 'ended') this.#leaveStream(false);
   }
 
   /** Watches a GET for a hang-up and for `maxStreamMs`. For a POST, its call does that. */
@@ -116,21 +110,26 @@ export class CallResponse implements Visitor, Holder {
     if (this.#state !== 'waiting') return;
     this.#state = 'open';
     const refusal = this.#exchange.openStream();
-    if (refusal) return this.#refuse(refusal);
-    const id = `${this.#name}.${this.#position}~${tagOf(randomId())}`;
+    if (refusal) {
+      refuse(this.#exchange, undefined, refusal, false);
+      return this.leave();
+    }
+    const id = `${this.#name}.${this.position}~${tagOf(randomId())}`;
     if (revisionHas(this.#facts.protocolVersion, 'polling')) return prime(this.#exchange, id);
     // An older client fails to parse an event without data, so a ping carries the id.
     const ping = JSON.stringify({ jsonrpc: '2.0', id: randomId(), method: 'ping' });
     if (this.#cursor && !hasEvents) this.#exchange.send(ping, undefined, id);
   }
 
-  write(events: readonly CallEvent[], isLast: boolean): boolean {
-    const news = events.filter(({ position }) => position > this.#position);
+  write(events: readonly CallEvent[], isLast: boolean): void {
+    const news = events.filter(({ position }) => position > this.position);
     if (news.length > 0 || !isLast) this.open(news.length > 0);
-    let isSent = true;
-    for (const event of news) isSent = this.#send(event) && isSent;
+    for (const { position, json, key } of news) {
+      if (key === REPLY) return this.#end(json);
+      if (this.#state === 'open') this.#exchange.send(json, key, `${this.#name}.${position}`);
+      this.position = position;
+    }
     if (isLast) this.#end(undefined);
-    return isSent;
   }
 
   /** Tells the client that the rest of its call is gone, so that it does not wait for its own timeout. */
@@ -142,10 +141,8 @@ export class CallResponse implements Visitor, Holder {
         'work, so check its effects before you call again.',
     );
     const id = this.#cursor?.requestId;
-    this.write(
-      id === undefined ? [] : [{ position: Infinity, json: encodeError(id, error), key: REPLY }],
-      true,
-    );
+    const events = id === undefined ? [] : [{ position: Infinity, json: encodeError(id, error), key: REPLY }];
+    this.write(events, true);
   }
 
   /** Ends the response while the call goes on, so that the client comes back for the rest. */
@@ -166,40 +163,18 @@ export class CallResponse implements Visitor, Holder {
     this.leave();
   }
 
-  #send({ position, json, key }: CallEvent): boolean {
-    if (key === REPLY) return this.#end(json);
-    const isQuestion = key?.startsWith(QUESTION);
-    const id = `${this.#name}.${position}`;
-    if (this.#state === 'open' && this.#exchange.send(json, isQuestion ? undefined : key, id)) {
-      this.#position = position;
-      return true;
-    }
-    // The questions that the client missed can overflow the backlog. They are kept, so it gets the rest next time.
-    if (!this.#cursor || !isQuestion) return false;
-    this.endEarly();
-    return true;
-  }
-
   #breakOff(isExpectedBack: boolean): void {
-    if (!this.#end(undefined)) return;
-    this.#isExpectedBack = isExpectedBack;
+    if (this.#state === 'ended') return;
+    this.#end(undefined);
     this.#leaveStream?.(isExpectedBack);
   }
 
-  /** Gives false if the response had already ended. */
-  #end(reply: string | undefined): boolean {
+  #end(reply: string | undefined): void {
     const state = this.#state;
-    if (state === 'ended') return false;
     this.#state = 'ended';
     clearTimeout(this.#limit);
     // A client would come back to an empty stream, so a GET that has nothing left to get has no content.
     if (state === 'waiting') this.#exchange.acknowledge();
-    else this.#exchange.reply(reply, this.#name + ENDED);
-    return true;
-  }
-
-  #refuse(refusal: McpError): void {
-    refuse(this.#exchange, undefined, refusal, false);
-    this.leave();
+    else if (state === 'open') this.#exchange.reply(reply, this.#name + ENDED);
   }
 }

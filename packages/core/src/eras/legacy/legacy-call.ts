@@ -1,33 +1,23 @@
 import type { PendingQuestion } from '../../call/asking/pause.js';
 import { Call, type Ending } from '../../call/call.js';
 import type { Exchange } from '../../call/exchange.js';
-import type { Services } from '../../call/frame.js';
-import type { LiveCalls } from '../../call/live/live-calls.js';
 import { Cacheable } from '../../call/method-result.js';
 import { keepAddress } from '../../call/origin.js';
 import { encodeError, encodeResult, resultJson, Serialized, type Result } from '../../protocol/encode.js';
 import type { RpcRequest } from '../../protocol/envelope.js';
 import { ErrorCode, McpError, ResourceNotFoundError } from '../../protocol/errors.js';
 import { startTimer } from '../../support/timers.js';
-import { refusalKindOf } from '../era.js';
+import { refusalKindOf, type EraParts } from '../era.js';
 import { revisionHas } from '../versions.js';
 import { CallResponse, maxResponseMs } from './call-response.js';
 import { translateContent } from './older-revisions.js';
 import { SentQuestions } from './questions.js';
 import { ResumableStream } from './resumable-stream.js';
 import type { LegacySession } from './session.js';
-import type { UrlVisits } from './url-visits.js';
-
-/** What all calls of this era share. */
-export interface LegacyParts {
-  readonly services: Services;
-  readonly live: LiveCalls;
-  readonly visits: UrlVisits;
-}
 
 /** A call of a session. Once its reply over HTTP has become an event stream, it survives the loss of that. */
 export class LegacyCall extends Call<LegacySession> {
-  readonly #era: LegacyParts;
+  readonly #parts: EraParts;
   /** Unset for a call that is answered as JSON, on a connection, or in a batch. */
   #stream: ResumableStream | undefined;
   /** Whether the call may still get such a stream. */
@@ -35,9 +25,9 @@ export class LegacyCall extends Call<LegacySession> {
   #response: CallResponse | undefined;
   #questions: SentQuestions | undefined;
 
-  constructor(request: RpcRequest, peer: LegacySession, exchange: Exchange, era: LegacyParts) {
-    super(request, peer, exchange, era.services);
-    this.#era = era;
+  constructor(request: RpcRequest, peer: LegacySession, exchange: Exchange, parts: EraParts) {
+    super(request, peer, exchange, parts.services);
+    this.#parts = parts;
     this.#mayResume = Boolean(exchange.streamLimits?.resumeMs);
   }
 
@@ -51,7 +41,7 @@ export class LegacyCall extends Call<LegacySession> {
   }
 
   override ask(questions: ReadonlyMap<string, PendingQuestion>): void {
-    this.#questions ??= new SentQuestions(this, this.#stream, this.#era);
+    this.#questions ??= new SentQuestions(this, this.#stream, this.#parts);
     this.#questions.send(questions.values());
   }
 
@@ -113,7 +103,7 @@ export class LegacyCall extends Call<LegacySession> {
     if (refusal) this.#mayResume = false;
     if (!this.#mayResume) return refusal;
 
-    const { live } = this.#era;
+    const { live } = this.#parts;
     this.#response = new CallResponse(this.exchange, this.peer.facts, this.#startStream().name);
     this.#response.join(live, live.tag);
     return undefined;
@@ -122,6 +112,6 @@ export class LegacyCall extends Call<LegacySession> {
   #startStream(): ResumableStream {
     this.#mayResume = false;
     keepAddress(this.exchange);
-    return (this.#stream = new ResumableStream(this.#era.live, this, this.peer.facts));
+    return (this.#stream = new ResumableStream(this.#parts.live, this, this.peer.facts));
   }
 }

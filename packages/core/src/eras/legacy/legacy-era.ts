@@ -1,12 +1,11 @@
-import type { Call } from '../../call/call.js';
 import type { Channel, Exchange } from '../../call/exchange.js';
 import type { Method } from '../../call/method.js';
 import { refuse } from '../../call/failures.js';
-import type { LiveCalls } from '../../call/live/live-calls.js';
 import { callerKey, type Auth } from '../../protocol/auth.js';
 import { encodeResult } from '../../protocol/encode.js';
 import {
   idOf,
+  isRequest,
   isRequestId,
   readMessage,
   type RpcMessage,
@@ -14,50 +13,44 @@ import {
   type RpcRequest,
   type RpcResponse,
 } from '../../protocol/envelope.js';
-import { invalidRequest, noStreams, ResourceNotFoundError } from '../../protocol/errors.js';
-import {
-  objectParam,
-  readClientInfo,
-  readLoggingLevel,
-  stringParam,
-  uriParam,
-} from '../../protocol/params.js';
+import { invalidRequest } from '../../protocol/errors.js';
+import { objectParam, readClientInfo, stringParam } from '../../protocol/params.js';
 import { randomId } from '../../support/digest.js';
-import type { JsonObject } from '../../support/json.js';
 import { andThen, isPromise, type MaybePromise } from '../../support/maybe-promise.js';
-import { Era, type EraParts } from '../era.js';
+import type { EraParts } from '../era.js';
 import { checkSessionVersion, isLegacyVersion, LEGACY_VERSIONS } from '../versions.js';
 import { checkMayBatch, splitBatch } from './batch.js';
 import { ENDED, readCursor } from './call-response.js';
-import { LegacyCall, type LegacyParts } from './legacy-call.js';
+import { LegacyCall } from './legacy-call.js';
 import { deliverAnswer } from './questions.js';
 import { resumeStream } from './resumable-stream.js';
 import { SealedSessions, type SealedSession } from './sealed-sessions.js';
+import { sessionMethods } from './session-methods.js';
 import { SessionRouter, type SessionEvent } from './session-router.js';
 import type { SessionFacts } from './session-token.js';
 import { ConnectedSession, type LegacySession } from './session.js';
-import { UrlVisits } from './url-visits.js';
+import { completeVisit } from './url-visits.js';
 
 /** The revisions that begin with `initialize`: a session, and questions sent as requests to the client. */
-export class LegacyEra extends Era<LegacySession> {
-  readonly visits: UrlVisits;
+export class LegacyEra {
+  readonly #parts: EraParts;
+  readonly #methods: ReadonlyMap<string, Method<LegacySession>>;
   readonly #router: SessionRouter;
   readonly #sealed: SealedSessions;
-  readonly #shared: LegacyParts;
   readonly #connected = new WeakMap<Channel, ConnectedSession>();
 
-  constructor(parts: EraParts, live: LiveCalls) {
-    super(parts, live, true);
+  constructor(parts: EraParts) {
+    this.#parts = parts;
+    this.#methods = parts.extensions.methods(true, { ...parts.catalogMethods, ...sessionMethods(parts) });
     this.#router = new SessionRouter(parts.replicas);
     this.#sealed = new SealedSessions(parts, this.#router);
-    this.visits = new UrlVisits(parts, this.#router);
-    this.#shared = { services: parts.services, live, visits: this.visits };
   }
 
   hasSession({ channel, headers }: Exchange): boolean {
     return channel ? this.#connected.has(channel) : headers?.['mcp-session-id'] !== undefined;
   }
 
+  /** Takes a message from its arrival to its reply. Throws or rejects if it turns the message away. */
   accept(message: RpcMessage, exchange: Exchange): MaybePromise<void> {
     const found = isHandshake(message) ? this.#start(message, exchange) : this.#find(exchange);
     if (isPromise(found)) return found.then((session) => this.#serve(message, session, exchange));
@@ -73,6 +66,8 @@ export class LegacyEra extends Era<LegacySession> {
   }
 
   async acceptBatch(values: readonly unknown[], whole: Exchange): Promise<void> {
+    // Its replies share one status, and a client may send a batch again after a 503.
+    if (values.some(isRequest)) whole.mount.checkOpen();
     const found = this.#find(whole);
     const session = isPromise(found) ? await found : found;
     checkMayBatch(session);
@@ -83,7 +78,7 @@ export class LegacyEra extends Era<LegacySession> {
           throw invalidRequest('initialize cannot be part of a batch. Send it by itself.');
         await this.#serve(message, session, exchange);
       } catch (error) {
-        refuse(exchange, idOf(values[index]), error, this.parts.settings.exposeErrors);
+        refuse(exchange, idOf(values[index]), error, this.#parts.settings.exposeErrors);
       }
     });
   }
@@ -95,9 +90,9 @@ export class LegacyEra extends Era<LegacySession> {
     if (lastEventId.endsWith(ENDED)) return exchange.acknowledge();
     // A call was accepted earlier, so its client can come back to it during a drain too.
     const cursor = readCursor(lastEventId);
-    if (cursor) return resumeStream(this.live, session.facts, cursor, exchange);
+    if (cursor) return resumeStream(this.#parts.live, session.facts, cursor, exchange);
     exchange.mount.checkOpen();
-    await this.#sealed.openStream(session, exchange, lastEventId !== '');
+    await this.#sealed.getStreams.open(session.facts, exchange, lastEventId !== '');
   }
 
   /** Ends the session that a request names. */
@@ -105,20 +100,9 @@ export class LegacyEra extends Era<LegacySession> {
     await (await this.#unseal(exchange)).end();
   }
 
-  protected ownMethods(): Record<string, Method<LegacySession>> {
-    return {
-      initialize: { passesOverload: true, serve: ({ call }) => this.#initialize(call) },
-      ping: { passesOverload: true, serve: () => ({}) },
-      'logging/setLevel': {
-        passesOverload: true,
-        serve: ({ call }) => done(call.peer.setLogLevel(readLoggingLevel(call.request.params.level))),
-      },
-      'resources/subscribe': { passesOverload: true, serve: ({ call }) => this.#subscribe(call) },
-      'resources/unsubscribe': {
-        passesOverload: true,
-        serve: ({ call }) => done(call.peer.setWatched(uriParam(call.request.params), false)),
-      },
-    };
+  /** Serves `notifyElicitComplete`. Never rejects. */
+  completeVisit(elicitationId: string): Promise<void> {
+    return completeVisit(this.#parts, this.#router, elicitationId);
   }
 
   #start(request: RpcRequest, exchange: Exchange): MaybePromise<LegacySession> {
@@ -130,7 +114,7 @@ export class LegacyEra extends Era<LegacySession> {
         return session;
       });
     }
-    const session = new ConnectedSession(facts, channel.newExchange(), this.parts.hub, this.#router);
+    const session = new ConnectedSession(facts, channel.newExchange(), this.#parts.hub, this.#router);
     this.#connected.get(channel)?.end();
     this.#connected.set(channel, session);
     return session;
@@ -148,8 +132,8 @@ export class LegacyEra extends Era<LegacySession> {
 
   #serve(message: RpcMessage, session: LegacySession, exchange: Exchange): MaybePromise<void> {
     if (message.kind !== 'request') return this.#forward(message, session, exchange);
-    const call = new LegacyCall(message, session, exchange, this.#shared);
-    this.parts.dispatcher.serve(call, this.methods.get(message.method));
+    const call = new LegacyCall(message, session, exchange, this.#parts);
+    this.#parts.dispatcher.serve(call, this.#methods.get(message.method));
     if (call.hasEnded) return;
     this.#router.addCall(session.facts.key, call);
     call.limitResponse();
@@ -161,7 +145,7 @@ export class LegacyEra extends Era<LegacySession> {
     { facts }: LegacySession,
     exchange: Exchange,
   ): Promise<void> {
-    if (message.kind === 'response') await deliverAnswer(this.live, facts, message, exchange);
+    if (message.kind === 'response') await deliverAnswer(this.#parts.live, facts, message, exchange);
     else if (message.method === 'notifications/cancelled' && isRequestId(message.params.requestId)) {
       const event: SessionEvent = { type: 'cancel', id: message.params.requestId };
       if (exchange.channel) this.#router.deliverHere(facts.key, event);
@@ -175,38 +159,14 @@ export class LegacyEra extends Era<LegacySession> {
     return {
       key: randomId(),
       caller: callerKey(auth),
-      expiresAt: Date.now() + this.parts.settings.sessionTtlMs,
+      expiresAt: Date.now() + this.#parts.settings.sessionTtlMs,
       protocolVersion: isLegacyVersion(wanted) ? wanted : LEGACY_VERSIONS[0],
       capabilities: objectParam(params, 'capabilities'),
       clientInfo: readClientInfo(params.clientInfo),
     };
   }
-
-  #initialize(call: Call<LegacySession>): JsonObject {
-    const { identity: serverInfo, instructions } = this.parts.settings;
-    const { protocolVersion } = call.peer;
-    return structuredClone({
-      protocolVersion,
-      capabilities: this.capabilities(call.exchange),
-      serverInfo,
-      instructions,
-    });
-  }
-
-  async #subscribe({ request, auth, peer, exchange }: Call<LegacySession>): Promise<JsonObject> {
-    if (exchange.mount.buffersReplies) throw noStreams();
-    const uri = uriParam(request.params);
-    const admitted = await this.parts.watchAccess.admit(exchange, [uri]);
-    if (admitted.length === 0) throw new ResourceNotFoundError(uri);
-    return done(peer.setWatched(uri, true, auth));
-  }
 }
 
 function isHandshake(message: RpcMessage): message is RpcRequest & { method: 'initialize' } {
   return message.kind === 'request' && message.method === 'initialize';
-}
-
-async function done(work: Promise<void>): Promise<JsonObject> {
-  await work;
-  return {};
 }

@@ -1,26 +1,19 @@
-import type { Replicas } from '../../backend/replicas.js';
-import type { Sealer } from '../../backend/sealer.js';
 import type { Call } from '../../call/call.js';
-import type { Exchange } from '../../call/exchange.js';
 import { holderKey, isOwner, type Auth } from '../../protocol/auth.js';
 import { invalidRequest, type McpError } from '../../protocol/errors.js';
 import type { Notice } from '../../protocol/notice.js';
 import type { ClientCapabilities, LoggingLevel } from '../../protocol/types.js';
-import { sizeOf } from '../../support/size-of.js';
-import type { Logger } from '../../support/logger.js';
 import { createCache, type LRUCache } from '../../support/lru-cache.js';
 import type { MaybePromise } from '../../support/maybe-promise.js';
 import type { EraParts } from '../era.js';
 import { SessionRecords, type SessionChange } from './session-records.js';
 import type { SessionRouter } from './session-router.js';
-import { GetStreams } from './session-streams.js';
+import { GetStreams } from './get-streams.js';
 import { openSession, sealSession, type SessionFacts } from './session-token.js';
 import { LegacySession } from './session.js';
 
 /** A session that has dropped out costs one decryption and one read when it comes back. */
 const REMEMBERED_SESSIONS = 2000;
-/** For the extensions that those sessions have from the store. */
-const REMEMBERED_BYTES = 16 * 1024 * 1024;
 
 function notFound(): McpError {
   return invalidRequest(
@@ -35,6 +28,8 @@ export class SealedSession extends LegacySession {
   /** Names its GET stream, if one is open on any replica. */
   streamId: string | undefined;
   hasEnded = false;
+  /** The extensions that its id could not hold. They stay JSON, since parsed they can take twenty times as much. */
+  extensions: string | undefined;
   /** Set while its requests wait for its record. */
   loading: Promise<void> | undefined;
   readonly #records: SessionRecords;
@@ -47,10 +42,17 @@ export class SealedSession extends LegacySession {
     this.#router = router;
   }
 
+  override get capabilities(): ClientCapabilities {
+    const { capabilities } = this.facts;
+    return this.extensions
+      ? { ...capabilities, extensions: JSON.parse(this.extensions) as never }
+      : capabilities;
+  }
+
   /** The notice goes on the session's GET stream if it has one, and otherwise ahead of the call's reply. */
   async notify(notice: Notice, call: Call): Promise<void> {
     const { key } = this.facts;
-    const hasStream = this.streamId !== undefined || this.#router.stream(key) !== undefined;
+    const hasStream = this.streamId !== undefined || this.#router.streams.has(key);
     if (!hasStream && call.notify(notice.json, notice.topic)) return;
     try {
       await this.#router.deliver(key, { type: 'notice', notice });
@@ -79,38 +81,32 @@ export class SealedSession extends LegacySession {
 
 /** Opens session ids, and remembers the recent ones so that a call needs neither a cipher nor the store. */
 export class SealedSessions {
-  readonly #sealer: Sealer;
-  readonly #replicas: Replicas;
-  readonly #log: Logger;
+  readonly getStreams: GetStreams;
+  readonly #parts: EraParts;
   readonly #router: SessionRouter;
   readonly #records: SessionRecords;
-  readonly #getStreams: GetStreams;
   #byId: LRUCache<string, SealedSession> | undefined;
   readonly #byKey = new Map<string, SealedSession>();
 
   constructor(parts: EraParts, router: SessionRouter) {
-    this.#sealer = parts.sealer;
-    this.#replicas = parts.replicas;
-    this.#log = parts.log;
+    this.#parts = parts;
     this.#router = router;
     this.#records = new SessionRecords(parts.replicas, (key, change) => this.#apply(key, change));
-    this.#getStreams = new GetStreams(parts, this.#records, router);
+    this.getStreams = new GetStreams(parts, this.#records, router);
     parts.replicas.onRecovered(() => {
       this.#byId?.clear();
-      return this.#getStreams.recover();
+      return this.getStreams.recover();
     });
   }
 
   /** Starts a session. The store is used only for extensions that do not fit in its id. */
   create(facts: SessionFacts, auth: Auth | null): MaybePromise<SealedSession> {
-    const { id, lacksExtensions } = sealSession(this.#sealer, facts);
+    const { id, lacksExtensions } = sealSession(this.#parts.sealer, facts);
     const session = new SealedSession(id, facts, this.#records, this.#router);
     if (!lacksExtensions) return session;
     const stored = this.#records.keepExtensions(facts, holderKey(auth)).catch((err: unknown) => {
-      this.#log.warn(
-        { err },
-        "Could not store a client's extensions. Its session has only those that fit in its id.",
-      );
+      const message = "Could not store a client's extensions. Its session has only those that fit in its id.";
+      this.#parts.log.warn({ err }, message);
     });
     return stored.then(() => session);
   }
@@ -122,10 +118,6 @@ export class SealedSessions {
     return this.#check(session, auth);
   }
 
-  openStream(session: SealedSession, exchange: Exchange, isResumed: boolean): Promise<void> {
-    return this.#getStreams.open(session.facts, exchange, isResumed);
-  }
-
   #check(session: SealedSession, auth: Auth | null): SealedSession {
     const { caller, expiresAt } = session.facts;
     if (session.hasEnded || expiresAt <= Date.now() || !isOwner(auth, caller)) throw notFound();
@@ -133,34 +125,20 @@ export class SealedSessions {
   }
 
   #unseal(id: string): SealedSession {
-    const facts = openSession(this.#sealer, id);
+    const facts = openSession(this.#parts.sealer, id);
     if (!facts) throw notFound();
     const session = new SealedSession(id, facts, this.#records, this.#router);
-    session.loading = this.#replicas
+    session.loading = this.#parts.replicas
       .waitBriefly(this.#load(session))
       .then(() => (session.loading = undefined));
 
-    this.#remember(session, 1);
-    return session;
-  }
-
-  #remember(session: SealedSession, bytes: number): void {
     this.#byId ??= createCache({
       max: REMEMBERED_SESSIONS,
-      maxSize: REMEMBERED_BYTES,
-      dispose: ({ facts }) => this.#byKey.delete(facts.key),
+      dispose: (old) => this.#byKey.delete(old.facts.key),
     });
-    if (this.#byId.set(session.id, session, { size: bytes }).has(session.id))
-      this.#byKey.set(session.facts.key, session);
-  }
-
-  #addExtensions(session: SealedSession, extensions: ClientCapabilities['extensions']): void {
-    session.capabilities = { ...session.capabilities, extensions };
-    // The session may have been forgotten while its record was read.
-    if (this.#byId?.peek(session.id) !== session) return;
-    // The cache takes a new size only with a new entry.
-    this.#byId.delete(session.id);
-    this.#remember(session, sizeOf(extensions));
+    this.#byId.set(id, session);
+    this.#byKey.set(facts.key, session);
+    return session;
   }
 
   /** The id alone proves the session, so an outage of the store does not stop its calls. */
@@ -168,11 +146,11 @@ export class SealedSessions {
     try {
       const { level, streamId, hasEnded, extensions } = await this.#records.read(session.facts.key);
       if (level) session.logLevel = level;
-      if (extensions) this.#addExtensions(session, extensions);
+      session.extensions = extensions;
       session.streamId ??= streamId;
       session.hasEnded ||= hasEnded;
     } catch (err) {
-      this.#log.warn({ err }, 'Could not read the state of a session. Serving it as a new one.');
+      this.#parts.log.warn({ err }, 'Could not read the state of a session. Serving it as a new one.');
     }
   }
 
@@ -183,10 +161,10 @@ export class SealedSessions {
         if (session) session.logLevel = change.level;
         return;
       case 'watch':
-        if (change.grant) this.#router.stream(key)?.adopt(change.grant);
-        return this.#router.stream(key)?.setWatched(change.uri, change.isWatched);
+        if (change.grant) this.#router.streams.get(key)?.adopt(change.grant);
+        return this.#router.streams.get(key)?.setWatched(change.uri, change.isWatched);
       case 'stream':
-        if (change.isOpen) this.#getStreams.supersede(key, change.id);
+        if (change.isOpen) this.getStreams.supersede(key, change.id);
         if (session && change.isOpen) session.streamId = change.id;
         else if (session?.streamId === change.id) session.streamId = undefined;
         return;

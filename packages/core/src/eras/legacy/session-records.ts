@@ -1,19 +1,18 @@
-import type { Holding } from '../../backend/store.js';
 import type { Broadcast, Replicas } from '../../backend/replicas.js';
 import type { Auth } from '../../protocol/auth.js';
 import { LIMITS } from '../../protocol/limits.js';
-import type { ClientCapabilities, LoggingLevel } from '../../protocol/types.js';
+import type { LoggingLevel } from '../../protocol/types.js';
 import { checkWatchCount } from '../../subscriptions/subscription.js';
 import { digest } from '../../support/digest.js';
 import type { SessionFacts } from './session-token.js';
 
 /** What other replicas are told of the token that a session subscribed with. */
-export type Grant = Pick<Auth, 'scopes' | 'expiresAt'>;
+export type TokenTerms = Pick<Auth, 'scopes' | 'expiresAt'>;
 
 /** A change to a session. Each is stored, and sent to the other replicas so that they need not read. */
 export type SessionChange =
   | { type: 'level'; level: LoggingLevel }
-  | { type: 'watch'; uri: string; isWatched: boolean; grant?: Grant | undefined }
+  | { type: 'watch'; uri: string; isWatched: boolean; grant?: TokenTerms | undefined }
   | { type: 'stream'; id: string; isOpen: boolean }
   | { type: 'ended' };
 
@@ -22,8 +21,8 @@ export interface SessionState {
   /** Names the GET stream, if one is open on any replica. */
   readonly streamId: string | undefined;
   readonly hasEnded: boolean;
-  /** The client's extensions, if its id could not hold them all. */
-  readonly extensions: ClientCapabilities['extensions'];
+  /** The JSON of the client's extensions, if its id could not hold them all. */
+  readonly extensions: string | undefined;
 }
 
 const MAX_EXTENSIONS_BYTES = 8192;
@@ -54,8 +53,7 @@ export class SessionRecords {
   async read(key: string): Promise<SessionState> {
     const fields = await this.#replicas.read(`session:${key}`);
     const level = fields.get('level') as LoggingLevel | undefined;
-    const json = fields.get('extensions:v1');
-    const extensions = json === undefined ? undefined : (JSON.parse(json) as SessionState['extensions']);
+    const extensions = fields.get('extensions:v1');
     return { level, streamId: fields.get('stream'), hasEnded: fields.has('ended'), extensions };
   }
 
@@ -86,46 +84,39 @@ export class SessionRecords {
 
   /** Give `owner` for a change that can be large. A user has one quota, but a `caller` for each of their clients. */
   async change(facts: SessionFacts, change: SessionChange, owner: string = facts.caller): Promise<void> {
-    await this.#store(facts, change, { owner });
+    await this.#store(facts, change, owner);
     this.#apply(facts.key, change);
     await this.#broadcast([facts.key, change]);
     // A bus may confirm a message before it passes it on, and then the client's next request could overtake it.
     if (change.type !== 'stream') await this.#replicas.caughtUp();
   }
 
-  async #store(facts: SessionFacts, change: SessionChange, holding: Holding): Promise<void> {
+  async #store(facts: SessionFacts, change: SessionChange, owner: string): Promise<void> {
     const store = this.#replicas;
     const [session, watches] = [`session:${facts.key}`, `watches:${facts.key}`];
     const ttlMs = lifeLeft(facts);
     const maxUris = LIMITS.urisPerSubscription;
     switch (change.type) {
       case 'level':
-        return store.write(session, 'level', change.level, ttlMs, holding);
+        return store.write(session, 'level', change.level, ttlMs, { owner });
       case 'stream':
         return change.isOpen
-          ? store.write(session, 'stream', change.id, ttlMs, holding)
+          ? store.write(session, 'stream', change.id, ttlMs, { owner })
           : store.remove(session, 'stream');
       case 'watch':
-        if (!store.isInMemory) await this.#noteUnwatched(session, change, ttlMs, holding);
+        // One node of a Redis Cluster can lose the URIs alone, so an unsubscription is noted under the other key.
+        if (!store.isInMemory) {
+          const note = unwatchedField(change.uri);
+          if (change.isWatched) await store.remove(session, note);
+          // A full store refuses the note, and must still let a client unsubscribe.
+          else await store.add(session, note, MAX_SESSION_FIELDS, ttlMs, { owner }).catch(() => {});
+        }
         if (!change.isWatched) return store.remove(watches, change.uri);
-        if (!(await store.add(watches, change.uri, maxUris, ttlMs, holding))) checkWatchCount(maxUris + 1);
+        if (!(await store.add(watches, change.uri, maxUris, ttlMs, { owner }))) checkWatchCount(maxUris + 1);
         return;
       case 'ended':
         await store.remove(watches);
-        return store.write(session, 'ended', '', ttlMs, holding);
+        return store.write(session, 'ended', '', ttlMs, { owner });
     }
-  }
-
-  /** One node of a Redis Cluster can lose the URIs alone, so an unsubscription is noted under the other key. */
-  async #noteUnwatched(
-    session: string,
-    { uri, isWatched }: { uri: string; isWatched: boolean },
-    ttlMs: number,
-    holding: Holding,
-  ): Promise<void> {
-    const field = unwatchedField(uri);
-    if (isWatched) return this.#replicas.remove(session, field);
-    // A full store refuses this, and must still let a client unsubscribe.
-    await this.#replicas.add(session, field, MAX_SESSION_FIELDS, ttlMs, holding).catch(() => {});
   }
 }

@@ -2,20 +2,16 @@ import type { Broadcast, Replicas } from '../../backend/replicas.js';
 import type { Call } from '../../call/call.js';
 import type { RequestId } from '../../protocol/types.js';
 import { reviveNotice, type SentNotice } from '../../subscriptions/announcer.js';
-import type { SessionStream } from './session-streams.js';
+import type { SessionStream } from './session-stream.js';
 
 /** Something for a session, which only the replica that holds its call or its stream can act on. */
 export type SessionEvent = { type: 'cancel'; id: RequestId } | { type: 'notice'; notice: SentNotice };
 
-/** What one session has open on this replica. */
-interface OpenSession {
-  readonly calls: Set<Call>;
-  stream: SessionStream | undefined;
-}
-
 /** Takes a session's cancellations and notices to its open calls and its stream, on whichever replica those are. */
 export class SessionRouter {
-  readonly #sessions = new Map<string, OpenSession>();
+  /** What is open on this replica, by the key of its session. */
+  readonly streams = new Map<string, SessionStream>();
+  readonly #calls = new Map<string, Set<Call>>();
   readonly #broadcast: Broadcast<[string, SessionEvent]>;
 
   constructor(replicas: Replicas) {
@@ -28,56 +24,32 @@ export class SessionRouter {
   }
 
   deliverHere(key: string, event: SessionEvent): boolean {
-    const open = this.#sessions.get(key);
-    if (!open) return false;
-    switch (event.type) {
-      case 'cancel': {
-        const calls = [...open.calls].filter((call) => call.request.id === event.id);
-        for (const call of calls) call.cancel();
-        return calls.length > 0;
-      }
-      case 'notice':
-        open.stream?.deliver(reviveNotice(event.notice));
-        return open.stream !== undefined;
+    if (event.type === 'notice') {
+      const stream = this.streams.get(key);
+      stream?.deliver(reviveNotice(event.notice));
+      return stream !== undefined;
     }
+    const calls = this.calls(key).filter((call) => call.request.id === event.id);
+    for (const call of calls) call.cancel();
+    return calls.length > 0;
   }
 
   addCall(key: string, call: Call): void {
-    const { calls } = this.#open(key);
-    calls.add(call);
+    const calls = this.#calls.get(key) ?? new Set();
+    this.#calls.set(key, calls.add(call));
     call.onEnd(() => {
       calls.delete(call);
-      this.#forgetIfIdle(key);
+      if (calls.size === 0) this.#calls.delete(key);
     });
   }
 
   calls(key: string): Call[] {
-    return [...(this.#sessions.get(key)?.calls ?? [])];
-  }
-
-  stream(key: string): SessionStream | undefined {
-    return this.#sessions.get(key)?.stream;
-  }
-
-  setStream(key: string, stream: SessionStream | undefined): void {
-    this.#open(key).stream = stream;
-    this.#forgetIfIdle(key);
+    return [...(this.#calls.get(key) ?? [])];
   }
 
   /** Stops all that an ended session has open here. */
   close(key: string): void {
     for (const call of this.calls(key)) call.cancel();
-    this.stream(key)?.end();
-  }
-
-  #open(key: string): OpenSession {
-    let open = this.#sessions.get(key);
-    if (!open) this.#sessions.set(key, (open = { calls: new Set(), stream: undefined }));
-    return open;
-  }
-
-  #forgetIfIdle(key: string): void {
-    const open = this.#sessions.get(key);
-    if (open && !open.stream && open.calls.size === 0) this.#sessions.delete(key);
+    this.streams.get(key)?.end();
   }
 }

@@ -7,7 +7,7 @@ import type { ClientCapabilities, Implementation, LoggingLevel } from '../../pro
 import type { Hub } from '../../subscriptions/hub.js';
 import { checkWatchCount } from '../../subscriptions/subscription.js';
 import type { SessionRouter } from './session-router.js';
-import { SessionStream } from './session-streams.js';
+import { SessionStream } from './session-stream.js';
 import type { SessionFacts } from './session-token.js';
 
 /** A client of a handshake revision. Its kinds differ in where they keep what changes. */
@@ -15,13 +15,11 @@ export abstract class LegacySession implements Peer {
   readonly needsObjectOutput = true;
   readonly hasSession = true;
   readonly facts: SessionFacts;
-  capabilities: ClientCapabilities;
   /** Until the client sets a level, it gets every message. */
   logLevel: LoggingLevel = 'debug';
 
   constructor(facts: SessionFacts) {
     this.facts = facts;
-    this.capabilities = facts.capabilities;
   }
 
   abstract notify(notice: Notice, call: Call): Promise<void>;
@@ -30,6 +28,10 @@ export abstract class LegacySession implements Peer {
 
   get protocolVersion(): string {
     return this.facts.protocolVersion;
+  }
+
+  get capabilities(): ClientCapabilities {
+    return this.facts.capabilities;
   }
 
   get clientInfo(): Implementation | null {
@@ -44,8 +46,8 @@ export class ConnectedSession extends LegacySession {
   /** `exchange` carries what is not part of any reply. */
   constructor(facts: SessionFacts, exchange: Exchange, hub: Hub, router: SessionRouter) {
     super(facts);
-    this.#stream = new SessionStream(exchange, hub, () => router.setStream(facts.key, undefined));
-    router.setStream(facts.key, this.#stream);
+    this.#stream = new SessionStream(exchange, hub, () => router.streams.delete(facts.key));
+    router.streams.set(facts.key, this.#stream);
     this.#stream.open();
   }
 

@@ -1,53 +1,38 @@
-import { elicitationComplete, type Notice } from '../../protocol/notice.js';
+// Remembers which sessions were sent to a URL, to tell them when the visit is over.
+import { elicitationComplete } from '../../protocol/notice.js';
 import { digest } from '../../support/digest.js';
 import type { EraParts } from '../era.js';
 import type { SessionRouter } from './session-router.js';
-import type { LegacySession } from './session.js';
+import type { SessionFacts } from './session-token.js';
 
 function visitKey(elicitationId: string): string {
   return `elicitation:${digest(elicitationId)}`;
 }
 
-/** Remembers which sessions were sent to a URL, to tell them when the visit is over. */
-export class UrlVisits {
-  readonly #parts: EraParts;
-  readonly #router: SessionRouter;
+export function rememberVisit(
+  { replicas, settings }: EraParts,
+  id: string,
+  facts: SessionFacts,
+): Promise<void> {
+  return replicas.write(visitKey(id), facts.key, '', settings.requestStateTtlMs, { owner: facts.caller });
+}
 
-  constructor(parts: EraParts, router: SessionRouter) {
-    this.#parts = parts;
-    this.#router = router;
-  }
-
-  remember(elicitationId: string, session: LegacySession): Promise<void> {
-    const { replicas, settings } = this.#parts;
-    const holding = { owner: session.facts.caller };
-    return replicas.write(
-      visitKey(elicitationId),
-      session.facts.key,
-      '',
-      settings.requestStateTtlMs,
-      holding,
-    );
-  }
-
-  /** Tells the sessions that were sent to a URL under this id, and no others. Never rejects. */
-  async complete(elicitationId: string): Promise<void> {
-    const { replicas, log } = this.#parts;
-    try {
-      const notice = elicitationComplete(elicitationId);
-      const sessions = await replicas.read(visitKey(elicitationId));
-      await replicas.remove(visitKey(elicitationId));
-      for (const key of sessions.keys()) await this.#tell(key, notice);
-    } catch (err) {
-      log.warn({ err }, 'Could not tell a client that its visit to a URL is complete.');
+/** Tells the sessions that were sent to a URL under this id, and no others. Never rejects. */
+export async function completeVisit(
+  { replicas, log }: EraParts,
+  router: SessionRouter,
+  id: string,
+): Promise<void> {
+  try {
+    const notice = elicitationComplete(id);
+    const sessions = await replicas.read(visitKey(id));
+    await replicas.remove(visitKey(id));
+    for (const key of sessions.keys()) {
+      // A session may have no GET stream, so the notice goes through an open call if there is one.
+      const [call] = router.calls(key);
+      await (call ? call.peer.notify(notice, call) : router.deliver(key, { type: 'notice', notice }));
     }
-  }
-
-  /** A session may have no GET stream, so the notice goes through an open call if there is one. */
-  #tell(sessionKey: string, notice: Notice): Promise<void> {
-    const [call] = this.#router.calls(sessionKey);
-    return call
-      ? call.peer.notify(notice, call)
-      : this.#router.deliver(sessionKey, { type: 'notice', notice });
+  } catch (err) {
+    log.warn({ err }, 'Could not tell a client that its visit to a URL is complete.');
   }
 }

@@ -5,7 +5,6 @@ import type { Retry } from '../../call/dispatcher.js';
 import type { Exchange } from '../../call/exchange.js';
 import { Frame } from '../../call/frame.js';
 import { failureEvent, REPLY } from '../../call/live/events.js';
-import type { LiveCalls } from '../../call/live/live-calls.js';
 import { Cacheable, Stamped, Streaming, type MethodResult } from '../../call/method-result.js';
 import type { Method } from '../../call/method.js';
 import { keepAddress } from '../../call/origin.js';
@@ -19,10 +18,9 @@ import type { JsonObject } from '../../support/json.js';
 import { isPromise } from '../../support/maybe-promise.js';
 import { refusalKindOf, type EraParts } from '../era.js';
 import { ModernClient } from './modern-client.js';
-import { isPausedState } from './paused-state.js';
 import { ReplayedRound, sealState } from './replay-state.js';
 import { pausedBindingOf, readAnswers, refused, REPEAT_MS } from './request-state.js';
-import { interruption, joinPausedCall, RetryStream } from './retry.js';
+import { interruption, isPausedState, joinPausedCall, RetryStream } from './retry.js';
 import type { Stamper } from './stamper.js';
 
 const REFUSALS = new Map<number, RefusalKind>([
@@ -32,23 +30,18 @@ const REFUSALS = new Map<number, RefusalKind>([
   [ErrorCode.UnsupportedVersion, 'malformed'],
 ]);
 
-/** What all calls of this era share. */
-export interface ModernParts {
-  readonly parts: EraParts;
-  readonly live: LiveCalls;
-  readonly stamper: Stamper;
-}
-
 /** A 2026-07-28 call. A question is the reply to its request, and what follows goes to the retry that answers it. */
 export class ModernCall extends Call<ModernClient> {
-  readonly #era: ModernParts;
+  readonly #parts: EraParts;
+  readonly #stamper: Stamper;
   /** Set from the first pause on. */
   #stream: RetryStream | undefined;
   #round: ReplayedRound | undefined;
 
-  constructor(request: RpcRequest, exchange: Exchange, era: ModernParts) {
-    super(request, new ModernClient(request), exchange, era.parts.services);
-    this.#era = era;
+  constructor(request: RpcRequest, exchange: Exchange, parts: EraParts, stamper: Stamper) {
+    super(request, new ModernClient(request), exchange, parts.services);
+    this.#parts = parts;
+    this.#stamper = stamper;
   }
 
   override get canAskNow(): boolean {
@@ -56,7 +49,7 @@ export class ModernCall extends Call<ModernClient> {
   }
 
   get needsListener(): boolean {
-    return !this.exchange.channel && this.#era.parts.replicas.isAlone;
+    return !this.exchange.channel && this.#parts.replicas.isAlone;
   }
 
   get #bringsAnswers(): boolean {
@@ -70,28 +63,28 @@ export class ModernCall extends Call<ModernClient> {
     const { requestState } = this.request.params;
     return {
       hasState: Boolean(requestState),
-      isLocal: typeof requestState === 'string' && this.#era.live.has(requestState),
+      isLocal: typeof requestState === 'string' && this.#parts.live.has(requestState),
       resume: () => this.#resume(requestState, method),
     };
   }
 
   override checkCanAsk(): void {
-    if (this.exchange.mount.buffersReplies && !this.asking.replays) {
+    if (this.asking.replays) return;
+    if (this.exchange.mount.buffersReplies) {
       throw new UsageError(
         'This endpoint has streams: false, so it cannot hold a call while its client answers. ' +
           'To ask here, set replay: true on the tool or on the server.',
       );
     }
     // On stdio this opens nothing, and gives the reason if the client can no longer answer.
-    const refusal = this.exchange.channel && !this.asking.replays && this.exchange.openStream();
+    const refusal = this.exchange.channel && this.exchange.openStream();
     if (refusal) throw refusal;
   }
 
   override ask(questions: ReadonlyMap<string, PendingQuestion>): void {
-    const { live, stamper } = this.#era;
     const answered = this.#stream;
-    this.#stream = new RetryStream(live, this, answered?.binding ?? pausedBindingOf(this));
-    const reply = stamper.inputRequired(questions, this.#stream.key);
+    this.#stream = new RetryStream(this.#parts.live, this, answered?.binding ?? pausedBindingOf(this));
+    const reply = this.#stamper.inputRequired(questions, this.#stream.key);
     if (answered) return answered.end({ json: reply.json, key: REPLY }, REPEAT_MS);
     this.exchange.mount.setAside?.(this);
     keepAddress(this.exchange);
@@ -100,7 +93,7 @@ export class ModernCall extends Call<ModernClient> {
   }
 
   override suspend(questions: ReadonlyMap<string, OpenQuestion>): Stamped {
-    return this.#era.stamper.inputRequired(questions, sealState(this.#era.parts, this));
+    return this.#stamper.inputRequired(questions, sealState(this.#parts, this));
   }
 
   override interrupt(reason: string): void {
@@ -119,13 +112,7 @@ export class ModernCall extends Call<ModernClient> {
     if (this.#stream) return this.#deliverToRetry(this.#stream, ending, outcome);
     if (ending === undefined) return exchange.reply(undefined);
     if (ending instanceof Streaming) return ending.open();
-    if (ending instanceof McpError) {
-      const kind = refusalKindOf(ending, request) ?? REFUSALS.get(ending.code);
-      const json = encodeError(request.id, ending);
-      const fail = (): void => void exchange.fail(json, ending, kind);
-      // A refusal, as for a missing scope, leaves the round open for its request to be sent again.
-      return this.#round && this.frame && !kind ? void this.#round.fail(ending).then(fail) : fail();
-    }
+    if (ending instanceof McpError) return this.#deliverError(ending);
     const json = this.#stamp(ending);
     if (!this.#round || !this.frame) return exchange.reply(encodeResult(request.id, json));
     void this.#round.finish(json).then(() => exchange.reply(encodeResult(request.id, json)));
@@ -135,23 +122,27 @@ export class ModernCall extends Call<ModernClient> {
     return (this.#stream ?? this.exchange).send(json, mergeKey);
   }
 
-  protected override latestMeta(): JsonObject {
-    return this.peer.meta;
-  }
-
   async #resume(state: unknown, method: Method): Promise<MethodResult | undefined> {
-    const { parts, live } = this.#era;
     const answers = readAnswers(this.request.params);
     if (state == null) return void (this.asking.offered = answers);
     if (typeof state !== 'string') throw refused('is not a string');
     if (isPausedState(state)) {
       const checking = method.authorize?.(new Frame(this));
       if (isPromise(checking)) await checking;
-      return this.hasEnded ? undefined : joinPausedCall(parts, live, this, state, answers);
+      return this.hasEnded ? undefined : joinPausedCall(this.#parts, this, state, answers);
     }
-    this.#round = new ReplayedRound(parts, this, state);
+    this.#round = new ReplayedRound(this.#parts, this, state);
     await method.authorize?.(new Frame(this));
     return this.#round.begin(answers);
+  }
+
+  #deliverError(error: McpError): void {
+    const kind = refusalKindOf(error, this.request) ?? REFUSALS.get(error.code);
+    const json = encodeError(this.request.id, error);
+    const fail = (): void => void this.exchange.fail(json, error, kind);
+    // A refusal, as for a missing scope, leaves the round open for its request to be sent again.
+    if (this.#round && this.frame && !kind) void this.#round.fail(error).then(fail);
+    else fail();
   }
 
   #deliverToRetry(stream: RetryStream, ending: Ending, outcome: CallOutcome | undefined): void {
@@ -165,11 +156,10 @@ export class ModernCall extends Call<ModernClient> {
 
   #stamp(result: MethodResult): string {
     if (result instanceof Stamped) return result.json;
-    const { stamper } = this.#era;
     if (!(result instanceof Cacheable))
-      return stamper.complete(result as JsonObject, this.method?.isCacheable ? UNCACHED : undefined);
+      return this.#stamper.complete(result as JsonObject, this.method?.isCacheable ? UNCACHED : undefined);
     // A result that depends on an answer must not be cached.
     const { ttlMs, scope } = this.#stream || this.#bringsAnswers ? UNCACHED : result.hints;
-    return stamper.complete(result.result, { ttlMs, scope: this.isPrivate ? 'private' : scope });
+    return this.#stamper.complete(result.result, { ttlMs, scope: this.isPrivate ? 'private' : scope });
   }
 }

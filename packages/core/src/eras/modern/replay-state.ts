@@ -6,6 +6,7 @@ import { Stamped } from '../../call/method-result.js';
 import { holderKey } from '../../protocol/auth.js';
 import type { McpError } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
+import { randomId } from '../../support/digest.js';
 import { warnOnce } from '../../support/warn-once.js';
 import type { EraParts } from '../era.js';
 import {
@@ -17,8 +18,7 @@ import {
   type Answers,
   type Binding,
 } from './request-state.js';
-import { RoundLease } from './round-lease.js';
-import { SharedSteps } from './shared-steps.js';
+import { sharedSteps } from './shared-steps.js';
 
 /** What a `v1.` request state holds. */
 interface State extends Binding {
@@ -34,9 +34,12 @@ const MAX_TOKEN_LENGTH = LIMITS.journalLength * 4 + 1024;
 const MAX_KEPT_LENGTH = 256 * 1024;
 /** How often a copy of a round looks whether the one that runs has ended. */
 const POLL_MS = 200;
+const RENEW_MS = 2000;
+/** How long the lease of a process that has died keeps other copies waiting. */
+const LEASE_MS = 6000;
 
-/** The fields of a round's record, and that of the record of its reply, which expires sooner. */
-const [ANSWERS, DONE, REPLY] = ['answers:v1', 'done:v1', 'reply:v1'];
+/** The fields of a round's record, and those of the records of its reply and its lease, which expire sooner. */
+const [ANSWERS, DONE, KEPT_REPLY, HOLDER] = ['answers:v1', 'done:v1', 'reply:v1', 'holder:v1'];
 
 /** Carries the journal of a call that replays from one request to the next, by way of the client. */
 export function sealState({ sealer, settings }: EraParts, call: Call): string {
@@ -66,28 +69,26 @@ function openState({ sealer }: EraParts, token: string, call: Call): State {
  */
 export class ReplayedRound {
   readonly #parts: EraParts;
-  readonly #holding: { readonly owner: string };
+  readonly #payer: { readonly owner: string };
   readonly #journal: Journal;
   readonly #key: string;
   readonly #call: Call;
-  readonly #lease: RoundLease;
+  /** Names this copy of the request in the round's lease, which is renewed while the copy runs. */
+  readonly #id = randomId();
+  #renewal: NodeJS.Timeout | undefined;
   #recorded: Promise<void> = Promise.resolve();
 
   /** Throws unless the token is a state for this call. */
   constructor(parts: EraParts, call: Call, token: string) {
     const { journal, startedAt } = openState(parts, token, call);
     this.#parts = parts;
-    this.#holding = { owner: holderKey(call.auth) };
+    this.#payer = { owner: holderKey(call.auth) };
     this.#journal = new Journal(journal);
     this.#key = `round:${journal.id}:${journal.rounds}`;
     this.#call = call;
-    this.#lease = new RoundLease(parts.replicas, `${this.#key}:lease`, this.#holding);
-    call.onEnd(() => void this.#recorded.then(() => this.#lease.release()));
+    call.onEnd(() => void this.#recorded.then(() => this.#releaseLease()));
     call.startedAt = startedAt ?? call.startedAt;
-    call.asking.restore(
-      this.#journal,
-      new SharedSteps(parts.replicas, journal.id, call, parts.settings.requestStateTtlMs),
-    );
+    call.asking.restore(this.#journal, sharedSteps(parts, journal.id, call));
   }
 
   /** Gives the round's reply if it has had one. Otherwise it puts the first answers that were sent in the journal. */
@@ -96,10 +97,10 @@ export class ReplayedRound {
     let first = JSON.stringify(Object.entries(given).filter(([key]) => this.#journal.asked.has(key)));
     let [done, reply]: (string | undefined)[] = [];
     try {
-      first = await replicas.claim(this.#key, ANSWERS, first, settings.requestStateTtlMs, this.#holding);
-      await this.#waitForTurn();
+      first = await replicas.claim(this.#key, ANSWERS, first, settings.requestStateTtlMs, this.#payer);
+      await this.#takeLease();
       done = await replicas.get(this.#key, DONE);
-      if (done !== undefined) reply = await replicas.get(`${this.#key}:reply`, REPLY);
+      if (done !== undefined) reply = await replicas.get(`${this.#key}:reply`, KEPT_REPLY);
     } catch {
       this.#warn();
     }
@@ -116,9 +117,9 @@ export class ReplayedRound {
     return this.#record(async () => {
       try {
         if (json !== undefined && json.length <= MAX_KEPT_LENGTH)
-          await replicas.claim(`${this.#key}:reply`, REPLY, json, REPEAT_MS, this.#holding);
+          await replicas.claim(`${this.#key}:reply`, KEPT_REPLY, json, REPEAT_MS, this.#payer);
       } finally {
-        await replicas.claim(this.#key, DONE, '', settings.requestStateTtlMs, this.#holding);
+        await replicas.claim(this.#key, DONE, '', settings.requestStateTtlMs, this.#payer);
       }
     });
   }
@@ -134,9 +135,27 @@ export class ReplayedRound {
     return this.#parts.replicas.waitBriefly(this.#recorded);
   }
 
-  async #waitForTurn(): Promise<void> {
-    while (!this.#call.hasEnded && !(await this.#lease.take())) await delay(POLL_MS);
-    if (this.#call.hasEnded) this.#lease.release();
+  async #takeLease(): Promise<void> {
+    while (!(await this.#changeLease(null, this.#id))) {
+      await delay(POLL_MS);
+      if (this.#call.hasEnded) return;
+    }
+    this.#renewal = setInterval(
+      () => this.#changeLease(this.#id, this.#id).catch(() => {}),
+      RENEW_MS,
+    ).unref();
+    if (this.#call.hasEnded) this.#releaseLease();
+  }
+
+  /** If this fails, the lease expires. */
+  #releaseLease(): void {
+    clearInterval(this.#renewal);
+    if (this.#renewal) this.#changeLease(this.#id, null).catch(() => {});
+  }
+
+  #changeLease(from: string | null, to: string | null): Promise<boolean> {
+    const update = { ...this.#payer, when: { [HOLDER]: from }, set: { [HOLDER]: to }, ttlMs: LEASE_MS };
+    return this.#parts.replicas.update(`${this.#key}:lease`, update);
   }
 
   #warn(): void {

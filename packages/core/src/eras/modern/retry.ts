@@ -1,4 +1,5 @@
 // The two sides of a retry that continues a paused call: the stream that the call waits on, and the retry's own call.
+import { crc32 } from 'node:zlib';
 import { checkAnswer } from '../../call/asking/questions.js';
 import type { Call } from '../../call/call.js';
 import { CallStream } from '../../call/live/call-stream.js';
@@ -8,12 +9,39 @@ import { Stamped, type MethodResult } from '../../call/method-result.js';
 import { storedCallerOf, type StoredCaller } from '../../call/stored-caller.js';
 import { errorResult } from '../../protocol/content.js';
 import { ErrorCode, McpError } from '../../protocol/errors.js';
+import { randomId } from '../../support/digest.js';
 import type { JsonObject } from '../../support/json.js';
+import { andThen, markHandled } from '../../support/maybe-promise.js';
 import { warnOnce } from '../../support/warn-once.js';
 import type { EraParts } from '../era.js';
 import { ModernClient } from './modern-client.js';
-import { addressOf, newPausedState } from './paused-state.js';
-import { checkBinding, pausedBindingOf, spent, type Answers, type Binding } from './request-state.js';
+import {
+  checkBinding,
+  pausedBindingOf,
+  refused,
+  spent,
+  type Answers,
+  type Binding,
+} from './request-state.js';
+
+// The request state of a paused call is `p1.`, the tag of its replica, 128 random bits and a checksum. It holds no data
+// and needs no seal: the call checks who joins it. The checksum tells an altered state from one whose call has gone,
+// which a seal cannot do after a restart without `secrets`.
+const PAUSED_STATE = /^(p1\.([\w-]{6})[\w-]{22})([\da-z]+)$/;
+
+export function isPausedState(state: string): boolean {
+  return state.startsWith('p1.');
+}
+
+function withChecksum(body: string): string {
+  return body + crc32(body).toString(36);
+}
+
+function replicaOf(state: string): string {
+  const [, body, replica] = PAUSED_STATE.exec(state) ?? [];
+  if (!body || state !== withChecksum(body)) throw refused('was altered');
+  return replica!;
+}
 
 /** What a retry brings to the call that it continues. */
 interface RetryInput {
@@ -26,9 +54,11 @@ interface RetryInput {
 /** What a paused call sends from one question to its next reply. Its key is the question's request state. */
 export class RetryStream extends CallStream {
   readonly binding: Binding;
+  /** Settles when the answers of the last retry have been checked, if that takes time. */
+  #checking: Promise<unknown> | undefined;
 
   constructor(live: LiveCalls, call: Call, binding: Binding) {
-    super(live, newPausedState(live.tag), call);
+    super(live, withChecksum(`p1.${live.tag}${randomId()}`), call);
     this.binding = binding;
     this.payForCall();
   }
@@ -41,16 +71,22 @@ export class RetryStream extends CallStream {
   /** A retry that is refused leaves the call waiting. One that is sent again only reads. */
   join(reader: Reader, _after: number, input: RetryInput): Promise<void> | void {
     checkBinding(this.binding, input.binding);
+    if (!this.call || this.isJoined) return this.attach(reader, 0);
     const checks: Promise<unknown>[] = [];
-    if (this.call && !this.isJoined) {
-      for (const [key, { request }] of this.call.asking.pause.questions) {
-        const check = Object.hasOwn(input.answers, key) && checkAnswer(request, input.answers[key]!);
-        if (check) checks.push(check);
-      }
+    for (const [key, { request }] of this.call.asking.pause.questions) {
+      const check = Object.hasOwn(input.answers, key) && checkAnswer(request, input.answers[key]!);
+      // A later answer's check may throw, and then nothing waits for this one.
+      if (check) checks.push(markHandled(check));
     }
     if (checks.length === 0) return this.#continue(reader, input);
-    for (const check of checks) check.catch(() => {});
-    return Promise.all(checks).then(() => this.#continue(reader, input));
+    const joining = Promise.all(checks).then(() => this.#continue(reader, input));
+    this.#checking = joining.catch(() => {});
+    return joining;
+  }
+
+  /** A retry that hangs up while its answers are checked is no reader yet, so its leaving waits for that. */
+  override leave(reader: Reader): void {
+    void andThen(this.#checking, () => super.leave(reader, false));
   }
 
   /** Hanging up is how this client cancels. */
@@ -85,23 +121,22 @@ export function interruption({ request }: Call, cause: string): MethodResult | M
 /** Joins a retry to the paused call that its state names, and gives that call's next reply. */
 export function joinPausedCall(
   parts: EraParts,
-  live: LiveCalls,
   retry: Call,
   state: string,
   answers: Answers,
 ): Promise<MethodResult | undefined> {
+  const { live } = parts;
   return new Promise((resolve, reject) => {
     const visitor: Visitor = {
       position: 0,
       write(events, isLast) {
         for (const event of events) {
           retry.outcome ??= event.outcome;
-          if (event.key === REPLY) return (resolve(new Stamped(event.json)), true);
-          if (event.key === FAILURE) return (reject(readFailure(event)), true);
+          if (event.key === REPLY) return resolve(new Stamped(event.json));
+          if (event.key === FAILURE) return reject(readFailure(event));
           retry.notify(event.json, event.key);
         }
         if (isLast) reject(spent('its call was cancelled'));
-        return true;
       },
       miss(reason) {
         if (reason === 'gone') return reject(spent('its call has ended, or was interrupted to free memory'));
@@ -112,7 +147,7 @@ export function joinPausedCall(
         else resolve(ending);
       },
     };
-    const address = live.has(state) ? { key: state, replica: live.tag } : addressOf(state);
+    const address = { key: state, replica: live.has(state) ? live.tag : replicaOf(state) };
     const caller = storedCallerOf(retry.caller);
     const input: RetryInput = { binding: pausedBindingOf(retry), caller, meta: retry.request.meta, answers };
     const leave = live.join(address, visitor, input);

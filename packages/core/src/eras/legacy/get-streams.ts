@@ -1,91 +1,17 @@
-import type { Replicas } from '../../backend/replicas.js';
 import type { Exchange } from '../../call/exchange.js';
-import { timeLeft, type Auth } from '../../protocol/auth.js';
 import type { McpError } from '../../protocol/errors.js';
-import { LIST_CHANGES, resourceUpdated, topicOfUri, type Notice } from '../../protocol/notice.js';
 import type { Hub } from '../../subscriptions/hub.js';
-import { Subscription } from '../../subscriptions/subscription.js';
 import { randomId } from '../../support/digest.js';
-import type { Logger } from '../../support/logger.js';
 import type { EraParts } from '../era.js';
 import { revisionHas } from '../versions.js';
 import { ENDED, maxResponseMs, prime } from './call-response.js';
-import type { Grant, SessionRecords } from './session-records.js';
+import type { SessionRecords } from './session-records.js';
 import type { SessionRouter } from './session-router.js';
+import { SessionStream } from './session-stream.js';
 import type { SessionFacts } from './session-token.js';
 
 const RECOVERED_AT_ONCE = 100;
 const QUIET_MS = 1000;
-
-/** Where a session hears of changes: every list, and the URIs that it has subscribed to. */
-export class SessionStream extends Subscription {
-  readonly watched = new Set<string>();
-  readonly #hub: Hub;
-  readonly #onClose: () => void;
-  #adopted: Auth | null = null;
-
-  constructor(exchange: Exchange, hub: Hub, onClose: () => void) {
-    super(exchange, hub);
-    this.#hub = hub;
-    this.#onClose = onClose;
-  }
-
-  override get auth(): Auth | null {
-    return this.#adopted && timeLeft(this.#adopted) > 0 ? this.#adopted : super.auth;
-  }
-
-  /** A client that gets a token with more scopes keeps its stream, so the stream uses that token until it expires. */
-  adopt({ scopes, expiresAt }: Grant): void {
-    this.#adopted = super.auth && { ...super.auth, scopes, expiresAt };
-  }
-
-  setWatched(uri: string, isWatched: boolean): void {
-    if (!this.isOpen || this.watched.has(uri) === isWatched) return;
-    const topic = topicOfUri(uri);
-    try {
-      this.payFor(topic, isWatched);
-    } catch (refusal) {
-      return this.lacksRoom(refusal as McpError);
-    }
-    if (isWatched) {
-      this.watched.add(uri);
-      this.#hub.add(topic, this);
-    } else {
-      this.watched.delete(uri);
-      this.#hub.remove(topic, this);
-    }
-  }
-
-  /** Says that everything it watches may have changed, since notices are not kept for a client that is away. */
-  tellToRefetch(): void {
-    for (const notice of [...LIST_CHANGES, ...[...this.watched].map(resourceUpdated)]) {
-      this.#hub.deliverToOne(this, notice);
-    }
-  }
-
-  /** The budget has no room for a further URI. */
-  protected lacksRoom(refusal: McpError): void {
-    throw refusal;
-  }
-
-  protected topics(): Iterable<string> {
-    return [...LIST_CHANGES.map(({ topic }) => topic), ...[...this.watched].map(topicOfUri)];
-  }
-
-  protected encode(notice: Notice): string {
-    return notice.json;
-  }
-
-  protected farewell(): undefined {
-    return undefined;
-  }
-
-  protected override close(lastMessage: string | undefined): void {
-    if (!this.isOpen) return;
-    super.close(lastMessage);
-    this.#onClose();
-  }
-}
 
 /** A session's stream over HTTP. Its events have ids, so that a client who has lost it says so when it is back. */
 class GetStream extends SessionStream {
@@ -122,10 +48,14 @@ class GetStream extends SessionStream {
     this.end();
   }
 
-  /** The URI is already stored, perhaps by another replica. So the stream ends, and its client opens one with all. */
-  protected override lacksRoom(refusal: McpError): void {
-    if (this.state === 'opening') this.refusal = refusal;
-    else this.end();
+  /** A URI that does not fit is already stored. So the stream ends, and its client opens one with all. */
+  override setWatched(uri: string, isWatched: boolean): void {
+    try {
+      super.setWatched(uri, isWatched);
+    } catch (refusal) {
+      if (this.state === 'opening') this.refusal = refusal as McpError;
+      else this.end();
+    }
   }
 
   protected override nextEventId(): string | undefined {
@@ -142,23 +72,19 @@ class GetStream extends SessionStream {
  * The newest wins: behind a proxy, the older is usually a connection whose client has long gone.
  */
 export class GetStreams {
-  readonly #hub: Hub;
-  readonly #log: Logger;
-  readonly #replicas: Replicas;
+  readonly #parts: EraParts;
   readonly #records: SessionRecords;
   readonly #router: SessionRouter;
-  readonly #open = new Map<string, GetStream>();
 
-  constructor({ hub, log, replicas }: EraParts, records: SessionRecords, router: SessionRouter) {
-    this.#hub = hub;
-    this.#log = log;
-    this.#replicas = replicas;
+  constructor(parts: EraParts, records: SessionRecords, router: SessionRouter) {
+    this.#parts = parts;
     this.#records = records;
     this.#router = router;
-    replicas.addCanary(() => {
-      for (const { facts, watched } of this.#open.values()) {
-        const [uri] = watched;
-        if (uri !== undefined && facts.expiresAt > Date.now()) return records.watchField(facts.key, uri);
+    parts.replicas.addCanary(() => {
+      for (const [key, stream] of router.streams) {
+        const [uri] = stream.watched;
+        if (uri !== undefined && stream instanceof GetStream && stream.facts.expiresAt > Date.now())
+          return records.watchField(key, uri);
       }
       return undefined;
     });
@@ -166,11 +92,10 @@ export class GetStreams {
 
   /** The client sees the stream only once it is ready, so that it misses nothing from then on. */
   async open(facts: SessionFacts, exchange: Exchange, isResumed: boolean): Promise<void> {
-    const stream: GetStream = new GetStream(facts, exchange, this.#hub, () => this.#closed(stream));
+    const stream: GetStream = new GetStream(facts, exchange, this.#parts.hub, () => this.#closed(stream));
     stream.requireRoom();
     this.#end(facts.key);
-    this.#open.set(facts.key, stream);
-    this.#router.setStream(facts.key, stream);
+    this.#router.streams.set(facts.key, stream);
     stream.open();
 
     if (stream.isOpen) await this.#attach(stream).catch((err: unknown) => this.#warn(err));
@@ -184,13 +109,13 @@ export class GetStreams {
 
   /** Ends the session's stream here, unless it is the one named, or is newer and still being opened. */
   supersede(key: string, id: string): void {
-    const older = this.#open.get(key);
-    if (older && older.id !== id && older.state !== 'opening') this.#end(key);
+    const older = this.#router.streams.get(key);
+    if (older instanceof GetStream && older.id !== id && older.state !== 'opening') this.#end(key);
   }
 
   /** After an outage: takes up what was missed, and gives back to the store what it has lost. */
   async recover(): Promise<void> {
-    const streams = [...this.#open.values()];
+    const streams = this.#all();
     for (let start = 0; start < streams.length; start += RECOVERED_AT_ONCE) {
       await Promise.all(
         streams.slice(start, start + RECOVERED_AT_ONCE).map((stream) => this.#recover(stream)),
@@ -241,7 +166,10 @@ export class GetStreams {
     const { id, facts } = stream;
     try {
       // News of an older stream may still be on its way, and must not end this one.
-      const [watched] = await Promise.all([this.#records.watched(facts.key), this.#replicas.caughtUp()]);
+      const [watched] = await Promise.all([
+        this.#records.watched(facts.key),
+        this.#parts.replicas.caughtUp(),
+      ]);
       for (const uri of watched) stream.setWatched(uri, true);
       stream.state = 'shared';
       if (stream.isOpen) await this.#records.change(facts, { type: 'stream', id, isOpen: true });
@@ -252,27 +180,25 @@ export class GetStreams {
   }
 
   #end(key: string): void {
-    const stream = this.#open.get(key);
-    if (!stream) return;
-    this.#forget(key);
-    stream.giveWay();
+    const stream = this.#router.streams.get(key) as GetStream | undefined;
+    this.#router.streams.delete(key);
+    stream?.giveWay();
   }
 
   #closed(stream: GetStream): void {
     const { id, facts } = stream;
-    if (this.#open.get(facts.key) !== stream) return;
-    this.#forget(facts.key);
+    if (this.#router.streams.get(facts.key) !== stream) return;
+    this.#router.streams.delete(facts.key);
     this.#records
       .change(facts, { type: 'stream', id, isOpen: false })
       .catch((err: unknown) => this.#warn(err));
   }
 
-  #forget(key: string): void {
-    this.#open.delete(key);
-    this.#router.setStream(key, undefined);
+  #all(): GetStream[] {
+    return [...this.#router.streams.values()].filter((stream) => stream instanceof GetStream);
   }
 
   #warn(err: unknown): void {
-    this.#log.warn({ err }, "Could not share the state of a session's stream with the other replicas.");
+    this.#parts.log.warn({ err }, "Could not share the state of a session's stream with the other replicas.");
   }
 }

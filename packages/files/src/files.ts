@@ -20,7 +20,6 @@ export function files(options: FilesOptions = {}): Extension {
   return createExtension((host) => {
     const links = new Links(host, settings);
     return {
-      needsBackend: () => 'The extension files',
       publicRoutes: [
         {
           path: `${LINK_PATH}/:link`,

@@ -62,12 +62,6 @@ test.each(DATABASES)(
   },
 );
 
-test('a public server without a backend is refused, since only one replica would know a link', async () => {
-  const mount = { publicUrl: 'https://tracker.example/mcp' };
-  const started = startSite(tracker(), { mount, server: { backend: undefined } }).then(() => 'started');
-  await expect(started).rejects.toThrow(/files needs a backend.*memoryBackend/);
-});
-
 test('a link ends at ttlMs', async () => {
   const site = await startSite(tracker(), { ttlMs: 60_000 });
   vi.useFakeTimers({ toFake: ['Date'] });
@@ -174,7 +168,7 @@ test("a task, a source's tool and an included server's tool can each give a link
 
 test("a link is below its tenant's own URL", async () => {
   const mount = { ...KEYS, path: '/t/:tenant/mcp', publicUrl: 'https://tracker.example/t/:tenant/mcp' };
-  const site = await startSite(tracker(), { mount });
+  const site = await startSite(tracker(), { mount, server: { backend: memoryBackend() } });
   const body = modernRequest(1, 'tools/call', { name: 'get' });
   const headers = { ...mirroredHeaders(body), ...as({ subject: 'ada', tenant: 'acme' }) };
   const url = site.url.replace(':tenant', 'acme');

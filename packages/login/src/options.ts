@@ -76,7 +76,7 @@ export interface AppLoginOptions<Request = HostRequest> {
   /** Serves a request without a token, with `ctx.auth` of `null`. Default: `false`. */
   allowAnonymous?: boolean;
   /**
-   * Gives the user as they are now, or `null` to end the grant. It runs for each token, and before work that
+   * Gives the user as they are now, or `null` to end the grant. It runs at each refresh, and before work that
    * was stored for later, such as a task. After a throw, that is tried again.
    */
   recheck(auth: Auth): MaybeCaller | Promise<MaybeCaller>;

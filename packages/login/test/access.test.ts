@@ -123,9 +123,7 @@ describe('a queued task', () => {
   /** Queues a task of Ada's behind another. `finish` lets it have its turn, and gives how it ended. */
   async function queueTask(options) {
     const recheck = vi.fn((auth) => auth);
-    let hasEnded = false;
-    const onCall = ({ tool }) => void (hasEnded ||= tool === 'export');
-    const shop = await startShop({ recheck, server: { taskConcurrency: 1, onCall }, ...options });
+    const shop = await startShop({ recheck, server: { taskConcurrency: 1 }, ...options });
     const handler = vi.fn((_args, ctx) => JSON.stringify(ctx.auth.claims));
     let release;
     shop.server.tool('export', EXPORT, handler);
@@ -136,9 +134,9 @@ describe('a queued task', () => {
     await expect.poll(() => release).toBeDefined();
     const taskId = await client.start('export');
     async function finish() {
+      const again = await connectForTasks(shop, { clientId });
       release('Done.');
-      await expect.poll(() => hasEnded).toBe(true);
-      return (await connectForTasks(shop, { clientId })).ended(taskId);
+      return again.ended(taskId);
     }
     return { shop, recheck, handler, finish };
   }

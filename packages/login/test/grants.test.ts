@@ -114,11 +114,8 @@ describe('revoke()', () => {
   });
 
   test('wins over a refresh that is under way', async () => {
-    const recheck = vi.fn((auth) => auth);
-    const shop = await startShop({ recheck });
-    const first = await signIn(shop);
-    recheck.mockImplementation((auth) => shop.login.revoke(auth).then(() => auth));
-    const tokens = await refresh(shop, first);
+    const shop = await startShop({ recheck: (auth) => shop.login.revoke(auth).then(() => auth) });
+    const tokens = await refresh(shop, await signIn(shop));
     expect([await statusOf(shop, tokens), await shop.login.grants(ADA)]).toEqual([401, []]);
     pass(DAY);
     expect((await refresh(shop, tokens)).error).toBe('invalid_grant');
@@ -204,7 +201,7 @@ describe('a mistake is named:', () => {
 
   test("a recheck that finds another tenant's user of the same id", async () => {
     const shop = await startShop({ recheck: () => AT_ACME });
-    expect((await signIn(shop, { user: AT_7 })).error).toBe('invalid_grant');
+    expect((await refresh(shop, await signIn(shop, { user: AT_7 }))).error).toBe('invalid_grant');
     expect(shop.logger.lines.at(-1)).toMatchObject({
       level: 'warn',
       message: expect.stringContaining('recheck gave another subject or tenant'),

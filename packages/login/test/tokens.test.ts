@@ -343,11 +343,15 @@ describe('recheck', () => {
   const user = { ...ADA, tenant: 'acme' };
 
   test('gives new claims and caps the scopes, at each refresh', async () => {
-    const recheck = vi.fn((auth) => auth);
+    const recheck = vi.fn(async ({ subject }) => ({
+      subject,
+      claims: { role: 'guest' },
+      scopes: ['books:read'],
+    }));
     const shop = await startShop({ recheck });
     const first = await signIn(shop, { user });
+    expect(recheck).not.toHaveBeenCalled();
 
-    recheck.mockResolvedValue({ subject: 'ada', claims: { role: 'guest' }, scopes: ['books:read'] });
     const second = await refresh(shop, first);
     const granted = { clientId: first.client_id, scopes: ['books:read', 'books:write'] };
     expect(recheck).toHaveBeenLastCalledWith({ ...user, ...granted });
@@ -365,38 +369,16 @@ describe('recheck', () => {
     { subject: 'ada', tenant: 'globex' },
     { subject: 'ada', tenant: null },
   ])('ends the grant by giving %j', async (caller) => {
-    const recheck = vi.fn((auth) => auth);
-    const shop = await startShop({ recheck });
+    const shop = await startShop({ recheck: () => caller });
     const tokens = await signIn(shop, { user });
-    recheck.mockReturnValue(caller);
     expect(await refresh(shop, tokens)).toMatchObject(INVALID_GRANT);
     expect([await statusOf(shop, tokens), await shop.login.grants(user)]).toEqual([401, []]);
   });
 
-  test('keeps the first token from a user who has gone, and caps its scopes', async () => {
-    const recheck = vi.fn().mockReturnValueOnce(null);
-    const shop = await startShop({ recheck });
-    expect(await signIn(shop)).toMatchObject(INVALID_GRANT);
-    expect(await shop.login.grants(ADA)).toEqual([]);
-
-    recheck.mockReturnValueOnce({ subject: 'ada', scopes: ['books:read'] });
-    expect((await call(shop, await signIn(shop))).caller).toMatchObject({ ...ADA, scopes: ['books:read'] });
-  });
-
-  test('that throws leaves a code unused', async () => {
+  test('that throws is logged, and leaves the refresh token unused', async () => {
     const recheck = vi.fn((auth) => auth).mockRejectedValueOnce(new Error('The database is down.'));
     const shop = await startShop({ recheck });
-    const clientId = await newClient(shop);
-    const code = await getCode(shop, clientId);
-    expect((await exchange(shop, clientId, code)).status).toBe(503);
-    expect(await statusOf(shop, (await exchange(shop, clientId, code)).body)).toBe(200);
-  });
-
-  test('that throws is logged, and leaves the refresh token unused', async () => {
-    const recheck = vi.fn((auth) => auth);
-    const shop = await startShop({ recheck });
     const tokens = await signIn(shop);
-    recheck.mockRejectedValueOnce(new Error('The database is down.'));
     const refused = await refresh(shop, tokens);
     expect([refused.error, JSON.stringify(refused)]).toEqual([
       'temporarily_unavailable',

@@ -11,18 +11,22 @@ export interface FolderEntry {
   readonly size: number;
 }
 
+export interface Folder {
+  /** In the order of their names, so that every replica lists alike. */
+  readonly entries: FolderEntry[];
+  /** The paths of the links that were not followed. */
+  readonly refusedLinks: string[];
+}
+
 /** Kubernetes mounts a volume as links into a directory such as `..2026_01_26_09_00_00.123`. */
 const MOUNTED_DATA = /^\.\.\d{4}_[\d_.]+[\\/]/;
 
 const isHidden = (name: string): boolean => name.startsWith('.');
 
-/**
- * Finds all that is in a folder and not hidden, in the order of the names, so that every replica lists alike.
- * Throws for a link that leads to anything else.
- */
-export async function walk(directory: string): Promise<FolderEntry[]> {
+/** Finds all that is in a folder and not hidden. A link counts only if it leads to such a thing. */
+export async function walk(directory: string): Promise<Folder> {
   const root = await realpath(directory);
-  const entries: FolderEntry[] = [];
+  const folder: Folder = { entries: [], refusedLinks: [] };
 
   function mayServe(realPath: string): boolean {
     // A path that leaves the folder begins with `..`, which counts as hidden.
@@ -36,18 +40,17 @@ export async function walk(directory: string): Promise<FolderEntry[]> {
       const segments = [...above, name];
       const realPath = await realpath(join(parent, name)).catch(() => undefined);
       if (realPath === undefined || !mayServe(realPath) || realPaths.includes(realPath)) {
-        throw new Error(
-          `the link ${join(directory, ...segments)} cannot be served. It must lead to something in the folder ` +
-            'that is not hidden and does not hold the link. Copy its target there, or remove it.',
-        );
+        folder.refusedLinks.push(join(directory, ...segments));
+        continue;
       }
       const stats = await stat(realPath);
       const isDirectory = stats.isDirectory();
-      if (isDirectory || stats.isFile()) entries.push({ segments, realPath, isDirectory, size: stats.size });
+      if (isDirectory || stats.isFile())
+        folder.entries.push({ segments, realPath, isDirectory, size: stats.size });
       if (isDirectory) await visit(segments, [...realPaths, realPath]);
     }
   }
 
   await visit([], [root]);
-  return entries;
+  return folder;
 }

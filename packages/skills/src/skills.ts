@@ -24,20 +24,29 @@ export interface SkillsOptions extends Pick<ResourceOptions, 'scopes' | 'visible
 /** Reads a folder of Agent Skills, for a server's `extensions`. Rejects if a skill has a mistake. */
 export async function skills(options: SkillsOptions): Promise<Extension> {
   const directory = readOptions(options);
-  const entries = await walk(directory).catch((cause: NodeJS.ErrnoException) => {
-    const advice = cause.code ? `cannot read ${directory}. Give a folder that exists. ` : '';
-    throw new Error(`skills: ${advice}${cause.message}`, { cause });
+  const { entries, refusedLinks } = await walk(directory).catch((cause: unknown) => {
+    const reason = (cause as Error).message;
+    throw new Error(`skills: cannot read ${directory}. Give a folder that exists. ${reason}`, { cause });
   });
   const found = await loadSkills(directory, entries);
-  if (found.length === 0) {
+  if (found.length === 0 && entries.length > 0) {
     throw new Error(
-      `skills: ${directory} has no SKILL.md. Give each skill a directory with a file of just that name, in capitals, or leave the extension out.`,
+      `skills: ${directory} has no SKILL.md. Give each skill a directory with a file of just that name, in capitals.`,
     );
   }
   const resources = toResources(found, options);
 
-  return createExtension(({ catalog }) => {
+  return createExtension(({ catalog, log }) => {
     for (const resource of resources) catalog.register(resource);
+    for (const path of refusedLinks) {
+      log.warn(
+        { path },
+        'A link among the skills is not served. Make it lead to a file of the folder that is not hidden.',
+      );
+    }
+    // An empty folder may be a volume that nothing has been put on yet.
+    if (found.length === 0)
+      log.warn({ directory }, 'There are no skills. Give each a directory with a SKILL.md.');
     return { shared: SKILL_METHODS };
   });
 }

@@ -95,16 +95,23 @@ test('files of any name and content are served with their type', async () => {
 test('nothing outside the folder, hidden or outside a skill is served', async () => {
   const top = folderOf({
     'secret.md': 'secret',
+    'skills-old/b/SKILL.md': skillText('b'),
     'skills/README.md': 'secret',
     'skills/.draft/SKILL.md': 'broken',
     'skills/shared/terms.md': 'terms',
+    'skills/b': { link: '../skills-old/b' },
     'skills/a/SKILL.md': skillText('a'),
     'skills/a/.env': 'secret',
     'skills/a/.git/config': 'secret',
+    'skills/a/out.md': { link: '../../secret.md' },
+    'skills/a/top': { link: '../..' },
+    'skills/a/env.md': { link: '.env' },
+    'skills/a/loop': { link: '..' },
+    'skills/a/broken': { link: 'nowhere' },
     'skills/a/terms.md': { link: '../shared/terms.md' },
     current: { link: 'skills' },
   });
-  const { wire } = await serveFolder(join(top, 'current'));
+  const { wire, logger } = await serveFolder(join(top, 'current'));
   const served = ['skill://a/SKILL.md', 'skill://a/terms.md'];
   expect((await wire.result('skills/list')).skills.flatMap(({ resources }) => urisOf(resources))).toEqual(
     served,
@@ -114,30 +121,24 @@ test('nothing outside the folder, hidden or outside a skill is served', async ()
     served,
   );
 
-  const paths = ['.env', '.git/config', '../README.md', '../../secret.md', '%2e%2e/%2e%2e/secret.md', '..'];
+  const paths = [
+    '.env',
+    '.git/config',
+    'out.md',
+    'top/secret.md',
+    'env.md',
+    '../README.md',
+    '../../secret.md',
+    '%2e%2e/%2e%2e/secret.md',
+    '..',
+    'top',
+  ];
   for (const method of ['resources/read', 'resources/directory/read']) {
     for (const path of paths)
       expect((await wire.request(method, { uri: `skill://a/${path}` })).error?.code, path).toBe(-32602);
   }
-});
-
-test.each([
-  ['out of the folder', '../../secret.md'],
-  ['to a folder whose name begins alike', '../../skills-old'],
-  ['to a directory above the folder', '../..'],
-  ['to a hidden file', '.env'],
-  ['to a directory that it is in', '..'],
-  ['nowhere', 'missing'],
-])('a link that leads %s is refused by its path', async (_name, link) => {
-  const top = folderOf({
-    'secret.md': 'secret',
-    'skills-old/SKILL.md': skillText('b'),
-    'skills/a/SKILL.md': skillText('a'),
-    'skills/a/.env': 'secret',
-    'skills/a/b': { link },
-  });
-  await expect(skills({ directory: join(top, 'skills') })).rejects.toThrow(
-    `the link ${join(top, 'skills/a/b')} cannot be served`,
+  expect(logger.lines.filter(({ level }) => level === 'warn').map(({ path }) => path)).toEqual(
+    ['a/broken', 'a/env.md', 'a/loop', 'a/out.md', 'a/top', 'b'].map((path) => join(top, 'current', path)),
   );
 });
 
@@ -158,12 +159,14 @@ test('the folder may be one skill', async () => {
   ]);
 });
 
-test.each([{ 'a/skill.md': skillText('a') }, {}])(
-  'a folder without a SKILL.md is refused: %#',
-  async (files) => {
-    await expect(loading(files)).rejects.toThrow('has no SKILL.md');
-  },
-);
+test('a folder without a SKILL.md is refused, unless it is empty', async () => {
+  await expect(serveFolder(folderOf({ 'a/skill.md': skillText('a') }))).rejects.toThrow('has no SKILL.md');
+  const { official, logger } = await serveFolder(folderOf({}));
+  expect((await official.list()).skills).toEqual([]);
+  expect(logger.lines).toContainEqual(
+    expect.objectContaining({ message: expect.stringContaining('no skills') }),
+  );
+});
 
 test('a file that changes after the start still matches its digest', async () => {
   const folder = folderOf({ 'a/SKILL.md': skillText('a') });

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import multipart from '@fastify/multipart';
-import { McpServer, memoryBackend } from 'mcp-mount';
+import { McpServer } from 'mcp-mount';
 import { files } from 'mcp-mount/files';
 import { mcpCaller, routeTools } from 'mcp-mount/routes';
 import { FASTIFY } from '@mcp-mount/test-support/hosts';
@@ -15,13 +15,7 @@ export const sha256 = (bytes) => createHash('sha256').update(bytes).digest('hex'
  */
 export async function startSite(setUp, { host = FASTIFY, server, mount, ...options } = {}) {
   const logger = recordingLogger();
-  const mcp = new McpServer({
-    name: 'Tracker',
-    logger,
-    backend: memoryBackend(),
-    extensions: [files(options)],
-    ...server,
-  });
+  const mcp = new McpServer({ name: 'Tracker', logger, extensions: [files(options)], ...server });
   const port = await freePort();
   async function before(app) {
     if (host === FASTIFY) {

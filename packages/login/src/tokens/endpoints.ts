@@ -3,7 +3,6 @@ import { authenticate } from '../clients/authentication.js';
 import type { Grant } from '../grants.js';
 import { CODE_TTL_MS } from '../limits.js';
 import { fitsUrl, GRANT_TYPES, oauthError, readForm, type Parameters, type Visit } from '../protocol.js';
-import { recheck } from '../recheck.js';
 import type { GrantReference } from '../sealed.js';
 import type { Login } from '../state.js';
 import { JWT_BEARER, type Enterprise } from './enterprise.js';
@@ -108,10 +107,7 @@ function modelFor(
   };
 }
 
-/** The user may have gone since they consented. If the app cannot tell, the code stays unused. */
-async function redeem(login: Login, grant: Grant, code: string): Promise<Tokens> {
-  const current = await recheck(login, grant, grant.scopes);
-  if (!current) throw oauthError('invalid_grant', 'The user no longer has access.');
-  if (await login.grants.claimCode(grant, code)) return issue(login.sealed, grant, current.scopes, 0);
+async function redeem({ grants, sealed }: Login, grant: Grant, code: string): Promise<Tokens> {
+  if (await grants.claimCode(grant, code)) return issue(sealed, grant, grant.scopes, 0);
   throw oauthError('invalid_grant', 'The authorization code was used before.');
 }

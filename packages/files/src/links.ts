@@ -30,6 +30,10 @@ export const LINK_PATH = '/files';
 const KEY_PREFIX = 'files:v1:';
 const PURPOSE = 'files:v1:link';
 
+const UNKNOWN_HERE =
+  'A link to a file has expired, or was made by another process. If you run several replicas, or links must ' +
+  'outlive a restart, give the server a backend: postgresBackend({ url }) or redisBackend({ url }).';
+
 /** What a link leads to. The route of a `download` or an `upload` is that of the link's tool. */
 export type Target =
   | { readonly kind: 'resource'; readonly uri: string; readonly name: string }
@@ -61,6 +65,7 @@ function keyOf(id: string): string {
 export class Links {
   readonly host: ExtensionHost;
   readonly settings: Settings;
+  #hasWarned = false;
 
   constructor(host: ExtensionHost, settings: Settings) {
     this.host = host;
@@ -109,7 +114,12 @@ export class Links {
     const fields = await this.host.replicas.read(keyOf(id));
     if (fields.get('state') === 'used') return 'used';
     const json = this.host.sealer.open(PURPOSE, fields.get('link') ?? '');
-    return json === undefined ? undefined : (JSON.parse(json) as Link);
+    if (json !== undefined) return JSON.parse(json) as Link;
+    if (this.host.replicas.isInMemory && !this.#hasWarned) {
+      this.#hasWarned = true;
+      this.host.log.warn({}, UNKNOWN_HERE);
+    }
+    return undefined;
   }
 
   /** Gives true to only one request, on whichever replica. */

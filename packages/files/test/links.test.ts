@@ -62,6 +62,15 @@ test.each(DATABASES)(
   },
 );
 
+test('a replica that shares no backend does not know a link, and its log says so once', async () => {
+  const [first, second] = [await startSite(tracker()), await startSite(tracker())];
+  const url = at(second, await first.link('get'));
+  expect([await statusOf(url), await statusOf(url)]).toEqual([404, 404]);
+  expect(second.logger.lines.filter(({ message }) => message.includes('link to a file'))).toMatchObject([
+    { level: 'warn', message: expect.stringContaining('give the server a backend') },
+  ]);
+});
+
 test('a link ends at ttlMs', async () => {
   const site = await startSite(tracker(), { ttlMs: 60_000 });
   vi.useFakeTimers({ toFake: ['Date'] });
@@ -105,6 +114,11 @@ describe('each use checks the stored caller anew', () => {
     [
       "the resource's scopes",
       { guards: { scopes: [] }, resource: { scopes: ['books:write'] } },
+      [403, 200, 200],
+    ],
+    [
+      "the resource's visible",
+      { guards: { scopes: [] }, resource: { visible: (auth) => auth.claims.role === 'staff' } },
       [403, 200, 200],
     ],
   ])('for %s', async (_name, options, expected) => {

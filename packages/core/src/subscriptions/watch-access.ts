@@ -1,3 +1,4 @@
+import { withoutToken } from '../call/bearer-token.js';
 import { watchFrame, type Caller } from '../call/detached.js';
 import type { Services } from '../call/frame.js';
 import type { Catalog } from '../catalog/catalog.js';
@@ -47,9 +48,9 @@ export class WatchAccess {
       try {
         const found = find(this.#catalog.viewFor(caller.auth), uri, caller);
         const isAllowed = andThen(found, (match) => this.#allows(caller, uri, match));
-        return isPromise(isAllowed) ? isAllowed.catch(this.#deny) : isAllowed;
+        return isPromise(isAllowed) ? isAllowed.catch((error: unknown) => this.#deny(error, caller)) : isAllowed;
       } catch (error) {
-        return this.#deny(error);
+        return this.#deny(error, caller);
       }
     };
   };
@@ -94,13 +95,13 @@ export class WatchAccess {
     return false;
   }
 
-  readonly #deny = (err: unknown): false => {
+  #deny(error: unknown, { headers }: Caller): false {
     this.#log.error(
-      { err },
+      { err: withoutToken(error, headers) },
       'A watch function, a visible function or a source failed, so a subscriber was not told of an update.',
     );
     return false;
-  };
+  }
 }
 
 /** A subscriber hears of every spelling of its URI, so one that matches nothing is judged by the normal one. */

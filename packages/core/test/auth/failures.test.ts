@@ -1,5 +1,5 @@
 import { inspect } from 'node:util';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { FASTIFY } from '@mcp-mount/test-support/hosts';
 import { recordingLogger } from '@mcp-mount/test-support/logger';
 import { textOf } from '@mcp-mount/test-support/messages';
@@ -63,8 +63,27 @@ describe("a handler's throw", () => {
     expect(wholeLog()).not.toContain('s3cr3t');
   });
 
+  test('loses a token that is six levels deep', async () => {
+    const error = Object.assign(new Error('Down.'), { a: { b: { c: { d: { e: { token: TOKEN } } } } } });
+    expect((await callThrowing(error)).wholeLog()).not.toContain('s3cr3t');
+  });
+
   test('is logged as it is when it holds none', async () => {
     const error = leak('something else');
     expect((await callThrowing(error)).loggedError()).toBe(error);
   });
+});
+
+test.each(['throws', 'rejects'])('a watch that %s at a notice has the token left out of the log', async (way) => {
+  const { server, connect, loggedError, wholeLog } = await serve(() => ({ subject: 'ada' }));
+  const watch = vi.fn().mockReturnValueOnce(true);
+  watch.mockImplementation(() => {
+    if (way === 'throws') throw leak(TOKEN);
+    return Promise.reject(leak(TOKEN));
+  });
+  server.resource('inbox://{user}', { watch }, () => 'Mail.');
+  await (await connect({ headers: bearer(TOKEN) })).listen({ resourceSubscriptions: ['inbox://ada'] });
+  await server.notifyResourceUpdated('inbox://ada');
+  await expect.poll(() => loggedError().message).toBe('Cannot check [token]');
+  expect(wholeLog()).not.toContain('s3cr3t');
 });

@@ -5,7 +5,8 @@ import { Webhook } from 'standardwebhooks';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { connectBackend } from '@mcp-mount/test-support/backend';
 import { mockPublicHost } from '@mcp-mount/test-support/public-host';
-import { byText, DONE, drain, serveBoard } from './support.js';
+import { startReceiver } from '@mcp-mount/test-support/webhook-receiver';
+import { ANN, byText, DONE, drain, serveBoard } from './support.js';
 
 /** Frozen. It has a subscription whose event `waiting` has failed once, and the jobs for `unscanned`. */
 const SAMPLE = JSON.parse(readFileSync(new URL('stored-v1.json', import.meta.url), 'utf8'));
@@ -34,4 +35,17 @@ test('version 1 of the log, the subscriptions, the jobs and the cursor still ope
   await board.emit('new', DONE, 'everyone');
   await expect.poll(() => received.at(-1).eventId).toBe('new');
   expect(await drain(client, SAMPLE.cursor)).toEqual(['waiting', 'unscanned', 'new']);
+});
+
+test("a webhook's secret and its caller's claims are not stored in the clear", async () => {
+  const [backend, receiver] = [memoryBackend(), await startReceiver()];
+  const board = await serveBoard({ backend, receivers: [receiver] });
+  const client = await board.join({ ...ANN, claims: { name: 'Lovelace' } });
+  const delivery = receiver.delivery();
+  const { id } = await client.subscribe({ delivery });
+  const key = Object.keys(SAMPLE.records).find((each) => each.endsWith(`subscription:${SAMPLE.id}`));
+  const { connection } = await connectBackend(backend, 'Board');
+  const fields = Object.fromEntries(await connection.read(key.replace(SAMPLE.id, id)));
+  expect(fields).toHaveProperty('terms');
+  for (const hidden of [delivery.secret, 'Lovelace']) expect(JSON.stringify(fields)).not.toContain(hidden);
 });

@@ -106,7 +106,10 @@ describe('download: true', () => {
     expect(runs).toBe(0);
     const response = await fetch(url);
     expect(response.headers.get('content-disposition')).toBe('attachment; filename="cards.csv"');
-    expect([await response.text(), await (await fetch(url)).text()]).toEqual(['a b,3,1', 'a b,3,2']);
+    expect([await response.text(), await (await fetch(`${url}?since=0&id=c`)).text()]).toEqual([
+      'a b,3,1',
+      'a b,3,2',
+    ]);
   });
 
   test("is an attachment whatever the route says, with the route's file name and none of its cookies", async () => {

@@ -17,7 +17,10 @@ const FORM = z.object({});
 
 test.each(ERAS)('past the limit, the model is told when to try again (%s)', async (era) => {
   vi.useFakeTimers({ toFake: ['Date'] });
-  const server = limitedServer({ limit: 2 });
+  const reached = [];
+  const server = limitedServer({ limit: 2 }).use(
+    (ctx, next) => (ctx.tool && reached.push(ctx.tool.name), next()),
+  );
   const client = await (await serve(server)).as(ADA, { era });
   expect(await passing(2, client)).toBe(2);
   vi.setSystemTime(Date.now() + 18_000);
@@ -27,6 +30,7 @@ test.each(ERAS)('past the limit, the model is told when to try again (%s)', asyn
     'Rate limit reached (2 per 60 s). The tool has not run. Try again in 42 seconds.',
   ]);
   expect(server.outcomes).toEqual(['ok', 'ok', 'rate_limited']);
+  expect(reached).toEqual(['ping', 'ping']);
   expect((await client.result('tools/list')).tools).toHaveLength(1);
   vi.setSystemTime(Date.now() + 42_000);
   expect(await passing(3, client)).toBe(2);

@@ -96,6 +96,13 @@ describe('a tool that is not read-only and names no scopes', () => {
     expect(textOf(await client.call('look'))).toBe('Seen.');
   });
 
+  test('needs them of an API key', async () => {
+    const { shop, remove } = await startWithTools({ verify: () => ({ ...ADA, scopes: ['books:read'] }) });
+    const client = await shop.connect({ era: MODERN, headers: bearer('key') });
+    expect((await outcomeOf(client, 'tools/call', { name: 'remove' })).status).toBe(403);
+    expect(remove).not.toHaveBeenCalled();
+  });
+
   test('differs from one that is read-only, names an empty list, or is ours', async () => {
     const reader = await connect((await startWithTools()).shop, READER);
     const results = [

@@ -231,6 +231,8 @@ describe('headerArguments', () => {
     [{ headerArguments: 'If-Match' }, 'must be an array'],
     [{ headerArguments: ['If Match'] }, 'must be an array'],
     [{ headerArguments: ['Authorization'] }, 'must not set the header "Authorization"'],
+    [{ headerArguments: ['Cookie'] }, 'must not set the header'],
+    [{ headerArguments: ['Host'] }, 'must not set the header'],
     [{ headerArguments: ['X-Forwarded-For'] }, 'must not set the header'],
     [{ headerArguments: ['Content-Length'] }, 'must not set the header'],
     [{ headerArguments: ['If-Match'], input: z.object({}) }, 'input has no field "If-Match"'],

@@ -200,7 +200,7 @@ describe.skipIf(!HAS_REDIS)('Redis', () => {
     },
   });
 
-  test('is never sent a credential, and a run loses only the headers that carry one', async () => {
+  test('is never sent a credential or an argument in the clear, and a run loses only the headers that carry one', async () => {
     let seen;
     const claimsOf = (token) => ({
       token,
@@ -212,7 +212,7 @@ describe.skipIf(!HAS_REDIS)('Redis', () => {
       (mcp) =>
         mcp.tool(
           'claims',
-          { task: 'required' },
+          { task: 'required', input: { type: 'object', properties: { note: { type: 'string' } } } },
           (_args, ctx) => void (seen = { claims: ctx.auth.claims, headers: Object.fromEntries(ctx.headers) }),
         ),
       byToken(claimsOf),
@@ -241,7 +241,7 @@ describe.skipIf(!HAS_REDIS)('Redis', () => {
       ...Object.fromEntries(others.map((name) => [name, 'must-not-be-kept'])),
     };
     const client = await connect({ headers });
-    await client.ended(await client.start('claims'));
+    await client.ended(await client.start('claims', { note: 'must-not-be-kept' }));
     expect(seen).toMatchObject({ claims: claimsOf(TOKEN), headers: kept });
     expect(['authorization', ...others].filter((name) => name in seen.headers)).toEqual([]);
     await expect.poll(() => sent).toContain('"completed"');

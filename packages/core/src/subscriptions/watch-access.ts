@@ -48,7 +48,9 @@ export class WatchAccess {
       try {
         const found = find(this.#catalog.viewFor(caller.auth), uri, caller);
         const isAllowed = andThen(found, (match) => this.#allows(caller, uri, match));
-        return isPromise(isAllowed) ? isAllowed.catch((error: unknown) => this.#deny(error, caller)) : isAllowed;
+        return isPromise(isAllowed)
+          ? isAllowed.catch((error: unknown) => this.#deny(error, caller))
+          : isAllowed;
       } catch (error) {
         return this.#deny(error, caller);
       }

@@ -74,16 +74,19 @@ describe("a handler's throw", () => {
   });
 });
 
-test.each(['throws', 'rejects'])('a watch that %s at a notice has the token left out of the log', async (way) => {
-  const { server, connect, loggedError, wholeLog } = await serve(() => ({ subject: 'ada' }));
-  const watch = vi.fn().mockReturnValueOnce(true);
-  watch.mockImplementation(() => {
-    if (way === 'throws') throw leak(TOKEN);
-    return Promise.reject(leak(TOKEN));
-  });
-  server.resource('inbox://{user}', { watch }, () => 'Mail.');
-  await (await connect({ headers: bearer(TOKEN) })).listen({ resourceSubscriptions: ['inbox://ada'] });
-  await server.notifyResourceUpdated('inbox://ada');
-  await expect.poll(() => loggedError().message).toBe('Cannot check [token]');
-  expect(wholeLog()).not.toContain('s3cr3t');
-});
+test.each(['throws', 'rejects'])(
+  'a watch that %s at a notice has the token left out of the log',
+  async (way) => {
+    const { server, connect, loggedError, wholeLog } = await serve(() => ({ subject: 'ada' }));
+    const watch = vi.fn().mockReturnValueOnce(true);
+    watch.mockImplementation(() => {
+      if (way === 'throws') throw leak(TOKEN);
+      return Promise.reject(leak(TOKEN));
+    });
+    server.resource('inbox://{user}', { watch }, () => 'Mail.');
+    await (await connect({ headers: bearer(TOKEN) })).listen({ resourceSubscriptions: ['inbox://ada'] });
+    await server.notifyResourceUpdated('inbox://ada');
+    await expect.poll(() => loggedError().message).toBe('Cannot check [token]');
+    expect(wholeLog()).not.toContain('s3cr3t');
+  },
+);

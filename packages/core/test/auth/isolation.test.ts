@@ -1,6 +1,8 @@
+import { defineExtension } from 'mcp-mount';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
-import { FRAMEWORKS } from '@mcp-mount/test-support/hosts';
+import { FASTIFY, FRAMEWORKS } from '@mcp-mount/test-support/hosts';
+import { recordingLogger } from '@mcp-mount/test-support/logger';
 import { LEGACY, textOf } from '@mcp-mount/test-support/messages';
 import { as, createServer, guarded, outcomeOf } from '@mcp-mount/test-support/callers';
 
@@ -73,4 +75,25 @@ describe.each(FRAMEWORKS)('callers on $name', ({ start }) => {
     }
     expect(textOf(await client.result('tools/call', params, { headers: as(RENEWED) }))).toBe('ada: true');
   });
+});
+
+test('a session id shows nothing of its caller or its client', async () => {
+  const site = await FASTIFY.start({ server: createServer(), ...guarded() });
+  const headers = as({ subject: 'lovelace', tenant: 'acme-books' });
+  const { sessionId } = await site.connect({ era: LEGACY, headers });
+  const decoded = sessionId.split('.').map((part) => Buffer.from(part, 'base64url').toString('latin1'));
+  expect(sessionId + decoded.join()).not.toMatch(/lovelace|acme-books|wire-client|2025-11-25/);
+});
+
+test("an extension's method needs a token like any other, and cannot ask", async () => {
+  const methods = {
+    'who/is': { handler: (_params, ctx) => ({ subject: ctx.auth.subject }) },
+    'who/asks': { handler: (_params, ctx) => ctx.elicit('Who?', z.object({})) },
+  };
+  const extensions = [defineExtension({ id: 'com.example/who', methods })];
+  const server = createServer({ extensions, logger: recordingLogger() });
+  const client = await (await FASTIFY.start({ server, ...guarded() })).connect();
+  expect((await outcomeOf(client, 'who/is')).status).toBe(401);
+  expect(await outcomeOf(client, 'who/is', {}, as(ADA))).toMatchObject({ result: { subject: 'ada' } });
+  expect((await outcomeOf(client, 'who/asks', {}, as(ADA))).error.message).toContain('cannot ask');
 });

@@ -84,6 +84,7 @@ test('only a registered tool can be switched', async () => {
 test.each([
   [{ name: undefined }, /needs a name/],
   [{ secret: 'a'.repeat(32) }, /no option "secret".* secrets,/],
+  [{ secrets: ['a'.repeat(32), 'a'.repeat(31)] }, /strings of 32 bytes or more/],
   [{ version: 1 }, /version must be a string, but is 1/],
   [{ instructions: ['Search first.'] }, /instructions must be a string/],
   [{ exposeErrors: 'false' }, /exposeErrors must be true or false/],

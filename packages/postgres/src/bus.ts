@@ -1,7 +1,8 @@
-import { escapeIdentifier } from 'pg';
+import { escapeIdentifier, type Client } from 'pg';
 import { randomId } from '#core';
-import { batched } from './batch.js';
-import { dueIn, transferMs, type Query, type Session } from './session.js';
+import { batched, CONNECT_MS, deadlineMs, Line, reasonOf, type Session } from '#core/remote';
+import { ignore } from './failures.js';
+import type { Query } from './pool.js';
 
 /** A payload must be under 8,000 bytes, and a character takes up to four. */
 const PIECE = /.{1,1990}/gsu;
@@ -24,28 +25,39 @@ export function jobsNotice(queue: string): string {
  * into pieces whose word counts down to 0. Postgres delivers the payloads of one transaction together and in order.
  */
 export class PostgresBus {
-  readonly channel: string;
+  channel = '';
   /** Sends a message. With none, it only waits for those that were sent before. */
   readonly send: (message: string | undefined) => Promise<void> = batched((messages) =>
     this.#notify(messages),
   );
+  readonly #listener: Client;
   readonly #session: Session;
+  readonly #line: Line;
   readonly #receiver: Receiver;
   readonly #probes = new Map<string, () => void>();
-  #pieces: string[] = [];
-  /** The deadline that the last piece of a long message has earned for what waits behind it. */
-  #receivingDueAt = (): number => 0;
+  readonly #pieces: string[] = [];
 
-  constructor(session: Session, channel: string, receiver: Receiver) {
-    this.channel = channel;
+  constructor(listener: Client, session: Session, receiver: Receiver) {
+    this.#listener = listener;
     this.#session = session;
+    this.#line = new Line(session);
     this.#receiver = receiver;
+    listener.on('error', (error) => session.end(error));
+    listener.on('notification', ({ payload = '' }) => session.hasEnded || this.#receive(payload));
+    session.onEnd(() => void listener.end().catch(ignore));
   }
 
-  async listen(): Promise<void> {
-    const { listener } = this.#session;
-    listener.on('notification', ({ payload = '' }) => this.#session.hasEnded || this.#receive(payload));
-    await this.#session.query(listener, `LISTEN ${escapeIdentifier(this.channel)}`);
+  /** A failure names the listener's address if that is not the pool's. */
+  async connect(hasOwnAddress: boolean): Promise<void> {
+    const { host, port } = this.#listener;
+    await this.#line.watch(this.#listener.connect(), CONNECT_MS).catch((error: unknown) => {
+      throw hasOwnAddress ? new Error(`the connection that listens, to ${host}:${port}, failed: ${reasonOf(error)}`) : error;
+    });
+  }
+
+  async listen(channel: string): Promise<void> {
+    this.channel = channel;
+    await this.#line.watch(this.#listener.query(`LISTEN ${escapeIdentifier(channel)}`));
   }
 
   /** Rejects unless the listener hears this other connection, as it does only if both lead to one primary. */
@@ -54,7 +66,7 @@ export class PostgresBus {
     const heard = new Promise<void>((resolve) => this.#probes.set(id, resolve));
     try {
       await query('SELECT pg_notify($1, $2)', [this.channel, `probe ${id}`]);
-      await this.#session.watch(heard, DEAF, this.#dueIn(0));
+      await this.#line.watch(heard, deadlineMs(), () => new Error(DEAF));
     } finally {
       this.#probes.delete(id);
     }
@@ -65,14 +77,8 @@ export class PostgresBus {
     const text = JSON.stringify(messages.filter((message) => message !== undefined));
     const payloads = text.match(PIECE)!.map((piece, index, all) => `${all.length - 1 - index} ${piece}`);
     const sql = 'SELECT count(pg_notify($1, payload)) FROM unnest($2::text[]) payload';
-    const dueAt = this.#dueIn(transferMs(Buffer.byteLength(text)));
-    await this.#session.query(this.#session.listener, sql, [this.channel, payloads], dueAt);
+    await this.#line.watch(this.#listener.query(sql, [this.channel, payloads]), deadlineMs(Buffer.byteLength(text)));
     return [];
-  }
-
-  #dueIn(extraMs: number): () => number {
-    const ownDueAt = dueIn(extraMs);
-    return () => Math.max(ownDueAt(), this.#receivingDueAt());
   }
 
   #receive(payload: string): void {
@@ -81,7 +87,7 @@ export class PostgresBus {
     if (word === 'jobs') return this.#receiver.onJobs(text);
     if (word === 'probe') return this.#probes.get(text)?.();
     this.#pieces.push(text);
-    if (word !== '0') return void (this.#receivingDueAt = dueIn(0));
+    if (word !== '0') return;
     try {
       const messages = JSON.parse(this.#pieces.splice(0).join('')) as string[];
       for (const message of messages) this.#receiver.onMessage(message);

@@ -1,31 +1,34 @@
-import { escapeIdentifier, type Pool } from 'pg';
-import { backOff, digest, type BackendConnection, type BackendUser, type Queue } from '#core';
+import { Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
+import { Client, escapeIdentifier, Pool, type ClientConfig } from 'pg';
+import { digest, type BackendConnection, type BackendUser, type Queue } from '#core';
+import { deadlineMs, Reconnector, type Session } from '#core/remote';
 import { PostgresBus } from './bus.js';
-import { ignore, isConflict, isRefusal, postgresUnavailable, reasonOf, unusable } from './failures.js';
+import { ignore, isConflict, refusalOf, unusable } from './failures.js';
 import type { PostgresSettings } from './options.js';
+import { PooledQueries, type Query, type Row } from './pool.js';
 import { PostgresQueue } from './queue.js';
 import { PostgresRecords } from './records.js';
 import { prepareSchema, selectVersion } from './schema.js';
-import { Session, type Query, type Row } from './session.js';
 import { indexed } from './text.js';
 
-/** Finds a connection that died in silence or leads to an old primary, and keeps an idle one from being closed. */
-const HEARTBEAT_MS = 5000;
-/** A full disk refuses every write, so each refusal is logged only this often. */
-const WARNING_INTERVAL_MS = 60_000;
+/** The connections of one session. */
+interface Clients {
+  readonly query: Query;
+  readonly bus: PostgresBus;
+  /** That of the tables, as they were when the session opened. */
+  readonly salt: string;
+}
 
-/** One server's records, channel and queues. It reconnects, and until then every operation fails at once. */
+/** One server's records, channel and queues. */
 export class PostgresConnection extends PostgresRecords implements BackendConnection {
   readonly #settings: PostgresSettings;
   readonly #user: BackendUser;
   readonly #namespace: string;
+  readonly #appPool: Pool | undefined;
+  readonly #postgres: Reconnector<Clients>;
   readonly #queues = new Map<string, PostgresQueue>();
-  readonly #warnedAt = new Map<string, number>();
-  readonly #closing = new AbortController();
-  #session!: Session;
-  #bus!: PostgresBus;
-  /** Why the last session ended, until another has opened. */
-  #outage: unknown;
+  #sweeping: Promise<unknown> | undefined;
 
   constructor(settings: PostgresSettings, user: BackendUser) {
     const namespace = `${encodeURIComponent(user.serverName)}:`;
@@ -33,130 +36,116 @@ export class PostgresConnection extends PostgresRecords implements BackendConnec
     this.#settings = settings;
     this.#user = user;
     this.#namespace = namespace;
+    this.#appPool = settings.pool as Pool | undefined;
+    const { host, port } = new Client(this.#config());
+    const address = `${host}:${port}`;
+    this.#postgres = new Reconnector(
+      {
+        name: 'Postgres',
+        address,
+        connect: (session) => this.#connect(session).catch((error: unknown) => Promise.reject(unusable(address, error))),
+        check: (clients) => this.#checkAndSweep(clients),
+        refusalOf,
+        onRecovered: () => this.#recovered(),
+      },
+      user.log,
+    );
   }
 
   async open(): Promise<void> {
-    await this.#openSession();
+    await this.#postgres.open();
     // A pool reports the end of an idle connection, which we may have left there. Unheard, that ends the process.
-    (this.#settings.pool as Pool | undefined)?.on('error', ignore);
+    this.#appPool?.on('error', this.#ignorePoolError);
   }
 
   async openQueue(name: string): Promise<Queue> {
     const key = indexed(this.#namespace + name);
-    if (!this.#queues.has(key)) {
-      const queue = new PostgresQueue(
-        (...args) => this.#call(...args),
-        key,
-        this.#settings,
-        () => this.#bus.channel,
-      );
-      this.#queues.set(key, queue);
-    }
-    return this.#queues.get(key)!;
+    const channel = (): string => this.#postgres.clients.bus.channel;
+    const queue = this.#queues.get(key) ?? new PostgresQueue((...args) => this.#call(...args), key, this.#settings, channel);
+    this.#queues.set(key, queue);
+    return queue;
   }
 
   publish(message: string): Promise<void> {
-    return this.#run(() => this.#bus.send(message));
+    return this.#postgres.run(({ bus }) => bus.send(message));
   }
 
   caughtUp(): Promise<void> | undefined {
-    return this.#outage ? undefined : this.#run(() => this.#bus.send(undefined)).catch(ignore);
+    return this.#postgres.isDown ? undefined : this.#postgres.run(({ bus }) => bus.send(undefined)).catch(ignore);
   }
 
   async close(): Promise<void> {
-    if (this.#closing.signal.aborted) return;
-    this.#closing.abort();
     for (const queue of this.#queues.values()) queue.stop();
-    this.#session.end(new Error('the server has closed'));
-    (this.#settings.pool as Pool | undefined)?.off('error', ignore);
+    this.#postgres.close();
+    this.#appPool?.off('error', this.#ignorePoolError);
   }
 
-  async #openSession(): Promise<void> {
-    const session = (this.#session = new Session(this.#settings));
-    const prepare = async (query: Query): Promise<string> => {
+  /** Each connection has its own, so that closing one leaves those of the others. */
+  readonly #ignorePoolError = (): void => {};
+
+  #config(): ClientConfig {
+    const options = this.#appPool?.options;
+    // A pool hides its password from a spread.
+    return options ? { ...options, password: options.password } : { connectionString: this.#settings.url };
+  }
+
+  async #connect(session: Session): Promise<Clients> {
+    const { directUrl } = this.#settings;
+    const listener = new Client(endingWith(session, directUrl ? { connectionString: directUrl } : this.#config()));
+    const bus = new PostgresBus(listener, session, {
+      onMessage: (message) => this.#user.onMessage(message),
+      onJobs: (queue) => this.#queues.get(queue)?.wake(),
+    });
+    // This comes first. An attempt on a silent host would keep its place in the app's pool, where we cannot end it.
+    await bus.connect(directUrl !== undefined);
+
+    const pool = this.#appPool ?? new Pool(endingWith(session, this.#config())).on('error', ignore);
+    if (!this.#appPool) session.onEnd(() => void pool.end().catch(ignore));
+    const queries = new PooledQueries(pool, session, () => this.#recovered());
+    return queries.onOneConnection(async (query) => {
       const salt = await prepareSchema(query, this.#settings);
-      this.#bus = new PostgresBus(session, `mcp-mount:${digest([salt, this.#namespace])}`, {
-        onMessage: (message) => this.#user.onMessage(message),
-        onJobs: (queue) => this.#queues.get(queue)?.wake(),
-      });
-      await this.#bus.listen();
-      await this.#bus.probe(query);
-      return salt;
-    };
-    try {
-      await session.connectListener();
-      const salt = await session.borrow(prepare, { isOpening: true });
-      this.#outage = undefined;
-      this.#maintain(session, salt);
-      void session.ended.then((reason) => this.#reopen(reason));
-    } catch (error) {
-      session.end(error);
-      throw unusable(session.address, error);
-    }
+      await bus.listen(`mcp-mount:${digest([salt, this.#namespace])}`);
+      await bus.probe(query);
+      return { query: queries.query, bus, salt };
+    });
   }
 
-  async #reopen(reason: unknown): Promise<void> {
-    const { log } = this.#user;
-    const { address } = this.#session;
-    const { signal } = this.#closing;
-    this.#outage = reason;
-    if (signal.aborted) return;
-    log.warn(
-      { address, reason: reasonOf(reason) },
-      'Lost the connection to Postgres. Requests that need it fail until it is back.',
-    );
-    for (let failures = 1; this.#outage; failures++) {
-      await backOff(failures, signal);
-      if (signal.aborted) return;
-      await this.#openSession().catch((error: unknown) => (this.#outage = error));
-    }
-    log.info({ address }, 'The connection to Postgres is back.');
+  async #checkAndSweep({ query, bus, salt }: Clients): Promise<void> {
+    this.#sweeping ??= this.sweep()
+      .catch(ignore)
+      .finally(() => (this.#sweeping = undefined));
+    // The listener is asked first, since an exhausted pool would hide an outage.
+    await bus.send(undefined);
+    const [row] = await query(selectVersion(this.#settings.schema));
+    if (row?.salt !== salt) throw new Error('its tables have been made anew');
+    await bus.probe(query);
+  }
+
+  /** Also after an exhausted pool, since the requests that were served without the store rely on a reload. */
+  #recovered(): void {
     this.#user.onRecovered();
     for (const queue of this.#queues.values()) queue.wake();
   }
 
-  /** Checks the session and sweeps, until the session ends. */
-  #maintain(session: Session, salt: string): void {
-    const check = async (query: Query): Promise<void> => {
-      const [row] = await query(selectVersion(this.#settings.schema));
-      if (row?.salt !== salt) throw new Error('its tables have been made anew');
-      await this.#bus.probe(query);
-    };
-    let sweeping: Promise<unknown> | undefined;
-    const heartbeat = setInterval(() => {
-      this.#run(() => session.borrow(check)).catch(ignore);
-      sweeping ??= this.sweep()
-        .catch(ignore)
-        .finally(() => (sweeping = undefined));
-    }, HEARTBEAT_MS).unref();
-    void session.ended.then(() => clearInterval(heartbeat));
-  }
-
-  #call(name: string, args: unknown[], extraMs?: number): Promise<Row[]> {
+  #call(name: string, args: unknown[], bytes?: number): Promise<Row[]> {
     const sql = `SELECT * FROM ${escapeIdentifier(this.#settings.schema)}.${name}(${args.map((_, n) => `$${n + 1}`).join()})`;
-    const attempt = (query: Query): Promise<Row[]> =>
-      query(sql, args, extraMs).catch((error: unknown) =>
-        isConflict(error) ? attempt(query) : Promise.reject(error),
-      );
-    return this.#run(() => this.#session.borrow(attempt));
+    const attempt = (clients: Clients): Promise<Row[]> =>
+      clients
+        .query(sql, args, deadlineMs(bytes))
+        .catch((error: unknown) => (isConflict(error) ? attempt(clients) : Promise.reject(error)));
+    return this.#postgres.run(attempt);
   }
+}
 
-  async #run<T>(operation: () => Promise<T>): Promise<T> {
-    if (this.#outage) throw postgresUnavailable(this.#outage);
-    const session = this.#session;
-    try {
-      return await operation();
-    } catch (error) {
-      if (isRefusal(error)) this.#warnOfRefusal(error as NodeJS.ErrnoException);
-      else session.end(error);
-      throw postgresUnavailable(error);
-    }
-  }
-
-  #warnOfRefusal(error: NodeJS.ErrnoException): void {
-    const now = performance.now();
-    if (now - (this.#warnedAt.get(error.code!) ?? -Infinity) < WARNING_INTERVAL_MS) return;
-    this.#warnedAt.set(error.code!, now);
-    this.#user.log.warn({ reason: reasonOf(error) }, 'Postgres refused a query.');
-  }
+/** The settings of connections of our own, whose sockets end with the session. */
+function endingWith(session: Session, config: ClientConfig): ClientConfig {
+  const sockets = new Set<Duplex>();
+  // A silent peer would never close its side, and the socket would keep the process alive.
+  session.onEnd(() => setImmediate(() => sockets.forEach((socket) => socket.destroy())));
+  const stream = (): Duplex => {
+    const socket = config.stream?.() ?? new Socket();
+    sockets.add(socket.once('close', () => sockets.delete(socket)));
+    return socket;
+  };
+  return { fallback_application_name: 'mcp-mount', ...config, stream };
 }

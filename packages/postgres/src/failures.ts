@@ -1,9 +1,15 @@
-import { unavailable } from '#core';
+import { reasonOf, type Refused } from '#core/remote';
 
 /** SQLSTATEs of a connection or login that failed, a shutdown, a standby, and a schema that has been dropped. */
 const OUT_OF_SERVICE = /^(08|28|3D|3F|57P|53300|25006|42P01|42883)/;
 
 export function ignore(): void {}
+
+export class PoolExhaustedError extends Error {
+  constructor() {
+    super('the pool has no free connection. Raise its max, or have the app hold its connections for less long');
+  }
+}
 
 /** The SQLSTATE of an error that Postgres has sent. The app's pool may come from another copy of `pg`. */
 function stateOf(error: unknown): string | undefined {
@@ -16,24 +22,19 @@ export function isRefusal(error: unknown): boolean {
   return state !== undefined && !OUT_OF_SERVICE.test(state);
 }
 
+export function refusalOf(error: unknown): Refused | undefined {
+  if (error instanceof PoolExhaustedError) {
+    const message = "This request needs Postgres, but the server's pool has no free connection. Try again shortly.";
+    return { kind: 'pool', warning: 'Requests that need Postgres fail until the pool has a free connection.', message };
+  }
+  if (!isRefusal(error)) return undefined;
+  const message = "This request needs Postgres, which refused it. The server's log says why.";
+  return { kind: stateOf(error)!, warning: 'Postgres refused a query.', message };
+}
+
 /** Whether the query lost to another and did nothing: in a deadlock, or where the default isolation is stricter. */
 export function isConflict(error: unknown): boolean {
   return /^40(001|P01)$/.test(stateOf(error) ?? '');
-}
-
-/** Only the text of an error may be passed on: its members can hold stored values, or a client with its password. */
-export function reasonOf(error: unknown): string {
-  const { message, code } = error as NodeJS.ErrnoException;
-  // A name with several addresses fails with an AggregateError, which has no message.
-  return (message || code || 'unknown error').replace(/\.$/, '');
-}
-
-/** What a request that needs Postgres fails with. The reason is for the log, and is not sent. */
-export function postgresUnavailable(error: unknown): Error {
-  const message = isRefusal(error)
-    ? "This request needs Postgres, which refused it. The server's log says why."
-    : 'This request needs Postgres, which is unavailable. Try again shortly.';
-  return unavailable(message, new Error(reasonOf(error)));
 }
 
 /** What a start fails with. Our own reasons say what to do, and those of the network and the login do not. */

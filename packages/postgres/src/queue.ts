@@ -1,21 +1,24 @@
-import type { BackendSettings, Job, JobHandler, Queue, QueueWorker, Usage } from '#core';
-import { batched } from './batch.js';
+import { randomId, type BackendSettings, type Job, type JsonObject, type Usage } from '#core';
+import { batched, RemoteQueue, type Report, type Taken } from '#core/remote';
 import { jobsNotice } from './bus.js';
 import type { Call } from './records.js';
-import type { Row } from './session.js';
 import { indexed } from './text.js';
-import { PostgresWorker } from './worker.js';
 
-const SHORTEST_LOCK_MS = 300;
+/** Notices wake a worker. It also looks this often, for the jobs of a worker that has died. */
+const LONGEST_SLEEP_MS = 5000;
+/** A job that is due and was not given to us is being given to another. */
+const SHORTEST_SLEEP_MS = 20;
 
-/** The rows of `jobs` that have one name. In an outage its operations fail at once. */
-export class PostgresQueue implements Queue {
-  readonly lockMs: number;
+interface Lock {
+  readonly id: string;
+  readonly token: string;
+}
+
+/** The rows of `jobs` that have one name. */
+export class PostgresQueue extends RemoteQueue<Lock> {
   readonly #call: Call;
   readonly #name: string;
-  readonly #isWorker: boolean;
   readonly #channel: () => string;
-  readonly #workers = new Set<PostgresWorker>();
   readonly #insert = batched((jobs: Job[]) => {
     const columns = [
       jobs.map(({ id }) => id),
@@ -31,11 +34,10 @@ export class PostgresQueue implements Queue {
     return owners.map((owner) => ({ total, own: owner === null ? undefined : countOf(owner) }));
   });
 
-  constructor(call: Call, name: string, { lockMs, isWorker }: BackendSettings, channel: () => string) {
-    this.lockMs = lockMs;
+  constructor(call: Call, name: string, settings: BackendSettings, channel: () => string) {
+    super(settings);
     this.#call = call;
     this.#name = name;
-    this.#isWorker = isWorker;
     this.#channel = channel;
   }
 
@@ -51,30 +53,24 @@ export class PostgresQueue implements Queue {
     return this.#countFor(ownerOf({ owner }));
   }
 
-  work(handle: JobHandler, concurrency: number): QueueWorker | undefined {
-    if (!this.#isWorker) return undefined;
-    const exchange = (args: unknown[]): Promise<Row[]> =>
-      this.#call('exchange_jobs', [this.#name, ...args, ...this.#notice()]);
-    const worker = new PostgresWorker(
-      exchange,
-      handle,
-      concurrency,
-      Math.max(this.lockMs / 4, SHORTEST_LOCK_MS),
+  async exchange(reports: readonly Report<Lock>[], freeSlots: number): Promise<Taken<Lock>> {
+    const token = randomId();
+    const rows = await this.#call('exchange_jobs', [
+      this.#name,
+      reports.map(({ lock }) => lock.id),
+      reports.map(({ lock }) => lock.token),
+      reports.map(({ outcome = 'renew' }) => (typeof outcome === 'string' ? outcome : 'retry')),
+      reports.map(({ outcome }) => (typeof outcome === 'object' ? outcome.retryInMs : this.jobLockMs)),
+      freeSlots,
+      token,
+      this.jobLockMs,
+      ...this.#notice(),
+    ]);
+    const jobs = rows.flatMap(({ job_id: id, job_data: data }) =>
+      id ? [{ lock: { id, token }, data: JSON.parse(data!) as JsonObject }] : [],
     );
-    this.#workers.add(worker);
-    return {
-      pause: () => worker.pause(),
-      close: () => worker.close().finally(() => this.#workers.delete(worker)),
-    };
-  }
-
-  /** Tells the workers that there may be jobs. */
-  wake(): void {
-    for (const worker of this.#workers) worker.offer();
-  }
-
-  stop(): void {
-    for (const worker of this.#workers) worker.stop();
+    const dueInMs = Number(rows.at(-1)?.due_in_ms ?? Infinity);
+    return { jobs, dueInMs: Math.min(Math.max(dueInMs, SHORTEST_SLEEP_MS), LONGEST_SLEEP_MS) };
   }
 
   #notice(): [channel: string, payload: string] {

@@ -1,10 +1,10 @@
 import { NoRoomError, type Counter, type Fields, type Store, type Update } from '#core';
-import { batched } from './batch.js';
-import { transferMs, type Row } from './session.js';
+import { batched } from '#core/remote';
+import type { Row } from './pool.js';
 import { decode, encode, indexed } from './text.js';
 
-/** Calls one of the functions in `migrations.ts`. */
-export type Call = (name: string, args: unknown[], extraMs?: number) => Promise<Row[]>;
+/** Calls one of the functions in `migrations.ts`. `bytes` is the size of what a large call moves. */
+export type Call = (name: string, args: unknown[], bytes?: number) => Promise<Row[]>;
 
 const DEFAULT_QUOTA = 256 * 2 ** 20;
 /** All callers who have not signed in share one quota. */
@@ -66,7 +66,7 @@ export class PostgresRecords implements Store {
     const write = async (): Promise<string | undefined> =>
       json.length <= SMALL_BYTES
         ? this.#writeSmall(json)
-        : (await this.#writeAll([json], transferMs(Buffer.byteLength(json))))[0];
+        : (await this.#writeAll([json], Buffer.byteLength(json)))[0];
 
     let outcome = await write();
     // An expired record counts until it is swept.
@@ -86,8 +86,8 @@ export class PostgresRecords implements Store {
     while (await this.#sweepBatch());
   }
 
-  async #writeAll(updates: string[], extraMs?: number): Promise<string[]> {
-    return (await this.#call('update_records', [`[${updates.join()}]`], extraMs)).map(
+  async #writeAll(updates: string[], bytes?: number): Promise<string[]> {
+    return (await this.#call('update_records', [`[${updates.join()}]`], bytes)).map(
       (row) => row.update_records!,
     );
   }
@@ -97,15 +97,15 @@ export class PostgresRecords implements Store {
     let rows = await this.#readSmall(place);
     while (rows[0]?.value === null) {
       const bytes = Number(rows[0].bytes) + SMALL_BYTES;
-      rows = (await this.#readAll([place], bytes, transferMs(bytes)))[0]!;
+      rows = (await this.#readAll([place], bytes))[0]!;
     }
     return rows;
   }
 
-  async #readAll(places: Place[], maxBytes: number, extraMs?: number): Promise<Row[][]> {
+  async #readAll(places: Place[], maxBytes: number): Promise<Row[][]> {
     const args = [places.map(([key]) => key), places.map(([, fieldId]) => fieldId), maxBytes];
     const found = places.map((): Row[] => []);
-    for (const row of await this.#call('read_fields', args, extraMs)) found[Number(row.place)]!.push(row);
+    for (const row of await this.#call('read_fields', args, maxBytes)) found[Number(row.place)]!.push(row);
     return found;
   }
 

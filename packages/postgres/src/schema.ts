@@ -1,7 +1,7 @@
 import { escapeIdentifier } from 'pg';
 import { DATA_TABLES, MIGRATIONS } from './migrations.js';
 import type { PostgresSettings } from './options.js';
-import type { Query } from './session.js';
+import type { Query } from './pool.js';
 
 const VERSION_TABLE = 'mcp_mount_version';
 /** A migration may wait for another replica's. */

@@ -53,14 +53,6 @@ const FAULTS = {
     }
     return [{ url: network.url }, cause];
   },
-  async "has no free connection in the app's pool"({ url }) {
-    const pool = appPool({ connectionString: url, max: 2 });
-    async function cause() {
-      const held = await Promise.all([pool.connect(), pool.connect()]);
-      return () => held.forEach((client) => client.release());
-    }
-    return [{ pool }, cause];
-  },
   ...(programPath('pgbouncer') && {
     async 'restarts behind PgBouncer'(postgres) {
       const { url } = await startPgBouncer(postgres);
@@ -104,6 +96,30 @@ describe.skipIf(!HAS_POSTGRES)('when Postgres', () => {
     const fresh = await subscribe(b, MODERN);
     for (const uri of ['book://1', 'book://end']) await a.server.notifyResourceUpdated(uri);
     expect(await heardBeforeEnd(fresh)).toContain('book://1');
+  });
+
+  test.each([0, 100])("has no free connection in the app's pool (timeout %i), that is no outage", async (connectionTimeoutMillis) => {
+    const { url } = await startPostgres();
+    const pool = appPool({ connectionString: url, max: 1 });
+    const [other, user] = [await connect({ url }), await connect({ pool })];
+    const held = await pool.connect();
+    pool.options.connectionTimeoutMillis = connectionTimeoutMillis;
+    const read = () => user.connection.read('record').catch(({ message }) => message);
+    const failures = [...(await Promise.all([read(), read()])), await read()];
+    expect(new Set(failures)).toEqual(new Set([expect.stringContaining('pool has no free connection')]));
+    const { waitingCount } = pool;
+    await read();
+    expect(pool.waitingCount).toBe(waitingCount);
+
+    await other.connection.publish('there');
+    await user.connection.publish('back');
+    await Promise.all([user, other].map(({ connection }) => connection.caughtUp()));
+    expect([user.messages, other.messages]).toEqual([['there', 'back'], ['there', 'back']]);
+
+    held.release();
+    await expect.poll(() => user.recoveries).toBe(1);
+    expect(await roundTrip(other, user)).toEqual(WORKS);
+    expect(user.log.lines).toMatchObject([{ level: 'warn', reason: expect.stringContaining('Raise its max') }]);
   });
 
   test("ends our connections, also those that idle in the app's pool, they are replaced", async () => {

@@ -1,109 +1,88 @@
-import { backOff, type BackendConnection, type BackendUser, type Queue } from '#core';
-import { ConnectionGroup } from './connection-group.js';
-import { reasonOf, redisUnavailable } from './failures.js';
-import { loadBullMq } from './queue/bullmq.js';
-import { RedisQueue } from './queue/queue.js';
+import type { BackendConnection, BackendUser, Queue } from '#core';
+import { Reconnector, type Session } from '#core/remote';
+import { RedisClients } from './clients.js';
+import { refusalOf } from './failures.js';
+import { loadBullMq, RedisQueue } from './queue.js';
 import { RedisRecords } from './records.js';
 import { checkPermissions, evictionPolicy, QUEUE_COMMANDS, STORE_COMMANDS } from './requirements.js';
 import type { Target } from './target.js';
 
-/** One server's records, channel and queues. It reconnects, and until then every operation fails at once. */
+/** One server's records, channel and queues. */
 export class RedisConnection extends RedisRecords implements BackendConnection {
   readonly #target: Target;
-  readonly #user: BackendUser;
   readonly #namespace: string;
   readonly #channel: string;
-  readonly #queues: RedisQueue[] = [];
-  readonly #closing = new AbortController();
-  #group!: ConnectionGroup;
-  /** Why the group ended, until another has opened. */
-  #outage: unknown;
+  readonly #redis: Reconnector<RedisClients>;
+  /** By the prefix of their keys. */
+  readonly #queues = new Map<string, RedisQueue>();
 
   constructor(target: Target, user: BackendUser) {
     const namespace = target.namespace(user.serverName);
     super(
-      async (command, bytes) => {
-        const group = this.#workingGroup();
-        return group.watch(group.store, () => command(group.store), { bytes });
-      },
+      (command, bytes) => this.#redis.run((clients) => clients.watch(command(clients.store), bytes)),
       namespace,
       target.settings.maxBytesPerCaller,
     );
     this.#target = target;
-    this.#user = user;
     this.#namespace = namespace;
     // Unlike keys, channels are common to all the databases of a Redis.
     this.#channel = `${namespace}bus:${target.db}`;
+    this.#redis = new Reconnector(
+      {
+        name: 'Redis',
+        address: target.address,
+        connect: (session) => this.#connect(session, user),
+        check: (clients) => clients.check(),
+        refusalOf,
+        onRecovered: () => user.onRecovered(),
+      },
+      user.log,
+    );
   }
 
-  async open(): Promise<void> {
-    const group = (this.#group = new ConnectionGroup(this.#target, this.#channel, this.#user));
-    try {
-      await group.open();
-      await group.setUp(
-        checkPermissions(group.store, STORE_COMMANDS, `${this.#namespace}secrets`, this.#channel),
-      );
-      for (const queue of this.#queues) await queue.join(group);
-    } catch (error) {
-      group.end(error);
-      throw error;
-    }
-    this.#outage = undefined;
-    void group.ended.then((reason) => this.#reopen(reason));
+  open(): Promise<void> {
+    return this.#redis.open();
   }
 
   async openQueue(name: string): Promise<Queue> {
     const { caller, settings } = this.#target;
     const prefix = `${this.#namespace}{${name}}`;
-    const queue = new RedisQueue(await loadBullMq(caller), prefix, settings);
-    const group = this.#workingGroup();
-    await group.setUp(checkPermissions(group.store, QUEUE_COMMANDS, `${prefix}:queue:meta`, this.#channel));
-    const policy = settings.allowEviction ? undefined : await group.setUp(evictionPolicy(group.store));
+    const queue = new RedisQueue(await loadBullMq(caller), this.#redis, prefix, settings);
+    const { clients } = this.#redis;
+    await clients.setUp(checkPermissions(clients.store, QUEUE_COMMANDS, `${prefix}:queue:meta`, this.#channel));
+    const policy = settings.allowEviction ? undefined : await clients.setUp(evictionPolicy(clients.store));
     if (policy) {
       throw new Error(
         `Redis has a maxmemory and the maxmemory-policy ${policy}, so it may evict work that was accepted. ` +
           `Set the policy to noeviction, or give ${caller} allowEviction: true.`,
       );
     }
-    await queue.join(group);
-    this.#queues.push(queue);
+    await queue.open(clients);
+    this.#queues.set(prefix, queue);
     return queue;
   }
 
-  async publish(message: string): Promise<void> {
-    return this.#workingGroup().publish(message);
+  publish(message: string): Promise<void> {
+    return this.#redis.run((clients) => clients.publish(message));
   }
 
   caughtUp(): Promise<void> | undefined {
-    return this.#outage ? undefined : this.#group.caughtUp();
+    return this.#redis.isDown ? undefined : this.#redis.run((clients) => clients.caughtUp()).catch(() => {});
   }
 
   async close(): Promise<void> {
-    this.#closing.abort();
-    this.#group.end(new Error('the server has closed'));
+    for (const queue of this.#queues.values()) queue.stop();
+    this.#redis.close();
   }
 
-  #workingGroup(): ConnectionGroup {
-    if (this.#outage) throw redisUnavailable(this.#outage);
-    return this.#group;
-  }
-
-  async #reopen(reason: unknown): Promise<void> {
-    const { log } = this.#user;
-    const { address } = this.#target;
-    const { signal } = this.#closing;
-    this.#outage = reason;
-    if (signal.aborted) return;
-    log.warn(
-      { address, reason: reasonOf(reason) },
-      'Lost the connection to Redis. Requests that need it fail until it is back.',
-    );
-    for (let failures = 1; this.#outage; failures++) {
-      await backOff(failures, signal);
-      if (signal.aborted) return;
-      await this.open().catch((error: unknown) => (this.#outage = error));
-    }
-    log.info({ address }, 'The connection to Redis is back.');
-    this.#user.onRecovered();
+  async #connect(session: Session, user: BackendUser): Promise<RedisClients> {
+    const clients = new RedisClients(this.#target, this.#channel, session);
+    await clients.open({
+      onMessage: (message) => user.onMessage(message),
+      onJobs: (prefix) => this.#queues.get(prefix)?.wake(),
+    });
+    await clients.setUp(checkPermissions(clients.store, STORE_COMMANDS, `${this.#namespace}secrets`, this.#channel));
+    for (const queue of this.#queues.values()) await queue.open(clients);
+    return clients;
   }
 }

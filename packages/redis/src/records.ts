@@ -9,6 +9,8 @@ const RECORD_BYTES = 256;
 const FIELD_BYTES = 32;
 /** How long the bytes of a write without an expiry stay charged if its process dies. */
 const PENDING_MS = 60_000;
+/** A larger reply is asked for again, with the time that its size needs. */
+const SMALL_BYTES = 100_000;
 
 /**
  * A record is a hash. If it has an owner, its field `''` holds its size, its period and the owner's digest.
@@ -109,6 +111,13 @@ end
 if last > 0 then redis.call('PEXPIRE', key, string.format('%.0f', last - now)) end
 return held`;
 
+/** Takes the name of a field, or none for the whole record. In place of a large reply, it gives that reply's size. */
+const READ = `
+local texts = ARGV[1] and { redis.call('HGET', KEYS[1], ARGV[1]) } or redis.call('HGETALL', KEYS[1])
+local bytes = 0
+for _, text in ipairs(texts) do bytes = bytes + (text and #text or 0) end
+return bytes > ${SMALL_BYTES} and bytes or texts`;
+
 /** Takes the expiry. */
 const INCREMENT = `
 local count = (redis.call('HGET', KEYS[1], 'count') or 0) + 1
@@ -167,15 +176,22 @@ export class RedisRecords implements Store {
   }
 
   async read(key: string): Promise<Fields> {
+    const reply = await this.#script<string[] | number>(READ, key, []);
     const fields = new Map(
-      Object.entries(await this.#run((client) => client.hgetall(this.#namespace + key))),
+      Array.isArray(reply)
+        ? reply.flatMap((text, at) => (at % 2 === 0 ? [[text, reply[at + 1]!] as const] : []))
+        : Object.entries(await this.#run((client) => client.hgetall(this.#namespace + key), Number(reply))),
     );
     fields.delete('');
     return fields;
   }
 
   async get(key: string, field: string): Promise<string | undefined> {
-    return (await this.#run((client) => client.hget(this.#namespace + key, field))) ?? undefined;
+    const reply = await this.#script<[string | null] | number>(READ, key, [field]);
+    const value = Array.isArray(reply)
+      ? reply[0]
+      : await this.#run((client) => client.hget(this.#namespace + key, field), Number(reply));
+    return value ?? undefined;
   }
 
   async update(key: string, { when = {}, set, clear, maxFields, ttlMs, owner }: Update): Promise<boolean> {

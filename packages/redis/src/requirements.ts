@@ -6,7 +6,7 @@ type Commands = readonly string[];
 export const STORE_COMMANDS: Commands = ['del hgetall hlen pttl', 'hdel hget pexpire', 'hset'];
 export const QUEUE_COMMANDS: Commands = [
   'exists get incr llen scard smembers zcard zpopmin',
-  'bzpopmin evalsha hexists hmget lindex lpush rpoplpush rpush sadd set srem zrem zscore',
+  'evalsha hexists hmget lindex lpush rpoplpush rpush sadd set srem zrem zscore',
   'hincrby hmset hsetnx lrange lrem xtrim zadd zrange zrangebyscore zrevrangebyscore',
   'xadd',
 ];

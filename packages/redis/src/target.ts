@@ -1,13 +1,26 @@
 import { Redis, type Cluster, type RedisOptions as ClientSettings } from 'ioredis';
-import { withDeadline } from './deadline.js';
-import { reasonOf } from './failures.js';
+import { reasonOf } from '#core/remote';
 import { readOptions, type RedisOptions, type RedisSettings } from './options.js';
 
 export type Client = Redis | Cluster;
 
 /** Changes only with a migration of the stored keys. */
 const FORMAT_VERSION = 'v1';
-export const CONNECT_MS = 5000;
+
+/** ioredis would reconnect unseen and send old commands late. A session ends instead, and is replaced whole. */
+export const NO_RECONNECTION: ClientSettings = {
+  retryStrategy: null,
+  sentinelRetryStrategy: () => null,
+  reconnectOnError: null,
+  maxRetriesPerRequest: null,
+  commandTimeout: undefined,
+  socketTimeout: undefined,
+  disconnectTimeout: 100,
+  // That check needs INFO, which many users may not run. Our own check for a master does its work.
+  enableReadyCheck: false,
+  protocol: 2,
+  replyMapping: 'legacy',
+};
 
 export function isCluster(client: Client): client is Cluster {
   return client.isCluster;
@@ -41,38 +54,19 @@ export class Target {
     return `${this.#prefix}${FORMAT_VERSION}:${encodeURIComponent(serverName)}:`;
   }
 
-  /**
-   * A new client that has not connected yet. It adds no `keyPrefix`, which `namespace` includes, and in a
-   * cluster it reads from masters. A `retryStrategy` of `null` holds for a cluster as a whole too.
-   */
-  createClient(settings: ClientSettings = {}): Client {
+  /** A new client that has not connected. It adds no `keyPrefix`, which `namespace` includes, and reads from masters. */
+  createClient(): Client {
     const source = this.#source;
     const own = { keyPrefix: '', lazyConnect: true };
-    if (!isCluster(source)) return source.duplicate({ ...settings, ...own });
+    if (!isCluster(source)) return source.duplicate({ ...NO_RECONNECTION, ...own });
     return source.duplicate([], {
       ...own,
-      ...(settings.retryStrategy === null && { clusterRetryStrategy: null, clusterNodeRetryStrategy: null }),
+      clusterRetryStrategy: null,
+      clusterNodeRetryStrategy: null,
       scaleReads: 'master',
       enableOfflineQueue: true,
-      redisOptions: { ...source.options.redisOptions, ...settings, ...own },
+      redisOptions: { ...source.options.redisOptions, ...NO_RECONNECTION, ...own },
     });
-  }
-
-  /** Connects a new client, or closes it and throws an error that is fit for start-up. */
-  async connect(client: Client): Promise<void> {
-    // `connect()` says only that the connection closed, and it succeeds when the database does not exist.
-    const errors: unknown[] = [];
-    const collect = (error: unknown): number => errors.push(error);
-    client.on('error', collect);
-    const ready = new Promise((resolve, reject) => {
-      client.connect().then(resolve, reject);
-      // For a cluster that is down, `connect()` never settles.
-      client.once('end', () => setImmediate(reject, new Error('it is not ready to serve')));
-    });
-    await withDeadline(ready, CONNECT_MS).catch(collect);
-    if (errors.length === 0) return void client.off('error', collect);
-    client.disconnect();
-    throw this.unusable(errors[0]);
   }
 
   /** The error for a Redis that cannot be reached, or that refuses what start-up asks of it. */

@@ -117,7 +117,7 @@ describe.skipIf(!programPath('redis-server'))('a connection to Redis', () => {
     const { connection } = await connectBackend(redisBackend({ client, prefix: 'mcp:' }), 'My {Shop}');
     await connection.update('record', { set: { field: 'value' } });
     expect(await connection.read('record')).toEqual(new Map([['field', 'value']]));
-    expect(await client.pubsub('CHANNELS')).toEqual(['app:mcp:v1:My%20%7BShop%7D:bus:2']);
+    expect(await client.pubsub('CHANNELS', '*:2')).toEqual(['app:mcp:v1:My%20%7BShop%7D:bus:2']);
     await connection.close();
     expect(await client.keys('*')).toEqual(['app:mcp:v1:My%20%7BShop%7D:record']);
     expect(client.options.keyPrefix).toBe('app:');

@@ -82,7 +82,7 @@ describe.skipIf(!HAS_REDIS)('a Redis user', { timeout: 180_000 }, () => {
     await expectTasksToWork((await startWithUser(`${EVERYWHERE} +@all -@dangerous`)).url);
   });
 
-  test.each(['bzpopmin', 'evalsha', 'xadd', 'publish', 'hlen'])(
+  test.each(['evalsha', 'publish', 'hlen'])(
     'without %s cannot start tasks, and is told so',
     async (command) => {
       const { url } = await startWithUser(`${EVERYWHERE} +@all -${command}`);

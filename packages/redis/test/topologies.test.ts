@@ -49,7 +49,7 @@ describe.skipIf(!programPath('redis-server'))("the app's own client", () => {
     const [a, b] = await spawnPair({ seeds: cluster.seeds });
     const streams = await expectOneServer(a, b);
 
-    const channels = await Promise.all(cluster.nodes.map(({ client }) => client.pubsub('CHANNELS')));
+    const channels = await Promise.all(cluster.nodes.map(({ client }) => client.pubsub('CHANNELS', '*:0')));
     expect(channels.flat()).toEqual(['mcp-mount:v1:Shop:bus:0']);
     const busNode = cluster.nodes[channels.findIndex(({ length }) => length > 0)];
     await busNode.stop();

@@ -1,12 +1,9 @@
-import { AsyncResource } from 'node:async_hooks';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Usage } from '../support/fair-share.js';
+import { outsideRequests } from '../support/outside-requests.js';
 import { startTimer } from '../support/timers.js';
 import { DEFAULT_LOCK_MS } from './options.js';
 import type { Job, JobHandler, Queue, QueueWorker } from './queue.js';
-
-/** A job starts when another ends or is added, and must not inherit that caller's `AsyncLocalStorage`. */
-const outsideRequests = new AsyncResource('McpJob');
 
 interface Worker {
   readonly handle: JobHandler;
@@ -69,7 +66,7 @@ export class MemoryQueue implements Queue {
     for (const worker of this.#workers) {
       for (const job of this.#waiting.values()) {
         if (worker.freeSlots === 0) break;
-        void outsideRequests.runInAsyncScope(() => this.#run(job, worker));
+        void outsideRequests(() => this.#run(job, worker));
       }
     }
   }

@@ -32,7 +32,7 @@ export interface Queue {
   remove(job: Job): Promise<void>;
   /** How many jobs are not with a worker, and how many are this owner's. */
   count(owner: string | undefined): Promise<Usage>;
-  /** Starts to take jobs, and is called once at most. Gives `undefined` on a replica that has `worker: false`. */
+  /** Starts to take jobs. Gives `undefined` on a replica that has `worker: false`. */
   work(handle: JobHandler, concurrency: number): QueueWorker | undefined;
 }
 

@@ -51,7 +51,9 @@ export class PostgresBus {
   async connect(hasOwnAddress: boolean): Promise<void> {
     const { host, port } = this.#listener;
     await this.#line.watch(this.#listener.connect(), CONNECT_MS).catch((error: unknown) => {
-      throw hasOwnAddress ? new Error(`the connection that listens, to ${host}:${port}, failed: ${reasonOf(error)}`) : error;
+      throw hasOwnAddress
+        ? new Error(`the connection that listens, to ${host}:${port}, failed: ${reasonOf(error)}`)
+        : error;
     });
   }
 
@@ -77,7 +79,10 @@ export class PostgresBus {
     const text = JSON.stringify(messages.filter((message) => message !== undefined));
     const payloads = text.match(PIECE)!.map((piece, index, all) => `${all.length - 1 - index} ${piece}`);
     const sql = 'SELECT count(pg_notify($1, payload)) FROM unnest($2::text[]) payload';
-    await this.#line.watch(this.#listener.query(sql, [this.channel, payloads]), deadlineMs(Buffer.byteLength(text)));
+    await this.#line.watch(
+      this.#listener.query(sql, [this.channel, payloads]),
+      deadlineMs(Buffer.byteLength(text)),
+    );
     return [];
   }
 

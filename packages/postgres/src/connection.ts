@@ -28,7 +28,7 @@ export class PostgresConnection extends PostgresRecords implements BackendConnec
   readonly #appPool: Pool | undefined;
   readonly #postgres: Reconnector<Clients>;
   readonly #queues = new Map<string, PostgresQueue>();
-  #sweeping: Promise<unknown> | undefined;
+  #isSweeping = false;
 
   constructor(settings: PostgresSettings, user: BackendUser) {
     const namespace = `${encodeURIComponent(user.serverName)}:`;
@@ -43,7 +43,8 @@ export class PostgresConnection extends PostgresRecords implements BackendConnec
       {
         name: 'Postgres',
         address,
-        connect: (session) => this.#connect(session).catch((error: unknown) => Promise.reject(unusable(address, error))),
+        connect: (session) =>
+          this.#connect(session).catch((error: unknown) => Promise.reject(unusable(address, error))),
         check: (clients) => this.#checkAndSweep(clients),
         refusalOf,
         onRecovered: () => this.#recovered(),
@@ -61,7 +62,9 @@ export class PostgresConnection extends PostgresRecords implements BackendConnec
   async openQueue(name: string): Promise<Queue> {
     const key = indexed(this.#namespace + name);
     const channel = (): string => this.#postgres.clients.bus.channel;
-    const queue = this.#queues.get(key) ?? new PostgresQueue((...args) => this.#call(...args), key, this.#settings, channel);
+    const queue =
+      this.#queues.get(key) ??
+      new PostgresQueue((...args) => this.#call(...args), key, this.#settings, channel);
     this.#queues.set(key, queue);
     return queue;
   }
@@ -71,7 +74,9 @@ export class PostgresConnection extends PostgresRecords implements BackendConnec
   }
 
   caughtUp(): Promise<void> | undefined {
-    return this.#postgres.isDown ? undefined : this.#postgres.run(({ bus }) => bus.send(undefined)).catch(ignore);
+    return this.#postgres.isDown
+      ? undefined
+      : this.#postgres.run(({ bus }) => bus.send(undefined)).catch(ignore);
   }
 
   async close(): Promise<void> {
@@ -91,7 +96,9 @@ export class PostgresConnection extends PostgresRecords implements BackendConnec
 
   async #connect(session: Session): Promise<Clients> {
     const { directUrl } = this.#settings;
-    const listener = new Client(endingWith(session, directUrl ? { connectionString: directUrl } : this.#config()));
+    const listener = new Client(
+      endingWith(session, directUrl ? { connectionString: directUrl } : this.#config()),
+    );
     const bus = new PostgresBus(listener, session, {
       onMessage: (message) => this.#user.onMessage(message),
       onJobs: (queue) => this.#queues.get(queue)?.wake(),
@@ -111,14 +118,18 @@ export class PostgresConnection extends PostgresRecords implements BackendConnec
   }
 
   async #checkAndSweep({ query, bus, salt }: Clients): Promise<void> {
-    this.#sweeping ??= this.sweep()
-      .catch(ignore)
-      .finally(() => (this.#sweeping = undefined));
+    if (!this.#isSweeping) void this.#sweepInBackground();
     // The listener is asked first, since an exhausted pool would hide an outage.
     await bus.send(undefined);
     const [row] = await query(selectVersion(this.#settings.schema));
     if (row?.salt !== salt) throw new Error('its tables have been made anew');
     await bus.probe(query);
+  }
+
+  async #sweepInBackground(): Promise<void> {
+    this.#isSweeping = true;
+    await this.sweep().catch(ignore);
+    this.#isSweeping = false;
   }
 
   /** Also after an exhausted pool, since the requests that were served without the store rely on a reload. */

@@ -7,7 +7,9 @@ export function ignore(): void {}
 
 export class PoolExhaustedError extends Error {
   constructor() {
-    super('the pool has no free connection. Raise its max, or have the app hold its connections for less long');
+    super(
+      'the pool has no free connection. Raise its max, or have the app hold its connections for less long',
+    );
   }
 }
 
@@ -24,8 +26,13 @@ export function isRefusal(error: unknown): boolean {
 
 export function refusalOf(error: unknown): Refused | undefined {
   if (error instanceof PoolExhaustedError) {
-    const message = "This request needs Postgres, but the server's pool has no free connection. Try again shortly.";
-    return { kind: 'pool', warning: 'Requests that need Postgres fail until the pool has a free connection.', message };
+    const message =
+      "This request needs Postgres, but the server's pool has no free connection. Try again shortly.";
+    return {
+      kind: 'pool',
+      warning: 'Requests that need Postgres fail until the pool has a free connection.',
+      message,
+    };
   }
   if (!isRefusal(error)) return undefined;
   const message = "This request needs Postgres, which refused it. The server's log says why.";

@@ -17,7 +17,7 @@ import { startNetwork } from '@mcp-mount/test-support/network';
 import { startPgBouncer, startPostgres } from '@mcp-mount/test-support/postgres';
 import { programPath } from '@mcp-mount/test-support/programs';
 import { gate } from '@mcp-mount/test-support/task-sites';
-import { appPool, connect, HAS_POSTGRES, roundTrip, UNAVAILABLE, WORKS } from './support.js';
+import { appPool, connect, HAS_POSTGRES, holdHeartbeats, roundTrip, UNAVAILABLE, WORKS } from './support.js';
 
 const END_CONNECTIONS = `SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity
   WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()`;
@@ -98,29 +98,37 @@ describe.skipIf(!HAS_POSTGRES)('when Postgres', () => {
     expect(await heardBeforeEnd(fresh)).toContain('book://1');
   });
 
-  test.each([0, 100])("has no free connection in the app's pool (timeout %i), that is no outage", async (connectionTimeoutMillis) => {
-    const { url } = await startPostgres();
-    const pool = appPool({ connectionString: url, max: 1 });
-    const [other, user] = [await connect({ url }), await connect({ pool })];
-    const held = await pool.connect();
-    pool.options.connectionTimeoutMillis = connectionTimeoutMillis;
-    const read = () => user.connection.read('record').catch(({ message }) => message);
-    const failures = [...(await Promise.all([read(), read()])), await read()];
-    expect(new Set(failures)).toEqual(new Set([expect.stringContaining('pool has no free connection')]));
-    const { waitingCount } = pool;
-    await read();
-    expect(pool.waitingCount).toBe(waitingCount);
+  test.each([0, 100])(
+    "has no free connection in the app's pool (timeout %i), that is no outage",
+    async (connectionTimeoutMillis) => {
+      const { url } = await startPostgres();
+      const pool = appPool({ connectionString: url, max: 1 });
+      const [other, user] = [await connect({ url }), await connect({ pool })];
+      const held = await pool.connect();
+      pool.options.connectionTimeoutMillis = connectionTimeoutMillis;
+      const read = () => user.connection.read('record').catch(({ message }) => message);
+      const failures = [...(await Promise.all([read(), read()])), await read()];
+      expect(failures).toEqual(failures.map(() => expect.stringContaining('pool has no free connection')));
+      const { waitingCount } = pool;
+      await read();
+      expect(pool.waitingCount).toBe(waitingCount);
 
-    await other.connection.publish('there');
-    await user.connection.publish('back');
-    await Promise.all([user, other].map(({ connection }) => connection.caughtUp()));
-    expect([user.messages, other.messages]).toEqual([['there', 'back'], ['there', 'back']]);
+      await other.connection.publish('there');
+      await user.connection.publish('back');
+      await Promise.all([user, other].map(({ connection }) => connection.caughtUp()));
+      expect([user.messages, other.messages]).toEqual([
+        ['there', 'back'],
+        ['there', 'back'],
+      ]);
 
-    held.release();
-    await expect.poll(() => user.recoveries).toBe(1);
-    expect(await roundTrip(other, user)).toEqual(WORKS);
-    expect(user.log.lines).toMatchObject([{ level: 'warn', reason: expect.stringContaining('Raise its max') }]);
-  });
+      held.release();
+      await expect.poll(() => user.recoveries).toBe(1);
+      expect(await roundTrip(other, user)).toEqual(WORKS);
+      expect(user.log.lines).toMatchObject([
+        { level: 'warn', reason: expect.stringContaining('Raise its max') },
+      ]);
+    },
+  );
 
   test("ends our connections, also those that idle in the app's pool, they are replaced", async () => {
     const postgres = await startPostgres();
@@ -136,11 +144,13 @@ describe.skipIf(!HAS_POSTGRES)('when Postgres', () => {
   test('silences the listener alone, or has its schema made anew, an idle replica finds out', async () => {
     const postgres = await startPostgres();
     const network = await startNetwork(postgres);
+    const beat = holdHeartbeats();
     const deaf = await connect({ url: postgres.url, directUrl: network.url });
     const stale = await connect({ url: postgres.url, schema: 'other' });
     network.silence();
     await postgres.query('DROP SCHEMA other CASCADE');
     const fresh = await connect({ url: postgres.url, schema: 'other' });
+    beat();
     await expect.poll(() => [deaf.recoveries, stale.recoveries]).toEqual([1, 1]);
     expect(await roundTrip(await connect({ url: postgres.url }), deaf)).toEqual(WORKS);
     expect(await roundTrip(fresh, stale)).toEqual(WORKS);
@@ -198,13 +208,10 @@ describe.skipIf(!HAS_POSTGRES)('when Postgres', () => {
 
   test('is silent, a replica still shuts down, and its process ends', async () => {
     const network = await startNetwork(await startPostgres());
-    const replicas = await Promise.all(
-      ['fastify', 'express'].map((host) => spawnReplica(host, host, { url: network.url, tasks: {} })),
-    );
+    const replica = await spawnReplica('A', 'fastify', { url: network.url, tasks: {} });
     network.swallow();
-    await (await connectTo(replicas[0])).call('notify_lists');
-    await lost(replicas[0]);
-    const exits = await Promise.all(replicas.map((replica) => replica.stop('SIGTERM')));
-    expect(exits.map(([code]) => code)).toEqual([0, 0]);
+    await (await connectTo(replica)).call('notify_lists');
+    await lost(replica);
+    expect(await replica.stop('SIGTERM')).toEqual([0, null]);
   });
 });

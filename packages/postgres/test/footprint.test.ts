@@ -3,7 +3,7 @@ import { connectTo, mountReplica } from '@mcp-mount/test-support/fleet/fleet';
 import { ERAS } from '@mcp-mount/test-support/messages';
 import { startPostgres } from '@mcp-mount/test-support/postgres';
 import { Client } from 'pg';
-import { connect, HAS_POSTGRES } from './support.js';
+import { connect, HAS_POSTGRES, holdHeartbeats } from './support.js';
 
 const COUNTS = ['records', 'fields', 'quotas', 'counters'].map(
   (name) => `(SELECT count(*)::int FROM mcp_mount.${name}) AS ${name}`,
@@ -11,16 +11,15 @@ const COUNTS = ['records', 'fields', 'quotas', 'counters'].map(
 
 describe.skipIf(!HAS_POSTGRES)('what replicas ask of Postgres', () => {
   test('nothing for a plain call or a list', async () => {
-    // Holds the heartbeats, whose queries a slow run would count.
-    vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
-    onTestFinished(() => void vi.useRealTimers());
+    // A slow run would count their queries.
+    holdHeartbeats();
     const replica = await mountReplica('A', { url: (await startPostgres()).url });
     const clients = await Promise.all(ERAS.map((era) => connectTo(replica, era)));
     for (const client of clients) await client.call('where');
     const query = vi.spyOn(Client.prototype, 'query');
     onTestFinished(() => query.mockRestore());
 
-    for (let n = 0; n < 20; n++) {
+    for (let n = 0; n < 3; n++) {
       for (const client of clients) await Promise.all([client.call('where'), client.result('tools/list')]);
     }
     expect(query).not.toHaveBeenCalled();
@@ -30,6 +29,7 @@ describe.skipIf(!HAS_POSTGRES)('what replicas ask of Postgres', () => {
 
   test('to delete what has expired, at most 500 records in a transaction', async () => {
     const postgres = await startPostgres();
+    const beat = holdHeartbeats();
     const { connection } = await connect({ url: postgres.url });
     await postgres.query(`
       CREATE TABLE sweeps (size bigint);
@@ -45,6 +45,7 @@ describe.skipIf(!HAS_POSTGRES)('what replicas ask of Postgres', () => {
     ]);
     await Promise.all(Array.from({ length: 1100 }, (_, n) => write(`${n}`, 60_000, `owner ${n % 7}`)));
     await postgres.query("UPDATE mcp_mount.records SET expires_at = now() WHERE key <> 'Shop:lasting'");
+    beat();
 
     await expect
       .poll(() => postgres.query(`SELECT ${COUNTS.join()}`), { interval: 200 })

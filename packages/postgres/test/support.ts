@@ -1,6 +1,6 @@
 import { postgresBackend } from 'mcp-mount/postgres';
 import { Pool } from 'pg';
-import { onTestFinished } from 'vitest';
+import { onTestFinished, vi } from 'vitest';
 import { connectBackend } from '@mcp-mount/test-support/backend';
 import { programPath } from '@mcp-mount/test-support/programs';
 
@@ -8,6 +8,16 @@ export const HAS_POSTGRES = Boolean(programPath('postgres'));
 export const UNAVAILABLE = 'This request needs Postgres, which is unavailable. Try again shortly.';
 
 export const connect = (options) => connectBackend(postgresBackend(options));
+
+/** Gives the function that lets five seconds of heartbeats pass, for connections that open after this. */
+export function holdHeartbeats() {
+  vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
+  onTestFinished(() => void vi.useRealTimers());
+  return () => {
+    vi.advanceTimersByTime(5000);
+    vi.useRealTimers();
+  };
+}
 
 /** An app's own pool, which has no listener for errors until the test is over. */
 export function appPool(config) {

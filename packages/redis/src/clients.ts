@@ -34,7 +34,9 @@ export class RedisClients {
   readonly session: Session;
   readonly store: Client;
   /** The answer to a ping follows every message published before it. Callers share the next one to be sent. */
-  readonly caughtUp: () => Promise<void> = batched<void>(() => this.watch(this.#subscriber.ping()).then(() => []));
+  readonly caughtUp: () => Promise<void> = batched<void>(() =>
+    this.watch(this.#subscriber.ping()).then(() => []),
+  );
   readonly #target: Target;
   readonly #channel: string;
   /** One for all the connections, since they share a network. */
@@ -97,7 +99,9 @@ export class RedisClients {
   async #connect<Kind extends Client>(client: Kind): Promise<Kind> {
     const { session } = this;
     // Only this event says why a connection has failed, and `connect()` succeeds when the database does not exist.
-    client.on('error', (error: Error & { lastNodeError?: Error }) => session.end(error.lastNodeError ?? error));
+    client.on('error', (error: Error & { lastNodeError?: Error }) =>
+      session.end(error.lastNodeError ?? error),
+    );
     // For a cluster that is down, `connect()` never settles.
     client.on('end', () => setImmediate(() => session.end(new Error('it is not ready to serve'))));
     const connected = client.connect();

@@ -49,7 +49,9 @@ export class RedisConnection extends RedisRecords implements BackendConnection {
     const prefix = `${this.#namespace}{${name}}`;
     const queue = new RedisQueue(await loadBullMq(caller), this.#redis, prefix, settings);
     const { clients } = this.#redis;
-    await clients.setUp(checkPermissions(clients.store, QUEUE_COMMANDS, `${prefix}:queue:meta`, this.#channel));
+    await clients.setUp(
+      checkPermissions(clients.store, QUEUE_COMMANDS, `${prefix}:queue:meta`, this.#channel),
+    );
     const policy = settings.allowEviction ? undefined : await clients.setUp(evictionPolicy(clients.store));
     if (policy) {
       throw new Error(
@@ -81,7 +83,9 @@ export class RedisConnection extends RedisRecords implements BackendConnection {
       onMessage: (message) => user.onMessage(message),
       onJobs: (prefix) => this.#queues.get(prefix)?.wake(),
     });
-    await clients.setUp(checkPermissions(clients.store, STORE_COMMANDS, `${this.#namespace}secrets`, this.#channel));
+    await clients.setUp(
+      checkPermissions(clients.store, STORE_COMMANDS, `${this.#namespace}secrets`, this.#channel),
+    );
     for (const queue of this.#queues.values()) await queue.open(clients);
     return clients;
   }

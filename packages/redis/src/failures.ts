@@ -5,7 +5,8 @@ const OUT_OF_SERVICE = /\b(READONLY|BUSY|LOADING|MASTERDOWN|CLUSTERDOWN|MOVED|UN
 
 /** Gives `undefined` unless Redis works, and has refused this one command. */
 export function refusalOf(error: unknown): Refused | undefined {
-  if (!(error instanceof Error) || error.name !== 'ReplyError' || OUT_OF_SERVICE.test(error.message)) return undefined;
+  if (!(error instanceof Error) || error.name !== 'ReplyError' || OUT_OF_SERVICE.test(error.message))
+    return undefined;
   const reason = error.message;
   return { kind: reason.split(' ', 1)[0]!, warning: 'Redis refused a command.', message: messageFor(reason) };
 }

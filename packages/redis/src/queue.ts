@@ -1,5 +1,13 @@
 import type { Job as BullJob, Queue, Worker } from 'bullmq';
-import { digest, randomId, startTimer, type BackendSettings, type Job, type JsonObject, type Usage } from '#core';
+import {
+  digest,
+  randomId,
+  startTimer,
+  type BackendSettings,
+  type Job,
+  type JsonObject,
+  type Usage,
+} from '#core';
 import { CONNECT_MS, RemoteQueue, type Reconnector, type Report, type Taken } from '#core/remote';
 import type { RedisClients } from './clients.js';
 
@@ -7,7 +15,7 @@ export type BullMq = typeof import('bullmq');
 
 /** Our name for a queue is in its prefix, as a hash tag that keeps its keys on one node of a cluster. */
 const QUEUE_NAME = 'queue';
-/** Notices wake a worker. It also looks this often, for the jobs that another has put off or lost. */
+/** Notices wake a worker. It also looks about this often, for the jobs of a worker that has gone. */
 const POLL_MS = 1000;
 /** Takes a job's id and an expiry. */
 const NOTE_WAITING = `
@@ -122,7 +130,8 @@ export class RedisQueue extends RemoteQueue<Lock> {
     // BullMQ's own errors say that the job or its lock is gone, which is no fault of the connection.
     await Promise.all(live.map((report) => this.#run(() => this.#report(report).catch(() => {}))));
     const lock = freeSlots > 0 ? await this.#run((opened) => this.#take(opened)) : undefined;
-    return lock ? { jobs: [{ lock, data: lock.job.data }], dueInMs: 0 } : { jobs: [], dueInMs: POLL_MS };
+    if (lock) return { jobs: [{ lock, data: lock.job.data }], dueInMs: 0 };
+    return { jobs: [], dueInMs: POLL_MS * (0.5 + Math.random()) };
   }
 
   async #take({ clients, worker }: Opened): Promise<Lock | undefined> {
@@ -135,10 +144,14 @@ export class RedisQueue extends RemoteQueue<Lock> {
   async #report({ lock: { job, token, clients }, outcome }: Report<Lock>): Promise<void> {
     if (!outcome) await job.extendLock(token, this.jobLockMs);
     else if (outcome === 'done') await job.moveToCompleted(null, token, false);
-    else if (outcome.retryInMs === 0) await job.moveToWait(token).then(() => clients.announceJobs(this.#prefix));
+    else if (outcome.retryInMs === 0)
+      await job.moveToWait(token).then(() => clients.announceJobs(this.#prefix));
     else {
       await job.moveToDelayed(Date.now() + outcome.retryInMs, token);
-      startTimer(outcome.retryInMs, () => this.wake()).unref();
+      // At random, so that the worker which hears a notice first does not get the job every time.
+      startTimer(outcome.retryInMs * (1 + Math.random() / 4), () =>
+        clients.announceJobs(this.#prefix),
+      ).unref();
     }
   }
 

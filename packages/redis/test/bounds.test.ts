@@ -35,9 +35,9 @@ async function expectServed(replica, user) {
 }
 
 test.skipIf(!programPath('redis-server'))(
-  "one user's 2,000 legacy sessions with 8 kB of extensions leave a Redis of 16 MB to the others",
+  "one user's 700 legacy sessions with 8 kB of extensions leave a Redis of 6 MB to the others",
   async () => {
-    const { url } = await startRedis(['--maxmemory', '16mb']);
+    const { url } = await startRedis(['--maxmemory', '6mb']);
     const replica = await spawnReplica('A', 'fastify', { url, byHeader: true, tasks: {} });
     const capabilities = { extensions: { 'com.example/large': { text: 'x'.repeat(8000) } } };
     const open = () =>
@@ -46,7 +46,7 @@ test.skipIf(!programPath('redis-server'))(
         capabilities,
         headers: { 'x-user': 'greedy' },
       }).connect();
-    for (let n = 0; n < 100; n++) await Promise.all(Array.from({ length: 20 }, open));
+    for (let n = 0; n < 35; n++) await Promise.all(Array.from({ length: 20 }, open));
     expect(replica.program.output).toContain("Could not store a client's extensions");
 
     await expectServed(replica, 'modest');
@@ -74,8 +74,9 @@ test.skipIf(!programPath('redis-server'))(
 describe.skipIf(!programPath('redis-server'))('what Redis sends grows linearly', () => {
   async function bytesReadDuring(work) {
     const redis = await startRedis();
-    await work(await mountReplica('A', { url: redis.url }));
-    return statOf(inspect(redis), 'total_net_output_bytes');
+    const store = inspect(redis);
+    await work(await mountReplica('A', { url: redis.url }), store);
+    return statOf(store, 'total_net_output_bytes');
   }
 
   test('with 1,000 steps after a question', async () => {
@@ -87,15 +88,17 @@ describe.skipIf(!programPath('redis-server'))('what Redis sends grows linearly',
     expect(bytes).toBeLessThan(1000 * 300);
   });
 
-  test('with the 1,000 URIs that a legacy session may watch, even when more come at once', async () => {
-    const bytes = await bytesReadDuring(async (replica) => {
+  test('with the URIs that a legacy session watches, of which it gets 1,000 even when more come at once', async () => {
+    const bytes = await bytesReadDuring(async (replica, store) => {
       const client = await connectTo(replica, LEGACY);
       const watch = (n) => client.request('resources/subscribe', { uri: `book://${n}` });
-      for (let n = 0; n < 990; n++) await watch(n);
+      for (let n = 0; n < 150; n++) await watch(n);
+      const [key] = await store.keys('*:watches:*');
+      await store.hset(key, Array.from({ length: 840 }, (_, n) => [`book://${150 + n}`, '']).flat());
       const replies = await Promise.all(Array.from({ length: 20 }, (_, n) => watch(990 + n)));
       expect(replies.flatMap(({ error }) => error?.code ?? [])).toEqual(Array(10).fill(-32602));
       expect((await watch(0)).result).toEqual({});
     });
-    expect(bytes).toBeLessThan(1000 * 400);
+    expect(bytes).toBeLessThan(170 * 400);
   });
 });

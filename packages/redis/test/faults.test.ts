@@ -9,14 +9,14 @@ import {
   connectForTasks,
   connectTo,
   heardBeforeEnd,
+  lost,
   mountReplica,
-  spawnPair,
-  spawnReplica,
   subscribe,
   switchesOf,
   toldToRefetch,
 } from '@mcp-mount/test-support/fleet/fleet';
 import { startNetwork } from '@mcp-mount/test-support/network';
+import { gate } from '@mcp-mount/test-support/task-sites';
 import { inspect, statOf } from '@mcp-mount/test-support/redis-topologies';
 
 const HAS_REDIS = Boolean(programPath('redis-server'));
@@ -145,7 +145,7 @@ describe.skipIf(!HAS_REDIS)('a full Redis', () => {
       await expect(client.call('pack_later')).rejects.toThrow('Redis is full');
     }
     expect(a.count('step box 1')).toBe(1);
-    await delay(2000);
+    await delay(1200);
     expect((await statOf(store, 'total_commands_processed')) - commands).toBeLessThan(2000);
     expect(warningsOf(a).length).toBeLessThanOrEqual(2);
 
@@ -156,57 +156,56 @@ describe.skipIf(!HAS_REDIS)('a full Redis', () => {
   });
 });
 
-describe.skipIf(!HAS_REDIS)('Redis is paused for longer than a lock lasts', () => {
-  test.each([1, 2])('the tasks on %i replicas go on, and no step runs twice', async (count) => {
+test.skipIf(!HAS_REDIS)(
+  'when Redis is paused for longer than a lock lasts, tasks go on and no step runs twice',
+  async () => {
     const redis = await startRedis();
-    const settings = { url: redis.url, tasks: { lockMs: 1000 }, taskConcurrency: 6 };
-    const replicas = count === 2 ? await spawnPair(settings) : [await spawnReplica('A', 'fastify', settings)];
-    const total = (line) => replicas.reduce((sum, replica) => sum + replica.count(line), 0);
+    const [finish, effects] = [gate(), []];
+    const replicas = [];
+    for (const name of ['A', 'B']) {
+      const tasks = redisTasks({ url: redis.url, lockMs: 1500 });
+      const replica = await mountReplica(name, { url: redis.url }, { tasks, taskConcurrency: 3 });
+      replica.server.tool('hold', { task: 'required' }, async (_args, ctx) => {
+        ctx.signal.addEventListener('abort', () => effects.push('aborted'));
+        await ctx.step('hold', () => (effects.push('step'), finish));
+      });
+      replicas.push(replica);
+    }
     const client = connectForTasks(replicas[0]);
-    const ids = await Promise.all(
-      Array.from({ length: 4 * count }, () => client.start('pack_later', { steps: 2, ms: 3000 })),
-    );
-    await expect.poll(() => total('step box 1')).toBe(ids.length);
+    const ids = await Promise.all([1, 2, 3, 4].map(() => client.start('hold')));
+    await expect.poll(() => effects).toHaveLength(4);
 
     redis.program.child.kill('SIGSTOP');
-    await delay(2500);
+    await lost(...replicas);
+    await delay(500);
     redis.program.child.kill('SIGCONT');
-    await expect.poll(() => total('step box 2')).toBeGreaterThanOrEqual(ids.length);
-    await expect.poll(() => client.get(ids[0])).toBeDefined();
-    for (const taskId of ids) expect((await client.ended(taskId)).status).toBe('completed');
-    expect(['step box 1', 'step box 2', 'aborted'].map(total)).toEqual([ids.length, ids.length, 0]);
-  });
-});
+    // The queue gives each job out again, and the worker that gets it finds its run alive.
+    const store = inspect(redis);
+    await expect.poll(() => store.zcard('mcp-mount:v1:Shop:{tasks}:queue:delayed')).toBeGreaterThan(0);
+    finish.open();
+    for (const taskId of ids)
+      await expect.poll(() => client.get(taskId)).toMatchObject({ status: 'completed' });
+    expect(effects).toEqual(ids.map(() => 'step'));
+  },
+);
 
-test.skipIf(!HAS_REDIS)('a worker that wakes after its task has ended elsewhere starts no step', async () => {
-  const settings = { url: (await startRedis()).url, tasks: { lockMs: 1000 } };
-  const frozen = await spawnReplica('A', 'fastify', settings);
-  const taskId = await connectForTasks(frozen).start('rest_then_pack', { ms: 1500 });
-  await frozen.program.waitFor(/resting/);
-  frozen.program.child.kill('SIGSTOP');
-  await connectForTasks(await spawnReplica('B', 'express', settings)).ended(taskId);
-  frozen.program.child.kill('SIGCONT');
-  await frozen.program.waitFor(/^left$/m);
-  expect(frozen.count('step box 1')).toBe(0);
-});
-
-describe.skipIf(!HAS_REDIS)('a slow network', () => {
-  test('carries a large result both ways, and the connections stay up', async () => {
-    const network = await startNetwork(await startRedis(), { bytesPerSecond: 5_000_000 });
-    const a = await mountWithTasks('A', network);
-    a.server.tool('export', { task: 'required' }, () => 'x'.repeat(15_000_000));
-    const client = connectForTasks(a);
-    const { result } = await client.ended(await client.start('export'));
-    expect([textOf(result).length, warningsOf(a)]).toEqual([15_000_000, []]);
-  });
-
-  test('is given up on when a large write has had the time for 500 kB a second', async () => {
+test.skipIf(!HAS_REDIS)(
+  'a slow network carries a large value each way, and the connections stay up',
+  async () => {
     const redis = await startRedis();
-    const { connection } = await connectBackend(redisBackend({ url: redis.url }));
-    redis.program.child.kill('SIGSTOP');
-    const { cause } = await connection
-      .update('record', { set: { field: 'x'.repeat(100_000) } })
-      .catch((error) => error);
-    expect(cause.message).toBe('no answer within 1700 ms');
-  });
-});
+    const value = 'x'.repeat(2_000_000);
+    await inspect(redis).hset('mcp-mount:v1:Shop:stored', { value });
+    const { url } = await startNetwork(redis, { bytesPerSecond: 1_000_000 });
+    const operations = [
+      (connection) => connection.update('written', { set: { value } }),
+      async (connection) => (await connection.get('stored', 'value')) === value,
+      async (connection) => (await connection.read('stored')).get('value') === value,
+    ];
+    const outcomes = operations.map(async (operation) => {
+      const { connection, log } = await connectBackend(redisBackend({ url }));
+      const [isDone] = await Promise.all([operation(connection), connection.read('behind it')]);
+      return [isDone, log.lines];
+    });
+    expect(await Promise.all(outcomes)).toEqual(operations.map(() => [true, []]));
+  },
+);

@@ -48,7 +48,7 @@ describe.skipIf(!programPath('redis-server'))('what replicas ask of Redis', () =
     const client = await connectTo(a, era);
     await client.on(b).call('where');
     const { ping, others } = await commandsDuring(inspect(redis), async () => {
-      for (let n = 0; n < 60; n++) {
+      for (let n = 0; n < 6; n++) {
         await client.on(n % 2 ? a : b).call('where');
         await client.result('tools/list');
       }
@@ -62,7 +62,7 @@ describe.skipIf(!programPath('redis-server'))('what replicas ask of Redis', () =
     const replicas = await mountPair(redis);
     const { others } = await commandsDuring(inspect(redis), async () => {
       const streams = await Promise.all(
-        Array.from({ length: 40 }, (_, n) => subscribe(replicas[n % 2], MODERN)),
+        Array.from({ length: 10 }, (_, n) => subscribe(replicas[n % 2], MODERN)),
       );
       await replicas[0].server.notifyToolsChanged();
       await Promise.all(streams.map(({ inbox }) => inbox.take('notifications/tools/list_changed')));

@@ -75,18 +75,21 @@ describe.skipIf(!programPath('redis-server')).each([
     expect(textOf((await asking.reply()).result)).toBe('accept on A');
     for (const send of requests) expect((await send()).isError).toBeUndefined();
   });
+});
 
-  test('a replica still shuts down, and its process ends', async () => {
+test.skipIf(!programPath('redis-server'))(
+  'with Redis frozen, a replica still shuts down, and its process ends',
+  async () => {
     const redis = await startRedis();
     const replicas = await spawnPair({ url: redis.url });
     await subscribeEverywhere(replicas);
-    await fail(redis);
+    redis.program.child.kill('SIGSTOP');
     await (await connectTo(replicas[0])).call('notify_lists');
     await lost(replicas[0]);
     const exits = await Promise.all(replicas.map((replica) => replica.stop('SIGTERM')));
     expect(exits.map(([code]) => code)).toEqual([0, 0]);
-  });
-});
+  },
+);
 
 describe.skipIf(!programPath('redis-server'))('before a replica has found that Redis hangs', () => {
   test.each([

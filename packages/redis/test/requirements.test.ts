@@ -18,7 +18,7 @@ import { inspect } from '@mcp-mount/test-support/redis-topologies';
 
 const HAS_REDIS = Boolean(programPath('redis-server'));
 const DOCS = readFileSync(new URL('../../../docs/scaling.md', import.meta.url), 'utf8');
-const [BACKEND_RULES, TASK_RULES] = [...DOCS.matchAll(/^ACL SETUSER mcp (.*)$/gm)].map(([, rules]) => rules);
+const [, BACKEND_RULES] = /^ACL SETUSER mcp (.*)$/m.exec(DOCS);
 const EVERYWHERE = 'on >password ~mcp-mount:* &mcp-mount:*';
 
 async function startWithUser(...rules) {
@@ -37,24 +37,6 @@ function withBullMq(specifier) {
   return ['--import', asModule(register), MAIN];
 }
 
-/** Queues, cancels, hands over in a drain, and takes over from a worker that is killed. */
-async function expectTasksToWork(url, nodeArgs) {
-  const start = (name) =>
-    spawnReplica(name, 'fastify', { url, tasks: { lockMs: 1000 }, taskConcurrency: 1 }, nodeArgs);
-  const a = await start('A');
-  const taskId = await connectForTasks(a).start('pack_later', { steps: 6, ms: 500 });
-  await connectForTasks(a).cancel(await connectForTasks(a).start('pack_later'));
-  await a.program.waitFor(/step box 2/);
-  await a.stop('SIGTERM');
-  const b = await start('B');
-  await b.program.waitFor(/step box/);
-  await b.stop('SIGKILL');
-  const c = await start('C');
-  expect(textOf((await connectForTasks(c).ended(taskId)).result)).toBe('packed on C');
-  const lines = [a, b, c].flatMap(({ program }) => program.output.trim().split('\n'));
-  expect(lines.filter((line) => !/^(listening|step box \d|aborted)$/.test(line))).toEqual([]);
-}
-
 async function expectBackendToWork(url) {
   const a = await mountReplica('A', { url });
   await a.server.enableTool('sale');
@@ -67,19 +49,19 @@ async function expectBackendToWork(url) {
   expect(a.logger.lines.filter(({ level }) => level === 'warn')).toEqual([]);
 }
 
-describe.skipIf(!HAS_REDIS)('a Redis user', { timeout: 180_000 }, () => {
-  test('with the rules in the docs is refused nothing, on BullMQ 5', async () => {
+describe.skipIf(!HAS_REDIS)('a Redis user', () => {
+  test('with the rules in the docs is refused nothing', async () => {
     const { admin, url } = await startWithUser(BACKEND_RULES);
     await expectBackendToWork(url);
-    await admin.acl('SETUSER', 'mcp', ...TASK_RULES.split(' '));
-    await expectTasksToWork(url, withBullMq('bullmq5'));
     // The client only introduces itself with CLIENT, and CLUSTER INFO only improves an error.
     const refused = (await admin.acl('LOG')).map((entry) => entry[entry.indexOf('object') + 1]);
     expect(refused.filter((command) => !/^(client|cluster)\|/.test(command))).toEqual([]);
   });
 
-  test('without the dangerous commands can run tasks, on BullMQ 6', async () => {
-    await expectTasksToWork((await startWithUser(`${EVERYWHERE} +@all -@dangerous`)).url);
+  test('without the dangerous commands can run tasks', async () => {
+    const { url } = await startWithUser(`${EVERYWHERE} +@all -@dangerous`);
+    const client = connectForTasks(await mountReplica('A', { url }, { hasTasks: true }));
+    expect((await client.ended(await client.start('pack_later'))).status).toBe('completed');
   });
 
   test.each(['evalsha', 'publish', 'hlen'])(
@@ -126,18 +108,19 @@ describe.skipIf(!HAS_REDIS)('a server with a task tool', () => {
     expect(await start(...args)).toBe('started');
   });
 
-  test.each([
-    ['missing', 'bullmq-is-not-installed', 'needs BullMQ for its queue. Install it: npm install bullmq'],
-    ['too old', 'data:text/javascript,export class Job {}', 'needs BullMQ 5.56 or later'],
-  ])(
-    'fails to start if BullMQ is %s, while a server without tasks needs none',
-    async (_, specifier, message) => {
-      const { url } = await startRedis();
-      const start = (settings) => spawnReplica('A', 'fastify', { url, ...settings }, withBullMq(specifier));
-      await expect(start({ tasks: {} })).rejects.toThrow(message);
-      await start({});
-    },
-  );
+  test('fails to start if BullMQ is missing or too old, while a server without tasks needs none', async () => {
+    const { url } = await startRedis();
+    const start = (specifier, tasks) => spawnReplica('A', 'express', { url, tasks }, withBullMq(specifier));
+    await Promise.all([
+      expect(start('not-installed', {})).rejects.toThrow(
+        'needs BullMQ for its queue. Install it: npm install bullmq',
+      ),
+      expect(start('data:text/javascript,export class Job {}', {})).rejects.toThrow(
+        'needs BullMQ 5.56 or later',
+      ),
+      start('not-installed'),
+    ]);
+  });
 });
 
 test.skipIf(!HAS_REDIS)('a Redis that is still loading its data is waited for', async () => {

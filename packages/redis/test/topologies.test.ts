@@ -11,7 +11,7 @@ import {
   mountReplica,
   nextRound,
   recovered,
-  spawnPair,
+  spawnReplica,
   subscribeEverywhere,
   switchesOf,
   toldToRefetch,
@@ -43,13 +43,40 @@ async function expectOneServer(a, b) {
   return streams;
 }
 
+/** Keys spread over the nodes and messages keep their order, which a url to one node cannot do. */
+async function expectKeysToSpread(cluster) {
+  const backend = redisBackend({
+    client: cluster.connect({ keyPrefix: 'app:', enableOfflineQueue: false }),
+  });
+  const [a, b] = [await connectBackend(backend), await connectBackend(backend)];
+  const names = Array.from({ length: 200 }, (_, n) => `name ${n}`);
+  await Promise.all(
+    names.flatMap((name) => [
+      a.connection.update(name, { set: { field: name }, ttlMs: 60_000, owner: 'ada' }),
+      a.connection.publish(name),
+    ]),
+  );
+  await b.connection.caughtUp();
+  expect(b.messages).toEqual(names);
+  for (const { client } of cluster.nodes)
+    expect((await client.keys('app:mcp-mount:v1:Shop:name *')).length).toBeGreaterThan(30);
+
+  await Promise.all([a, b].map(({ connection }) => connection.close()));
+  const onOneNode = new McpServer({ name: 'Shop', backend: redisBackend({ url: cluster.nodes[0].url }) });
+  await expect(onOneNode.start()).rejects.toThrow('it is one node of a Redis Cluster');
+}
+
 describe.skipIf(!programPath('redis-server'))("the app's own client", () => {
   test('makes one server on a Cluster of three nodes, through the crash of the one that carries the bus', async () => {
     const cluster = await startRedisCluster();
-    const [a, b] = await spawnPair({ seeds: cluster.seeds });
+    await expectKeysToSpread(cluster);
+    const a = await mountReplica('A', { client: cluster.connect() });
+    const b = await spawnReplica('B', 'express', { seeds: cluster.seeds, tasks: {} });
     const streams = await expectOneServer(a, b);
 
-    const channels = await Promise.all(cluster.nodes.map(({ client }) => client.pubsub('CHANNELS', '*:0')));
+    const channels = await Promise.all(
+      cluster.nodes.map(({ client }) => client.pubsub('CHANNELS', 'mcp-mount:*:0')),
+    );
     expect(channels.flat()).toEqual(['mcp-mount:v1:Shop:bus:0']);
     const busNode = cluster.nodes[channels.findIndex(({ length }) => length > 0)];
     await busNode.stop();
@@ -61,31 +88,7 @@ describe.skipIf(!programPath('redis-server'))("the app's own client", () => {
       .poll(() => connectTo(b).then((client) => client.call('switch', { name: 'browse', on: false })))
       .toBeDefined();
     await expect.poll(() => switchesOf(a)).toEqual({ sale: true, browse: false });
-    expect(await Promise.all([a, b].map(async (replica) => (await replica.stop('SIGTERM'))[0]))).toEqual([
-      0, 0,
-    ]);
-  });
-
-  test('spreads keys over a Cluster and keeps messages in order, which a url to one node cannot', async () => {
-    const cluster = await startRedisCluster();
-    const backend = redisBackend({
-      client: cluster.connect({ keyPrefix: 'app:', enableOfflineQueue: false }),
-    });
-    const [a, b] = [await connectBackend(backend), await connectBackend(backend)];
-    const names = Array.from({ length: 200 }, (_, n) => `name ${n}`);
-    await Promise.all(
-      names.flatMap((name) => [
-        a.connection.update(name, { set: { field: name } }),
-        a.connection.publish(name),
-      ]),
-    );
-    await b.connection.caughtUp();
-    expect(b.messages).toEqual(names);
-    for (const { client } of cluster.nodes)
-      expect((await client.keys('app:mcp-mount:v1:Shop:name *')).length).toBeGreaterThan(30);
-
-    const onOneNode = new McpServer({ name: 'Shop', backend: redisBackend({ url: cluster.nodes[0].url }) });
-    await expect(onOneNode.start()).rejects.toThrow('it is one node of a Redis Cluster');
+    expect(await b.stop('SIGTERM')).toEqual([0, null]);
   });
 
   test('follows Sentinel to a new master', async () => {

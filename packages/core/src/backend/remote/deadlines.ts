@@ -60,7 +60,8 @@ export class Line {
     }
     // Timers run before the answers that came meanwhile are read.
     setImmediate(() => {
-      if (waiter === this.#oldest) this.#failAll(waiter.tooSlow?.() ?? new Error(`no answer within ${waiter.ms} ms`));
+      if (waiter === this.#oldest)
+        this.#failAll(waiter.tooSlow?.() ?? new Error(`no answer within ${waiter.ms} ms`));
     });
   }
 

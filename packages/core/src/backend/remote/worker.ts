@@ -81,7 +81,8 @@ export class RemoteWorker<Lock> implements QueueWorker {
     while (!this.#isOver()) {
       this.#isWoken = false;
       const sleepMs = await this.#step().catch(() => RETRY_MS);
-      if (sleepMs > 0 && !this.#isWoken && !this.#isOver()) await waitAtMost(sleepMs, (done) => (this.#endSleep = done));
+      if (sleepMs > 0 && !this.#isWoken && !this.#isOver())
+        await waitAtMost(sleepMs, (done) => (this.#endSleep = done));
     }
   }
 

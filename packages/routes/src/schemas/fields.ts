@@ -88,12 +88,30 @@ export function fieldsOfParts(parts: readonly LinkedSchema[]): Fields {
   return merge('allOf', parts.map(ownFields));
 }
 
+const OF_FIELDS = /^(?:properties|required|(?:additional|pattern)Properties|then|else|dependentSchemas)$/;
+
+/** The branches of a union. One that is only a further union gives its own, since a chain of those can fill the stack. */
+function optionsOf(union: LinkedSchema): LinkedSchema[] {
+  const unions = new Set([union]);
+  const options: LinkedSchema[] = [];
+  for (const { anyOf } of unions) {
+    for (const branch of branchesOf(anyOf)) {
+      const parts = partsOf(branch);
+      const inner = parts.filter((part) => part.anyOf);
+      const hasFields = parts.some((part) => Object.keys(part).some((keyword) => OF_FIELDS.test(keyword)));
+      if (inner.length === 1 && !hasFields) unions.add(inner[0]!);
+      else options.push(branch);
+    }
+  }
+  return options;
+}
+
 function gather(schema: LinkedSchema, known: Map<LinkedSchema, Fields>): Fields {
   if (!known.has(schema)) {
     // A union that is a branch of itself finds this, and adds nothing twice.
     known.set(schema, ownFields({}));
     const parts = partsOf(schema);
-    const unions = parts.filter((part) => !isDecidedUnion(part, parts)).map(({ anyOf }) => branchesOf(anyOf));
+    const unions = parts.filter((part) => !isDecidedUnion(part, parts)).map(optionsOf);
     const conditional = parts
       .flatMap((part) => [part.then, part.else, ...Object.values(objectOf(part.dependentSchemas))])
       .filter(isObject);

@@ -49,6 +49,8 @@ export class Call<Client extends Peer = Peer> implements Holder, OpenCall {
   method: Method<never> | undefined;
   /** How it has ended, where its ending does not show that. A retry takes this from the call that it has joined. */
   outcome: CallOutcome | undefined;
+  /** Set if it has ended before its handler. */
+  abortReason: Error | undefined;
 
   #id: string | undefined;
   #asking: Asking | undefined;
@@ -57,7 +59,6 @@ export class Call<Client extends Peer = Peer> implements Holder, OpenCall {
   #isPrivate = false;
   #progress = -Infinity;
   #controller: AbortController | undefined;
-  #abort: { readonly outcome: CallOutcome; readonly reason: Error } | undefined;
   #overrun: Charge | undefined;
   #onReply: ((reply: Ending) => void)[] | undefined;
   #onEnd: (() => void)[] | undefined;
@@ -132,16 +133,12 @@ export class Call<Client extends Peer = Peer> implements Holder, OpenCall {
 
   get signal(): AbortSignal {
     if (!this.#controller) guardListeners((this.#controller = new AbortController()).signal, this.exchange);
-    if (this.#abort) this.#controller.abort(this.#abort.reason);
+    if (this.abortReason) this.#controller.abort(this.abortReason);
     return this.#controller.signal;
   }
 
-  get abortReason(): Error | undefined {
-    return this.#abort?.reason;
-  }
-
   get abortOutcome(): CallOutcome | undefined {
-    return this.#abort?.outcome;
+    return this.abortReason && this.outcome;
   }
 
   /** Notes that the app's code has been given something that depends on who is calling. */
@@ -168,14 +165,14 @@ export class Call<Client extends Peer = Peer> implements Holder, OpenCall {
   /** Ends the call. Throws if the ending cannot be sent, and then the call is still open. */
   end(ending: Ending, outcome?: CallOutcome): void {
     if (this.#hasEnded) return;
-    this.deliver(ending, outcome);
-    this.#hasEnded = true;
     this.outcome ??= outcome;
+    this.deliver(ending);
+    this.#hasEnded = true;
     this.#asking?.end(ending);
     this.replied(ending);
     if (this.frame) {
       this.frame.deadline?.clear();
-      this.method?.onEnd?.(this.frame, ending, outcome);
+      this.method?.onEnd?.(this.frame, ending, this.outcome);
     }
     if (this.#onEnd) for (const listener of this.#onEnd) listener();
   }
@@ -183,7 +180,7 @@ export class Call<Client extends Peer = Peer> implements Holder, OpenCall {
   /** Ends the call before its handler has, and tells the handler to stop. */
   abort(outcome: CallOutcome, ending: Ending, reason: Error): void {
     if (this.#hasEnded) return;
-    this.#abort = { outcome, reason };
+    this.abortReason = reason;
     this.end(ending, outcome);
     this.#controller?.abort(reason);
     setImmediate(() => this.#chargeOverrun());
@@ -236,7 +233,7 @@ export class Call<Client extends Peer = Peer> implements Holder, OpenCall {
   beforeStep(_frame: Frame): void {}
 
   /** Sends the ending. Throws, and sends nothing, if it cannot be encoded. */
-  protected deliver(_ending: Ending, _outcome: CallOutcome | undefined): void {}
+  protected deliver(_ending: Ending): void {}
 
   /** Sends any message ahead of the reply, as `Exchange.send` does. */
   protected send(json: string, mergeKey?: string): boolean {

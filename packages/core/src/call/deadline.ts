@@ -1,4 +1,9 @@
+import { errorResult } from '../protocol/content.js';
+import { quote } from '../support/json.js';
 import { startTimer } from '../support/timers.js';
+import type { Frame } from './frame.js';
+import type { Method } from './method.js';
+import type { Peer } from './peer.js';
 
 /** A time limit whose clock can be stopped, as it is while a question waits for its answer. */
 export class Deadline {
@@ -31,4 +36,38 @@ export class Deadline {
     this.#isCleared = true;
     this.stop();
   }
+}
+
+/**
+ * Prepares a frame within its `timeoutMs`. Until a source has given the tool, its server's limit applies. The tool's
+ * own then takes over, less the time that has passed.
+ */
+export function prepareInTime<Client extends Peer>(
+  frame: Frame<Client>,
+  method: Method<Client>,
+): Promise<void> | void {
+  const preparing = method.prepare?.(frame);
+  limitTime(frame, method.timeoutMs?.(frame), 0);
+  if (!preparing) return;
+  const startedAt = performance.now();
+  return preparing.then(() => limitTime(frame, method.timeoutMs?.(frame), performance.now() - startedAt));
+}
+
+function limitTime(frame: Frame, timeoutMs: number | undefined, spentMs: number): void {
+  frame.deadline?.clear();
+  if (timeoutMs === undefined || frame.abortReason) return;
+  if (spentMs >= timeoutMs) timeOut(frame, timeoutMs);
+  else frame.deadline = new Deadline(Math.ceil(timeoutMs - spentMs), () => timeOut(frame, timeoutMs));
+}
+
+/** A nested call stops alone, and its caller goes on. */
+function timeOut({ call, request, nestedCalls }: Frame, timeoutMs: number): void {
+  const tool = request.params.name;
+  const message =
+    `The tool ${quote(tool)} timed out after ${timeoutMs} ms (timeoutMs). ` +
+    'It may have done part of its work, so check its effects before you call it again.';
+  const reason = new DOMException(message, 'TimeoutError');
+  if (nestedCalls.length > 0) return nestedCalls.at(-1)!.controller.abort(reason);
+  call.exchange.log.warn({ tool, timeoutMs }, 'A tool timed out.');
+  call.abort('timeout', errorResult(message), reason);
 }

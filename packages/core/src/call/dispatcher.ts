@@ -2,23 +2,15 @@ import { errorResult } from '../protocol/content.js';
 import { ErrorCode, McpError, ToolError } from '../protocol/errors.js';
 import { quote } from '../support/json.js';
 import { andThen, isPromise } from '../support/maybe-promise.js';
-import { withoutToken } from './bearer-token.js';
 import type { Call } from './call.js';
-import { Deadline } from './deadline.js';
-import {
-  challengeResult,
-  describeFailure,
-  isUnexpected,
-  maskError,
-  timeoutOf,
-  withoutRetiredCode,
-} from './failures.js';
+import { prepareInTime } from './deadline.js';
+import { challengeResult, describeFailure, logIfUnexpected, withoutRetiredCode } from './failures.js';
 import { Frame } from './frame.js';
 import type { MethodResult } from './method-result.js';
 import type { Method } from './method.js';
 import { runMiddleware } from './middleware.js';
 import { logWhenReplied } from './observing/request-log.js';
-import { hasTelemetrySdk, loadTelemetry } from './observing/telemetry-loader.js';
+import { hasTelemetrySdk, loadTelemetry, type Telemetry } from './observing/telemetry-loader.js';
 import type { IsRegistered } from './observing/telemetry.js';
 import { outcomeOfError } from './outcome.js';
 import type { Peer } from './peer.js';
@@ -47,14 +39,6 @@ const UNKNOWN_METHOD: Method = {
   },
 };
 
-function limitTime(frame: Frame, timeoutMs: number): void {
-  frame.deadline = new Deadline(timeoutMs, () => {
-    const { result, reason } = timeoutOf(frame.request, timeoutMs);
-    frame.call.exchange.log.warn({ tool: frame.request.params.name, timeoutMs }, 'A tool timed out.');
-    frame.call.abort('timeout', result, reason);
-  });
-}
-
 /** Takes every call from its request to its reply, whichever era or extension it comes from. */
 export class Dispatcher {
   readonly #parts: DispatcherParts;
@@ -73,8 +57,11 @@ export class Dispatcher {
     if (!retry?.isLocal) mount.checkOpen();
     if (!method.passesOverload && !retry?.hasState) mount.checkCapacity?.();
     logWhenReplied(call, method.targetParam);
-    if (hasTelemetrySdk()) this.#runObserved(call, method, retry);
-    else void this.#run(call, method, retry);
+    if (hasTelemetrySdk()) {
+      const run = (): Promise<void> => this.#run(call, method, retry);
+      const isServed = method !== UNKNOWN_METHOD;
+      void this.#withTelemetry(call, ({ observe }) => observe(call, isServed, this.#parts.isRegistered, run));
+    } else void this.#run(call, method, retry);
     if (call.hasEnded) return;
 
     mount.add(call);
@@ -85,16 +72,11 @@ export class Dispatcher {
    * Runs a call that no client waits for, in a span of this name below `call.span`.
    * Resolves when its handler has returned, which may be after the call has ended. Never rejects.
    */
-  async runInBackground(call: Call, method: Method, spanName: string): Promise<void> {
-    try {
-      const telemetry = hasTelemetrySdk() ? await loadTelemetry() : undefined;
-      if (call.hasEnded) return;
-      logWhenReplied(call, method.targetParam);
-      const run = (): Promise<void> => this.#run(call, method);
-      await (telemetry ? telemetry.observeInBackground(call, spanName, run) : run());
-    } catch (error) {
-      this.#fail(call, error);
-    }
+  runInBackground(call: Call, method: Method, spanName: string): Promise<void> {
+    const run = (): Promise<void> => this.#run(call, method);
+    logWhenReplied(call, method.targetParam);
+    if (!hasTelemetrySdk()) return run();
+    return this.#withTelemetry(call, ({ observeInBackground }) => observeInBackground(call, spanName, run));
   }
 
   /**
@@ -111,11 +93,9 @@ export class Dispatcher {
         const frame = new Frame(call);
         call.frame = frame;
         call.method = method;
-        const preparing = method.prepare?.(frame);
+        const preparing = prepareInTime(frame, method);
         if (preparing) await preparing;
         if (call.hasEnded) break;
-        const timeoutMs = method.timeoutMs?.(frame);
-        if (timeoutMs !== undefined) limitTime(frame, timeoutMs);
         try {
           const served =
             middleware.length > 0 ? runMiddleware(middleware, method.serve, frame) : method.serve(frame);
@@ -138,39 +118,26 @@ export class Dispatcher {
     call.setRunning(false);
   }
 
-  #runObserved<Client extends Peer>(
-    call: Call<Client>,
-    method: Method<Client>,
-    retry: Retry | undefined,
-  ): void {
-    const started = andThen(loadTelemetry(), ({ observe }) => {
-      if (call.hasEnded) return;
-      observe(call, method !== UNKNOWN_METHOD, this.#parts.isRegistered, () =>
-        this.#run(call, method, retry),
-      );
-    });
-    if (isPromise(started)) started.catch((error: unknown) => this.#fail(call, error));
+  /** Only the first calls of a process wait for the module. */
+  async #withTelemetry(call: Call, start: (telemetry: Telemetry) => Promise<void>): Promise<void> {
+    try {
+      await andThen(loadTelemetry(), (telemetry) => (call.hasEnded ? undefined : start(telemetry)));
+    } catch (error) {
+      this.#fail(call, error);
+    }
   }
 
   #fail(call: Call, thrown: unknown): void {
+    if (call.hasEnded) return logIfUnexpected(thrown, call);
     const { request, exchange, peer } = call;
-    if (call.hasEnded) {
-      if (isUnexpected(thrown))
-        maskError(withoutToken(thrown, exchange.headers), exchange.log, false, request);
-      return;
-    }
-
     const error = peer.hasSession ? thrown : withoutRetiredCode(thrown);
     const failure =
       challengeResult(error, call) ?? describeFailure(error, request, exchange, this.#parts.exposeErrors);
     try {
       call.end(failure, outcomeOfError(error));
     } catch (cause) {
-      const isExplained = cause instanceof McpError;
-      this.#fail(
-        call,
-        isExplained ? cause : new TypeError('The data of an McpError is not JSON.', { cause }),
-      );
+      const notJson = new TypeError('The data of an McpError is not JSON.', { cause });
+      this.#fail(call, cause instanceof McpError ? cause : notJson);
     }
   }
 }

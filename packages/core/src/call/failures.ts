@@ -10,7 +10,6 @@ import type { RpcRequest } from '../protocol/envelope.js';
 import { ErrorCode, McpError, Refusal, ToolError, UsageError } from '../protocol/errors.js';
 import type { CallToolResult, RequestId } from '../protocol/types.js';
 import { isError } from '../support/is-error.js';
-import { quote } from '../support/json.js';
 import type { Logger } from '../support/logger.js';
 import { logRefusal } from './observing/request-log.js';
 import { countRefusal } from './observing/telemetry-loader.js';
@@ -76,21 +75,17 @@ export function withoutRetiredCode(error: unknown): unknown {
   );
 }
 
-/** What the model is told, and what the handler's signal gives, when a tool's time is up. */
-export function timeoutOf(
-  { params }: RpcRequest,
-  timeoutMs: number,
-): { result: CallToolResult; reason: Error } {
-  const message =
-    `The tool ${quote(params.name)} timed out after ${timeoutMs} ms (timeoutMs). ` +
-    'It may have done part of its work, so check its effects before you call it again.';
-  return { result: errorResult(message), reason: new DOMException(message, 'TimeoutError') };
+/** For a throw that no client is told of. An abort or a deliberate refusal is not worth a line in the log. */
+export function logIfUnexpected(error: unknown, { exchange: { log, headers }, request }: Call): void {
+  const isAbort = isError(error) && (error.name === 'AbortError' || error.name === 'TimeoutError');
+  if (isAbort || isSuspension(error) || error instanceof McpError || error instanceof ToolError) return;
+  maskError(withoutToken(error, headers), log, false, request);
 }
 
-/** Whether a throw that came after its call had ended is worth a line in the log. */
-export function isUnexpected(error: unknown): boolean {
-  const isAbort = isError(error) && (error.name === 'AbortError' || error.name === 'TimeoutError');
-  return !isAbort && !isSuspension(error) && !(error instanceof McpError) && !(error instanceof ToolError);
+/** The error that a client gets for a throw outside a call. */
+export function toMcpError(thrown: unknown, log: Logger, exposeErrors = false): McpError {
+  if (thrown instanceof McpError) return thrown;
+  return new Refusal('internal', ErrorCode.InternalError, maskError(thrown, log, exposeErrors));
 }
 
 /** Answers a message that was turned away before it became a call. */
@@ -100,10 +95,7 @@ export function refuse(
   thrown: unknown,
   exposeErrors: boolean,
 ): void {
-  const error =
-    thrown instanceof McpError
-      ? thrown
-      : new Refusal('internal', ErrorCode.InternalError, maskError(thrown, exchange.log, exposeErrors));
+  const error = toMcpError(thrown, exchange.log, exposeErrors);
   const kind = error instanceof Refusal ? error.kind : 'malformed';
   const status = exchange.fail(encodeError(id, error), error, kind);
   logRefusal(exchange, id, error, status);

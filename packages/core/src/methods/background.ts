@@ -61,32 +61,10 @@ export interface BackgroundWork {
   onEnd(end: RunEnd): void;
 }
 
-/** One run of such work, with its middleware and resolvers. Access and `confirm` are not checked again. */
-export interface BackgroundRun {
-  readonly hasEnded: boolean;
-  readonly abortReason: Error | undefined;
-  /** What it holds on the heap. */
-  readonly bytes: number;
-  /** Resolves when the handler has returned, which may be after the run has ended. Never rejects. */
-  start(): Promise<void>;
-  /** Stops the clock of `pauseMs`, and gives the handler this journal's answers once `turn` has resolved. */
-  resume(journal: StoredJournal, caller: StoredCaller, turn: Promise<void>): Promise<void>;
-  /** Aborts the handler, and ends the run with this error. */
-  abort(outcome: CallOutcome, error: McpError, reason: Error): void;
-  /** Aborts the handler and discards its outcome. */
-  cancel(reason: string): void;
-  /** Aborts the handler, and ends the run with an error that gives this reason. */
-  interrupt(reason: string): void;
-  /**
-   * Begins no more steps, and waits for those under way. Gives true if the run can now be cancelled for another
-   * worker to go on with. Otherwise it is about to end, or has finished no step and would do all its work twice.
-   */
-  stopBetweenSteps(): Promise<boolean>;
-}
-
 const ASKED: JsonObject = Object.freeze({ resultType: 'input_required' });
 
-export class BackgroundCall extends Call implements BackgroundRun {
+/** One run of such work, with its middleware and resolvers. Access and `confirm` are not checked again. */
+export class BackgroundRun extends Call {
   readonly #work: BackgroundWork;
   readonly #dispatcher: Dispatcher;
   /** The handler's frame, while that runs. */
@@ -119,6 +97,7 @@ export class BackgroundCall extends Call implements BackgroundRun {
     return this.#work.resultTtlMs;
   }
 
+  /** Resolves when the handler has returned, which may be after the run has ended. Never rejects. */
   start(): Promise<void> {
     const { tool, view, spanName } = this.#work;
     const method: Method = {
@@ -129,6 +108,7 @@ export class BackgroundCall extends Call implements BackgroundRun {
     return this.#dispatcher.runInBackground(this, method, spanName);
   }
 
+  /** Stops the clock of `pauseMs`, and gives the handler this journal's answers once `turn` has resolved. */
   async resume({ answers }: StoredJournal, caller: StoredCaller, turn: Promise<void>): Promise<void> {
     const { pause } = this.asking;
     pause.askAgain();
@@ -139,6 +119,10 @@ export class BackgroundCall extends Call implements BackgroundRun {
     pause.askAgain();
   }
 
+  /**
+   * Begins no more steps, and waits for those under way. Gives true if the run can now be cancelled for another
+   * worker to go on with. Otherwise it is about to end, or has finished no step and would do all its work twice.
+   */
   async stopBetweenSteps(): Promise<boolean> {
     await this.asking.replay.stopBetweenSteps();
     return !this.hasEnded && !this.#hasReturned && !this.isSuspended && this.asking.journal.steps.size > 0;
@@ -161,13 +145,17 @@ export class BackgroundCall extends Call implements BackgroundRun {
     return ASKED;
   }
 
-  protected override deliver(ending: Ending, outcome: CallOutcome | undefined): void {
+  protected override deliver(ending: Ending): void {
     const { replay, journal } = this.asking;
     if (ending === undefined) return this.#work.onEnd({ type: this.abortReason ? 'cancelled' : 'stopped' });
     if (ending === ASKED)
       return this.#work.onEnd({ type: 'questions', questions: replay.questions, journal });
     const result = ending as JsonObject | McpError;
-    this.#work.onEnd({ type: 'result', result, outcome: outcome ?? outcomeOfEnding(this.frame!, ending) });
+    this.#work.onEnd({
+      type: 'result',
+      result,
+      outcome: this.outcome ?? outcomeOfEnding(this.frame!, ending),
+    });
   }
 
   protected override sendProgress(
@@ -184,9 +172,10 @@ export class BackgroundCall extends Call implements BackgroundRun {
     await item.prepare(frame, { ...namespace.argumentRules, ignoreArguments: 'all' });
     if (this.abortReason) throw this.abortReason;
     let value: unknown;
-    this.#handling = frame;
+    // Middleware keeps `frame`, so a step that it begins while the handler runs is not taken for the handler's.
+    this.#handling = frame.child();
     try {
-      value = await item.callHandler(frame);
+      value = await item.callHandler(this.#handling);
     } finally {
       this.#handling = undefined;
     }

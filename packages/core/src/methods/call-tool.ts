@@ -1,6 +1,6 @@
 import { isSuspension } from '../call/asking/suspension.js';
-import { Deadline } from '../call/deadline.js';
-import { describeFailure, timeoutOf } from '../call/failures.js';
+import { prepareInTime } from '../call/deadline.js';
+import { describeFailure } from '../call/failures.js';
 import { Frame, type NestedCall } from '../call/frame.js';
 import type { MethodResult } from '../call/method-result.js';
 import type { Method } from '../call/method.js';
@@ -8,9 +8,8 @@ import { runMiddleware } from '../call/middleware.js';
 import { outcomeOfError } from '../call/outcome.js';
 import type { Catalog } from '../catalog/catalog.js';
 import type { Namespace } from '../catalog/namespace.js';
-import type { Entry } from '../catalog/section.js';
-import type { Tool } from '../catalog/tool.js';
 import type { CatalogView } from '../catalog/view.js';
+import { errorResult } from '../protocol/content.js';
 import { McpError, UsageError } from '../protocol/errors.js';
 import type { CallToolResult } from '../protocol/types.js';
 import { digest } from '../support/digest.js';
@@ -52,17 +51,24 @@ export async function callTool(
     frame.request = { ...from.request, method: 'tools/call', params: { name: served, arguments: args } };
     frame.view = view;
     const leave = enterCall(from, nested);
-    return serveNested(parts, frame, nested).finally(leave);
+    return serveNested(parts, frame, nested.controller).finally(leave);
   }
   return (await from.call.asking.nest(digest([from.owner.prefix, name, args]), run, from)) as CallToolResult;
 }
 
 /** Gives a result for all that a model would get as one, and tells `onCall`. */
-async function serveNested(parts: CallToolParts, frame: Frame, nested: NestedCall): Promise<MethodResult> {
+async function serveNested(
+  parts: CallToolParts,
+  frame: Frame,
+  { signal }: AbortController,
+): Promise<MethodResult> {
   const { call, request } = frame;
   try {
-    const result = await runNested(parts, frame, nested);
-    parts.method.onEnd?.(frame, result, nested.controller.signal.aborted ? 'timeout' : call.abortOutcome);
+    const result = await new Promise<MethodResult>((resolve, reject) => {
+      signal.addEventListener('abort', () => resolve(errorResult((signal.reason as Error).message)));
+      runNested(parts, frame, signal).then(resolve, reject);
+    });
+    parts.method.onEnd?.(frame, result, signal.aborted ? 'timeout' : call.abortOutcome);
     return result;
   } catch (error) {
     if (isSuspension(error)) throw error;
@@ -70,39 +76,25 @@ async function serveNested(parts: CallToolParts, frame: Frame, nested: NestedCal
     const result = isRethrown
       ? undefined
       : describeFailure(error, request, call.exchange, parts.exposeErrors);
-    parts.method.onEnd?.(
-      frame,
-      result,
-      call.abortOutcome ?? outcomeOfError(error) ?? frame.outcome ?? 'tool_error',
-    );
+    const outcome = call.abortOutcome ?? outcomeOfError(error) ?? frame.outcome ?? 'tool_error';
+    parts.method.onEnd?.(frame, result, outcome);
     if (!result) throw error;
     return result as CallToolResult;
+  } finally {
+    frame.deadline?.clear();
   }
 }
 
 async function runNested(
   { catalog, method }: CallToolParts,
   frame: Frame,
-  nested: NestedCall,
+  timeout: AbortSignal,
 ): Promise<MethodResult> {
-  await method.prepare?.(frame);
-  // A server's default is meant for clients that wait, so in the background only the tool's own limit applies.
-  const timeoutMs = frame.call.isInBackground
-    ? (frame.tool as Entry<Tool> | undefined)?.item.timeoutMs
-    : method.timeoutMs?.(frame);
-  return new Promise((resolve, reject) => {
-    if (timeoutMs !== undefined) {
-      frame.deadline = new Deadline(timeoutMs, () => {
-        const { result, reason } = timeoutOf(frame.request, timeoutMs);
-        resolve(result);
-        nested.controller.abort(reason);
-      });
-    }
-    void frame.call.asking
-      .runBranch(frame, () => runMiddleware(catalog.server.middleware, method.serve, frame))
-      .then(resolve, reject)
-      .finally(() => frame.deadline?.clear());
-  });
+  await prepareInTime(frame, method);
+  timeout.throwIfAborted();
+  return frame.call.asking.runBranch(frame, () =>
+    runMiddleware(catalog.server.middleware, method.serve, frame),
+  );
 }
 
 /** A tool of an included server does not know its prefix, so a name is looked for in that server first. */

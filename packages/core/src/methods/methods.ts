@@ -9,7 +9,8 @@ import { entriesFor, Listing } from './listing.js';
 import { promptMethods } from './prompts.js';
 import { ResourceList } from './resource-list.js';
 import { readFrom, readMethod } from './resources.js';
-import { finisherOf, ToolMethods, type ToolHooks, type ToolSettings } from './tools.js';
+import { toolListMethod } from './tool-list.js';
+import { finisherOf, toolCallMethod, type ToolHooks, type ToolSettings } from './tools.js';
 
 export interface MethodParts {
   readonly catalog: Catalog;
@@ -24,17 +25,17 @@ export function catalogMethods({ catalog, settings, sealer, hooks }: MethodParts
   methods: Record<string, Method>;
   services: Omit<Services, 'completeElicitation'>;
 } {
-  const tools = new ToolMethods(catalog, settings, hooks);
+  const toolCall = toolCallMethod(catalog, settings, hooks);
   const resources = new ResourceList(settings, sealer);
   const templates = new Listing(
     { field: 'resourceTemplates', entriesOf: (section) => section.templates },
     settings,
   );
-  const nested = { catalog, method: tools.call, exposeErrors: settings.exposeErrors };
+  const nested = { catalog, method: toolCall, exposeErrors: settings.exposeErrors };
   return {
     methods: {
-      'tools/list': tools.list,
-      'tools/call': tools.call,
+      'tools/list': toolListMethod(catalog, settings, hooks),
+      'tools/call': toolCall,
       'resources/list': { isCacheable: true, serve: (frame) => resources.page(catalog.viewOf(frame), frame) },
       'resources/templates/list': {
         isCacheable: true,

@@ -3,8 +3,7 @@ import type { Instances, Resource } from '../catalog/resource.js';
 import type { Entry, Section } from '../catalog/section.js';
 import type { CatalogView } from '../catalog/view.js';
 import type { PageRequest } from '../catalog/types.js';
-import { isUnexpected, maskError } from '../call/failures.js';
-import { withoutToken } from '../call/bearer-token.js';
+import { logIfUnexpected } from '../call/failures.js';
 import type { Cacheable } from '../call/method-result.js';
 import type { Frame } from '../call/frame.js';
 import { callerKey } from '../protocol/auth.js';
@@ -45,8 +44,7 @@ async function instancesOf(entry: Entry<Resource>, outer: Frame, page: PageReque
       : listed;
   } catch (error) {
     if (hasBegun || !isGuarded) throw error;
-    const { log, headers } = outer.call.exchange;
-    if (isUnexpected(error)) maskError(withoutToken(error, headers), log, false, outer.request);
+    logIfUnexpected(error, outer.call);
     return listed;
   }
 }

@@ -1,10 +1,9 @@
 import type { Catalog } from '../catalog/catalog.js';
-import type { Entry, Section } from '../catalog/section.js';
+import type { Entry } from '../catalog/section.js';
 import type { Tool } from '../catalog/tool.js';
 import { Suspension } from '../call/asking/suspension.js';
 import type { MethodResult } from '../call/method-result.js';
 import type { Method } from '../call/method.js';
-import type { OAuthTerms } from '../call/exchange.js';
 import type { Frame, Services } from '../call/frame.js';
 import { invalidParams } from '../protocol/errors.js';
 import { stringParam } from '../protocol/params.js';
@@ -13,9 +12,8 @@ import type { JsonObject } from '../support/json.js';
 import { andThen, isPromise, type MaybePromise } from '../support/maybe-promise.js';
 import { confirm } from './confirm.js';
 import { serveEntry } from './included.js';
-import { Listing, type ListSettings } from './listing.js';
+import type { ListSettings } from './listing.js';
 import { reportFrame } from './on-call.js';
-import { withSecuritySchemes } from './security-schemes.js';
 
 export interface ToolSettings extends ListSettings {
   readonly unknownTool: 'result' | 'error';
@@ -42,9 +40,6 @@ export interface ToolHooks {
    */
   finishToolCall?(result: CallToolResult, tool: Entry<Tool>, frame: Frame): MaybePromise<CallToolResult>;
 }
-
-/** Some clients read only the first page, and would miss the other tools without a word. */
-const TOOLS_PER_PAGE = 1000;
 
 /** Checks a call and runs its tool. The frame is inside the servers that include it. */
 function runTool(entry: Entry<Tool>, frame: Frame, hooks: readonly ToolHooks[]): MaybePromise<MethodResult> {
@@ -78,147 +73,102 @@ export function finisherOf(hooks: readonly ToolHooks[]): Services['finishToolCal
   const finishers = hooks.filter((hook) => hook.finishToolCall);
   if (finishers.length === 0) return undefined;
   return (served, frame) => {
-    // A reply that names a task has no content.
+    // A reply from `aroundToolCall` may have no content.
     if (!Array.isArray((served as JsonObject).content)) return served;
     let result: MaybePromise<CallToolResult> = served as CallToolResult;
     for (const hook of finishers)
-      result = andThen(result, (each) => hook.finishToolCall!(each, frame.tool as Entry<Tool>, frame));
+      result = andThen(result, (each) => hook.finishToolCall!(each, toolOf(frame)!, frame));
     return result;
   };
 }
 
-/** Serves `tools/list` and `tools/call`. */
-export class ToolMethods {
-  readonly list: Method = {
-    isCacheable: true,
-    serve: (frame) => this.#listingFor(frame).page(this.#catalog.viewOf(frame), frame),
-  };
-  readonly call: Method = {
-    targetParam: 'name',
-    prepare: (frame) =>
-      this.#admitters.length > 0 && frame.isNewCall ? this.#admit(frame) : this.#prepare(frame, 0),
-    timeoutMs: ({ tool }) => {
-      const entry = tool as Entry<Tool> | undefined;
-      return entry?.item.timeoutMs ?? (entry ?? this.#catalog).namespace.timeoutMs;
-    },
-    keepsJournal: (frame) =>
-      frame.tool !== undefined &&
-      this.#hooks.some((hook) => hook.keepsJournal?.(frame.tool as Entry<Tool>, frame)),
-    authorize: (frame) => this.#authorize(frame),
-    serve: this.#call.bind(this),
-    onEnd: (frame, ending, outcome) => reportFrame(this.#catalog.namespace, frame, ending, outcome),
-  };
-  readonly #catalog: Catalog;
-  readonly #settings: ToolSettings;
-  readonly #hooks: readonly ToolHooks[];
-  readonly #redirects: readonly ToolHooks[];
-  readonly #admitters: readonly ToolHooks[];
-  /** By the terms of the mount, which each tool's entry repeats. */
-  readonly #listings = new Map<
-    OAuthTerms | undefined,
-    readonly [plain: Listing<Tool>, wrapped: Listing<Tool>]
-  >();
+/** `tools/call`, for a client and for `ctx.callTool`. */
+export function toolCallMethod(
+  catalog: Catalog,
+  settings: ToolSettings,
+  hooks: readonly ToolHooks[],
+): Method {
+  const redirects = hooks.filter((hook) => hook.redirectToolCall);
+  const admitters = hooks.filter((hook) => hook.admitToolCall);
 
-  constructor(catalog: Catalog, settings: ToolSettings, hooks: readonly ToolHooks[]) {
-    this.#catalog = catalog;
-    this.#settings = settings;
-    this.#hooks = hooks;
-    this.#redirects = hooks.filter((hook) => hook.redirectToolCall);
-    this.#admitters = hooks.filter((hook) => hook.admitToolCall);
+  function find(frame: Frame): MaybePromise<Entry<Tool> | undefined> {
+    return catalog.viewOf(frame).tool(stringParam(frame.request.params, 'name'), frame.call.auth);
   }
 
-  #listingFor({ needsObjectOutput, call }: Frame): Listing<Tool> {
-    const { oauth } = call.exchange;
-    if (!this.#listings.has(oauth))
-      this.#listings.set(oauth, [this.#newListing(false, oauth), this.#newListing(true, oauth)]);
-    return this.#listings.get(oauth)![needsObjectOutput ? 1 : 0];
-  }
-
-  #newListing(needsObjectOutput: boolean, oauth: OAuthTerms | undefined): Listing<Tool> {
-    const entriesOf = ({ tools }: Section): Entry<Tool>[] =>
-      [...tools.values()].filter((tool) => this.#hooks.every((hook) => hook.listsTool?.(tool) ?? true));
-    const toJson = (entry: Entry<Tool>): string => {
-      const json = entry.listing(needsObjectOutput);
-      return oauth ? withSecuritySchemes(json, entry.item, oauth) : json;
-    };
-    return new Listing(
-      { field: 'tools', defaultPageSize: TOOLS_PER_PAGE, entriesOf, toJson },
-      this.#settings,
-    );
-  }
-
-  /** Finds the tool for the middleware. A failure is left for `#call`, so that the middleware sees it. */
-  #prepare(frame: Frame, index: number): MaybePromise<void> {
-    const hook = this.#redirects[index];
-    if (hook) return andThen(hook.redirectToolCall!(frame), () => this.#prepare(frame, index + 1));
-    try {
-      const found = this.#find(frame);
-      if (isPromise(found))
-        return found.then(
-          (entry) => void (frame.tool = entry),
-          () => {},
-        );
-      frame.tool = found;
-    } catch {}
-  }
-
-  async #admit(frame: Frame): Promise<void> {
-    const preparing = this.#prepare(frame, 0);
-    if (preparing) await preparing;
-    for (const hook of this.#admitters) await hook.admitToolCall!(frame);
-  }
-
-  #call(frame: Frame): MaybePromise<MethodResult> {
-    const prepared = frame.tool as Entry<Tool> | undefined;
-    const found = prepared && this.#isStillMeant(prepared, frame) ? prepared : this.#require(frame);
-    if (isPromise(found)) return found.then((entry) => this.#enter(entry, frame));
-    // The usual tool is the mounted server's own, and this spares it a closure and a stack frame.
-    return found.namespace.parent
-      ? this.#enter(found, frame)
-      : runTool((frame.tool = found), frame, this.#hooks);
-  }
-
-  #enter(entry: Entry<Tool>, frame: Frame): MaybePromise<MethodResult> {
-    frame.tool = entry;
-    return serveEntry(entry, frame, (inner) => runTool(entry, inner, this.#hooks));
-  }
-
-  /** What is checked of a new call before its arguments are read. */
-  #authorize(frame: Frame): MaybePromise<void> {
-    return andThen(this.#prepare(frame, 0), () =>
-      andThen((frame.tool as Entry<Tool> | undefined) ?? this.#require(frame), ({ item }) => {
-        item.admit(frame.call.caller);
-        item.checkMirrors(frame);
-      }),
-    );
-  }
-
-  #require(frame: Frame): MaybePromise<Entry<Tool>> {
-    return andThen(this.#find(frame), (entry) => {
+  function findOrRefuse(frame: Frame): MaybePromise<Entry<Tool>> {
+    return andThen(find(frame), (entry) => {
       if (entry) return entry;
       const refusal = frame.refuse(
         'denied',
         `Unknown tool: ${String(frame.request.params.name).slice(0, 256)}`,
       );
-      throw this.#settings.unknownTool === 'error' ? invalidParams(refusal.message) : refusal;
+      throw settings.unknownTool === 'error' ? invalidParams(refusal.message) : refusal;
     });
+  }
+
+  /** Finds the tool for the middleware. A failure is left for `serve`, so that the middleware sees it. */
+  function findEarly(frame: Frame, redirected = 0): MaybePromise<void> {
+    const hook = redirects[redirected];
+    if (hook) return andThen(hook.redirectToolCall!(frame), () => findEarly(frame, redirected + 1));
+    try {
+      const found = find(frame);
+      if (isPromise(found)) return found.then((entry) => void (frame.tool = entry)).catch(() => {});
+      frame.tool = found;
+    } catch {}
+  }
+
+  async function admit(frame: Frame): Promise<void> {
+    const finding = findEarly(frame);
+    if (finding) await finding;
+    for (const hook of admitters) await hook.admitToolCall!(frame);
   }
 
   /**
    * Middleware may have renamed the call, or changed what is registered. A source's tool is not looked up again,
    * since a slower source may have loaded a namesake that the middleware has not seen.
    */
-  #isStillMeant({ name, sourceId }: Entry<Tool>, { request }: Frame): boolean {
-    if (this.#catalog.server.middleware.length === 0) return true;
+  function isStillMeant({ name, sourceId }: Entry<Tool>, { request }: Frame): boolean {
+    if (catalog.server.middleware.length === 0) return true;
     return (
-      sourceId !== undefined &&
-      name === request.params.name &&
-      !this.#catalog.snapshot.registered.tools.has(name)
+      sourceId !== undefined && name === request.params.name && !catalog.snapshot.registered.tools.has(name)
     );
   }
 
-  #find(frame: Frame): MaybePromise<Entry<Tool> | undefined> {
-    const name = stringParam(frame.request.params, 'name');
-    return this.#catalog.viewOf(frame).tool(name, frame.call.auth);
+  function enter(entry: Entry<Tool>, frame: Frame): MaybePromise<MethodResult> {
+    frame.tool = entry;
+    return serveEntry(entry, frame, (inner) => runTool(entry, inner, hooks));
   }
+
+  return {
+    targetParam: 'name',
+    prepare: (frame) => (admitters.length > 0 && frame.isNewCall ? admit(frame) : findEarly(frame)),
+    serve(frame) {
+      const early = toolOf(frame);
+      const found = early && isStillMeant(early, frame) ? early : findOrRefuse(frame);
+      if (isPromise(found)) return found.then((entry) => enter(entry, frame));
+      // The usual tool is the mounted server's own, and this spares it a closure and a stack frame.
+      return found.namespace.parent ? enter(found, frame) : runTool((frame.tool = found), frame, hooks);
+    },
+    authorize: (frame) =>
+      andThen(findEarly(frame), () =>
+        andThen(toolOf(frame) ?? findOrRefuse(frame), ({ item }) => {
+          item.admit(frame.call.caller);
+          item.checkMirrors(frame);
+        }),
+      ),
+    timeoutMs(frame) {
+      const tool = toolOf(frame);
+      // A server's default is meant for clients that wait, so in the background only the tool's own limit applies.
+      return (
+        tool?.item.timeoutMs ??
+        (frame.call.isInBackground ? undefined : (tool ?? catalog).namespace.timeoutMs)
+      );
+    },
+    keepsJournal: (frame) => !!frame.tool && hooks.some((hook) => hook.keepsJournal?.(toolOf(frame)!, frame)),
+    onEnd: (frame, ending, outcome) => reportFrame(catalog.namespace, frame, ending, outcome),
+  };
+}
+
+function toolOf({ tool }: Frame): Entry<Tool> | undefined {
+  return tool as Entry<Tool> | undefined;
 }

@@ -13,7 +13,7 @@ import { Dispatcher } from '../call/dispatcher.js';
 import { Eras } from '../eras/eras.js';
 import { BUILT_IN } from '../extensions/built-in.js';
 import { Extensions, readExtensions } from '../extensions/extensions.js';
-import { BackgroundCall } from '../methods/background.js';
+import { BackgroundRun } from '../methods/background.js';
 import { reportCall } from '../methods/on-call.js';
 import { catalogMethods } from '../methods/methods.js';
 import type { CallerGroup } from '../protocol/audience.js';
@@ -86,7 +86,7 @@ export class Runtime implements CatalogServer {
       sealer,
       log,
       requireBackend: (feature) => this.backendRule.check(feature),
-      createRun: (work) => new BackgroundCall(work, services, dispatcher),
+      createRun: (work) => new BackgroundRun(work, services, dispatcher),
       createFrame: (request, client, caller) => detachedFrame(request, client, caller, services, log),
       reportCall: (report, sourceId) => reportCall(catalog.ownerOf(report.tool, sourceId), report, log, null),
     });

@@ -11,7 +11,7 @@ import { Keys } from './keys.js';
 import { Pause } from './pause.js';
 import type { Question } from './questions.js';
 import { Replay, type StepStore } from './replay.js';
-import type { StepWork } from './step-value.js';
+import type { StepWork } from './steps.js';
 
 /** One of the two ways in which a handler gets its answers: `Pause` or `Replay`. */
 export interface Asker {
@@ -26,6 +26,8 @@ export interface Asker {
 const METHODS_THAT_ASK = new Set(['tools/call', 'resources/read', 'prompts/get']);
 /** More than any loop over real items makes, so only a loop without an end gets here. */
 const MAX_LATE_ATTEMPTS = 100_000;
+const CHANGING_QUESTION =
+  'Most likely a question changes on each run, as one with a time or a random value does: make that value in ctx.step. ';
 
 /** The questions and steps of one call. It checks each, and hands it to the call's pause or to its replay. */
 export class Asking {
@@ -134,6 +136,19 @@ export class Asking {
     if (!this.replay.hasThrown || !this.#asked.some(({ promise }) => promise.isAwaited)) this.#logUnawaited();
   }
 
+  /** Whether the call may go to its client for this many times. If not, it has been aborted. */
+  allowsRound(round: number): boolean {
+    const { maxRounds } = this.#call.services;
+    if (round <= maxRounds) return true;
+    const message =
+      `The call was still asking after ${maxRounds} rounds (maxRounds). ` +
+      (this.replays ? CHANGING_QUESTION : '') +
+      'The handler may ask in a loop, or the answers may never fit the schema.';
+    const error = new McpError(ErrorCode.InternalError, message);
+    this.#call.abort('internal_error', error, new DOMException(message, 'AbortError'));
+    return false;
+  }
+
   /** Ends a suspended round. Gives the reply that carries its questions, or `undefined` once their answers are in. */
   async endRound(): Promise<MethodResult | undefined> {
     const call = this.#call;
@@ -142,7 +157,9 @@ export class Asking {
     if (replay.wasStopped) call.end(undefined);
     if (call.hasEnded) return undefined;
     call.frame!.deadline?.clear();
-    replay.commit(call.services.maxRounds);
+    replay.commit();
+    if (!this.allowsRound(journal.rounds)) return undefined;
+    journal.checkSize();
     const reply = call.suspend(replay.questions);
     if (reply) return reply;
 

@@ -3,10 +3,10 @@ import { LIMITS } from '../../protocol/limits.js';
 import type { JsonObject } from '../../support/json.js';
 
 /** What the client said to a question: its result, or the message of its error. */
-export type Reply = { readonly result: JsonObject } | { readonly failure: string };
+export type ClientResponse = { readonly result: JsonObject } | { readonly failure: string };
 
 export interface Answer {
-  readonly reply: Reply;
+  readonly reply: ClientResponse;
   /** The digest of the question. */
   readonly digest: string;
 }
@@ -43,7 +43,7 @@ export class Journal {
   }
 
   /** Records the reply to a question that is out. Any other key is ignored. */
-  answer(key: string, reply: Reply): void {
+  answer(key: string, reply: ClientResponse): void {
     const digest = this.asked.get(key);
     if (digest === undefined) return;
     this.asked.delete(key);

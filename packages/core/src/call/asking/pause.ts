@@ -11,10 +11,9 @@ import type { Frame } from '../frame.js';
 import type { StoredCaller } from '../stored-caller.js';
 import { QuestionWithdrawn } from '../unawaited.js';
 import type { Asker, Asking } from './asking.js';
-import type { Journal, Reply } from './journal.js';
+import type { Journal, ClientResponse } from './journal.js';
 import { readReply, withProblem, type OpenQuestion, type Question } from './questions.js';
-import { currentStep, runAsStep } from './step-scope.js';
-import { decodeStepValue, encodeStepValue, type StepWork } from './step-value.js';
+import { currentStep, decodeStepValue, encodeStepValue, runAsStep, type StepWork } from './steps.js';
 
 const DEFAULT_PAUSE_MS = 10 * 60 * 1000;
 /** How long a question waits for the resolvers, steps and nested calls beside it, which may ask too. */
@@ -23,7 +22,7 @@ const GATHER_MS = 200;
 /** A question for whose answer a handler waits. Only the first of `answer` and `fail` counts. */
 export interface PendingQuestion extends OpenQuestion {
   readonly frame: Frame;
-  answer(reply: Reply): void;
+  answer(reply: ClientResponse): void;
   fail(error: Error): void;
 }
 
@@ -67,7 +66,7 @@ export class Pause implements Asker {
     const questionDigest = journal ? digest(question.request) : '';
     const offer = this.#asking.takeOffer(key, question);
     const recorded = journal?.answers.get(key);
-    let known: Reply | undefined = offer && { result: offer };
+    let known: ClientResponse | undefined = offer && { result: offer };
     if (recorded?.digest === questionDigest) known = copyJson(recorded.reply);
     this.#unfinished++;
     try {
@@ -124,7 +123,7 @@ export class Pause implements Asker {
   }
 
   /** Gives the client's reply. Rejects if the call ends first. */
-  wait(key: string, { request, elicitationId }: OpenQuestion, frame: Frame): Promise<Reply> {
+  wait(key: string, { request, elicitationId }: OpenQuestion, frame: Frame): Promise<ClientResponse> {
     return new Promise((resolve, reject) => {
       if (this.#call.hasEnded) return reject(this.#reasonOfEnd());
       const question: PendingQuestion = {
@@ -226,7 +225,7 @@ export class Pause implements Asker {
     if (!this.#hasNews || !this.isWaiting || !call.canAskNow) return;
     this.#hasNews = false;
     if (!this.#expiry) {
-      if (++this.#rounds > call.services.maxRounds) return this.#giveUp();
+      if (!this.#asking.allowsRound(++this.#rounds)) return;
       this.#startClock();
     }
     try {
@@ -253,14 +252,6 @@ export class Pause implements Asker {
   #stopClock(): void {
     clearTimeout(this.#expiry);
     this.#expiry = undefined;
-  }
-
-  #giveUp(): void {
-    const message =
-      `The call was still asking after ${this.#call.services.maxRounds} rounds (maxRounds). ` +
-      'Either the handler asks in a loop, or the answers never fit the schema.';
-    const error = new McpError(ErrorCode.InternalError, message);
-    this.#call.abort('internal_error', error, new DOMException(message, 'AbortError'));
   }
 }
 

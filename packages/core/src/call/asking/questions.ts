@@ -14,7 +14,7 @@ import type { Checked, Schema } from '../../schema/types.js';
 import { isObject, quote, type JsonObject } from '../../support/json.js';
 import { andThen, type MaybePromise } from '../../support/maybe-promise.js';
 import { sizeOf } from '../../support/size-of.js';
-import type { Reply } from './journal.js';
+import type { ClientResponse } from './journal.js';
 
 /** Options that every question takes. */
 export interface AskOptions {
@@ -161,7 +161,7 @@ export function bytesOfQuestion({ request: { params } }: OpenQuestion): number {
   return sizeOf(params) + (isObject(fields) ? Object.keys(fields).length * FIELD_BYTES : 0);
 }
 
-export function readReply<T>(question: Question<T>, reply: Reply): MaybePromise<Checked<T>> {
+export function readReply<T>(question: Question<T>, reply: ClientResponse): MaybePromise<Checked<T>> {
   if ('result' in reply) return question.read(reply.result);
   const reason = `The client could not answer ${question.request.method}: ${reply.failure}`;
   throw new McpError(ErrorCode.InternalError, reason);

@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { ErrorCode, McpError, UsageError } from '../../protocol/errors.js';
+import { UsageError } from '../../protocol/errors.js';
 import { digest } from '../../support/digest.js';
 import { copyJson } from '../../support/json.js';
 import type { MaybePromise } from '../../support/maybe-promise.js';
@@ -8,8 +8,7 @@ import type { Asker, Asking } from './asking.js';
 import type { Journal } from './journal.js';
 import type { Keys } from './keys.js';
 import { readReply, withProblem, type OpenQuestion, type Question } from './questions.js';
-import { currentStep, isInsideStep, runAsStep } from './step-scope.js';
-import { decodeStepValue, encodeStepValue, type StepWork } from './step-value.js';
+import { currentStep, decodeStepValue, encodeStepValue, runAsStep, type StepWork } from './steps.js';
 import { Suspension } from './suspension.js';
 
 /** Keeps finished steps where another run of the same round can find them. */
@@ -164,25 +163,17 @@ export class Replay implements Asker {
     } while (this.#stepsUnderWay.size > 0);
   }
 
-  /** Notes in the journal that the round's questions go out, unless the call has had too many rounds. */
-  commit(maxRounds: number): void {
+  /** Notes in the journal that the round's questions go out. */
+  commit(): void {
     const journal = this.#journal;
     this.#isCommitted = true;
-    if (++journal.rounds > maxRounds) {
-      throw new McpError(
-        ErrorCode.InternalError,
-        `The call was still asking after ${maxRounds} rounds (maxRounds). Most likely a question changes on ` +
-          'each run, as one with a time or a random value does: make that value in ctx.step. ' +
-          'Otherwise the handler asks in a loop, or the answers never fit the schema.',
-      );
-    }
+    journal.rounds++;
     journal.asked.clear();
     for (const [key, question] of this.questions) journal.asked.set(key, question.digest);
-    journal.checkSize();
   }
 
   async #ask<T>(question: Question<T>, frame: Frame): Promise<T> {
-    if (isInsideStep(this)) {
+    if (currentStep(this) !== undefined) {
       throw new UsageError(
         'A question was asked inside ctx.step. Ask first, and use the answer in the step.',
       );
@@ -218,7 +209,7 @@ export class Replay implements Asker {
 
   async #record(name: string, perform: (key: string) => Promise<string>, frame: Frame): Promise<unknown> {
     // A step within a running step belongs to work that has already begun.
-    const isNested = isInsideStep(this);
+    const isNested = currentStep(this) !== undefined;
     if (!isNested && this.#isStopping) this.#wasStopped = true;
     if (!isNested && (this.#isStopping || this.#isOverFor(frame))) return suspend();
     const key = this.#keys.ofStep(name, frame);

@@ -9,6 +9,7 @@ import type { Joinable, LiveCalls } from './live-calls.js';
 
 /** What a stream costs beside its events. */
 const STREAM_BYTES = 1024;
+const NO_READERS: readonly Reader[] = [];
 
 /**
  * The events of a live call, up to a reply, for the exchanges that join it. It keeps what a client that comes back
@@ -20,7 +21,7 @@ export abstract class CallStream implements Joinable, Evictable {
   protected readonly owner: string;
   /** Unset once the stream has had its reply, or has been evicted. */
   protected call: Call | undefined;
-  protected readers: readonly Reader[] = [];
+  protected readers: readonly Reader[] = NO_READERS;
   #kept: readonly CallEvent[] = [];
   #position = 0;
   #charge: Charge;
@@ -36,7 +37,7 @@ export abstract class CallStream implements Joinable, Evictable {
     this.call = call;
     this.owner = holderKey(call.auth);
     this.#charge = budget.charge(this.owner, STREAM_BYTES);
-    live.add(key, this);
+    live.held.set(key, this);
   }
 
   abstract join(reader: Reader, after: number, input: unknown): Promise<void> | void;
@@ -72,10 +73,10 @@ export abstract class CallStream implements Joinable, Evictable {
     const { readers } = this;
     const events = last ? [{ position: ++this.#position, ...last }] : [];
     this.call = undefined;
-    this.readers = [];
+    this.readers = NO_READERS;
     this.#callBytes = 0;
     this.#keepMs = keepMs;
-    this.#kept = [...this.#kept, ...events];
+    this.#kept = this.#kept.concat(events);
     for (const reader of readers) reader.write(events, true);
     if (readers.length > 0) return this.delivered();
     this.#account();
@@ -150,7 +151,7 @@ export abstract class CallStream implements Joinable, Evictable {
     this.#isDelivered = true;
     clearTimeout(this.#expiry);
     this.#charge.release();
-    this.live.delete(this.key);
+    this.live.held.delete(this.key);
   }
 
   #account(): void {

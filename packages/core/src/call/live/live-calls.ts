@@ -1,9 +1,9 @@
 import type { Replicas } from '../../backend/replicas.js';
 import type { Sealer } from '../../backend/sealer.js';
-import { ErrorCode, McpError, UsageError } from '../../protocol/errors.js';
+import { UsageError } from '../../protocol/errors.js';
 import { randomId } from '../../support/digest.js';
 import type { Logger } from '../../support/logger.js';
-import { maskError } from '../failures.js';
+import { toMcpError } from '../failures.js';
 import { failureEvent, type CallEvent, type Reader } from './events.js';
 import { Relay, RemoteReader, type RelayMessage, type Send } from './relay.js';
 
@@ -59,8 +59,9 @@ function encodeInput(input: unknown): string {
 export class LiveCalls {
   /** Names this replica in what clients are given. */
   readonly tag: string = randomId().slice(0, 6);
+  /** What can be joined here, by the key of its address. */
+  readonly held = new Map<string, Joinable>();
   readonly #parts: LiveCallParts;
-  readonly #held = new Map<string, Joinable>();
   /** By the id of each relay, its end on the visitor's replica and its end on the call's. */
   readonly #relays = new Map<string, Relay>();
   readonly #readers = new Map<string, RemoteReader>();
@@ -71,21 +72,9 @@ export class LiveCalls {
     this.#send = parts.replicas.topic('live-call', (message: RelayMessage) => this.#receive(message));
   }
 
-  add(key: string, joinable: Joinable): void {
-    this.#held.set(key, joinable);
-  }
-
-  has(key: string): boolean {
-    return this.#held.has(key);
-  }
-
-  delete(key: string): void {
-    this.#held.delete(key);
-  }
-
   /** `input` is JSON for the call. Gives the function with which the visitor leaves. */
   join(address: Address, visitor: Visitor, input?: unknown): (isExpectedBack: boolean) => void {
-    const joinable = this.#held.get(address.key);
+    const joinable = this.held.get(address.key);
     if (joinable) {
       this.#admit(joinable, visitor, visitor.position, input);
       return (isExpectedBack) => joinable.leave?.(visitor, isExpectedBack);
@@ -123,19 +112,13 @@ export class LiveCalls {
   }
 
   #admit(joinable: Joinable, reader: Reader, after: number, input: unknown): void {
+    const refuse = (thrown: unknown): void =>
+      reader.write([failureEvent(toMcpError(thrown, this.#parts.log))], true);
     try {
-      joinable.join(reader, after, input)?.catch((error: unknown) => this.#refuse(reader, error));
+      joinable.join(reader, after, input)?.catch(refuse);
     } catch (error) {
-      this.#refuse(reader, error);
+      refuse(error);
     }
-  }
-
-  #refuse(reader: Reader, thrown: unknown): void {
-    const error =
-      thrown instanceof McpError
-        ? thrown
-        : new McpError(ErrorCode.InternalError, maskError(thrown, this.#parts.log, false));
-    reader.write([failureEvent(error)], true);
   }
 
   #receive(message: RelayMessage): void {
@@ -145,7 +128,7 @@ export class LiveCalls {
     if (message.type === 'leave') return this.#readers.get(relay)?.leave(message.isExpectedBack);
     if (message.replica !== this.tag) return;
 
-    const joinable = this.#held.get(message.key);
+    const joinable = this.held.get(message.key);
     const known = this.#readers.get(relay);
     if (known) return known.renew(message.after);
     const input = message.input && this.#parts.sealer.open('live-call:input', message.input);

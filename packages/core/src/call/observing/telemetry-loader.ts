@@ -2,7 +2,7 @@ import type { RefusalKind } from '../../protocol/errors.js';
 import type { MaybePromise } from '../../support/maybe-promise.js';
 import type { Exchange } from '../exchange.js';
 
-type Telemetry = typeof import('./telemetry.js');
+export type Telemetry = typeof import('./telemetry.js');
 
 /** Where every 1.x copy of `@opentelemetry/api` keeps the providers that an SDK has registered. */
 const PROVIDERS = Symbol.for('opentelemetry.js.api.1');

@@ -141,7 +141,7 @@ function endSpan(span: Span, call: Call, reply: Ending): Attributes {
 }
 
 /** Runs `start` inside a span that ends with the reply, and records the request's duration then. */
-export function observe(call: Call, isServed: boolean, isRegistered: IsRegistered, start: () => void): void {
+export function observe<T>(call: Call, isServed: boolean, isRegistered: IsRegistered, start: () => T): T {
   const startedAt = performance.now();
   const { spanName, bounded, unbounded } = operationOf(call, isServed, isRegistered);
   const { parent, links } = placeInTrace(call.request.meta, context.active());
@@ -160,7 +160,7 @@ export function observe(call: Call, isServed: boolean, isRegistered: IsRegistere
     if (clientName) labels['mcp_mount.client.name'] = clientNames.labelOf(clientName);
     duration.record(seconds, labels, inside);
   });
-  context.with(inside, start);
+  return context.with(inside, start);
 }
 
 /** Runs a tool that no client waits for, in a span under that of the request that asked for it. */

@@ -1,4 +1,4 @@
-import type { Reply } from '../../call/asking/journal.js';
+import type { ClientResponse } from '../../call/asking/journal.js';
 import type { InputRequest } from '../../protocol/input-types.js';
 import { listOf, objectOf, omit } from '../../schema/walk.js';
 import { isObject, type JsonObject } from '../../support/json.js';
@@ -10,7 +10,7 @@ import { revisionHas } from '../versions.js';
 export interface Translation {
   readonly request: InputRequest;
   /** Gives the client's reply in the terms of the original question. */
-  readonly restore: (reply: Reply) => Reply;
+  readonly restore: (reply: ClientResponse) => ClientResponse;
 }
 
 type Entry = [name: string, field: JsonObject];

@@ -1,6 +1,6 @@
 // A legacy client gets each question as a request, and answers in a message of its own, which may reach any replica.
 // The request's id is `q1.REPLICA.RANDOM`, so the answer can join its call.
-import type { Reply } from '../../call/asking/journal.js';
+import type { ClientResponse } from '../../call/asking/journal.js';
 import type { PendingQuestion } from '../../call/asking/pause.js';
 import type { Call } from '../../call/call.js';
 import type { Exchange } from '../../call/exchange.js';
@@ -23,7 +23,7 @@ const LONGEST_FAILURE = 1000;
 
 /** What an answer brings to its call. */
 interface AnswerInput {
-  readonly reply: Reply;
+  readonly reply: ClientResponse;
   readonly caller: StoredCaller;
 }
 
@@ -93,7 +93,7 @@ export class SentQuestions {
     const id = `q1.${live.tag}.${randomId()}`;
     const { request, restore } = translateQuestion(question.request, peer.protocolVersion);
     this.#out.add(id);
-    live.add(streamKey(peer.facts, id), {
+    live.held.set(streamKey(peer.facts, id), {
       join: (reader, _after, { reply, caller }: AnswerInput) => {
         asking.pause.admit(caller);
         this.#forget(id);
@@ -114,7 +114,7 @@ export class SentQuestions {
 
   #forget(id: string): void {
     this.#out.delete(id);
-    this.#parts.live.delete(streamKey(this.#call.peer.facts, id));
+    this.#parts.live.held.delete(streamKey(this.#call.peer.facts, id));
     this.#stream?.drop(`question:${id}`);
   }
 }

@@ -9,7 +9,6 @@ import { Cacheable, Stamped, Streaming, type MethodResult } from '../../call/met
 import type { Method } from '../../call/method.js';
 import { keepAddress } from '../../call/origin.js';
 import { outcomeOfEnding } from '../../call/outcome.js';
-import type { CallOutcome } from '../../call/types.js';
 import { UNCACHED } from '../../catalog/cache-hints.js';
 import { encodeError, encodeResult } from '../../protocol/encode.js';
 import type { RpcRequest } from '../../protocol/envelope.js';
@@ -63,7 +62,7 @@ export class ModernCall extends Call<ModernClient> {
     const { requestState } = this.request.params;
     return {
       hasState: Boolean(requestState),
-      isLocal: typeof requestState === 'string' && this.#parts.live.has(requestState),
+      isLocal: typeof requestState === 'string' && this.#parts.live.held.has(requestState),
       resume: () => this.#resume(requestState, method),
     };
   }
@@ -107,9 +106,9 @@ export class ModernCall extends Call<ModernClient> {
     if (!this.#stream) this.cancel();
   }
 
-  protected override deliver(ending: Ending, outcome: CallOutcome | undefined): void {
+  protected override deliver(ending: Ending): void {
     const { exchange, request } = this;
-    if (this.#stream) return this.#deliverToRetry(this.#stream, ending, outcome);
+    if (this.#stream) return this.#deliverToRetry(this.#stream, ending);
     if (ending === undefined) return exchange.reply(undefined);
     if (ending instanceof Streaming) return ending.open();
     if (ending instanceof McpError) return this.#deliverError(ending);
@@ -145,13 +144,13 @@ export class ModernCall extends Call<ModernClient> {
     else fail();
   }
 
-  #deliverToRetry(stream: RetryStream, ending: Ending, outcome: CallOutcome | undefined): void {
+  #deliverToRetry(stream: RetryStream, ending: Ending): void {
     // A handler that has finished without its answer keeps its result until the client brings one.
     const keepMs = stream.isJoined || this.abortReason ? REPEAT_MS : this.asking.pause.limitMs;
     if (ending === undefined) return stream.end(undefined, keepMs);
     const last =
       ending instanceof McpError ? failureEvent(ending) : { json: this.#stamp(ending), key: REPLY };
-    stream.end({ ...last, outcome: outcome ?? outcomeOfEnding(this.frame!, ending) }, keepMs);
+    stream.end({ ...last, outcome: this.outcome ?? outcomeOfEnding(this.frame!, ending) }, keepMs);
   }
 
   #stamp(result: MethodResult): string {

@@ -147,7 +147,7 @@ export function joinPausedCall(
         else resolve(ending);
       },
     };
-    const address = { key: state, replica: live.has(state) ? live.tag : replicaOf(state) };
+    const address = { key: state, replica: live.held.has(state) ? live.tag : replicaOf(state) };
     const caller = storedCallerOf(retry.caller);
     const input: RetryInput = { binding: pausedBindingOf(retry), caller, meta: retry.request.meta, answers };
     const leave = live.join(address, visitor, input);

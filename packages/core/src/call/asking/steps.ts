@@ -1,7 +1,22 @@
+// What a step is under both askers: work that knows that it is inside one, and a value that goes through JSON.
 import { UsageError } from '../../protocol/errors.js';
+import { AsyncScope } from '../../support/async-scope.js';
 import { quote } from '../../support/json.js';
+import type { MaybePromise } from '../../support/maybe-promise.js';
 
 export type StepWork = (step: { idempotencyKey: string }) => unknown;
+
+const running = new AsyncScope<{ owner: object; key: string }>();
+
+export function runAsStep<T>(owner: object, key: string, work: () => MaybePromise<T>): Promise<T> {
+  return running.run({ owner, key }, work);
+}
+
+/** The key of the owner's step that this code is part of, if any. */
+export function currentStep(owner: object): string | undefined {
+  const step = running.current;
+  return step?.owner === owner ? step.key : undefined;
+}
 
 /** Names a value that `JSON.stringify` would turn into `{}` or `null` without a word. */
 function lossOf(value: unknown, beforeToJson: unknown): string | undefined {

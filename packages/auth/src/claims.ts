@@ -1,14 +1,14 @@
 import { deepFreeze, isObject, toId, type Auth, type Claims } from '#core';
 import type { JWTPayload } from 'jose';
 import { BadToken } from './bad-token.js';
-import { isName, type Settings } from './options.js';
+import { isText, type Settings } from './options.js';
 
 /** A caller whose credential is known to end. */
 export type JwtCaller = Auth & { readonly expiresAt: number };
 
 /** Issuers differ in what they call the client. */
 export function clientIdOf(claims: JWTPayload): string | undefined {
-  return [claims.client_id, claims.azp, claims.cid, claims.appid].find(isName);
+  return [claims.client_id, claims.azp, claims.cid, claims.appid].find(isText);
 }
 
 /** A name with dots is a claim of its own, as Auth0's URLs are, or else a path, as `realm_access.roles` is. */
@@ -18,7 +18,7 @@ function claimAt(claims: JWTPayload, name: string): unknown {
 }
 
 function namesIn(claim: unknown): string[] {
-  return (typeof claim === 'string' ? claim.split(' ') : [claim].flat()).filter(isName);
+  return (typeof claim === 'string' ? claim.split(' ') : [claim].flat()).filter(isText);
 }
 
 /**
@@ -26,7 +26,7 @@ function namesIn(claim: unknown): string[] {
  * the long names too, under each name of this API. Entra's tokens are those with a `tid` and `scp` as text.
  */
 function qualifiedScopes(claims: JWTPayload, { audiences = [] }: Settings, resource: string): string[] {
-  if (!isName(claims.tid) || typeof claims.scp !== 'string') return [];
+  if (!isText(claims.tid) || typeof claims.scp !== 'string') return [];
   const apis = [...audiences, resource].map((api) => (URL.canParse(api) ? api : `api://${api}`));
   return apis.flatMap((api) => namesIn(claims.scp).map((scope) => `${api.replace(/\/$/, '')}/${scope}`));
 }
@@ -62,7 +62,7 @@ const USER_CLAIMS = [
 
 /** A client that calls for itself may have no `sub`. Without one, all the users of a client would be one caller. */
 function subjectOf(claims: JWTPayload, clientId: string | undefined): string {
-  if (isName(claims.sub)) return claims.sub;
+  if (isText(claims.sub)) return claims.sub;
   if (claims.sub != null || clientId === undefined) throw new BadToken('It has no "sub" claim.');
   // Keycloak describes a client's own account as if it were a user's.
   const isServiceAccount = claims.preferred_username === `service-account-${clientId.toLowerCase()}`;

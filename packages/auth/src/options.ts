@@ -24,13 +24,10 @@ export interface JwtVerifierOptions<Issuer extends string | readonly string[] = 
   accessTokensOnly?: boolean;
 }
 
-export interface Settings {
+export interface Settings extends Pick<JwtVerifierOptions, 'clientIds' | 'scopeClaims' | 'tenantClaim'> {
   readonly issuers: string[];
   readonly jwksUrl: URL;
   readonly audiences: readonly string[] | undefined;
-  readonly clientIds: readonly string[] | undefined;
-  readonly scopeClaims: readonly string[] | undefined;
-  readonly tenantClaim: JwtVerifierOptions['tenantClaim'];
   readonly accessTokensOnly: boolean;
 }
 
@@ -44,14 +41,14 @@ const OPTIONS: readonly string[] = [
   'accessTokensOnly',
 ] satisfies (keyof JwtVerifierOptions)[];
 
-export function isName(value: unknown): value is string {
+export function isText(value: unknown): value is string {
   return typeof value === 'string' && value !== '';
 }
 
 function readNames(option: string, given: string | readonly string[] | undefined): string[] | undefined {
   if (given === undefined) return undefined;
   const names = [given].flat();
-  if (names.length > 0 && names.every(isName)) return names;
+  if (names.length > 0 && names.every(isText)) return names;
   throw new TypeError(`jwtVerifier: ${option} must be a string or an array of strings, and not empty.`);
 }
 
@@ -60,7 +57,7 @@ export function readSettings(given: JwtVerifierOptions<string | readonly string[
   const { issuer, jwksUrl, tenantClaim, accessTokensOnly = true } = options;
   checkOptionNames('jwtVerifier', options, OPTIONS);
   const issuers = [issuer].flat();
-  if (issuers.length === 0 || !issuers.every(isName)) {
+  if (issuers.length === 0 || !issuers.every(isText)) {
     throw new TypeError(
       'jwtVerifier needs issuer: the "iss" claim of your tokens, or a list of its spellings.',
     );
@@ -68,7 +65,7 @@ export function readSettings(given: JwtVerifierOptions<string | readonly string[
   if (!/^https?:/i.test(String(jwksUrl)) || !URL.canParse(String(jwksUrl))) {
     throw new TypeError('jwtVerifier needs jwksUrl: the http(s) URL that the issuer gives as "jwks_uri".');
   }
-  if (tenantClaim !== undefined && !isName(tenantClaim) && typeof tenantClaim !== 'function') {
+  if (tenantClaim !== undefined && !isText(tenantClaim) && typeof tenantClaim !== 'function') {
     throw new TypeError(
       "jwtVerifier: tenantClaim must be the name of a claim, as 'org_id' is, or a function of the claims.",
     );

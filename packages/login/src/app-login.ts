@@ -7,12 +7,14 @@ import {
   type AuthProvider,
   type HostRequest,
 } from '#core';
-import { Consent } from './consent/consent.js';
-import { fieldsOf, matches, type Grant, type GrantFilter } from './grants.js';
-import { readSettings, type AppLoginOptions } from './options.js';
+import { complete } from './consent/consent.js';
+import { fieldsOf, matches, type Grant, type GrantFilter, type Grants } from './grants.js';
+import type { AppLoginOptions } from './options.js';
 import { recheck } from './recheck.js';
 import { routesOf } from './routes.js';
-import { stateOf, type Login, type State } from './state.js';
+import { readSettings } from './settings.js';
+import { loginFor, type Login } from './state.js';
+import { noteStepUp } from './tokens/step-ups.js';
 
 /** A client that a user has allowed, as a "connected apps" page lists it. */
 export interface ConnectedApp {
@@ -50,41 +52,37 @@ export interface AppLogin extends AuthProvider {
 /** Lets any MCP client sign in with the app's own log-in. Needs `publicUrl`. */
 export function appLogin<Request = HostRequest>(options: AppLoginOptions<Request>): AppLogin {
   readSettings(options);
-  const states = new Set<State>();
-  const consents: Consent[] = [];
+  const logins: Login[] = [];
 
-  function mounted(): State[] {
-    if (states.size > 0) return [...states];
+  function mounted(): Login[] {
+    if (logins.length > 0) return logins;
     throw new Error('This appLogin is not mounted yet. Give it to a mount as auth first.');
   }
+  /** The mounts of one server share their grants. */
+  const stores = (): Grants[] => [...new Set(mounted().map(({ grants }) => grants))];
 
   return {
     [ATTACH](this: AppLogin, host) {
       // In `{ ...login, requiredScopes }`, an option that did nothing would leave the mount open.
       const { grants: _grants, revoke: _revoke, complete: _complete, ...beside } = this;
-      const all = { ...options, ...beside };
-      const { serverName, mountName, log } = host;
-      const login: Login = { ...stateOf(host), serverName, mountName, log, settings: readSettings(all) };
-      const consent = new Consent(login);
-      states.add(stateOf(host));
-      consents.push(consent);
-      return attach(login, consent, all, host);
+      const login = loginFor(host, readSettings({ ...options, ...beside }));
+      logins.push(login);
+      return attach(login, host);
     },
     async grants(user) {
-      const filter = await readFilter('grants', user, mounted());
-      return byClient((await Promise.all(mounted().map(({ grants }) => grants.inUse(filter)))).flat());
+      const filter = await readFilter('grants', user, stores());
+      return byClient((await Promise.all(stores().map((grants) => grants.inUse(filter)))).flat());
     },
     async revoke(which) {
       const filter = {
-        ...(await readFilter('revoke', which, mounted())),
+        ...(await readFilter('revoke', which, stores())),
         clientId: which.clientId ?? undefined,
       };
-      await Promise.all(mounted().map(({ grants }) => grants.endAll(filter)));
+      await Promise.all(stores().map((grants) => grants.endAll(filter)));
     },
     async complete(returnTo, user) {
-      mounted();
-      for (const consent of typeof returnTo === 'string' ? consents : []) {
-        const url = consent.complete(returnTo, user);
+      for (const login of mounted()) {
+        const url = typeof returnTo === 'string' && complete(login, returnTo, user);
         if (url) return url;
       }
       const message = 'login.complete: returnTo is no open sign-in of this mount. Connect the app again.';
@@ -94,31 +92,26 @@ export function appLogin<Request = HostRequest>(options: AppLoginOptions<Request
   };
 }
 
-function attach(
-  login: Login,
-  consent: Consent,
-  options: AppLoginOptions<never>,
-  host: AuthHost,
-): AttachedAuth {
-  const { settings, grants, stepUps, accessTokens: tokens } = login;
+function attach(login: Login, host: AuthHost): AttachedAuth {
+  const { settings, grants, accessTokens: tokens } = login;
   const { revocations } = grants;
   revocations.onChange(() => host.endStreams((auth) => revocations.has(tokens.grantIdOf(auth) ?? '')));
   grants.onEndAll((filter) =>
     host.endStreams((auth) => tokens.grantIdOf(auth) !== undefined && matches(filter, auth)),
   );
 
-  const { requiredScopes, impliedScopes, allowAnonymous } = options;
+  const { requiredScopes, impliedScopes, allowAnonymous } = settings;
   return {
     verify: tokens.verifier(settings.verify),
     scopes: settings.scopes.names,
     requiredScopes,
     impliedScopes,
     allowAnonymous,
-    publicRoutes: routesOf(login, consent),
+    publicRoutes: routesOf(login),
     start: () => revocations.load(),
     onLegacyStepUp(auth, needed) {
       const id = tokens.grantIdOf(auth);
-      if (id) stepUps.note({ ...auth, id }, needed);
+      if (id) noteStepUp(login, { ...auth, id }, needed);
     },
     grantOf(auth) {
       const id = tokens.grantIdOf(auth);
@@ -128,20 +121,24 @@ function attach(
     },
     async recheck(auth, grantId) {
       const grant = await grants.find(grantId);
-      const standing = grant && (await recheck(login, grant, auth.scopes));
-      return standing && { ...auth, ...standing };
+      const current = grant && (await recheck(login, grant, auth.scopes));
+      return current && { ...auth, ...current };
     },
   };
 }
 
-async function readFilter(method: string, owner: GrantOwner, states: readonly State[]): Promise<GrantFilter> {
+async function readFilter(
+  method: string,
+  owner: GrantOwner,
+  stores: readonly Grants[],
+): Promise<GrantFilter> {
   const { subject, tenant } = toAuth({ subject: owner?.subject, tenant: owner?.tenant });
   const namesTenant = owner.tenant !== undefined;
   if (owner.allTenants === true) {
     if (namesTenant) throw new TypeError(`login.${method} takes either tenant or allTenants. Leave one out.`);
     return { subject };
   }
-  for (const { grants } of namesTenant ? [] : states) {
+  for (const grants of namesTenant ? [] : stores) {
     if (!(await grants.hasAnyUnderTenant(subject))) continue;
     throw new TypeError(
       `login.${method}: this subject has grants under a tenant, and another tenant's user may have the same ` +

@@ -8,12 +8,12 @@ import {
   type Replicas,
   type StoredField,
 } from '#core';
+import { displayName, type Client } from './clients/clients.js';
 import { CODE_TTL_MS, MARGIN_MS, MAX_GRANTS_PER_USER } from './limits.js';
-import { heldBy } from './holding.js';
 import { codeKey, grantKey, indexKey } from './keys.js';
 import { Revocations } from './revocations.js';
 import type { Sealed } from './sealed.js';
-import { keyOf, type User } from './user.js';
+import { quotaOf, type User } from './user.js';
 
 /** What a user allowed a client. It never changes. Times are in milliseconds since 1970. */
 export interface Terms {
@@ -31,6 +31,9 @@ export interface Terms {
   readonly codeChallenge?: string | undefined;
   readonly redirectUri?: string | undefined;
 }
+
+/** The part of a grant's terms that comes from its request. */
+type Requested = Pick<Terms, 'resource' | 'scopes' | 'grantable' | 'codeChallenge' | 'redirectUri'>;
 
 /** The newest refresh token that was used, and when it first was. The code counts as generation -1. */
 interface LastUse {
@@ -102,8 +105,16 @@ export class Grants {
   }
 
   /** The grant lasts only a few minutes unless its code is exchanged. */
-  async create(terms: Terms, claims: User['claims']): Promise<Grant> {
-    const { subject, tenant, expiresAt } = terms;
+  async create(
+    { subject, tenant, claims }: User,
+    client: Client,
+    requested: Requested,
+    ttlMs: number,
+  ): Promise<Grant> {
+    const createdAt = Date.now();
+    const expiresAt = createdAt + ttlMs;
+    const parties = { subject, tenant, clientId: client.id, clientName: displayName(client) };
+    const terms: Terms = { ...parties, ...requested, createdAt, expiresAt };
     const id = randomId();
     // The record comes first, since another request drops an index entry that has none.
     await this.#write({ id, subject, tenant }, 'claims', this.#sealed.seal('claims', claims), UNCLAIMED_MS);
@@ -117,7 +128,7 @@ export class Grants {
       id,
       JSON.stringify(entry),
       ttlUntil(lastExpiry),
-      heldBy(keyOf(terms)),
+      quotaOf(terms),
     );
     await this.#trim(terms);
     return { ...terms, id, claims };
@@ -155,7 +166,7 @@ export class Grants {
       'claimed',
       mine,
       UNCLAIMED_MS,
-      heldBy(keyOf(grant)),
+      quotaOf(grant),
     );
     // The grant's own record also tells, in case the backend has lost the claim.
     const isFirst = winner === mine && !grant.lastUse;
@@ -198,7 +209,7 @@ export class Grants {
   }
 
   #write(grant: GrantName, field: string, value: string, ttlMs: number): Promise<void> {
-    return this.#replicas.write(grantKey(grant.id), field, value, ttlMs, heldBy(keyOf(grant)));
+    return this.#replicas.write(grantKey(grant.id), field, value, ttlMs, quotaOf(grant));
   }
 
   async #read(id: string): Promise<StoredGrant | undefined> {

@@ -8,12 +8,6 @@ export const PATHS = {
   keys: '/oauth/jwks',
 } as const;
 
-/** A client of 2025-03-26 looks for the metadata only under this name, and only at the root of the host. */
-export const BARE_WELL_KNOWN = 'oauth-authorization-server';
-
-/** The names under `/.well-known/` at which clients look for an authorization server's metadata. */
-export const WELL_KNOWN: readonly string[] = [BARE_WELL_KNOWN, 'openid-configuration'];
-
 /** The authorization server's name, and the base of its endpoints. */
 export function issuerOf(resource: string): string {
   return resource.replace(/\/$/, '');

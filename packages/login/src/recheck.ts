@@ -3,19 +3,15 @@ import type { Grant } from './grants.js';
 import type { Login } from './state.js';
 import { toUser } from './user.js';
 
-/** What a grant's user may do now. */
-export interface Standing {
-  readonly claims: Grant['claims'];
-  /** Those of the scopes in question that the user still holds. */
-  readonly scopes: readonly string[];
-}
-
-/** Asks the app about a grant's user. The grant ends if the app refuses them, or now names someone else. */
+/**
+ * Asks the app about a grant's user, and gives their claims of now, and those of `scopes` that they still hold.
+ * The grant ends if the app refuses them, or now names someone else.
+ */
 export async function recheck(
   { settings, grants, log }: Login,
   grant: Grant,
   scopes: readonly string[],
-): Promise<Standing | undefined> {
+): Promise<Pick<Grant, 'claims' | 'scopes'> | undefined> {
   const { subject, tenant, clientId, claims } = grant;
   const granted: Auth = { subject, tenant, clientId, scopes: [...grant.scopes], claims };
   const caller = await settings.recheck(granted);

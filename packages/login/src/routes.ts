@@ -1,16 +1,15 @@
 import { OAuthError } from '@node-oauth/oauth2-server';
 import type { PublicPlace, PublicRoute } from '#core';
 import { register } from './clients/registration.js';
-import type { Consent } from './consent/consent.js';
+import { begin, decide, resume } from './consent/consent.js';
 import { errorPage } from './consent/pages.js';
-import { BARE_WELL_KNOWN, PATHS, WELL_KNOWN } from './paths.js';
+import { PATHS } from './paths.js';
 import type { Visit } from './protocol.js';
 import { serverMetadata } from './server-metadata.js';
 import type { Login } from './state.js';
 import { revoke, token } from './tokens/endpoints.js';
-import { Enterprise } from './tokens/enterprise.js';
 
-type Handler = (visit: Visit) => Response | Promise<Response>;
+type Handler = (login: Login, visit: Visit) => Response | Promise<Response>;
 
 interface Route {
   /** A page is for a user's browser. The other routes are for clients, and take no cookie. */
@@ -27,35 +26,33 @@ const CLIENT_HEADERS = {
   'cache-control': 'no-store',
 };
 
+/** A client of 2025-03-26 looks for the metadata only at this path, and only at the root of the host. */
+const METADATA_PATH = '/.well-known/oauth-authorization-server';
+
+const ROUTES: Readonly<Record<string, Route>> = {
+  [METADATA_PATH]: { methods: { GET: serverMetadata } },
+  '/.well-known/openid-configuration': { methods: { GET: serverMetadata } },
+  [PATHS.keys]: { methods: { GET: () => Response.json({ keys: [] }) } },
+  [PATHS.register]: { methods: { POST: register } },
+  [PATHS.token]: { methods: { POST: token } },
+  [PATHS.revoke]: { methods: { POST: revoke } },
+  [PATHS.authorize]: { isPage: true, methods: { GET: begin } },
+  [PATHS.consent]: { isPage: true, methods: { GET: resume, POST: decide } },
+};
+
 /** The authorization server's endpoints. */
-export function routesOf(login: Login, consent: Consent): PublicRoute[] {
-  const metadata: Route = {
-    methods: { GET: ({ resource }) => Response.json(serverMetadata(resource, login.settings)) },
-  };
-  const enterprise = login.settings.enterprise && new Enterprise(login, login.settings.enterprise);
-  const routes: Record<string, Route> = {
-    ...Object.fromEntries(WELL_KNOWN.map((name) => [`/.well-known/${name}`, metadata])),
-    [PATHS.keys]: { methods: { GET: () => Response.json({ keys: [] }) } },
-    [PATHS.register]: { methods: { POST: (visit) => register(login.clients, visit) } },
-    [PATHS.token]: { methods: { POST: (visit) => token(login, visit, enterprise) } },
-    [PATHS.revoke]: { methods: { POST: (visit) => revoke(login, visit) } },
-    [PATHS.authorize]: { isPage: true, methods: { GET: (visit) => consent.begin(visit) } },
-    [PATHS.consent]: {
-      isPage: true,
-      methods: { GET: (visit) => consent.resume(visit), POST: (visit) => consent.decide(visit) },
-    },
-  };
-  return Object.entries(routes).map(([path, route]) => ({
+export function routesOf(login: Login): PublicRoute[] {
+  return Object.entries(ROUTES).map(([path, route]) => ({
     path,
-    wantsBareRoot: path === `/.well-known/${BARE_WELL_KNOWN}`,
-    handle: (request, at) => handle(route, request, at),
+    wantsBareRoot: path === METADATA_PATH,
+    handle: (request, at) => handle(login, route, request, at),
   }));
 }
 
 /** Never rejects. */
-async function handle(route: Route, request: Request, at: PublicPlace): Promise<Response> {
+async function handle(login: Login, route: Route, request: Request, at: PublicPlace): Promise<Response> {
   const visit = { request, hostRequest: at.request, resource: at.publicUrl!, tenant: at.params.tenant };
-  const response = await answer(route, visit).catch((err: unknown) => {
+  const response = await answer(login, route, visit).catch((err: unknown) => {
     if (err instanceof OAuthError && err.code < 500) return refusal(route, err);
     at.log.error({ err }, 'appLogin could not answer a request.');
     return unavailable(route);
@@ -65,10 +62,10 @@ async function handle(route: Route, request: Request, at: PublicPlace): Promise<
   return response;
 }
 
-async function answer({ methods, isPage }: Route, visit: Visit): Promise<Response> {
+async function answer(login: Login, { methods, isPage }: Route, visit: Visit): Promise<Response> {
   const { method } = visit.request;
   const handler = methods[method === 'HEAD' ? 'GET' : method];
-  if (handler) return handler(visit);
+  if (handler) return handler(login, visit);
   const status = method === 'OPTIONS' && !isPage ? 204 : 405;
   return new Response(null, { status, headers: { allow: Object.keys(methods).join(', ') } });
 }

@@ -1,13 +1,14 @@
 import { AUTH_METHODS } from './clients/authentication.js';
-import type { Settings } from './options.js';
 import { issuerOf, PATHS } from './paths.js';
-import { GRANT_TYPES } from './protocol.js';
+import { GRANT_TYPES, type Visit } from './protocol.js';
+import type { Login } from './state.js';
 import { ID_JAG_PROFILE, JWT_BEARER } from './tokens/enterprise.js';
 
 /** The document of RFC 8414. */
-export function serverMetadata(resource: string, { scopes, enterprise }: Settings): object {
+export function serverMetadata({ settings }: Login, { resource }: Visit): Response {
+  const { scopes, enterprise } = settings;
   const issuer = issuerOf(resource);
-  return {
+  return Response.json({
     issuer,
     authorization_endpoint: issuer + PATHS.authorize,
     token_endpoint: issuer + PATHS.token,
@@ -27,5 +28,5 @@ export function serverMetadata(resource: string, { scopes, enterprise }: Setting
     jwks_uri: issuer + PATHS.keys,
     subject_types_supported: ['public'],
     id_token_signing_alg_values_supported: [],
-  };
+  });
 }

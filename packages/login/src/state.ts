@@ -1,43 +1,43 @@
+import { LRUCache } from 'lru-cache';
+import { IssuerKeys } from '#auth';
 import type { AuthHost, Replicas } from '#core';
 import { AccessTokens } from './tokens/access-tokens.js';
-import { Clients } from './clients/clients.js';
 import { Documents } from './clients/documents.js';
 import { Grants } from './grants.js';
-import type { Settings } from './options.js';
+import type { Settings } from './settings.js';
 import { Sealed } from './sealed.js';
-import { StepUps } from './tokens/step-ups.js';
 
 /** What all the mounts of one server share. */
-export interface State {
-  readonly replicas: Replicas;
+interface State {
   readonly sealed: Sealed;
   readonly grants: Grants;
   readonly accessTokens: AccessTokens;
-  readonly clients: Clients;
-  readonly stepUps: StepUps;
+  /** The keys of enterprise issuers, by their URL. */
+  readonly issuerKeys: LRUCache<string, IssuerKeys>;
   readonly documents: Documents;
 }
 
 /** All that one mount's endpoints work with. */
-export interface Login extends State, Pick<AuthHost, 'serverName' | 'mountName' | 'log'> {
+export interface Login extends State, Pick<AuthHost, 'replicas' | 'serverName' | 'mountName' | 'log'> {
   readonly settings: Settings;
 }
 
 const states = new WeakMap<Replicas, State>();
 
-export function stateOf({ replicas, sealer, log }: AuthHost): State {
+export function loginFor(
+  { replicas, sealer, serverName, mountName, log }: AuthHost,
+  settings: Settings,
+): Login {
   if (!states.has(replicas)) {
     const sealed = new Sealed(sealer);
     const grants = new Grants(replicas, sealed, log);
     states.set(replicas, {
-      replicas,
       sealed,
       grants,
       accessTokens: new AccessTokens(replicas, sealed, grants),
-      clients: new Clients(replicas),
-      stepUps: new StepUps(replicas, log),
+      issuerKeys: new LRUCache({ max: 1000, memoMethod: (url) => new IssuerKeys(new URL(url)) }),
       documents: new Documents(log),
     });
   }
-  return states.get(replicas)!;
+  return { ...states.get(replicas)!, replicas, serverName, mountName, log, settings };
 }

@@ -25,3 +25,8 @@ export type UserName = Pick<User, 'subject' | 'tenant'>;
 export function keyOf({ subject, tenant }: UserName): string {
   return digest([subject, tenant ?? null]);
 }
+
+/** Has a record count towards a user's quota, and stay however long it is idle. Takes the user, or their key. */
+export function quotaOf(user: UserName | string): { owner: string; keep: true } {
+  return { owner: `login:user:${typeof user === 'string' ? user : keyOf(user)}`, keep: true };
+}

@@ -2,8 +2,7 @@ import { timingSafeEqual } from 'node:crypto';
 import { unescape } from 'node:querystring';
 import { oauthError, type Parameters, type Visit } from '../protocol.js';
 import type { Login } from '../state.js';
-import { hashSecret, type Client } from './clients.js';
-import { isDocumentUrl } from './documents.js';
+import { findClient, hasDocument, hashSecret, type Client } from './clients.js';
 
 export const AUTH_METHODS: readonly string[] = ['none', 'client_secret_basic', 'client_secret_post'];
 
@@ -12,10 +11,9 @@ type Credentials = readonly [id: string, secret: string | undefined];
 /** Gives the id of the client that sent a form. A client that has a secret must have sent it. */
 export async function authenticate(login: Login, { request }: Visit, form: Parameters): Promise<string> {
   for (const [id, secret] of credentialsIn(request, form, login.settings.clients.keys())) {
-    const registered = login.settings.clients.get(id);
     // Such a client has no secret, so it can refresh while its document is down.
-    if (!registered && isDocumentUrl(id)) return id;
-    const client = registered ?? (await login.clients.find(id));
+    if (hasDocument(login, id)) return id;
+    const client = await findClient(login, id);
     if (client && hasSecret(client, secret)) return id;
   }
   throw oauthError('invalid_client', 'The client is unknown, or its secret is missing or wrong.', 401);

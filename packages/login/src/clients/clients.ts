@@ -1,8 +1,8 @@
 import { hash } from 'node:crypto';
 import { digest, type Replicas } from '#core';
-import { HELD_BY_ANYONE, heldBy } from '../holding.js';
 import { IDLE_CLIENT_TTL_MS, MAX_CLIENT_NAME_LENGTH } from '../limits.js';
-import { keyOf, type UserName } from '../user.js';
+import type { Login } from '../state.js';
+import { quotaOf, type UserName } from '../user.js';
 
 /** All that is kept of a client. */
 export interface Client {
@@ -39,44 +39,46 @@ export function displayName({ name = '' }: Client): string {
   return visible.slice(0, MAX_CLIENT_NAME_LENGTH).join('') + (isLong ? '…' : '');
 }
 
-/** The clients that have registered themselves with a server, in its backend. */
-export class Clients {
-  readonly #replicas: Replicas;
+/** Whether the id is the address of the client's metadata document. Ids that we make never look so. */
+export function hasDocument({ settings }: Login, id: string): boolean {
+  return /^https:\/\//i.test(id) && !settings.clients.has(id);
+}
 
-  constructor(replicas: Replicas) {
-    this.#replicas = replicas;
-  }
+/** Finds a client that the app has registered, that has a metadata document, or that has registered itself. */
+export async function findClient(login: Login, id: string): Promise<Client | undefined> {
+  if (hasDocument(login, id)) return login.documents.read(id);
+  return login.settings.clients.get(id) ?? findStored(login.replicas, id);
+}
 
-  async register(client: Client): Promise<void> {
-    const key = unusedKey(client.id);
-    const unused: UnusedClient = { ...client, registeredAt: Date.now() };
-    await this.#replicas.write(key, client.id, JSON.stringify(unused), IDLE_CLIENT_TTL_MS, HELD_BY_ANYONE);
+/** Stores a client that has registered itself. It counts towards the quota of all anonymous callers. */
+export async function storeClient(replicas: Replicas, client: Client): Promise<void> {
+  const key = unusedKey(client.id);
+  const unused: UnusedClient = { ...client, registeredAt: Date.now() };
+  await replicas.write(key, client.id, JSON.stringify(unused), IDLE_CLIENT_TTL_MS, { owner: '' });
 
-    const stored = [...(await this.#replicas.read(key)).values()];
-    const newestFirst = stored
-      .map((json) => JSON.parse(json) as UnusedClient)
-      .sort((a, b) => b.registeredAt - a.registeredAt);
-    const surplus = newestFirst.filter((each, place) => place >= PLACES_PER_RECORD || hasExpired(each));
-    await Promise.all(surplus.map(({ id }) => this.#replicas.remove(key, id)));
-  }
+  const newestFirst = [...(await replicas.read(key)).values()]
+    .map((json) => JSON.parse(json) as UnusedClient)
+    .sort((a, b) => b.registeredAt - a.registeredAt);
+  const surplus = newestFirst.filter((each, place) => place >= PLACES_PER_RECORD || hasExpired(each));
+  await Promise.all(surplus.map(({ id }) => replicas.remove(key, id)));
+}
 
-  /** A user has approved a client. If it is one of these, it is kept for as long as their grant, and some more. */
-  async keep(id: string, user: UserName, grantTtlMs: number): Promise<void> {
-    const client = await this.find(id);
-    if (!client) return;
-    const ttlMs = grantTtlMs + IDLE_CLIENT_TTL_MS;
-    await this.#replicas.write(approvedKey(id), 'client', JSON.stringify(client), ttlMs, heldBy(keyOf(user)));
-    await this.#replicas.remove(unusedKey(id), id);
-  }
+/** A user has approved a client. If it has registered itself, it is kept for as long as their grant, and some more. */
+export async function keepClient({ replicas, settings }: Login, id: string, user: UserName): Promise<void> {
+  const client = await findStored(replicas, id);
+  if (!client) return;
+  const ttlMs = settings.grantTtlMs + IDLE_CLIENT_TTL_MS;
+  await replicas.write(approvedKey(id), 'client', JSON.stringify(client), ttlMs, quotaOf(user));
+  await replicas.remove(unusedKey(id), id);
+}
 
-  async find(id: string): Promise<Client | undefined> {
-    // In this order, a client that `keep` moves meanwhile is in one of the two.
-    const unused = await this.#replicas.get(unusedKey(id), id);
-    const approved = await this.#replicas.get(approvedKey(id), 'client');
-    if (approved) return JSON.parse(approved) as Client;
-    const client = unused === undefined ? undefined : (JSON.parse(unused) as UnusedClient);
-    return client && !hasExpired(client) ? client : undefined;
-  }
+async function findStored(replicas: Replicas, id: string): Promise<Client | undefined> {
+  // In this order, a client that `keepClient` moves meanwhile is in one of the two.
+  const unused = await replicas.get(unusedKey(id), id);
+  const approved = await replicas.get(approvedKey(id), 'client');
+  if (approved) return JSON.parse(approved) as Client;
+  const client = unused === undefined ? undefined : (JSON.parse(unused) as UnusedClient);
+  return client && !hasExpired(client) ? client : undefined;
 }
 
 function hasExpired({ registeredAt }: UnusedClient): boolean {

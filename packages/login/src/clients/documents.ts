@@ -9,11 +9,6 @@ import { clientOf, parseMetadata } from './metadata.js';
 /** How long a document is cached. The least lets one fetch serve all the steps of a sign-in. */
 const CACHE_SECONDS = { least: 30, most: 60 * 60 };
 
-/** Whether the id is the address of the client's metadata document. Ids that we make never look so. */
-export function isDocumentUrl(id: string): boolean {
-  return /^https:\/\//i.test(id);
-}
-
 /** The clients whose id is the URL of a document that describes them. */
 export class Documents {
   readonly #log: Logger;

@@ -1,12 +1,13 @@
 import { randomBytes } from 'node:crypto';
 import { randomId } from '#core';
 import { GRANT_TYPES, oauthError, type Visit } from '../protocol.js';
+import type { Login } from '../state.js';
 import { AUTH_METHODS } from './authentication.js';
-import { hashSecret, type Clients } from './clients.js';
+import { hashSecret, storeClient } from './clients.js';
 import { clientOf, invalidMetadata, parseMetadata } from './metadata.js';
 
 /** The registration endpoint of RFC 7591. */
-export async function register(clients: Clients, { request }: Visit): Promise<Response> {
+export async function register({ replicas }: Login, { request }: Visit): Promise<Response> {
   const metadata = await parseMetadata(request);
   const client = clientOf(randomId(), metadata);
   if (client.redirectUris.length === 0)
@@ -17,7 +18,7 @@ export async function register(clients: Clients, { request }: Visit): Promise<Re
   }
 
   const secret = method === 'none' ? undefined : randomBytes(32).toString('base64url');
-  await clients.register({ ...client, secretHash: secret && hashSecret(secret) });
+  await storeClient(replicas, { ...client, secretHash: secret && hashSecret(secret) });
   const registered = {
     client_id: client.id,
     client_id_issued_at: Math.floor(Date.now() / 1000),

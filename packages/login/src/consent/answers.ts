@@ -1,10 +1,10 @@
 import { digest } from '#core';
-import { displayName } from '../clients/clients.js';
+import { keepClient } from '../clients/clients.js';
 import type { Grant } from '../grants.js';
-import { heldBy } from '../holding.js';
 import { CODE_TTL_MS, MARGIN_MS, SIGN_IN_TTL_MS } from '../limits.js';
+import type { Visitor } from '../sealed.js';
 import type { Login } from '../state.js';
-import { keyOf, type User } from '../user.js';
+import { keyOf, quotaOf } from '../user.js';
 import type { AuthorizationRequest } from './request.js';
 
 const DENIED = 'denied';
@@ -20,7 +20,7 @@ function settle(
   owner: string,
 ): Promise<string> {
   const key = `login:v1:answer:${digest([request.client.id, request.parameters.code_challenge])}`;
-  return replicas.claim(key, 'answer', answer, SIGN_IN_TTL_MS + MARGIN_MS, heldBy(owner));
+  return replicas.claim(key, 'answer', answer, SIGN_IN_TTL_MS + MARGIN_MS, quotaOf(owner));
 }
 
 /** Says whether the request is now denied. `owner` is the key of the user who was shown the page. */
@@ -32,28 +32,16 @@ export async function deny(login: Login, request: AuthorizationRequest, owner: s
 export async function allow(
   login: Login,
   request: AuthorizationRequest,
-  { subject, tenant, claims }: User,
-  { scopes, grantable }: Pick<Grant, 'scopes' | 'grantable'>,
+  visitor: Visitor,
+  scopes: readonly string[],
 ): Promise<string | undefined> {
-  const { settings, grants, clients, sealed } = login;
+  const { settings, grants, sealed } = login;
   const { signIn, client, redirectUri, parameters } = request;
-  await clients.keep(client.id, { subject, tenant }, settings.grantTtlMs);
-  const createdAt = Date.now();
-  const terms = {
-    subject,
-    tenant,
-    resource: signIn.resource,
-    clientId: client.id,
-    clientName: displayName(client),
-    scopes,
-    grantable,
-    createdAt,
-    expiresAt: createdAt + settings.grantTtlMs,
-    codeChallenge: parameters.code_challenge,
-    redirectUri,
-  };
+  await keepClient(login, client.id, visitor);
+  const proof = { codeChallenge: parameters.code_challenge, redirectUri };
+  const requested = { resource: signIn.resource, scopes, grantable: visitor.grantable, ...proof };
   // The grant comes first, so that whoever loses the race finds the winner's.
-  const created = await grants.create(terms, claims);
+  const created = await grants.create(visitor, client, requested, settings.grantTtlMs);
   const grantId = await settle(login, request, created.id, keyOf(created));
   if (grantId !== created.id) {
     await grants.discard(created);

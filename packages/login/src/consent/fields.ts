@@ -1,10 +1,9 @@
 import { escapeHtml, nameOf } from '#core/html';
-import { displayName } from '../clients/clients.js';
-import { isDocumentUrl } from '../clients/documents.js';
+import { displayName, hasDocument } from '../clients/clients.js';
 import { destinationOf } from '../clients/redirect-uris.js';
-import type { Settings } from '../options.js';
 import { consentPath } from '../paths.js';
 import type { SignIn } from '../sealed.js';
+import type { Login } from '../state.js';
 import type { User } from '../user.js';
 import type { ConsentPageFields } from './pages.js';
 import type { AuthorizationRequest } from './request.js';
@@ -27,16 +26,15 @@ interface Question {
 }
 
 /** What a consent page shows of a question, escaped. */
-export function consentFields(settings: Settings, question: Question): ConsentPageFields {
+export function consentFields(login: Login, question: Question): ConsentPageFields {
   const { request, user, scopes, token, changed, switchUserUrl } = question;
   const { client, redirectUri, signIn } = request;
   const { host, isLocal } = destinationOf(redirectUri);
-  const hasDocument = isDocumentUrl(client.id) && !settings.clients.has(client.id);
   return {
     client: {
       id: escapeHtml(client.id),
       name: escapeHtml(displayName(client)),
-      documentHost: hasDocument ? escapeHtml(new URL(client.id).host) : undefined,
+      documentHost: hasDocument(login, client.id) ? escapeHtml(new URL(client.id).host) : undefined,
       redirectHost: escapeHtml(host),
       isLocal,
     },
@@ -47,7 +45,7 @@ export function consentFields(settings: Settings, question: Question): ConsentPa
     },
     scopes: scopes.map((name) => ({
       name: escapeHtml(name),
-      description: escapeHtml(settings.scopes.describe(name)),
+      description: escapeHtml(login.settings.scopes.describe(name)),
     })),
     notice: changed && NOTICES[changed],
     switchUserUrl: switchUserUrl && escapeHtml(switchUserUrl),

@@ -1,5 +1,4 @@
-import type { Client } from '../clients/clients.js';
-import { isDocumentUrl } from '../clients/documents.js';
+import { findClient, type Client } from '../clients/clients.js';
 import { isRegistered } from '../clients/redirect-uris.js';
 import { issuerOf } from '../paths.js';
 import { checkResources, oauthError, readParameters, type Parameters } from '../protocol.js';
@@ -16,20 +15,14 @@ export interface AuthorizationRequest {
 
 export async function readRequest(login: Login, signIn: SignIn): Promise<AuthorizationRequest> {
   const parameters = readParameters(signIn.query);
+  if (!parameters.client_id) throw oauthError('invalid_request', 'Missing parameter: client_id');
   const client = await findClient(login, parameters.client_id);
+  if (!client) throw oauthError('invalid_client', 'No client is registered under this client_id.');
   const [first, second] = client.redirectUris;
   const redirectUri = parameters.redirect_uri ?? (second === undefined ? first : undefined);
   if (redirectUri && isRegistered(redirectUri, client.redirectUris))
     return { signIn, client, redirectUri, parameters };
   throw oauthError('invalid_redirect_uri', "redirect_uri must be one of the client's redirect_uris.");
-}
-
-async function findClient({ settings, clients, documents }: Login, id: string | undefined): Promise<Client> {
-  if (!id) throw oauthError('invalid_request', 'Missing parameter: client_id');
-  const client =
-    settings.clients.get(id) ?? (await (isDocumentUrl(id) ? documents.read(id) : clients.find(id)));
-  if (client) return client;
-  throw oauthError('invalid_client', 'No client is registered under this client_id.');
 }
 
 /** Throws unless it asks for a code, with PKCE, for this server. Parameters of OpenID Connect are ignored. */

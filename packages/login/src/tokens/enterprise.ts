@@ -1,12 +1,11 @@
-import { LRUCache } from 'lru-cache';
-import { BadToken, claimedIssuerOf, IssuerKeys, verifyJwt, type SignedJwt } from '#auth';
+// Enterprise-managed authorization: a client trades an assertion (ID-JAG) of its user's identity provider for a token.
+import { BadToken, claimedIssuerOf, isText, verifyJwt, type SignedJwt } from '#auth';
 import { digest, isSameUrl, toAuth } from '#core';
-import { displayName, type Client } from '../clients/clients.js';
-import { isDocumentUrl } from '../clients/documents.js';
+import { findClient, hasDocument, type Client } from '../clients/clients.js';
 import type { Grant } from '../grants.js';
 import { ACCESS_TOKEN_TTL_MS, MAX_ASSERTION_TTL_MS } from '../limits.js';
 import { isFirstUse } from '../once.js';
-import { isText, type AssertionClaims, type EnterpriseOptions } from '../options.js';
+import type { AssertionClaims } from '../options.js';
 import { fitsUrl, oauthError, type Parameters, type Visit } from '../protocol.js';
 import type { Login } from '../state.js';
 import { toUser, type User } from '../user.js';
@@ -15,104 +14,75 @@ import { issue, type Tokens } from './issue.js';
 export const JWT_BEARER = 'urn:ietf:params:oauth:grant-type:jwt-bearer';
 export const ID_JAG_PROFILE = 'urn:ietf:params:oauth:grant-profile:id-jag';
 
-/** Enterprise-managed authorization: a client trades an assertion (ID-JAG) of its user's identity provider for a token. */
-export class Enterprise {
-  readonly #login: Login;
-  readonly #options: EnterpriseOptions;
-  /** By their URL. */
-  readonly #keys = new LRUCache<string, IssuerKeys>({
-    max: 1000,
-    memoMethod: (url) => new IssuerKeys(new URL(url)),
-  });
-
-  constructor(login: Login, options: EnterpriseOptions) {
-    this.#login = login;
-    this.#options = options;
+export async function exchangeAssertion(
+  login: Login,
+  visit: Visit,
+  clientId: string,
+  form: Parameters,
+): Promise<Tokens> {
+  const { enterprise, scopes: offered, clients } = login.settings;
+  const { assertion } = form;
+  if (!enterprise) throw oauthError('unsupported_grant_type', 'This server takes no assertions.');
+  if (!assertion) throw oauthError('invalid_request', 'Missing parameter: assertion');
+  // An identity provider's administrator cannot name a client that has registered itself.
+  const client =
+    (clients.has(clientId) || hasDocument(login, clientId)) && (await findClient(login, clientId));
+  if (!client) {
+    const rule = 'This grant is for a client that the app has registered, or that has a metadata document.';
+    throw oauthError('unauthorized_client', rule);
   }
-
-  async exchange(visit: Visit, clientId: string, { assertion, scope }: Parameters): Promise<Tokens> {
-    if (!assertion) throw oauthError('invalid_request', 'Missing parameter: assertion');
-    const client = await this.#clientOf(clientId);
-    try {
-      const { claims, tenant } = await this.#verify(assertion, visit, clientId);
-      const caller = await this.#options.identify(claims);
-      if (!caller) throw new BadToken('Its user has no account here.');
-      const user = toUser(caller);
-      // Without this, one customer's identity provider could sign in as any user of another.
-      if (user.tenant !== toAuth({ ...user, tenant }).tenant || !fitsUrl(user.tenant, visit)) {
-        throw new BadToken('Its user belongs to another tenant than its issuer, or than this URL.');
-      }
-      const mark = `assertion:${digest([claims.iss, claims.jti])}`;
-      if (!(await isFirstUse(this.#login, mark, claims.exp * 1000, user)))
-        throw new BadToken('It was used before.');
-
-      const { scopes: offered } = this.#login.settings;
-      const asserted = offered.named(claims.scope) ?? [];
-      const scopes = offered.cap(offered.cap(asserted, offered.named(scope)), caller.scopes);
-      return issue(this.#login.sealed, await this.#grantFor(user, client, visit, scopes), scopes);
-    } catch (error) {
-      throw error instanceof BadToken
-        ? oauthError('invalid_grant', `The assertion was refused. ${error.message}`)
-        : error;
-    }
-  }
-
-  /** An identity provider's administrator cannot name a client that has registered itself. */
-  async #clientOf(id: string): Promise<Client> {
-    const { settings, documents } = this.#login;
-    const client = settings.clients.get(id) ?? (isDocumentUrl(id) && (await documents.read(id)));
-    if (client) return client;
-    throw oauthError(
-      'unauthorized_client',
-      'This grant is for a client that the app has registered, or that has a metadata document.',
-    );
-  }
-
-  async #verify(assertion: string, { resource }: Visit, clientId: string): Promise<Verified> {
+  try {
     const iss = claimedIssuerOf(assertion);
-    const issuer = await this.#options.issuer(iss);
+    const issuer = await enterprise.issuer(iss);
     if (!issuer) throw new BadToken('Its issuer is not one that this server trusts.');
-    const jwt = await verifyJwt(assertion, this.#keys.memo(String(issuer.jwksUrl)), [iss]);
-    return { claims: checkAssertion(jwt, resource, clientId), tenant: issuer.tenant };
-  }
+    const jwt = await verifyJwt(assertion, login.issuerKeys.memo(String(issuer.jwksUrl)), [iss]);
+    const claims = checkAssertion(jwt, visit.resource, clientId);
 
-  /** A client comes back every few minutes, so its tokens share a grant, which the app can list and revoke. */
-  async #grantFor(
-    user: User,
-    client: Client,
-    { resource }: Visit,
-    scopes: readonly string[],
-  ): Promise<Grant> {
-    const { grants, settings } = this.#login;
-    const { subject, tenant, claims } = user;
-    const now = Date.now();
-    const isAlike = (grant: Grant): boolean =>
-      grant.codeChallenge === undefined &&
-      grant.resource === resource &&
-      digest(grant.scopes) === digest(scopes) &&
-      grant.expiresAt > now + ACCESS_TOKEN_TTL_MS;
-    const found = (await grants.inUse({ subject, tenant: tenant ?? null, clientId: client.id })).find(
-      isAlike,
-    );
-    const terms = {
-      subject,
-      tenant,
-      resource,
-      clientId: client.id,
-      clientName: displayName(client),
+    const caller = await enterprise.identify(claims);
+    if (!caller) throw new BadToken('Its user has no account here.');
+    const user = toUser(caller);
+    // Without this, one customer's identity provider could sign in as any user of another.
+    if (user.tenant !== toAuth({ ...user, tenant: issuer.tenant }).tenant || !fitsUrl(user.tenant, visit)) {
+      throw new BadToken('Its user belongs to another tenant than its issuer, or than this URL.');
+    }
+    const mark = `assertion:${digest([claims.iss, claims.jti])}`;
+    if (!(await isFirstUse(login.replicas, mark, claims.exp * 1000, user)))
+      throw new BadToken('It was used before.');
+
+    const asserted = offered.named(claims.scope) ?? [];
+    const scopes = offered.cap(offered.cap(asserted, offered.named(form.scope)), caller.scopes);
+    return issue(
+      login.sealed,
+      await grantFor(login, user, client, { resource: visit.resource, scopes }),
       scopes,
-      createdAt: now,
-      expiresAt: now + settings.grantTtlMs,
-    };
-    const grant = found ? { ...found, claims } : await grants.create(terms, claims);
-    await grants.recordUse(grant, -1);
-    return grant;
+    );
+  } catch (error) {
+    throw error instanceof BadToken
+      ? oauthError('invalid_grant', `The assertion was refused. ${error.message}`)
+      : error;
   }
 }
 
-interface Verified {
-  readonly claims: AssertionClaims;
-  readonly tenant: string | number | null | undefined;
+/** A client comes back every few minutes, so its tokens share a grant, which the app can list and revoke. */
+async function grantFor(
+  { grants, settings }: Login,
+  user: User,
+  client: Client,
+  requested: Pick<Grant, 'resource' | 'scopes'>,
+): Promise<Grant> {
+  const { subject, tenant = null, claims } = user;
+  const found = (await grants.inUse({ subject, tenant, clientId: client.id })).find(
+    ({ codeChallenge, resource, scopes, expiresAt }) =>
+      codeChallenge === undefined &&
+      resource === requested.resource &&
+      digest(scopes) === digest(requested.scopes) &&
+      expiresAt > Date.now() + ACCESS_TOKEN_TTL_MS,
+  );
+  const grant = found
+    ? { ...found, claims }
+    : await grants.create(user, client, requested, settings.grantTtlMs);
+  await grants.recordUse(grant, -1);
+  return grant;
 }
 
 /** What an ID-JAG must be, besides signed and current. The mount's URL is both its audience and its resource. */

@@ -4,6 +4,7 @@ import { oauthError } from '../protocol.js';
 import { recheck } from '../recheck.js';
 import type { Login } from '../state.js';
 import { issue, type Tokens } from './issue.js';
+import { isStepUp } from './step-ups.js';
 
 /** Exchanges a grant's refresh token of this generation. Until its last step, a failure leaves the token unused. */
 export async function refresh(
@@ -22,20 +23,17 @@ export async function refresh(
     );
   }
   // A client may ask for less than it was granted. Asking for more gets it no more.
-  const standing = await recheck(
-    login,
-    grant,
-    settings.scopes.cap(grant.scopes, settings.scopes.named(scope)),
-  );
-  if (!standing) throw oauthError('invalid_grant', 'The user no longer has access.');
+  const asked = settings.scopes.cap(grant.scopes, settings.scopes.named(scope));
+  const current = await recheck(login, grant, asked);
+  if (!current) throw oauthError('invalid_grant', 'The user no longer has access.');
   // A client that names scopes knows what a refresh can give.
   if (scope === undefined && (await isStepUp(login, grant))) {
     // After `invalid_grant`, a client would drop tokens that still work if its user says no.
     throw oauthError('interaction_required', 'A refresh adds no scope. Ask the user to authorize again.');
   }
-  const renewed = { ...grant, claims: standing.claims };
+  const renewed = { ...grant, claims: current.claims };
   await grants.recordUse(renewed, next - 1);
-  return issue(login.sealed, renewed, standing.scopes, next);
+  return issue(login.sealed, renewed, current.scopes, next);
 }
 
 /**
@@ -48,12 +46,4 @@ function nextGeneration({ lastUse }: Grant, generation: number): number | undefi
   const newest = lastUse.generation + 1;
   if (Date.now() - lastUse.at <= ROTATION_MS) return generation >= lastUse.generation ? newest : undefined;
   return generation === newest ? newest + 1 : undefined;
-}
-
-/** Whether a refresh is the client's answer to a 403, for scopes that its user could grant and has not. */
-async function isStepUp({ settings, stepUps }: Login, grant: Grant): Promise<boolean> {
-  const granted = settings.scopes.withImplied(grant.scopes);
-  const missing = (await stepUps.take(grant.id)).filter((scope) => !granted.has(scope));
-  const { grantable = settings.scopes.names } = grant;
-  return missing.length > 0 && missing.every((scope) => grantable.includes(scope));
 }

@@ -1,37 +1,27 @@
-import type { Logger, Replicas } from '#core';
-import type { GrantName } from '../grants.js';
-import { heldBy } from '../holding.js';
+// The official 1.x client answers a 403 by refreshing its token, which cannot add a scope, and asks its user
+// only if that fails. So the 403 is noted for a moment, where the replica that gets the refresh can find it.
+import type { Grant, GrantName } from '../grants.js';
 import { STEP_UP_TTL_MS } from '../limits.js';
-import { keyOf } from '../user.js';
+import type { Login } from '../state.js';
+import { quotaOf } from '../user.js';
 
 /** Field: `scopes`, as JSON. */
 const stepUpKey = (grantId: string): string => `login:v1:step-up:${grantId}`;
 
-/**
- * The official 1.x client answers a 403 by refreshing its token, which cannot add a scope, and asks its user
- * only if that fails. So the 403 is noted for a moment, where the replica that gets the refresh can find it.
- */
-export class StepUps {
-  readonly #replicas: Replicas;
-  readonly #log: Logger;
+/** The 403 does not wait for this, so that it is sent in an outage too. */
+export function noteStepUp({ replicas, log }: Login, grant: GrantName, scopes: readonly string[]): void {
+  replicas
+    .write(stepUpKey(grant.id), 'scopes', JSON.stringify(scopes), STEP_UP_TTL_MS, quotaOf(grant))
+    .catch((err: unknown) => log.debug({ err }, 'appLogin could not note a step-up.'));
+}
 
-  constructor(replicas: Replicas, log: Logger) {
-    this.#replicas = replicas;
-    this.#log = log;
-  }
-
-  /** The 403 does not wait for this, so that it is sent in an outage too. */
-  note(grant: GrantName, scopes: readonly string[]): void {
-    this.#replicas
-      .write(stepUpKey(grant.id), 'scopes', JSON.stringify(scopes), STEP_UP_TTL_MS, heldBy(keyOf(grant)))
-      .catch((err: unknown) => this.#log.debug({ err }, 'appLogin could not note a step-up.'));
-  }
-
-  /** The scopes that a call with this grant has just needed. It gives them only once. */
-  async take(grantId: string): Promise<string[]> {
-    const json = await this.#replicas.get(stepUpKey(grantId), 'scopes');
-    if (json === undefined) return [];
-    await this.#replicas.remove(stepUpKey(grantId));
-    return JSON.parse(json) as string[];
-  }
+/** Whether a refresh answers a 403, for scopes that its user could grant and has not. One 403 counts once. */
+export async function isStepUp({ replicas, settings }: Login, grant: Grant): Promise<boolean> {
+  const json = await replicas.get(stepUpKey(grant.id), 'scopes');
+  if (json === undefined) return false;
+  await replicas.remove(stepUpKey(grant.id));
+  const granted = settings.scopes.withImplied(grant.scopes);
+  const missing = (JSON.parse(json) as string[]).filter((scope) => !granted.has(scope));
+  const { grantable = settings.scopes.names } = grant;
+  return missing.length > 0 && missing.every((scope) => grantable.includes(scope));
 }

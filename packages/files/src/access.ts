@@ -1,4 +1,11 @@
-import { InsufficientScopeError, type Entry, type ExtensionHost, type Frame, type Tool } from '#core';
+import {
+  InsufficientScopeError,
+  type Entry,
+  type ExtensionHost,
+  type Frame,
+  type JsonObject,
+  type Tool,
+} from '#core';
 import type { Link } from './links.js';
 import { Problem } from './problems.js';
 
@@ -38,4 +45,11 @@ export async function admit(host: ExtensionHost, link: Link): Promise<Frame> {
 /** The tool of a link to a route. */
 export function toolOf(frame: Frame): Entry<Tool> {
   return frame.tool as Entry<Tool>;
+}
+
+/** Validates the link's arguments, and resolves its tool's `deps`, which the route's `headers` and `result` may read. */
+export async function argumentsOf(frame: Frame): Promise<JsonObject> {
+  const { item, namespace } = toolOf(frame);
+  await item.prepare(frame, namespace.argumentRules);
+  return frame.args as JsonObject;
 }

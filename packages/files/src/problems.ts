@@ -1,3 +1,5 @@
+import type { RouteAnswer } from './transfers.js';
+
 const NEW_LINK = 'Ask your assistant for a new link.';
 
 const PROBLEMS = {
@@ -32,5 +34,21 @@ export class Problem extends Error {
   afterSpending(): this {
     this.advice = NEW_LINK;
     return this;
+  }
+}
+
+/** A route's refusal for a person to read: the message in its JSON, or else all of it. */
+export function refusalOf(kind: 'notGiven' | 'notTaken', { status, result }: RouteAnswer): Problem {
+  const text = result.content.flatMap((block) => (block.type === 'text' ? [block.text] : [])).join('\n');
+  // A redirect cannot be passed on, since its target is the route's and not the link's.
+  return new Problem(kind, messageIn(text) ?? text, status >= 400 ? status : 502);
+}
+
+function messageIn(text: string): string | undefined {
+  try {
+    const { message, detail, error } = JSON.parse(text.slice(text.indexOf('{'))) as Record<string, unknown>;
+    return [message, detail, error].find((each) => typeof each === 'string');
+  } catch {
+    return undefined;
   }
 }

@@ -1,26 +1,12 @@
 import { addAbortSignal, finished } from 'node:stream';
-import {
-  budget,
-  holderKey,
-  ResourceNotFoundError,
-  ToolError,
-  type Charge,
-  type Frame,
-  type JsonObject,
-} from '#core';
-import { admit, toolOf } from './access.js';
+import { budget, holderKey, ResourceNotFoundError, ToolError } from '#core';
+import { admit, argumentsOf, toolOf } from './access.js';
 import { attachment, readResource } from './download.js';
 import type { Link, Links } from './links.js';
-import { donePage, problemReply, uploadPage, wantsPage, type Purpose } from './pages.js';
-import { Problem } from './problems.js';
-import {
-  transferOf,
-  type Download,
-  type DownloadedFile,
-  type RouteAnswer,
-  type Upload,
-} from './transfers.js';
-import { UploadForm } from './upload-form.js';
+import { problemReply } from './pages.js';
+import { Problem, refusalOf } from './problems.js';
+import { transferOf, type DownloadedFile } from './transfers.js';
+import { serveUpload } from './upload.js';
 
 /** About what the buffers between a route and its client hold. */
 const TRANSFER_BYTES = 512 * 1024;
@@ -52,7 +38,7 @@ async function answer(links: Links, id: string, request: Request): Promise<Respo
       const headers = { allow: methods.join(', ') };
       return new Response(`This link does not take ${request.method}. ${advice}\n`, { status: 405, headers });
     }
-    return await new LinkRequest(links, id, request, await admit(links.host, link)).answer(link);
+    return await transfer(links, id, request, link);
   } catch (err) {
     if (err instanceof Problem) return problemReply(request, err);
     links.host.log.error({ err }, 'Could not check a link to a file.');
@@ -60,153 +46,59 @@ async function answer(links: Links, id: string, request: Request): Promise<Respo
   }
 }
 
-/** A route's refusal for a person to read: the message in its JSON, or else all of it. */
-function reasonOf({ result }: RouteAnswer): string {
-  const text = result.content.flatMap((block) => (block.type === 'text' ? [block.text] : [])).join('\n');
+/** Runs the link's call until its file has been sent. Rejects with a `Problem`, or with another error before the app's code has run. */
+async function transfer(links: Links, id: string, request: Request, link: Link): Promise<Response> {
+  const { target, caller } = link;
+  const charge = budget.reserve(holderKey(caller.auth), TRANSFER_BYTES);
+  const frame = await admit(links.host, link).catch((error: unknown) => {
+    charge.release();
+    throw error;
+  });
+  const { call } = frame;
+  const { signal } = request;
+  const end = (): void => call.cancel('The transfer has ended.');
+  call.onEnd(() => charge.release());
+  signal.addEventListener('abort', () => call.cancel('The client has hung up.'));
+
+  function logFailure(err: unknown): void {
+    const { name, uri } = frame.request.params;
+    if (!signal.aborted) links.host.log.error({ err, target: name ?? uri }, 'The transfer of a file failed.');
+  }
+
+  async function open(): Promise<Response | DownloadedFile> {
+    signal.throwIfAborted();
+    if (target.kind !== 'upload' && request.method === 'HEAD') return attachment();
+    if (target.kind === 'resource') {
+      const file = await readResource(target.uri, target.name, frame);
+      charge.resize(TRANSFER_BYTES + Number(file.header('content-length')));
+      return file;
+    }
+    const route = transferOf(toolOf(frame).item);
+    if (route?.kind !== target.kind) throw new Problem('denied');
+    if (route.kind === 'upload') return serveUpload(links, id, request, route, frame);
+    const opened = await route.open(await argumentsOf(frame), frame.context);
+    if ('content' in opened) return opened;
+    throw refusalOf('notGiven', opened);
+  }
+
   try {
-    const { message, detail, error } = JSON.parse(text.slice(text.indexOf('{'))) as JsonObject;
-    return [message, detail, error].find((each) => typeof each === 'string') ?? text;
-  } catch {
-    return text;
-  }
-}
-
-/** A redirect cannot be passed on, since its target is the route's and not the link's. */
-function statusOf({ status }: RouteAnswer): number {
-  return status >= 400 ? status : 502;
-}
-
-/** One request for a link whose caller has been admitted. */
-class LinkRequest {
-  readonly #links: Links;
-  readonly #id: string;
-  readonly #request: Request;
-  readonly #frame: Frame;
-  /** Set once a file is on its way to the client, and the call has to outlive `answer`. */
-  #isStreaming = false;
-
-  constructor(links: Links, id: string, request: Request, frame: Frame) {
-    this.#links = links;
-    this.#id = id;
-    this.#request = request;
-    this.#frame = frame;
-  }
-
-  /** Rejects with a `Problem`, or with another error before any of the app's code has run. */
-  async answer({ target }: Link): Promise<Response> {
-    const { call } = this.#frame;
-    const { signal } = this.#request;
-    const charge = this.#reserve();
-    signal.addEventListener('abort', () => call.cancel('The client has hung up.'));
-    try {
-      signal.throwIfAborted();
-      if (target.kind !== 'upload' && this.#request.method === 'HEAD') return attachment();
-      if (target.kind === 'resource') {
-        const file = await readResource(target.uri, target.name, this.#frame);
-        charge.resize(TRANSFER_BYTES + Number(file.header('content-length')));
-        return this.#send(file);
-      }
-      const transfer = transferOf(toolOf(this.#frame).item);
-      if (transfer?.kind !== target.kind) throw new Problem('denied');
-      return await (transfer.kind === 'download' ? this.#download(transfer) : this.#upload(transfer));
-    } catch (error) {
-      throw this.#problemOf(error);
-    } finally {
-      if (!this.#isStreaming) this.#end();
+    const opened = await open();
+    if (!('content' in opened)) {
+      end();
+      return opened;
     }
-  }
-
-  #reserve(): Charge {
-    const { call } = this.#frame;
-    try {
-      const charge = budget.reserve(holderKey(call.auth), TRANSFER_BYTES);
-      call.onEnd(() => charge.release());
-      return charge;
-    } catch (error) {
-      this.#end();
-      throw error;
-    }
-  }
-
-  async #download(download: Download): Promise<Response> {
-    const opened = await download.open(await this.#arguments(), this.#frame.context);
-    if ('content' in opened) return this.#send(opened);
-    throw new Problem('notGiven', reasonOf(opened), statusOf(opened));
-  }
-
-  #send(file: DownloadedFile): Response {
-    const response = attachment(file);
-    this.#isStreaming = true;
-    finished(addAbortSignal(this.#request.signal, file.content), (error) => {
-      if (error) this.#log(error);
-      this.#end();
+    const response = attachment(opened);
+    finished(addAbortSignal(signal, opened.content), (error) => {
+      if (error) logFailure(error);
+      end();
     });
     return response;
-  }
-
-  async #upload(upload: Upload): Promise<Response> {
-    const request = this.#request;
-    const { maxUploadBytes } = this.#links.settings;
-    const purpose = this.#purpose(upload);
-    if (request.method !== 'POST') return uploadPage(purpose);
-
-    const form = new UploadForm(request, upload.field, maxUploadBytes);
-    const file = await form.file();
-    if (file instanceof Problem)
-      return wantsPage(request) ? uploadPage(purpose, file) : problemReply(request, file);
-    const args = await this.#arguments();
-    if (!(await this.#links.spend(this.#id)))
-      throw new Problem((await this.#links.find(this.#id)) ? 'used' : 'expired');
-
-    const answer = await upload.send(args, file, this.#frame.context).catch((error: unknown) => {
-      throw form.problem?.afterSpending() ?? error;
-    });
-    const { isError } = answer.result;
-    if (!wantsPage(request)) {
-      const headers = { 'cache-control': 'no-store' };
-      return Response.json(answer.result, { status: isError ? statusOf(answer) : 200, headers });
-    }
-    if (isError) throw new Problem('notTaken', reasonOf(answer), statusOf(answer));
-    return donePage(purpose, file.name);
-  }
-
-  #purpose({ field }: Upload): Purpose {
-    const { host, settings } = this.#links;
-    const { call, request, context } = this.#frame;
-    const { name, title = name, description } = context.tool!;
-    return {
-      appName: host.serverName,
-      title,
-      description,
-      args: (request.params.arguments ?? {}) as JsonObject,
-      auth: call.auth,
-      field,
-      maxBytes: settings.maxUploadBytes,
-    };
-  }
-
-  /** Also resolves the tool's `deps`, which its `headers` and `result` may read. */
-  async #arguments(): Promise<JsonObject> {
-    const { item, namespace } = toolOf(this.#frame);
-    await item.prepare(this.#frame, namespace.argumentRules);
-    return this.#frame.args as JsonObject;
-  }
-
-  #problemOf(error: unknown): Problem {
-    if (error instanceof Problem) return error;
-    if (error instanceof ResourceNotFoundError) return new Problem('notGiven', undefined, 404);
-    if (error instanceof ToolError) return new Problem('refused', error.message);
-    this.#log(error);
-    return new Problem('failed');
-  }
-
-  #log(err: unknown): void {
-    if (this.#request.signal.aborted) return;
-    const { name, uri } = this.#frame.request.params;
-    this.#links.host.log.error({ err, target: name ?? uri }, 'The transfer of a file failed.');
-  }
-
-  #end(): void {
-    this.#frame.call.cancel('The transfer has ended.');
+  } catch (error) {
+    end();
+    if (error instanceof Problem) throw error;
+    if (error instanceof ResourceNotFoundError) throw new Problem('notGiven', undefined, 404);
+    if (error instanceof ToolError) throw new Problem('refused', error.message);
+    logFailure(error);
+    throw new Problem('failed');
   }
 }

@@ -7,83 +7,64 @@ import { formatBytes } from './units.js';
 /** Room in a form for its boundaries, and for the headers of the file's part. */
 const FRAMING_BYTES = 4096;
 
-/** Reads the one file of a posted form as it arrives. Other fields are skipped, so the sender can set no argument. */
-export class UploadForm {
-  /** Why the file's content has thrown, if it has. */
-  problem: Problem | undefined;
-  readonly #request: Request;
-  readonly #field: string;
-  readonly #maxBytes: number;
+export interface FormFile extends UploadedFile {
+  /** Why its content has thrown, if it has. */
+  problem?: Problem;
+}
 
-  constructor(request: Request, field: string, maxBytes: number) {
-    this.#request = request;
-    this.#field = field;
-    this.#maxBytes = maxBytes;
-  }
+type Chunks = AsyncIterable<Uint8Array>;
 
-  /** Resolves as soon as the file begins. */
-  async file(): Promise<UploadedFile | Problem> {
-    const { headers, body } = this.#request;
-    const longest = this.#maxBytes + FRAMING_BYTES;
-    if (Number(headers.get('content-length')) > longest) return this.#tooLarge();
-    try {
-      const parser = busboy({
-        headers: { 'content-type': headers.get('content-type') ?? '' },
-        defParamCharset: 'utf8',
-        limits: { fields: 0 },
-      });
-      const parsed = pipeline(this.#upTo(longest, body!), parser);
-      return await this.#firstFile(parser, parsed);
-    } catch (error) {
-      return this.#problemOf(error);
-    }
-  }
+/**
+ * Reads the one file of a posted form, and resolves as soon as that begins. Other fields are skipped, so the sender
+ * can set no argument.
+ */
+export function readFormFile(
+  { headers, body }: Request,
+  field: string,
+  maxBytes: number,
+): Promise<FormFile | Problem> {
+  const tooLarge = new Problem('tooLarge', `The limit is ${formatBytes(maxBytes)}.`);
+  const notOneFile = new Problem('notOneFile', `Send it as multipart/form-data, in the field "${field}".`);
+  const problemOf = (error: unknown): Problem => (error === tooLarge ? tooLarge : notOneFile);
 
-  #firstFile(parser: busboy.Busboy, parsed: Promise<void>): Promise<UploadedFile> {
-    let count = 0;
-    return new Promise((resolve, reject) => {
-      const ended = parsed.then(() => {
-        if (count !== 1) throw this.#notOneFile();
-      });
-      ended.catch(reject);
-      // The pipeline reports each error. The parser may repeat one, which would otherwise end the process.
-      parser.on('error', () => {});
-      parser.on('file', (field, stream, { filename, mimeType }) => {
-        stream.on('error', () => {});
-        if (++count > 1) stream.resume();
-        else if (field !== this.#field || !filename) reject(this.#notOneFile());
-        else resolve({ name: filename, type: mimeType, content: this.#content(stream, ended) });
-      });
-    });
-  }
-
-  /** Ends only after the whole form, so that no route takes a file for complete that is then refused. */
-  async *#content(stream: AsyncIterable<Uint8Array>, ended: Promise<void>): AsyncGenerator<Uint8Array> {
-    try {
-      yield* this.#upTo(this.#maxBytes, stream);
-      await ended;
-    } catch (error) {
-      throw (this.problem = this.#problemOf(error));
-    }
-  }
-
-  async *#upTo(limit: number, chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+  async function* upTo(limit: number, chunks: Chunks): Chunks {
     let length = 0;
     for await (const chunk of chunks) {
-      if ((length += chunk.length) > limit) throw this.#tooLarge();
+      if ((length += chunk.length) > limit) throw tooLarge;
       yield chunk;
     }
   }
 
-  #problemOf(error: unknown): Problem {
-    return error instanceof Problem ? error : this.#notOneFile();
-  }
+  return new Promise<FormFile>((resolve, reject) => {
+    if (Number(headers.get('content-length')) > maxBytes + FRAMING_BYTES) throw tooLarge;
+    const parser = busboy({
+      headers: { 'content-type': headers.get('content-type') ?? '' },
+      defParamCharset: 'utf8',
+      limits: { fields: 0 },
+    });
+    let count = 0;
+    const ended = pipeline(upTo(maxBytes + FRAMING_BYTES, body!), parser).then(() => {
+      if (count !== 1) throw notOneFile;
+    });
+    ended.catch(reject);
+    // The pipeline reports each error. The parser may repeat one, which would otherwise end the process.
+    parser.on('error', () => {});
+    parser.on('file', (name, stream, { filename, mimeType }) => {
+      stream.on('error', () => {});
+      if (++count > 1) return void stream.resume();
+      if (name !== field || !filename) return reject(notOneFile);
+      const file: FormFile = { name: filename, type: mimeType, content: content() };
+      resolve(file);
 
-  #tooLarge(): Problem {
-    return new Problem('tooLarge', `The limit is ${formatBytes(this.#maxBytes)}.`);
-  }
-
-  #notOneFile(): Problem {
-    return new Problem('notOneFile', `Send it as multipart/form-data, in the field "${this.#field}".`);
-  }
+      /** Ends only after the whole form, so that no route takes a file for complete that is then refused. */
+      async function* content(): Chunks {
+        try {
+          yield* upTo(maxBytes, stream);
+          await ended;
+        } catch (error) {
+          throw (file.problem = problemOf(error));
+        }
+      }
+    });
+  }).catch(problemOf);
 }

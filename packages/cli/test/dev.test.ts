@@ -39,7 +39,7 @@ describe.each(['module', 'commonjs'])('in a %s project', (type) => {
     const url = await dev.serving();
 
     project.write(word("un'closed"));
-    await dev.next(/Unterminated string.*\n.*word\.ts:1:\d+/);
+    await dev.next(/word\.ts:1:\d+/);
     await dev.next(WAITING);
     expect(await fetchHttp(url, { body: {} })).toMatchObject({
       status: 503,

@@ -1,35 +1,18 @@
+import type { EventEmitter } from 'node:events';
 import type { Http2Session } from 'node:http2';
 import type { Socket } from 'node:net';
 import type { FastifyInstance } from 'fastify';
 
 const SWEEP_MS = 50;
-const FEWEST_TO_PRUNE = 64;
 
-function isSilent(socket: Socket | undefined): socket is Socket {
-  return socket?.bytesRead === 0 && !socket.destroyed;
-}
-
-/**
- * Holds every socket that has sent nothing yet, among others. It is pruned each time it has doubled,
- * since one more `close` listener would cost each of the app's connections 200 bytes.
- */
-function trackSockets({ server }: FastifyInstance): Set<WeakRef<Socket>> {
-  const sockets = new Set<WeakRef<Socket>>();
-  let pruneAt = FEWEST_TO_PRUNE;
-  function add(socket: Socket): void {
-    if (sockets.add(new WeakRef(socket)).size < pruneAt) return;
-    for (const each of sockets) if (!isSilent(each.deref())) sockets.delete(each);
-    pruneAt = Math.max(sockets.size * 2, FEWEST_TO_PRUNE);
+/** What these events of the server have given, until it closes. */
+function track<Item extends EventEmitter>({ server }: FastifyInstance, ...events: string[]): Set<Item> {
+  const open = new Set<Item>();
+  function forget(this: Item): void {
+    open.delete(this);
   }
-  // A TLS socket counts only what is read after its handshake.
-  server.on('connection', add).on('secureConnection', add);
-  return sockets;
-}
-
-function trackSessions({ server }: FastifyInstance): Set<Http2Session> {
-  const sessions = new Set<Http2Session>();
-  server.on('session', (each: Http2Session) => sessions.add(each.on('close', () => sessions.delete(each))));
-  return sessions;
+  for (const event of events) server.on(event, (item: Item) => open.add(item.on('close', forget)));
+  return open;
 }
 
 /**
@@ -37,10 +20,11 @@ function trackSessions({ server }: FastifyInstance): Set<Http2Session> {
  * yet, such as the spare that `fetch` opens after an abort, and before Node 24 for an idle one of HTTP/2.
  */
 export function endIdleConnectionsOnClose(app: FastifyInstance): void {
-  const sockets = trackSockets(app);
-  const sessions = trackSessions(app);
+  // A TLS socket counts only what is read after its handshake.
+  const sockets = track<Socket>(app, 'connection', 'secureConnection');
+  const sessions = track<Http2Session>(app, 'session');
   function sweep(): void {
-    for (const socket of Array.from(sockets, (each) => each.deref())) if (isSilent(socket)) socket.destroy();
+    for (const socket of sockets) if (socket.bytesRead === 0) socket.destroy();
     // This lets a session's open requests finish.
     for (const session of sessions) session.close();
   }

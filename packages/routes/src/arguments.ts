@@ -38,9 +38,9 @@ const UNDESCRIBED_BODY: Body = {
   isRequired: false,
 };
 
-/** A slot that no parameter describes is text. A parameter that has no slot is a mistake, and is left out. */
+/** A placeholder that no parameter describes is text. A parameter that has no placeholder is a mistake, and is left out. */
 function pathFields({ path, parameters }: Route): Field[] {
-  return [...new Set(path.slots)].map(({ name, key, isOptional }) => {
+  return [...new Set(path.placeholders)].map(({ name, key, isOptional }) => {
     const declared = parameters.find((each) => each.place === 'path' && each.name === (key ?? name));
     return {
       schema: { type: 'string' },
@@ -153,7 +153,7 @@ export class Arguments {
     const { method, path: template, sendsDefaults } = this.#route;
     if (method === 'PATCH') this.#refuseLostNulls(args, objectOf(sent));
     const defaults: SentDefaults = sendsDefaults ? 'all' : 'required';
-    const slots = new Map<string, string>();
+    const placeholders = new Map<string, string>();
     const query: string[] = [];
     const headers: Placed['headers'] = {};
     const members: [string, unknown][] = [];
@@ -168,7 +168,7 @@ export class Arguments {
       }
       const value = complete(given, schema, defaults, isRequired);
       if (place === 'whole') whole = value;
-      else if (place === 'path' && value != null) slots.set(name, toPathText(name, value, style!));
+      else if (place === 'path' && value != null) placeholders.set(name, toPathText(name, value, style!));
       else if (place === 'header' && value != null) headers[name.toLowerCase()] = toHeaderText(name, value);
       else if (place === 'query' && value !== undefined)
         query.push(toQueryParts(name, value, style!).join('&'));
@@ -180,7 +180,7 @@ export class Arguments {
     }
 
     const search = query.filter(Boolean).join('&');
-    const path = template.fill(({ name }) => slots.get(name));
+    const path = template.fill(({ name }) => placeholders.get(name));
     if (path.text.length + search.length > LONGEST_URL) {
       throw new ToolError(`These arguments make a URL of more than ${LONGEST_URL} characters. Send less.`);
     }

@@ -1,7 +1,7 @@
 import { isObject } from '#core';
 import { isJsonType } from './media-types.js';
 import { parseJson, textOf, typeOf } from './reply-body.js';
-import type { Reply } from './transports/transport.js';
+import type { RouteReply } from './transports/transport.js';
 
 /** The members in which frameworks, validators and RFC 9457 say what is wrong, and where. */
 const EXPLAINS =
@@ -17,7 +17,7 @@ function explanationOf(value: unknown, key = ''): unknown {
 }
 
 /** An error's body without the data beside its message, such as the whole record that a 409 may send back. */
-export function errorMessagesOf(reply: Reply): string {
+export function errorMessagesOf(reply: RouteReply): string {
   const text = textOf(reply);
   const json = parseJson(text);
   if (json !== undefined) return JSON.stringify(explanationOf(json));

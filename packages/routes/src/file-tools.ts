@@ -16,7 +16,7 @@ import { withFile } from './forms.js';
 import type { RouteToolOptions } from './options.js';
 import type { LinkedSchema, Route } from './route.js';
 import { fieldsOf } from './schemas/fields.js';
-import { SAFE_METHODS, type Reply, type RouteRequest } from './transports/transport.js';
+import { SAFE_METHODS, type RouteReply, type RouteRequest } from './transports/transport.js';
 
 /** The steps of a route tool's call. */
 export interface RouteCall {
@@ -24,9 +24,9 @@ export interface RouteCall {
   send(
     parts: Pick<RouteRequest, 'path' | 'query' | 'headers' | 'payload' | 'pipeTo'>,
     ctx: Context,
-  ): Promise<Reply>;
+  ): Promise<RouteReply>;
   /** Gives what a handler would return. */
-  read(reply: Reply, ctx: Context): unknown;
+  read(reply: RouteReply, ctx: Context): unknown;
 }
 
 /** Throws for options that do not fit the route, and gives the route as the tool's arguments describe it. */
@@ -69,7 +69,7 @@ export function fileTool(
 ): Definition<'tool'> {
   const label = `Tool ${quote(name)}`;
   const source = { label, output: output && prepareOutput(output, label) };
-  const answerOf = async (reply: Reply, ctx: Context): Promise<RouteAnswer> => ({
+  const answerOf = async (reply: RouteReply, ctx: Context): Promise<RouteAnswer> => ({
     status: reply.status,
     result: await toCallResult(await call.read(reply, ctx), source, frameOf(ctx)),
   });
@@ -84,7 +84,7 @@ export function fileTool(
       new Promise((resolve, reject) => {
         const placed = call.place(args, ctx);
         let content: PassThrough | undefined;
-        function pipeTo(header: Reply['header']): PassThrough {
+        function pipeTo(header: RouteReply['header']): PassThrough {
           content = new PassThrough().on('error', reject);
           resolve({ name: fileNameOf(placed), header, content });
           return content;

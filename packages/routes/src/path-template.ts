@@ -3,7 +3,7 @@ import { quote, ToolError } from '#core';
 import { UnsupportedRoute } from './route.js';
 
 /** A named gap in a path. */
-export interface Slot {
+export interface Placeholder {
   readonly name: string;
   /** The name that the router gives it, where that differs. */
   readonly key?: string;
@@ -14,15 +14,15 @@ export interface Slot {
   readonly isOptional?: boolean;
 }
 
-/** A path with its slots filled. */
+/** A path with its placeholders filled. */
 export interface FilledPath {
   /** Percent-encoded, as it is sent. */
   readonly text: string;
-  /** What the route should read in each slot that has a value, in order. */
-  readonly values: ReadonlyMap<Slot, string>;
+  /** What the route should read in each placeholder that has a value, in order. */
+  readonly values: ReadonlyMap<Placeholder, string>;
 }
 
-/** Fills a slot where its value must not matter. No route has this as a literal. */
+/** Fills a placeholder where its value must not matter. No route has this as a literal. */
 const NEUTRAL = '~0~';
 /** Values that the usual regular expressions of a route allow: any text, a number, a word, and two kinds of id. */
 const SAMPLES = [NEUTRAL, '1', 'a', '0'.repeat(24), '00000000-0000-4000-8000-000000000000'];
@@ -50,35 +50,35 @@ function loosely(path: string): string {
   return path.toLowerCase().replace(/\/$/, '');
 }
 
-/** A route's path: literal text, and slots for the arguments. */
+/** A route's path: literal text, and placeholders for the arguments. */
 export class PathTemplate {
   /** As the app or the document wrote it. */
   readonly source: string;
-  readonly slots: readonly Slot[];
-  /** The path with a value in each slot that selects no other route. */
+  readonly placeholders: readonly Placeholder[];
+  /** The path with a value in each placeholder that selects no other route. */
   readonly neutral: string;
-  readonly #parts: readonly (string | Slot)[];
+  readonly #parts: readonly (string | Placeholder)[];
 
-  private constructor(source: string, parts: readonly (string | Slot)[]) {
+  private constructor(source: string, parts: readonly (string | Placeholder)[]) {
     this.source = source;
     this.#parts = parts.map((part) => (typeof part === 'string' ? escapeLiteral(part) : part));
-    this.slots = parts.filter((part) => typeof part !== 'string');
+    this.placeholders = parts.filter((part) => typeof part !== 'string');
     this.neutral = this.#parts.map((part) => (typeof part === 'string' ? part : NEUTRAL)).join('');
   }
 
   /** Reads `/projects/{id}`. Documents add a fragment to tell two operations on one path apart. */
   static fromOpenApi(source: string): PathTemplate {
     const pieces = source.replace(/[?#].*/s, '').split(/\{([^{}]+)\}/);
-    const slots = new Map(pieces.map((name) => [name, { name }]));
+    const placeholders = new Map(pieces.map((name) => [name, { name }]));
     return new PathTemplate(
       source,
-      pieces.map((piece, index) => (index % 2 === 0 ? piece : slots.get(piece)!)),
+      pieces.map((piece, index) => (index % 2 === 0 ? piece : placeholders.get(piece)!)),
     );
   }
 
   /** Reads `/projects/:id`, with the optional parameters, expressions and wildcards of Fastify and Express. */
   static fromRouter(source: string): PathTemplate {
-    const parts: (string | Slot)[] = [];
+    const parts: (string | Placeholder)[] = [];
     let end = 0;
     for (const match of source.matchAll(ROUTER_TOKEN)) {
       const [token, escaped, name, pattern, optional, rest, optionalName] = match;
@@ -106,19 +106,19 @@ export class PathTemplate {
     return SAMPLES.map((value) => this.neutral.replaceAll(NEUTRAL, value));
   }
 
-  /** Whether it has literal text and slots where a neutral path has them. */
+  /** Whether it has literal text and placeholders where a neutral path has them. */
   hasShapeOf(neutral: string): boolean {
     return loosely(this.neutral) === loosely(neutral);
   }
 
   /**
-   * Of the routes with this path's shape, or with that of its end, those that are most likely meant. A slot counts
+   * Of the routes with this path's shape, or with that of its end, those that are most likely meant. A placeholder counts
    * for more if it has the same name, and for most if it also has the same regular expression.
    */
   closest<Item>(items: readonly Item[], templateOf: (item: Item) => PathTemplate): Item[] {
     const scores = items.map((item) =>
-      templateOf(item).slots.reduce((score, { name, pattern, isRest }, index, { length }) => {
-        const own = this.slots.at(index - length);
+      templateOf(item).placeholders.reduce((score, { name, pattern, isRest }, index, { length }) => {
+        const own = this.placeholders.at(index - length);
         const hasName = own?.name === name;
         return score - Number(!hasName) - Number(own?.pattern !== pattern || own?.isRest !== isRest) / 10;
       }, 0),
@@ -128,7 +128,7 @@ export class PathTemplate {
   }
 
   /**
-   * Makes a test of whether a router could give a percent-encoded path to this route. `allowed` may hold, by a slot's
+   * Makes a test of whether a router could give a percent-encoded path to this route. `allowed` may hold, by a placeholder's
    * name, a regular expression for its values.
    */
   matcher(
@@ -137,20 +137,20 @@ export class PathTemplate {
   ): (path: string) => boolean {
     const parts = this.#parts;
     const literal = (text: string): string => escapeRegExp(decodeWithinSegments(text));
-    /** The text between a slot and the next one, if both are in one segment. */
+    /** The text between a placeholder and the next one, if both are in one segment. */
     const separatorAfter = (index: number): string | undefined => {
       const [text, next] = parts.slice(index + 1);
       return typeof text === 'string' && !text.includes('/') && typeof next === 'object' ? text : undefined;
     };
-    // A slot between two others stays free, and a free one ends at the first separator unless the next is not free.
+    // A placeholder between two others stays free, and a free one ends at the first separator unless the next is not free.
     // Otherwise matching would take polynomial time.
     const patternAt = (index: number): string | undefined => {
-      const { name, pattern, isRest } = parts[index] as Slot;
+      const { name, pattern, isRest } = parts[index] as Placeholder;
       const isBetween =
         index > 1 && separatorAfter(index - 2) !== undefined && separatorAfter(index) !== undefined;
       return pattern ?? (isRest ? '.*' : isBetween ? undefined : allowed?.get(name));
     };
-    const write = (part: string | Slot, index: number): string => {
+    const write = (part: string | Placeholder, index: number): string => {
       if (typeof part === 'string') return literal(part);
       const pattern = patternAt(index);
       if (pattern !== undefined) return `(?:${pattern})`;
@@ -163,15 +163,15 @@ export class PathTemplate {
     return (path) => expression.test(path.includes('%') ? decodeWithinSegments(path) : path);
   }
 
-  /** False where the text before the first slot already tells the two routes apart. */
+  /** False where the text before the first placeholder already tells the two routes apart. */
   mayOverlap(other: PathTemplate): boolean {
     const [own, theirs] = [this, other].map(({ neutral }) => neutral.split(NEUTRAL)[0]!.toLowerCase());
     return own!.startsWith(theirs!) || theirs!.startsWith(own!);
   }
 
-  /** `textOf` gives a slot's percent-encoded value. Throws for one that would change the path's shape. */
-  fill(textOf: (slot: Slot) => string | undefined): FilledPath {
-    const values = new Map<Slot, string>();
+  /** `textOf` gives a placeholder's percent-encoded value. Throws for one that would change the path's shape. */
+  fill(textOf: (placeholder: Placeholder) => string | undefined): FilledPath {
+    const values = new Map<Placeholder, string>();
     let text = '';
     for (const part of this.#parts) {
       if (typeof part === 'string') {
@@ -191,7 +191,7 @@ export class PathTemplate {
 }
 
 /** Routers and proxies drop an empty segment and resolve dots, even percent-encoded ones. */
-function checkedValue({ name, isRest }: Slot, value: string): string {
+function checkedValue({ name, isRest }: Placeholder, value: string): string {
   if (value === '' || (isRest && /^\/|\/\//.test(value))) {
     throw new ToolError(
       `${quote(name)} is part of a URL's path, so it cannot be empty or have an empty segment.`,

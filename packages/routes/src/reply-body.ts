@@ -1,22 +1,22 @@
 import { isUtf8 } from 'node:buffer';
 import { constants, createBrotliDecompress, createUnzip } from 'node:zlib';
 import type { ReplyBodies } from './transports/bounded-body.js';
-import type { Reply } from './transports/transport.js';
+import type { RouteReply } from './transports/transport.js';
 
 const TEXT_TYPE = /^text\/|[/+](?:json|xml|yaml|javascript|x-ndjson)\b|;\s*charset=/i;
 const JSON_STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 const UTF_8 = new TextDecoder();
 
-export function typeOf(reply: Reply): string {
+export function typeOf(reply: RouteReply): string {
   return reply.header('content-type') ?? '';
 }
 
-export function isCompressed(reply: Reply): boolean {
+export function isCompressed(reply: RouteReply): boolean {
   return reply.body.length > 0 && /^(?:gzip|deflate|br)$/.test(reply.header('content-encoding') ?? '');
 }
 
 /** No compression is asked for, but some routes serve what they have stored compressed. */
-export async function decompress(reply: Reply, bodies: ReplyBodies): Promise<Reply> {
+export async function decompress(reply: RouteReply, bodies: ReplyBodies): Promise<RouteReply> {
   const stream =
     reply.header('content-encoding') === 'br'
       ? createBrotliDecompress({ finishFlush: constants.BROTLI_OPERATION_FLUSH })
@@ -29,7 +29,7 @@ export async function decompress(reply: Reply, bodies: ReplyBodies): Promise<Rep
   return { ...reply, body: body.bytes, isWhole: body.isWhole && reply.isWhole };
 }
 
-export function isText(reply: Reply): boolean {
+export function isText(reply: RouteReply): boolean {
   if (TEXT_TYPE.test(typeOf(reply))) return true;
   const { body, isWhole } = reply;
   // A cut body may end inside a character.
@@ -37,7 +37,7 @@ export function isText(reply: Reply): boolean {
   return !body.includes(0) && missingBytes.some((count) => isUtf8(body.subarray(0, body.length - count)));
 }
 
-export function textOf(reply: Reply): string {
+export function textOf(reply: RouteReply): string {
   const charset = /;\s*charset="?(?!utf-8)([\w-]+)/i.exec(typeOf(reply))?.[1];
   try {
     return (charset ? new TextDecoder(charset) : UTF_8).decode(reply.body);

@@ -6,7 +6,7 @@ import { isJsonType } from './media-types.js';
 import type { RouteToolOptions } from './options.js';
 import { isText, parseJson, quoteLongIntegers, textOf, typeOf } from './reply-body.js';
 import { toJson } from './text.js';
-import type { Reply } from './transports/transport.js';
+import type { RouteReply } from './transports/transport.js';
 
 const MEDIA_TYPE = /^(image|audio)\/(?!svg)[\w.+-]+/i;
 const PAGING_LINK = /;\s*rel\s*=\s*"?[^";,]*\b(?:next|prev|previous|first|last)\b/i;
@@ -20,12 +20,12 @@ const LOGGED_CHARS = 2000;
 const DOWNLOAD_ADVICE =
   "To hand out a file, the server's developer can serve it from a GET route, and give its tool download: true.";
 
-function statusLine({ status }: Reply): string {
+function statusLine({ status }: RouteReply): string {
   return `${status} ${STATUS_CODES[status] ?? ''}`.trim();
 }
 
 /** The headers that tell the model where to go on, or when. */
-function guidanceOf(reply: Reply): string[] {
+function guidanceOf(reply: RouteReply): string[] {
   const [link, location, retryAfter] = ['link', 'location', 'retry-after'].map((name) => reply.header(name));
   const isRedirect = reply.status >= 300 && reply.status < 400;
   return [
@@ -41,18 +41,18 @@ function textBlocks(...texts: readonly (string | undefined)[]): ContentBlock[] {
 }
 
 /** The status, the guidance and any further line as one block. */
-function summaryOf(reply: Reply, last?: string): ContentBlock[] {
+function summaryOf(reply: RouteReply, last?: string): ContentBlock[] {
   return textBlocks([statusLine(reply), ...guidanceOf(reply), last].filter(Boolean).join('\n'));
 }
 
 /** It says that the route has done its work, so that the model does not repeat a write. */
-function cannotShow(reply: Reply, fault: string, advice = ''): ToolResult {
+function cannotShow(reply: RouteReply, fault: string, advice = ''): ToolResult {
   const text = `${statusLine(reply)}. The request has succeeded, but its reply ${fault} and cannot be shown. ${advice}`;
   return toolResult({ content: textBlocks([text.trim(), ...guidanceOf(reply)].join('\n')), isError: true });
 }
 
 /** It says that the route has run, so that the model does not repeat a write. */
-export function noRoomFor(reply: Reply): ToolError {
+export function noRoomFor(reply: RouteReply): ToolError {
   return new ToolError(
     `${statusLine(reply)}. The request has run, but the server has no room for its reply in its memory budget. ` +
       'To read less, use a filter or a smaller page.',
@@ -83,7 +83,7 @@ export class Results {
   };
 
   /** Gives what a handler would return. A 5xx throws, so that it is masked and logged like any other fault. */
-  of(reply: Reply, ctx: Context): unknown {
+  of(reply: RouteReply, ctx: Context): unknown {
     const { status, body, isWhole } = reply;
     if (status >= 500)
       throw new Error(
@@ -111,7 +111,7 @@ export class Results {
   }
 
   /** Nothing of a JSON body reaches the model but what `result` and the output schema let through. */
-  async #filtered(reply: Reply, ctx: Context): Promise<unknown> {
+  async #filtered(reply: RouteReply, ctx: Context): Promise<unknown> {
     if (!reply.isWhole) return cannotShow(reply, `has more than ${reply.body.length} bytes`, DOWNLOAD_ADVICE);
     const text = textOf(reply);
     const body = parseJson(quoteLongIntegers(text));
@@ -131,7 +131,7 @@ export class Results {
       : this.#shown(reply, toJson(value), true);
   }
 
-  #checked(reply: Reply, value: unknown): OutputValue {
+  #checked(reply: RouteReply, value: unknown): OutputValue {
     return new OutputValue(value, (json, accepts) => {
       const { text, note } = cutReply(json, this.#maxChars);
       const content = textBlocks(text, guidanceOf(reply).join('\n'), note);
@@ -140,7 +140,7 @@ export class Results {
     });
   }
 
-  #shown(reply: Reply, whole: string, isJson: boolean): ToolResult {
+  #shown(reply: RouteReply, whole: string, isJson: boolean): ToolResult {
     const { text, isIntact, note } = cutReply(whole, this.#maxChars, reply.isWhole);
     const content = textBlocks(text, guidanceOf(reply).join('\n'), note);
     // An integer that a number would round is left to the text, which has it exactly.

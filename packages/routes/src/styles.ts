@@ -82,6 +82,7 @@ function explodedPairs(name: string, value: unknown): Pair[] {
 export function toPairs(name: string, value: unknown, style: Style, write: Escape): Pair[] {
   if (style.name === 'json') return [[write(name), write(toJson(value))]];
   if (value == null) return [];
+  if (typeof value !== 'object') return [[write(name), write(asText(value))]];
   if (style.name !== 'deepObject' && !style.explode) {
     return itemsOf(value).length === 0 ? [] : [[write(name), joinItems(name, value, style, write)]];
   }

@@ -9,7 +9,7 @@ function templatesOf({ paths = [] }: Candidate): PathTemplate[] {
 }
 
 function hasWildcard(candidate: Candidate): boolean {
-  return templatesOf(candidate).some(({ slots }) => slots.some(({ isRest }) => isRest));
+  return templatesOf(candidate).some(({ placeholders }) => placeholders.some(({ isRest }) => isRest));
 }
 
 /** The routes whose path has the shape of what is left of the neutral path, whatever values they allow. */
@@ -29,7 +29,7 @@ export function leavesExpressRoute(
   app: object,
   { route: { method, path: template }, path }: RouteRequest,
 ): boolean {
-  if (template.slots.some(({ pattern }) => pattern) && !template.matcher(true)(path.text)) return true;
+  if (template.placeholders.some(({ pattern }) => pattern) && !template.matcher(true)(path.text)) return true;
   const reached = candidatesAt(app, method, path.text)?.filter(({ values }) => values) ?? [];
   const neutral = candidatesAt(app, method, template.neutral) ?? [];
   const usual = new Set(neutral.filter(({ values }) => values).map(({ layer }) => layer));

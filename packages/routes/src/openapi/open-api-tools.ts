@@ -15,6 +15,7 @@ import type { App, RequestOptions, RouteToolOptions } from '../options.js';
 import { checkRequestOptions, joinTexts, routeTool } from '../route-tool.js';
 import { UnsupportedRoute } from '../route.js';
 import { appTransport, isFastify } from '../transports/app.js';
+import { avoidingOthers } from '../transports/other-routes.js';
 import { httpTransport } from '../transports/over-http.js';
 import { loadDocument } from './document.js';
 import { Operations } from './operations.js';
@@ -92,8 +93,9 @@ export async function openApiTools(options: OpenApiToolsOptions): Promise<Defini
   const operations = new Operations(await loadDocument(options.document), prefix);
   const { all } = operations;
   const known = all.map((each) => ({ ...each, parameters: () => operations.read(each).route.parameters }));
-  const transport =
-    baseUrl === undefined ? appTransport(OWNER, app, known) : httpTransport(OWNER, baseUrl, known);
+  const send = baseUrl === undefined ? appTransport(OWNER, app) : httpTransport(OWNER, baseUrl);
+  // Where Fastify ignores case, its own router says so.
+  const transport = avoidingOthers(send, known, { ignoresCase: !isFastify(app), decodesSlashes: !app });
   for (const [path, error] of operations.unreadable) reportSkipped(logger, path, error);
 
   const named = all.map(({ method, path, definition: { operationId } }) => ({

@@ -17,8 +17,6 @@ export class Linker {
   readonly #shared: Linker | undefined;
   readonly #subtypes: Subtypes;
   readonly #nodes = new WeakMap<JsonObject, LinkedSchema>();
-  /** The nodes that cannot be read, or that lead to one that cannot. */
-  readonly #faults = new Map<LinkedSchema, UnsupportedRoute>();
 
   /** `shared` links the targets that `references` finds among shared schemas. */
   constructor(references: References, shared?: Linker) {
@@ -29,35 +27,16 @@ export class Linker {
 
   /** Works through a queue, since a chain of a thousand references would overflow the stack. */
   link(source: unknown): LinkedSchema {
-    const queue = new Map<LinkedSchema, JsonObject>();
-    const parents = new Map<LinkedSchema, LinkedSchema[]>();
-    const nodeOf = (schema: unknown, parent?: LinkedSchema): LinkedSchema => {
+    const queue = new Map<JsonObject, LinkedSchema>();
+    const nodeOf: NodeOf = (schema) => {
       if (!isObject(schema)) return schema === false ? { not: {} } : {};
-      let node = this.#nodes.get(schema);
-      if (!node) {
-        this.#nodes.set(schema, (node = {}));
-        queue.set(node, schema);
-      }
-      if (!parents.has(node)) parents.set(node, []);
-      if (parent) parents.get(node)!.push(parent);
-      return node;
+      if (!this.#nodes.has(schema) && !queue.has(schema)) queue.set(schema, {});
+      return this.#nodes.get(schema) ?? queue.get(schema)!;
     };
-
     const root = nodeOf(source);
-    for (const [node, schema] of queue) {
-      try {
-        Object.assign(
-          node,
-          this.#read(schema, (child) => nodeOf(child, node)),
-        );
-      } catch (error) {
-        if (!(error instanceof UnsupportedRoute)) throw error;
-        this.#faults.set(node, error);
-      }
-    }
-    for (const [node, fault] of this.#faults)
-      for (const parent of parents.get(node) ?? []) this.#faults.set(parent, fault);
-    if (this.#faults.has(root)) throw this.#faults.get(root)!;
+    for (const [schema, node] of queue) Object.assign(node, this.#read(schema, nodeOf));
+    // Only now, so that a throw leaves no unfinished node for another route to find.
+    for (const [schema, node] of queue) this.#nodes.set(schema, node);
     return root;
   }
 

@@ -4,7 +4,7 @@ import type { FastifyInstance } from 'fastify';
 import { leavesExpressRoute } from '../express/routes.js';
 import { fastifyTransport } from '../fastify/transport.js';
 import { dispatch } from './in-process.js';
-import { amongKnown, leavesRoute, type KnownRoute } from './other-routes.js';
+import { leavesRoute } from './other-routes.js';
 import type { Transport } from './transport.js';
 
 export function isFastify(app: unknown): app is FastifyInstance {
@@ -18,19 +18,9 @@ function listenerTransport(app: RequestListener): Transport {
   };
 }
 
-/** Calls an app's routes in this process. `documented` are operations that its router may not tell apart. */
-export function appTransport(owner: string, app: unknown, documented?: readonly KnownRoute[]): Transport {
-  if (!isFastify(app) && typeof app !== 'function') {
-    throw new TypeError(`${owner}: app must be a Fastify instance or an Express app.`);
-  }
-  const send = isFastify(app) ? fastifyTransport(app) : listenerTransport(app as RequestListener);
-  if (!documented) return send;
-  // Where Fastify ignores case, its own router says so.
-  const selectsKnown = amongKnown(documented, !isFastify(app));
-
-  return async (request, ctx) => {
-    const { route, path } = request;
-    if (path.values.size > 0 && selectsKnown(route, path.text)) throw leavesRoute(request);
-    return send(request, ctx);
-  };
+/** Calls an app's routes in this process. */
+export function appTransport(owner: string, app: unknown): Transport {
+  if (isFastify(app)) return fastifyTransport(app);
+  if (typeof app === 'function') return listenerTransport(app as RequestListener);
+  throw new TypeError(`${owner}: app must be a Fastify instance or an Express app.`);
 }

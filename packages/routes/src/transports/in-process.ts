@@ -2,7 +2,7 @@ import { createServer, validateHeaderValue, type RequestListener } from 'node:ht
 import { frameOf, type Auth, type ClientOrigin, type Context } from '#core';
 import { LocalSocket } from './local-socket.js';
 import { ReplyReader } from './reply-reader.js';
-import type { Reply, RouteRequest } from './transport.js';
+import type { RouteReply, RouteRequest } from './transport.js';
 
 /** For a client without an address, as on stdio: the dummy address of RFC 7600, which no rule takes for local. */
 const UNKNOWN_ADDRESS = '192.0.0.8';
@@ -45,7 +45,7 @@ export function dispatch(
   request: RouteRequest,
   { address = UNKNOWN_ADDRESS, host = UNKNOWN_HOST, isSecure = false }: ClientOrigin,
   ctx: Context,
-): Promise<Reply> {
+): Promise<RouteReply> {
   const { auth } = ctx;
   const frame = frameOf(ctx);
   const { route, headers, payload } = request;

@@ -2,7 +2,7 @@ import { quote, ToolError } from '#core';
 import { escapeRegExp, type FilledPath } from '../path-template.js';
 import { UnsupportedRoute, type LinkedSchema, type Parameter, type Route } from '../route.js';
 import { keywordOf } from '../schemas/parts.js';
-import type { RouteRequest } from './transport.js';
+import type { RouteRequest, Transport } from './transport.js';
 
 // A path value such as `export` in `/projects/:id` may select another route, here `/projects/export`. Such a route
 // takes the real path, although it does not take the one with neutral values.
@@ -61,11 +61,19 @@ function matcherOf(known: KnownRoute, ignoresCase: boolean): Matcher {
     hasShape(path) && (allowsValues ??= known.path.matcher(ignoresCase, expressionsOf(known)))(path);
 }
 
-/** Makes the test of whether a route's path selects another operation of the document. */
-export function amongKnown(
+/** How the router of a document's API may read a path. */
+interface Leniency {
+  readonly ignoresCase: boolean;
+  /** Proxies and many frameworks decode `%2F` before they route. */
+  readonly decodesSlashes: boolean;
+}
+
+/** Makes a transport refuse a request whose values select another operation of the document. */
+export function avoidingOthers(
+  send: Transport,
   known: readonly KnownRoute[],
-  ignoresCase: boolean,
-): (route: Route, path: string) => boolean {
+  { ignoresCase, decodesSlashes }: Leniency,
+): Transport {
   const rivalsByRoute = new WeakMap<Route, Matcher[]>();
   const rivalsOf = ({ method, path }: Route): Matcher[] =>
     known
@@ -73,8 +81,12 @@ export function amongKnown(
       .filter((other) => other.path.mayOverlap(path) && !other.path.matcher(ignoresCase)(path.neutral))
       .map((other) => matcherOf(other, ignoresCase));
 
-  return (route, path) => {
+  return async (request, ctx) => {
+    const { route, path } = request;
+    if (path.values.size === 0) return send(request, ctx);
     if (!rivalsByRoute.has(route)) rivalsByRoute.set(route, rivalsOf(route));
-    return rivalsByRoute.get(route)!.some((matches) => matches(path));
+    const readings = decodesSlashes ? [path.text, path.text.replace(/%2F|%5C/g, '/')] : [path.text];
+    if (rivalsByRoute.get(route)!.some((matches) => readings.some(matches))) throw leavesRoute(request);
+    return send(request, ctx);
   };
 }

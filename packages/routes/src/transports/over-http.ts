@@ -4,8 +4,7 @@ import type { Socket } from 'node:net';
 import { pipeline } from 'node:stream/promises';
 import { omit, quote, ToolError } from '#core';
 import { isJsonType } from '../media-types.js';
-import { amongKnown, leavesRoute, type KnownRoute } from './other-routes.js';
-import { SAFE_METHODS, sinkFor, type Reply, type RouteRequest, type Transport } from './transport.js';
+import { SAFE_METHODS, sinkFor, type RouteReply, type RouteRequest, type Transport } from './transport.js';
 
 const MOST_REDIRECTS = 5;
 const PAGE_TYPE = /^text\/html/i;
@@ -68,7 +67,7 @@ class Origin {
   }
 }
 
-async function read(response: IncomingMessage, request: RouteRequest): Promise<Reply> {
+async function read(response: IncomingMessage, request: RouteRequest): Promise<RouteReply> {
   const status = response.statusCode!;
   const header = (name: string): string | undefined => response.headers[name]?.toString();
   const body = request.bodies.open(header('content-type'));
@@ -84,7 +83,7 @@ async function read(response: IncomingMessage, request: RouteRequest): Promise<R
 }
 
 /** The request that a reply redirects to, if that stays on the same origin. */
-function nextHop(base: URL, hop: Hop, reply: Reply): Hop | undefined {
+function nextHop(base: URL, hop: Hop, reply: RouteReply): Hop | undefined {
   // After a 301 or a 302, a write may never have reached its handler, as when a log-in page comes first.
   const followed = SAFE_METHODS.includes(hop.method) ? [301, 302, 303, 307, 308] : [303, 307, 308];
   const location = followed.includes(reply.status) ? reply.header('location') : undefined;
@@ -119,7 +118,6 @@ function refuseSlashes({ route, path }: RouteRequest): void {
 export function httpTransport(
   owner: string,
   baseUrl: string | URL,
-  documented: readonly KnownRoute[],
 ): Transport {
   const base = URL.canParse(String(baseUrl)) ? new URL(baseUrl) : undefined;
   if (!base || !/^https?:$/.test(base.protocol) || base.search !== '') {
@@ -129,14 +127,13 @@ export function httpTransport(
   }
   const origin = new Origin(base);
   const prefix = base.pathname.replace(/\/+$/, '');
-  const selectsKnown = amongKnown(documented, true);
 
   const follow = async (
     request: RouteRequest,
     hop: Hop,
     signal: AbortSignal,
     redirects = 0,
-  ): Promise<Reply> => {
+  ): Promise<RouteReply> => {
     const reply = await read(await origin.send(hop, signal), request);
     const next = redirects < MOST_REDIRECTS && nextHop(base, hop, reply);
     if (!next) return reply;
@@ -150,9 +147,6 @@ export function httpTransport(
   return async (request, { signal }) => {
     const { route, path, query, headers, payload } = request;
     refuseSlashes(request);
-    const readings = new Set([path.text, path.text.replace(/%2F|%5C/g, '/')]);
-    if (path.values.size > 0 && [...readings].some((text) => selectsKnown(route, text)))
-      throw leavesRoute(request);
     const target = prefix + path.text + query;
     return follow(request, { method: route.method, target, headers, payload }, signal);
   };

@@ -1,6 +1,6 @@
 import type { Writable } from 'node:stream';
 import type { BoundedBody } from './bounded-body.js';
-import { sinkFor, type Reply, type RouteRequest } from './transport.js';
+import { sinkFor, type RouteReply, type RouteRequest } from './transport.js';
 
 const END_OF_LINE = '\r\n';
 const END_OF_HEAD = '\r\n\r\n';
@@ -32,7 +32,7 @@ export class ReplyReader {
   }
 
   /** Once the connection has closed: the reply, or `undefined` if it was broken off. */
-  get reply(): Reply | undefined {
+  get reply(): RouteReply | undefined {
     const hasEnded = this.#isComplete || this.#remaining === Infinity || this.isTooLong;
     if (!this.#body || !hasEnded) return undefined;
     const { bytes, isWhole } = this.#body;

@@ -15,10 +15,10 @@ export interface RouteRequest {
   readonly payload: Payload | StreamedPayload | undefined;
   readonly bodies: ReplyBodies;
   /** Gives where to write the body of a 2xx reply, which is then not kept. The transport does not end that stream. */
-  readonly pipeTo?: ((header: Reply['header']) => Writable) | undefined;
+  readonly pipeTo?: ((header: RouteReply['header']) => Writable) | undefined;
 }
 
-export interface Reply {
+export interface RouteReply {
   readonly status: number;
   /** `name` is in lower case. A header that was sent twice has its values joined by a comma. */
   header(name: string): string | undefined;
@@ -28,7 +28,7 @@ export interface Reply {
 }
 
 /** Brings a request to its route. It throws a `ToolError` for a request that would reach another. */
-export type Transport = (request: RouteRequest, ctx: Context) => Promise<Reply>;
+export type Transport = (request: RouteRequest, ctx: Context) => Promise<RouteReply>;
 
 /** The methods that HTTP defines as read-only, which may be sent twice. */
 export const SAFE_METHODS = ['GET', 'HEAD', 'OPTIONS', 'QUERY'];
@@ -37,7 +37,7 @@ export const SAFE_METHODS = ['GET', 'HEAD', 'OPTIONS', 'QUERY'];
 export function sinkFor(
   { pipeTo }: RouteRequest,
   status: number,
-  header: Reply['header'],
+  header: RouteReply['header'],
 ): Writable | undefined {
   return status < 300 ? pipeTo?.(header) : undefined;
 }

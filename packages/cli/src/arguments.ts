@@ -1,5 +1,5 @@
 import { parseArgs } from 'node:util';
-import { Mistake } from './errors.js';
+import { CommandError } from './errors.js';
 
 const DEV_PORT = 3000;
 
@@ -69,8 +69,8 @@ const OPTIONS_OF: Record<string, readonly string[]> = {
 
 type Parsed = ReturnType<typeof parseArgs<{ options: typeof OPTIONS; allowPositionals: true }>>;
 
-function misuse(problem: string): Mistake {
-  return new Mistake(`${problem}\n\n${USAGE}`, 2);
+function misuse(problem: string): CommandError {
+  return new CommandError(`${problem}\n\n${USAGE}`, 2);
 }
 
 function parse(args: string[]): Parsed {

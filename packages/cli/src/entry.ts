@@ -1,10 +1,11 @@
 import { realpathSync, statSync } from 'node:fs';
-import { Mistake } from './errors.js';
+import { CommandError } from './errors.js';
 
 /** The real path of the file that the user has named. */
 export function entryPath(file: string): string {
   const stats = statSync(file, { throwIfNoEntry: false });
-  if (!stats) throw new Mistake(`File not found: ${file}. Check the path, from ${process.cwd()}.`);
-  if (stats.isDirectory()) throw new Mistake(`${file} is a folder. Name the file that exports the server.`);
+  if (!stats) throw new CommandError(`File not found: ${file}. Check the path, from ${process.cwd()}.`);
+  if (stats.isDirectory())
+    throw new CommandError(`${file} is a folder. Name the file that exports the server.`);
   return realpathSync(file);
 }

@@ -1,7 +1,7 @@
 import { pathToFileURL } from 'node:url';
 import { readCommand, USAGE, type Command } from './arguments.js';
 import { entryPath } from './entry.js';
-import { describeError, Mistake } from './errors.js';
+import { describeError, CommandError } from './errors.js';
 import { otherInstallation, ownVersion } from './installation.js';
 
 async function perform(command: Command): Promise<void> {
@@ -19,5 +19,5 @@ try {
   await perform(readCommand(process.argv.slice(2)));
 } catch (error) {
   console.error(`mcp-mount: ${describeError(error)}`);
-  process.exit(error instanceof Mistake ? error.exitCode : 1);
+  process.exit(error instanceof CommandError ? error.exitCode : 1);
 }

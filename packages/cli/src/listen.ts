@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import type { AddressInfo, Server } from 'node:net';
-import { Mistake } from './errors.js';
+import { CommandError } from './errors.js';
 
 export const LOOPBACK = '127.0.0.1';
 
@@ -8,7 +8,9 @@ export const LOOPBACK = '127.0.0.1';
 export async function listen(listener: Server, port: number): Promise<number> {
   await once(listener.listen(port, LOOPBACK), 'listening').catch((error: NodeJS.ErrnoException) => {
     const problem = error.code === 'EADDRINUSE' ? 'is already in use' : `cannot be used (${error.code})`;
-    throw new Mistake(`Port ${port} ${problem}. Choose another with --port, or a free one with --port 0.`);
+    throw new CommandError(
+      `Port ${port} ${problem}. Choose another with --port, or a free one with --port 0.`,
+    );
   });
   return (listener.address() as AddressInfo).port;
 }

@@ -1,19 +1,19 @@
 import { McpServer } from '#core';
 import { entryPath } from './entry.js';
-import { describeError, Mistake } from './errors.js';
+import { describeError, CommandError } from './errors.js';
 import { importSource } from './typescript/import-source.js';
 
 /** A file that loads well, and is not a server's. */
-export class NoServer extends Mistake {}
+export class NoServer extends CommandError {}
 
 type Exports = Record<string, unknown> | null | undefined;
 
 const ONLY_EXPORT = 'The file should only build the server and export it. Keep app.listen() in another file.';
 
-function loadFailure(file: string, error: unknown): Mistake {
+function loadFailure(file: string, error: unknown): CommandError {
   const reason = describeError(error);
   const advice = reason.includes('listen EADDRINUSE') ? [ONLY_EXPORT] : [];
-  return new Mistake([`Could not load ${file}.`, reason, ...advice].join('\n'));
+  return new CommandError([`Could not load ${file}.`, reason, ...advice].join('\n'));
 }
 
 function noServer(file: string, exports: Exports): NoServer {
@@ -37,6 +37,6 @@ export async function loadServer(file: string): Promise<McpServer> {
 /** Runs the lifespan, so that its failure shows before anything is served. */
 export async function startServer(server: McpServer): Promise<void> {
   await server.start().catch((error: unknown) => {
-    throw new Mistake(`The server could not start.\n${describeError(error)}`);
+    throw new CommandError(`The server could not start.\n${describeError(error)}`);
   });
 }

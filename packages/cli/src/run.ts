@@ -1,7 +1,8 @@
+import { createServer } from 'node:http';
+import { nodeHandler } from '#node';
 import { serveStdio } from '#stdio';
 import { reserveStdout } from '#stdio/stdout';
 import type { RunCommand } from './arguments.js';
-import { createHttpServer } from './http.js';
 import { endpointUrl, listen } from './listen.js';
 import { loadServer, startServer } from './load.js';
 import { stopRequested } from './signals.js';
@@ -24,7 +25,7 @@ async function runOnHttp(file: string, port: number): Promise<void> {
   const server = await loadServer(file);
   await startServer(server);
   const stopping = stopRequested();
-  const httpServer = createHttpServer(server);
+  const httpServer = createServer(nodeHandler({ server }));
   try {
     console.log(`Serving ${file} at ${endpointUrl(await listen(httpServer, port))}`);
     await stopping;

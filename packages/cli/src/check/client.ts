@@ -1,6 +1,6 @@
 import { LEGACY_VERSIONS, Meta, MODERN_VERSION, type JsonObject } from '#core';
 import { ownVersion } from '../installation.js';
-import { request, type Reply, type RequestOptions } from './request.js';
+import { request, type HttpReply, type RequestOptions } from './request.js';
 
 const [LEGACY_VERSION] = LEGACY_VERSIONS;
 const CLIENT_INFO = { name: 'mcp-mount-check', version: ownVersion() };
@@ -28,9 +28,9 @@ export abstract class Client {
   }
 
   /** Sends a JSON-RPC request. */
-  abstract ask(method: string, params?: JsonObject): Promise<Reply>;
+  abstract ask(method: string, params?: JsonObject): Promise<HttpReply>;
 
-  send(options: RequestOptions): Promise<Reply> {
+  send(options: RequestOptions): Promise<HttpReply> {
     const headers = {
       accept: 'application/json, text/event-stream',
       ...(options.body && { 'content-type': 'application/json' }),
@@ -44,7 +44,7 @@ export abstract class Client {
   /** What each request of this era carries. */
   protected abstract headers(): Record<string, string>;
 
-  protected post(method: string, params: JsonObject, options?: RequestOptions): Promise<Reply> {
+  protected post(method: string, params: JsonObject, options?: RequestOptions): Promise<HttpReply> {
     const id = method.startsWith('notifications/') ? undefined : ++this.#lastId;
     return this.send({
       ...options,
@@ -55,7 +55,7 @@ export abstract class Client {
 }
 
 export class ModernClient extends Client {
-  ask(method: string, params: JsonObject = {}, options?: RequestOptions): Promise<Reply> {
+  ask(method: string, params: JsonObject = {}, options?: RequestOptions): Promise<HttpReply> {
     const _meta = {
       [Meta.protocolVersion]: MODERN_VERSION,
       [Meta.clientInfo]: CLIENT_INFO,
@@ -76,7 +76,7 @@ export class ModernClient extends Client {
 export class LegacyClient extends Client {
   sessionId: string | undefined;
 
-  async initialize(): Promise<Reply> {
+  async initialize(): Promise<HttpReply> {
     const params = { protocolVersion: LEGACY_VERSION, capabilities: {}, clientInfo: CLIENT_INFO };
     const reply = await this.ask('initialize', params);
     this.sessionId = reply.headers.get('mcp-session-id') ?? undefined;
@@ -84,7 +84,7 @@ export class LegacyClient extends Client {
     return reply;
   }
 
-  ask(method: string, params: JsonObject = {}): Promise<Reply> {
+  ask(method: string, params: JsonObject = {}): Promise<HttpReply> {
     return this.post(method, params);
   }
 

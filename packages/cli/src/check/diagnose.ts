@@ -1,7 +1,7 @@
 import { isObject, objectOf, quote, type JsonObject } from '#core';
 import type { Client } from './client.js';
 import { Failure } from './report.js';
-import type { Reply } from './request.js';
+import type { HttpReply } from './request.js';
 
 export const UNSHARED_SECRETS: string =
   'The replicas share no secrets: what one gave out, another refused. Give them all the same name and backend, ' +
@@ -15,13 +15,13 @@ export function droppedHeader(name: string): string {
 }
 
 /** The message of a JSON-RPC error, or an empty string. */
-export function errorOf({ json }: Reply): string {
+export function errorOf({ json }: HttpReply): string {
   const { message } = objectOf(json?.error);
   return typeof message === 'string' ? message : '';
 }
 
 /** What came in place of the expected answer, as in "answers 200 with a web page". */
-export function describe({ status, headers }: Reply): string {
+export function describe({ status, headers }: HttpReply): string {
   const location = headers.get('location');
   if (location) return `answers ${status} and redirects to ${quote(location)}`;
   const isPage = status < 300 && headers.get('content-type')?.includes('html');
@@ -39,7 +39,7 @@ function diagnoseHost(seen: string, url: URL): string {
     : `A proxy changes the Host to ${quote(seen)}, which the server refuses. In nginx, add: proxy_set_header Host $host;`;
 }
 
-function diagnoseToken(reply: Reply, said: string): string {
+function diagnoseToken(reply: HttpReply, said: string): string {
   if (said.startsWith('The request has no token')) return droppedHeader('Authorization');
   return (
     `The endpoint ${describe(reply)} to the token${said && `: ${said.slice(0, 300)}`} ` +
@@ -48,7 +48,7 @@ function diagnoseToken(reply: Reply, said: string): string {
 }
 
 /** Says why the endpoint gave no result, and what mends that. */
-export function diagnose(reply: Reply, client: Client): string {
+export function diagnose(reply: HttpReply, client: Client): string {
   const { status, headers } = reply;
   const url = new URL(client.url);
   const said = client.withoutToken(errorOf(reply));
@@ -70,7 +70,7 @@ export function diagnose(reply: Reply, client: Client): string {
 }
 
 /** Gives the result of a request, or throws the diagnosis. */
-export function resultOf(reply: Reply, client: Client): JsonObject {
+export function resultOf(reply: HttpReply, client: Client): JsonObject {
   const result = reply.json?.result;
   if (reply.status === 200 && isObject(result)) return result;
   throw new Failure(diagnose(reply, client));

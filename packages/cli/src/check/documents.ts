@@ -1,10 +1,10 @@
 import type { JsonObject } from '#core';
 import { describe, nginxLocation } from './diagnose.js';
 import { Failure } from './report.js';
-import { request, type Reply } from './request.js';
+import { request, type HttpReply } from './request.js';
 
 /** `resource` is the endpoint's URL. Only on its host is the proxy the user's own. */
-function missing(place: string, reply: Reply, resource: string): Failure {
+function missing(place: string, reply: HttpReply, resource: string): Failure {
   const { origin, pathname } = new URL(resource);
   const problem = `Clients cannot sign in: ${place} ${describe(reply)}, and not with a discovery document.`;
   if (!place.startsWith(`${origin}/`))

@@ -2,7 +2,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import type { LegacyClient } from './client.js';
 import { describe, resultOf, UNSHARED_SECRETS } from './diagnose.js';
 import { Failure, type Report } from './report.js';
-import type { Reply } from './request.js';
+import type { HttpReply } from './request.js';
 
 const REQUESTS = 20;
 /** For the news that a session has ended to reach the other replicas. */
@@ -11,8 +11,8 @@ const NEWS_MS = 1000;
 /** Gives the first of 20 pings whose reply is as sought. */
 async function findPing(
   client: LegacyClient,
-  isSought: (reply: Reply) => boolean,
-): Promise<Reply | undefined> {
+  isSought: (reply: HttpReply) => boolean,
+): Promise<HttpReply | undefined> {
   for (let sent = 0; sent < REQUESTS; sent++) {
     const reply = await client.ask('ping');
     if (isSought(reply)) return reply;
@@ -20,7 +20,7 @@ async function findPing(
   return undefined;
 }
 
-const isServed = ({ json }: Reply): boolean => json?.result !== undefined;
+const isServed = ({ json }: HttpReply): boolean => json?.result !== undefined;
 
 /** Every replica must know the client's session, and none may once it has ended. This ends it. */
 export async function checkReplicas(client: LegacyClient, report: Report): Promise<void> {

@@ -4,7 +4,7 @@ import { Failure } from './report.js';
 const TIME_LIMIT_MS = 10_000;
 const MAX_BODY_MIB = 32;
 
-export interface Reply {
+export interface HttpReply {
   readonly status: number;
   readonly headers: Headers;
   readonly isStream: boolean;
@@ -20,7 +20,7 @@ export interface RequestOptions extends Pick<RequestInit, 'method' | 'body' | 'r
 }
 
 /** A request that was not answered within its time limit. */
-export class Silence extends Failure {}
+export class Timeout extends Failure {}
 
 export function parseObject(text: string): JsonObject | undefined {
   try {
@@ -31,7 +31,7 @@ export function parseObject(text: string): JsonObject | undefined {
   }
 }
 
-async function read({ status, headers, body, url }: Response, leavesStream = false): Promise<Reply> {
+async function read({ status, headers, body, url }: Response, leavesStream = false): Promise<HttpReply> {
   const isStream = headers.get('content-type')?.startsWith('text/event-stream') === true;
   const chunks: Uint8Array[] = [];
   let bytes = 0;
@@ -47,7 +47,7 @@ async function read({ status, headers, body, url }: Response, leavesStream = fal
 }
 
 /** Sends one request, and follows no redirect unless told to. Throws a `Failure` if there is no answer. */
-export async function request(url: string, options: RequestOptions = {}): Promise<Reply> {
+export async function request(url: string, options: RequestOptions = {}): Promise<HttpReply> {
   const { leavesStream, timeLimitMs = TIME_LIMIT_MS, ...init } = options;
   const signal = AbortSignal.timeout(timeLimitMs);
   // A balancer of TCP connections would send every request on a kept one to the same replica.
@@ -57,7 +57,7 @@ export async function request(url: string, options: RequestOptions = {}): Promis
   } catch (error) {
     if (error instanceof Failure) throw error;
     const advice = 'Check the address, and that the app and its proxy are running.';
-    if (signal.aborted) throw new Silence(`${url} did not answer within ${timeLimitMs / 1000} s. ${advice}`);
+    if (signal.aborted) throw new Timeout(`${url} did not answer within ${timeLimitMs / 1000} s. ${advice}`);
     const { message, code } = ((error as Error).cause ?? error) as NodeJS.ErrnoException;
     throw new Failure(`Could not reach ${url}: ${message.trim() || code}. ${advice}`);
   }

@@ -3,7 +3,7 @@ import { droppedHeader } from './diagnose.js';
 import { findDocument } from './documents.js';
 import { checkIssuer } from './issuer.js';
 import { Failure, type Report } from './report.js';
-import type { Reply } from './request.js';
+import type { HttpReply } from './request.js';
 
 function requireOwnUrl(named: string, resource: string): void {
   if (isSameUrl(named, resource)) return;
@@ -14,7 +14,7 @@ function requireOwnUrl(named: string, resource: string): void {
 }
 
 /** Goes the way of a client from the endpoint's 401, up to the point where it would register. */
-export async function checkSignIn(url: string, refusal: Reply, report: Report): Promise<void> {
+export async function checkSignIn(url: string, refusal: HttpReply, report: Report): Promise<void> {
   if (refusal.json?.jsonrpc === undefined) {
     return report.warn(
       'A proxy or a hook of the app answers 401 ahead of the mount, so clients cannot find out how to sign in. ' +

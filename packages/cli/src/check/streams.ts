@@ -2,7 +2,7 @@ import { ENDED } from '#core';
 import type { Client, LegacyClient, ModernClient } from './client.js';
 import { diagnose, droppedHeader, errorOf } from './diagnose.js';
 import { Failure } from './report.js';
-import { Silence, type Reply } from './request.js';
+import { Timeout, type HttpReply } from './request.js';
 
 /** The server writes to a new stream at once, so bytes that take this long are being held back. */
 const FIRST_BYTES = { leavesStream: true, timeLimitMs: 5000 };
@@ -13,9 +13,9 @@ const BUFFERED =
   'On a host that cannot stream, give the mount streams: false.';
 
 /** Gives false if the server itself says that it opens no stream for this request. */
-async function opens(sent: Promise<Reply>, client: Client): Promise<boolean> {
+async function opens(sent: Promise<HttpReply>, client: Client): Promise<boolean> {
   const reply = await sent.catch((error: unknown) => {
-    throw error instanceof Silence ? new Failure(BUFFERED) : error;
+    throw error instanceof Timeout ? new Failure(BUFFERED) : error;
   });
   if (reply.isStream) return true;
   if (reply.status === 204 || reply.status === 405 || errorOf(reply).includes('streams: false')) return false;

@@ -1,6 +1,6 @@
 import { dirname, resolve } from 'node:path';
 import type { DevCommand } from '../arguments.js';
-import { Mistake } from '../errors.js';
+import { CommandError } from '../errors.js';
 import { endpointUrl, listen } from '../listen.js';
 import { stopRequested } from '../signals.js';
 import { Edits } from './edits.js';
@@ -17,7 +17,7 @@ export async function dev({ file, port, wantsInspector }: DevCommand): Promise<v
 
   async function follow(server: ServerProcess, edits: Edits, isFirst: boolean): Promise<void> {
     if (await server.isReady) {
-      gate.passTo(server);
+      gate.passTo((socket) => server.take(socket));
       await edits.watching();
       console.log(`Serving ${file} at ${url}`);
       if (wantsInspector && !hasServed) void runInspector(file, url);
@@ -26,7 +26,7 @@ export async function dev({ file, port, wantsInspector }: DevCommand): Promise<v
     const failure = await server.ended;
     if (!failure) return;
     // No edit is under way yet, so the command most likely names the wrong file.
-    if (isFirst && failure.hasNoServer) throw new Mistake(failure.message);
+    if (isFirst && failure.hasNoServer) throw new CommandError(failure.message);
     gate.refuse();
     // The mend may be a file that does not exist yet.
     for (const folder of [resolve('.'), resolve(dirname(file))]) edits.watchFolder(folder);

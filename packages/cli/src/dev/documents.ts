@@ -5,7 +5,10 @@ import { fileURLToPath } from 'node:url';
 
 type Read = (file: unknown, ...rest: unknown[]) => unknown;
 
-/** Tells of each HTML or Markdown file that this process reads. Views and skills are such files, which no module loader sees. */
+/**
+ * Tells of each HTML or Markdown file that this process reads. Views and skills are such files, which no module loader
+ * sees. It replaces functions of `fs` in the way that Node's documentation of `syncBuiltinESMExports` shows.
+ */
 export function onDocumentRead(listener: (path: string) => void): void {
   const observed =
     (read: Read): Read =>

@@ -2,23 +2,21 @@ import { createServer as createHttpServer } from 'node:http';
 import { createServer, type Server, type Socket } from 'node:net';
 import { ErrorCode } from '#core';
 
-export interface SocketTaker {
-  take(socket: Socket): void;
-}
+type Take = (socket: Socket) => void;
 
 /** Keeps the port through restarts, so that a client waits for the next server and is not turned away. */
 export class Gate {
   readonly listener: Server = createServer({ pauseOnConnect: true }, (socket) => this.#admit(socket));
   readonly #waiting: Socket[] = [];
-  #taker: SocketTaker | undefined;
+  #take: Take | undefined;
 
   hold(): void {
-    this.#taker = undefined;
+    this.#take = undefined;
   }
 
-  passTo(taker: SocketTaker): void {
-    this.#taker = taker;
-    for (const socket of this.#waiting.splice(0)) taker.take(socket);
+  passTo(take: Take): void {
+    this.#take = take;
+    for (const socket of this.#waiting.splice(0)) take(socket);
   }
 
   /** Answers in place of a server that is broken. The reason is not sent, since no guard runs here. */
@@ -31,12 +29,12 @@ export class Gate {
       response.writeHead(503, { 'content-type': 'application/json', connection: 'close' });
       response.end(JSON.stringify({ jsonrpc: '2.0', error }));
     });
-    this.passTo({ take: (socket) => standIn.emit('connection', socket.resume()) });
+    this.passTo((socket) => standIn.emit('connection', socket.resume()));
   }
 
   #admit(socket: Socket): void {
     socket.on('error', () => socket.destroy());
-    if (this.#taker) this.#taker.take(socket);
+    if (this.#take) this.#take(socket);
     else this.#waiting.push(socket);
   }
 }

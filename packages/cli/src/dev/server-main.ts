@@ -1,9 +1,10 @@
 // The child process in which `dev` runs the user's server.
 import { once } from 'node:events';
+import { createServer } from 'node:http';
 import type { Socket } from 'node:net';
 import { runtimeOf, type McpServer } from '#core';
+import { nodeHandler } from '#node';
 import { describeError } from '../errors.js';
-import { createHttpServer } from '../http.js';
 import { loadServer, NoServer, startServer } from '../load.js';
 import { stopRequested } from '../signals.js';
 import { printRequests } from './request-log.js';
@@ -41,7 +42,7 @@ try {
   printRequests(server);
   runtimeOf(server).keepSecret(process.env.MCP_MOUNT_DEV_SECRET!);
   await startServer(server);
-  const httpServer = createHttpServer(server);
+  const httpServer = createServer(nodeHandler({ server }));
   process.on('message', (_message, socket) => socket && httpServer.emit('connection', socket as Socket));
   isReady = true;
   importedJson().forEach(reportLoad);

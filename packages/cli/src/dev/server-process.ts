@@ -2,7 +2,6 @@ import type { ChildProcess } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import type { Socket } from 'node:net';
 import { forkChild } from './children.js';
-import type { SocketTaker } from './gate.js';
 
 /** How long a server gets to end its calls and its lifespan before it is killed. */
 export const STOP_MS = 5000;
@@ -20,7 +19,7 @@ export type Report =
   { mcpMount: 'loaded'; path: string } | { mcpMount: 'ready' } | ({ mcpMount: 'failed' } & Failure);
 
 /** One run of the user's server, in a process of its own, so that a crash or an edit leaves nothing behind. */
-export class ServerProcess implements SocketTaker {
+export class ServerProcess {
   /** False if it ended first. */
   readonly isReady: Promise<boolean>;
   /** Gives why, unless it was told to stop. */

@@ -115,10 +115,7 @@ function refuseSlashes({ route, path }: RouteRequest): void {
 }
 
 /** Calls an API's operations over the network. */
-export function httpTransport(
-  owner: string,
-  baseUrl: string | URL,
-): Transport {
+export function httpTransport(owner: string, baseUrl: string | URL): Transport {
   const base = URL.canParse(String(baseUrl)) ? new URL(baseUrl) : undefined;
   if (!base || !/^https?:$/.test(base.protocol) || base.search !== '') {
     throw new TypeError(

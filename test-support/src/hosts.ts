@@ -44,6 +44,8 @@ async function startFastify({ before, port = 0, fastify, ...options }) {
 }
 
 async function listening(httpServer, port) {
+  // As Fastify does. At Node's five seconds, a busy server can close a socket on which fetch has just sent a request.
+  httpServer.keepAliveTimeout = 72_000;
   await once(httpServer.listen(port, '127.0.0.1'), 'listening');
   return httpServer;
 }
@@ -155,6 +157,9 @@ export function targetsOf(era) {
 
 /** Both transports in both eras. `connect(moduleUrl)` serves that module's `createServer` and gives a client. */
 export const TARGETS = ERAS.flatMap(targetsOf);
+
+/** Each era on one host, for a feature that does not depend on the transport. */
+export const ERA_TARGETS = ERAS.map((era) => httpTarget(FASTIFY, era));
 
 /** Every host in both eras, for the contract that all hosts share. */
 export const ALL_TARGETS = ERAS.flatMap((era) => [

@@ -43,3 +43,6 @@ export const OFFICIAL_TARGETS = ERAS.flatMap((era) => [
       connectOfficial(stdioCommand(moduleUrl, { serverOptions }), { era, ...options }),
   },
 ]);
+
+/** Each era on one host, for a feature that does not depend on the transport. */
+export const OFFICIAL_ERA_TARGETS = OFFICIAL_TARGETS.filter(({ isHttp }) => isHttp);

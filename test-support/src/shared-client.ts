@@ -1,6 +1,6 @@
 import { beforeEach, describe } from 'vitest';
 import { beforeSuite } from './cleanup.js';
-import { ALL_TARGETS, TARGETS } from './hosts.js';
+import { ALL_TARGETS, ERA_TARGETS, TARGETS } from './hosts.js';
 
 /**
  * Defines the same tests on each target. They share one server, which serves this
@@ -17,6 +17,11 @@ export function describeTargets(moduleUrl, defineTests, { targets = TARGETS, ...
     });
     defineTests(target);
   });
+}
+
+/** The same once for each era, for a feature that does not depend on the transport. */
+export function describeEras(moduleUrl, defineTests, options) {
+  describeTargets(moduleUrl, defineTests, { ...options, targets: ERA_TARGETS });
 }
 
 /** The same on every host, for the contract that all hosts share. */

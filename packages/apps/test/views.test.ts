@@ -5,7 +5,7 @@ import { defineRouteTool, routeTools } from 'mcp-mount/routes';
 import { toolSearch } from 'mcp-mount/search';
 import { describe, expect, test } from 'vitest';
 import { as, guarded, SECRETS } from '@mcp-mount/test-support/callers';
-import { FASTIFY, TARGETS } from '@mcp-mount/test-support/hosts';
+import { FASTIFY, ERA_TARGETS } from '@mcp-mount/test-support/hosts';
 import { recordingLogger } from '@mcp-mount/test-support/logger';
 import { ERAS, MODERN, textOf } from '@mcp-mount/test-support/messages';
 import { VIEW_CAPABILITIES, VIEW_TYPE } from '@mcp-mount/test-support/view-host';
@@ -33,7 +33,7 @@ async function clientsOf(server, era = MODERN) {
   return [await site.connect({ era, capabilities: VIEW_CAPABILITIES }), await site.connect({ era })];
 }
 
-test.each(TARGETS)(
+test.each(ERA_TARGETS)(
   'a tool points to its view, which is served and advertised: $name',
   async ({ connect }) => {
     const client = await connect(SERVER, { capabilities: VIEW_CAPABILITIES });

@@ -38,7 +38,7 @@ describe.each(DATABASES)('on $name', ({ name, startDatabase }) => {
     network.mend();
     let users = 0;
     const sharedPasses = async () => passing(12, ...(await clientsOf({ subject: `user${users++}` })));
-    await expect.poll(sharedPasses, { timeout: 20_000 }).toBe(5);
+    await expect.poll(sharedPasses).toBe(5);
   });
 
   test.runIf(name === 'Redis')('the key of a count is frozen, and names no caller', async () => {

@@ -5,7 +5,7 @@ import { StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { Client as Client1 } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
 import { StreamableHTTPClientTransport as Transport1 } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
-import { afterEach, describe, expect, test, vi } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { runAuthorizationSuite, problemsOf } from '@mcp-mount/test-support/conformance-suite';
 import { launchBrowser } from '@mcp-mount/test-support/browser';
 import { beforeSuite, whenFinished } from '@mcp-mount/test-support/cleanup';
@@ -15,8 +15,6 @@ import { freePort, programPath, tempFolder } from '@mcp-mount/test-support/progr
 import { APPS, startSinglePageApp } from './support/apps.js';
 import { oauthProvider } from '@mcp-mount/test-support/oauth-provider';
 import { MINUTE, pass } from './support/shop.js';
-
-afterEach(() => vi.useRealTimers());
 
 let browser;
 
@@ -80,44 +78,42 @@ async function beginSignIn(metadata, app = APPS[0]) {
 describe.skipIf(!programPath('chromium'))('in Chromium', () => {
   beforeSuite(async () => void (browser = await launchBrowser()));
 
-  describe.each(APPS)('on $name', (app) => {
-    test.each(CLIENTS)(
-      '$client signs in, steps up, refreshes and is cut off',
-      async ({ connect, finish }) => {
-        const { url, login } = await app.start();
-        const page = await newPage();
-        const authProvider = oauthProvider(await serveElsewhere());
-        const { visits } = authProvider;
-        await expect(connect(url, authProvider)).rejects.toThrow('Unauthorized');
-        // The client asks for every scope. With fewer, it has a reason to step up.
-        visits[0].searchParams.set('scope', 'books:read');
-        await logIn(page, visits[0]);
-        await finish(url, authProvider, await press(page, 'Allow'));
-        const client = await connect(url, authProvider);
-        const whoami = async () => jsonOf(await client.callTool({ name: 'whoami' }));
-        expect(await whoami()).toMatchObject({
-          subject: 'ada',
-          claims: { name: 'Ada' },
-          scopes: ['books:read'],
-        });
+  test.each([...APPS.map((app) => ({ app, ...CLIENTS[0] })), { app: APPS[0], ...CLIENTS[1] }])(
+    '$client signs in, steps up, refreshes and is cut off, on $app.name',
+    async ({ app, connect, finish }) => {
+      const { url, login } = await app.start();
+      const page = await newPage();
+      const authProvider = oauthProvider(await serveElsewhere());
+      const { visits } = authProvider;
+      await expect(connect(url, authProvider)).rejects.toThrow('Unauthorized');
+      // The client asks for every scope. With fewer, it has a reason to step up.
+      visits[0].searchParams.set('scope', 'books:read');
+      await logIn(page, visits[0]);
+      await finish(url, authProvider, await press(page, 'Allow'));
+      const client = await connect(url, authProvider);
+      const whoami = async () => jsonOf(await client.callTool({ name: 'whoami' }));
+      expect(await whoami()).toMatchObject({
+        subject: 'ada',
+        claims: { name: 'Ada' },
+        scopes: ['books:read'],
+      });
 
-        const order = () => client.callTool({ name: 'order_book' });
-        await expect(order()).rejects.toThrow('Unauthorized');
-        await page.goto(String(visits[1]));
-        expect(await page.getByRole('listitem').allTextContents()).toContain('Order books');
-        await finish(url, authProvider, await press(page, 'Allow'));
-        expect(textOf(await order())).toBe('Ordered.');
+      const order = () => client.callTool({ name: 'order_book' });
+      await expect(order()).rejects.toThrow('Unauthorized');
+      await page.goto(String(visits[1]));
+      expect(await page.getByRole('listitem').allTextContents()).toContain('Order books');
+      await finish(url, authProvider, await press(page, 'Allow'));
+      expect(textOf(await order())).toBe('Ordered.');
 
-        const expired = authProvider.tokens().access_token;
-        pass(11 * MINUTE);
-        expect(textOf(await order())).toBe('Ordered.');
-        expect([authProvider.tokens().access_token === expired, visits.length]).toEqual([false, 2]);
+      const expired = authProvider.tokens().access_token;
+      pass(11 * MINUTE);
+      expect(textOf(await order())).toBe('Ordered.');
+      expect([authProvider.tokens().access_token === expired, visits.length]).toEqual([false, 2]);
 
-        await login.revoke({ subject: 'ada' });
-        await expect(whoami()).rejects.toThrow('Unauthorized');
-      },
-    );
-  });
+      await login.revoke({ subject: 'ada' });
+      await expect(whoami()).rejects.toThrow('Unauthorized');
+    },
+  );
 
   test('mcp-remote signs in', async () => {
     const { url } = await APPS[0].start();
@@ -176,18 +172,22 @@ describe.skipIf(!programPath('chromium'))('in Chromium', () => {
   describe('the consent page', () => {
     test('ends at the client with one grant after a double click', async () => {
       const { visit, url, authProvider, login } = await beginSignIn();
-      const page = await newPage();
+      // Lets the page ask when to click again, since the test cannot reach a page that is navigating.
+      const page = await newPage({ bypassCSP: true });
       await logIn(page, visit);
       const sent = [];
+      let onFirstAnswer;
+      const firstAnswer = new Promise((resolve) => (onFirstAnswer = resolve));
       // Holds the first click's response back, as a slow network would, so that the second click is sent too.
       await page.route('**/oauth/consent', async (route) => {
         if (sent.push(route) > 1) return route.continue();
-        await route.fetch({ maxRedirects: 0 });
+        onFirstAnswer(await route.fetch({ maxRedirects: 0 }));
       });
+      await page.route('**/first-answer', (route) => firstAnswer.then(() => route.fulfill()));
       await page.evaluate(() => {
         const click = () => document.querySelector('[value=allow]').click();
+        void fetch('/first-answer').then(click);
         click();
-        setTimeout(click, 200);
       });
       await expect.poll(() => page.url()).toMatch(/callback\?/);
       await CLIENTS[0].finish(url, authProvider, new URL(page.url()).searchParams);

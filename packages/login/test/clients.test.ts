@@ -1,4 +1,4 @@
-import { afterEach, describe, expect, test, vi } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import {
   answerIn,
   authorize,
@@ -14,8 +14,6 @@ import {
   statusOf,
 } from './support/flow.js';
 import { DAY, pass, startShop } from './support/shop.js';
-
-afterEach(() => vi.useRealTimers());
 
 const basic = (id, secret) => ({ authorization: `Basic ${btoa(`${id}:${secret}`)}` });
 

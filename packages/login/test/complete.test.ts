@@ -1,5 +1,5 @@
 import { appLogin } from 'mcp-mount/login';
-import { afterEach, describe, expect, test, vi } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { EXPRESS, FASTIFY } from '@mcp-mount/test-support/hosts';
 import {
   answerIn,
@@ -13,8 +13,6 @@ import {
   textOf,
 } from './support/flow.js';
 import { ADA, loginUrl, MINUTE, pass, recheck, startShop } from './support/shop.js';
-
-afterEach(() => vi.useRealTimers());
 
 /** Begins a sign-in in a new browser, or in the one with these `headers`. */
 async function begin(shop, headers) {

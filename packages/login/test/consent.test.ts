@@ -1,7 +1,7 @@
 import fastifyFormbody from '@fastify/formbody';
 import fastifyHelmet from '@fastify/helmet';
 import helmet from 'helmet';
-import { afterEach, describe, expect, test, vi } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { EXPRESS, FASTIFY } from '@mcp-mount/test-support/hosts';
 import {
   answerIn,
@@ -18,8 +18,6 @@ import {
   textOf,
 } from './support/flow.js';
 import { ADA, BOB, identify, MINUTE, pass, startShop } from './support/shop.js';
-
-afterEach(() => vi.useRealTimers());
 
 const ERROR_PAGE = {
   location: undefined,

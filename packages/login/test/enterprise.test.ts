@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { CrossAppAccessProvider } from '@modelcontextprotocol/client';
-import { afterEach, describe, expect, test, vi } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { makeKey, RESOURCE, secondsFromNow, startIssuer } from '@mcp-mount/test-support/issuer';
 import { jsonOf } from '@mcp-mount/test-support/messages';
 import { connectOfficial } from '@mcp-mount/test-support/official-client';
@@ -8,8 +8,6 @@ import { freePort } from '@mcp-mount/test-support/programs';
 import { mockPublicHost } from '@mcp-mount/test-support/public-host';
 import { askForToken, call, newClient, send, statusOf } from './support/flow.js';
 import { MINUTE, pass, startShop } from './support/shop.js';
-
-afterEach(() => vi.useRealTimers());
 
 const JWT_BEARER = 'urn:ietf:params:oauth:grant-type:jwt-bearer';
 const AGENT = { id: 'agent', name: 'Agent', secret: 'hush' };

@@ -1,13 +1,13 @@
 import { memoryBackend } from 'mcp-mount';
 import { defineEvent, events } from 'mcp-mount/events';
-import { afterEach, expect, onTestFinished, test, vi } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { bearer, createServer } from '@mcp-mount/test-support/callers';
 import { recordingLogger } from '@mcp-mount/test-support/logger';
 import { startReceiver, WITH_EVENTS } from '@mcp-mount/test-support/webhook-receiver';
 import { signIn } from './support/flow.js';
 import { DAY, MINUTE, pass, startShop } from './support/shop.js';
 
-afterEach(() => vi.useRealTimers());
+// Needs its own process, because the times of events never go back, and these tests move the date.
 
 const NAME = 'order.shipped';
 

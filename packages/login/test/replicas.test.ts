@@ -1,6 +1,6 @@
 import { Redis } from 'ioredis';
 import { redisBackend } from 'mcp-mount/redis';
-import { afterEach, describe, expect, test, vi } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { backendAt, DATABASES } from '@mcp-mount/test-support/backends';
 import { bearer } from '@mcp-mount/test-support/callers';
 import { whenFinished } from '@mcp-mount/test-support/cleanup';
@@ -23,10 +23,8 @@ import {
   signIn,
   statusOf,
 } from './support/flow.js';
-import { ADA, BOB, DAY, pass, startShop } from './support/shop.js';
+import { ADA, BOB, DAY, pass, setDate, startShop } from './support/shop.js';
 import SAMPLE from './support/stored-v1.json' with { type: 'json' };
-
-afterEach(() => vi.useRealTimers());
 
 const [OLD, NEW] = ['the old secret, of 32 bytes or more', 'the new secret, of 32 bytes or more'];
 
@@ -273,7 +271,7 @@ describe.skipIf(!programPath('redis-server'))('on Redis', () => {
   // Never edit the sample. A new format gets a version, a migration and a sample of its own.
   test('what version 1 stored and issued still works', async () => {
     const { admin, replica } = await startCluster();
-    vi.useFakeTimers({ toFake: ['Date'], now: SAMPLE.now });
+    setDate(SAMPLE.now);
     for (const [key, fields] of Object.entries(SAMPLE.records)) await admin.hset(key, fields);
     const shop = await replica({ secrets: [OLD] });
     const { tokens, client_secret, revoked, unusedClientId, code, returnTo, consent } = SAMPLE;

@@ -2,7 +2,7 @@ import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
 import { InsufficientScopeError } from 'mcp-mount';
 import { redisBackend } from 'mcp-mount/redis';
-import { afterEach, describe, expect, test, vi } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { bearer, outcomeOf } from '@mcp-mount/test-support/callers';
 import { whenFinished } from '@mcp-mount/test-support/cleanup';
 import { EXPRESS, FASTIFY } from '@mcp-mount/test-support/hosts';
@@ -12,8 +12,6 @@ import { startRedis } from '@mcp-mount/test-support/redis';
 import { answerIn, press, REDIRECT_URI, refresh, send, signIn, statusOf } from './support/flow.js';
 import { oauthProvider } from '@mcp-mount/test-support/oauth-provider';
 import { ADA, pass, startShop } from './support/shop.js';
-
-afterEach(() => vi.useRealTimers());
 
 async function startWithTools(options) {
   const shop = await startShop(options);

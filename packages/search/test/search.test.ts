@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { textOf } from '@mcp-mount/test-support/messages';
 import { testClient } from '@mcp-mount/test-support/tenants';
-import { OFFICIAL_TARGETS } from '@mcp-mount/test-support/official-client';
+import { OFFICIAL_ERA_TARGETS } from '@mcp-mount/test-support/official-client';
 import { FASTIFY } from '@mcp-mount/test-support/hosts';
 import { createServer } from './server.js';
 
@@ -14,7 +14,7 @@ const namesOf = ({ tools }) => tools.map(({ name }) => name);
 const found = async (client, query, limit) =>
   namesOf((await client.callTool('search_tools', { query, limit })).structuredContent);
 
-test.each(OFFICIAL_TARGETS)(
+test.each(OFFICIAL_ERA_TARGETS)(
   'the official client finds a tool, runs it and answers its question: $name',
   async ({ connect }) => {
     const client = await connect(SERVER);

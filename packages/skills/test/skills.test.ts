@@ -7,7 +7,7 @@ import { describe, expect, test } from 'vitest';
 import { as, guarded, outcomeOf } from '@mcp-mount/test-support/callers';
 import { FASTIFY } from '@mcp-mount/test-support/hosts';
 import { ERAS } from '@mcp-mount/test-support/messages';
-import { OFFICIAL_TARGETS } from '@mcp-mount/test-support/official-client';
+import { OFFICIAL_ERA_TARGETS } from '@mcp-mount/test-support/official-client';
 import { testClient } from '@mcp-mount/test-support/tenants';
 import { FOLDER } from './server.js';
 import { folderOf, serveFolder, serverOf, skillsNamed, skillText, urisOf } from './support.js';
@@ -18,7 +18,7 @@ const PUBLIC = { ttlMs: 60_000, scope: 'public' };
 
 const listed = async (client) => urisOf((await client.result('skills/list')).skills);
 
-test.each(OFFICIAL_TARGETS)('the official client lists and reads skills: $name', async ({ connect }) => {
+test.each(OFFICIAL_ERA_TARGETS)('the official client lists and reads skills: $name', async ({ connect }) => {
   const client = new SkillsClient(await connect(SERVER));
   const [refunds, stocktake] = (await client.list()).skills;
   expect(stocktake.uri).toBe('skill://team/stocktake/SKILL.md');

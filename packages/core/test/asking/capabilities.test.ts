@@ -1,13 +1,13 @@
 import { describe, expect, test } from 'vitest';
 import { beforeSuite } from '@mcp-mount/test-support/cleanup';
-import { FASTIFY, TARGETS } from '@mcp-mount/test-support/hosts';
+import { FASTIFY, ERA_TARGETS } from '@mcp-mount/test-support/hosts';
 import { ERAS, textOf } from '@mcp-mount/test-support/messages';
 import { createServer } from './server.js';
 
 const SERVER = new URL('server.ts', import.meta.url);
 const refusal = (requiredCapabilities) => ({ code: -32021, data: { requiredCapabilities } });
 
-describe.each(TARGETS)('a client without capabilities on $name', ({ connect }) => {
+describe.each(ERA_TARGETS)('a client without capabilities on $name', ({ connect }) => {
   let client;
   beforeSuite(async () => (client = await connect(SERVER, { capabilities: {} })));
 

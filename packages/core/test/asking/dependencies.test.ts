@@ -1,12 +1,12 @@
 import { describe, expect, test } from 'vitest';
 import { beforeSuite } from '@mcp-mount/test-support/cleanup';
-import { OFFICIAL_TARGETS } from '@mcp-mount/test-support/official-client';
+import { OFFICIAL_ERA_TARGETS } from '@mcp-mount/test-support/official-client';
 import { converse } from './user.js';
 
 const SERVER = new URL('dependencies-server.ts', import.meta.url);
 const args = { title: ' Dune ' };
 
-describe.each(OFFICIAL_TARGETS)('dependencies on $name', ({ connect }) => {
+describe.each(OFFICIAL_ERA_TARGETS)('dependencies on $name', ({ connect }) => {
   let client;
   beforeSuite(async () => (client = await connect(SERVER)));
 

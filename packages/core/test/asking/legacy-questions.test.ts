@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { beforeSuite } from '@mcp-mount/test-support/cleanup';
-import { FRAMEWORKS, TARGETS } from '@mcp-mount/test-support/hosts';
+import { FASTIFY, TARGETS } from '@mcp-mount/test-support/hosts';
 import { LEGACY, textOf } from '@mcp-mount/test-support/messages';
 import { ask, createServer } from './server.js';
 import { accept } from './user.js';
@@ -70,9 +70,9 @@ describe.each(TARGETS.filter(({ era }) => era === LEGACY))('questions on $name',
   });
 });
 
-describe.each(FRAMEWORKS)('legacy sessions on $name', ({ start }) => {
+describe('legacy sessions', () => {
   test("one session cannot answer another's question", async () => {
-    const site = await start({ server: createServer() });
+    const site = await FASTIFY.start({ server: createServer() });
     const [owner, other] = [await site.connect({ era: LEGACY }), await site.connect({ era: LEGACY })];
     const { question, respond, text } = await startAsking(owner, 'one');
     await other.post({ jsonrpc: '2.0', id: question.id, result: accept('other') });
@@ -81,7 +81,7 @@ describe.each(FRAMEWORKS)('legacy sessions on $name', ({ start }) => {
   });
 
   test('the end of a visit reaches only the session that was sent, on its call if it has no GET stream', async () => {
-    const site = await start({ server: createServer() });
+    const site = await FASTIFY.start({ server: createServer() });
     const [visitor, other] = [await site.connect({ era: LEGACY }), await site.connect({ era: LEGACY })];
     const { inbox } = await other.listen();
     const { call } = await startAsking(visitor, 'visit');
@@ -93,7 +93,7 @@ describe.each(FRAMEWORKS)('legacy sessions on $name', ({ start }) => {
   });
 
   test('a drain withdraws the open question before it fails the call', async () => {
-    const site = await start({ server: createServer(), drainMs: 50 });
+    const site = await FASTIFY.start({ server: createServer(), drainMs: 50 });
     const { call, question } = await startAsking(await site.connect({ era: LEGACY }), 'one');
     await Promise.all([site.close(), call.inbox.closed()]);
     expect(call.inbox.messages.slice(1)).toMatchObject([
@@ -103,7 +103,7 @@ describe.each(FRAMEWORKS)('legacy sessions on $name', ({ start }) => {
   });
 
   test('a client that accepts no stream is told that it needs one', async () => {
-    const client = await (await start({ server: createServer() })).connect({ era: LEGACY });
+    const client = await (await FASTIFY.start({ server: createServer() })).connect({ era: LEGACY });
     await expect(client.call('one', {}, { headers: { accept: 'application/json' } })).rejects.toThrow(
       /text\/event-stream/,
     );
@@ -123,7 +123,7 @@ describe.each(FRAMEWORKS)('legacy sessions on $name', ({ start }) => {
       held.push(new WeakRef(ctx), new WeakRef(ctx.signal));
       return ask(ctx, 'A');
     });
-    const client = await (await start({ server, resumeMs })).connect({ era: LEGACY });
+    const client = await (await FASTIFY.start({ server, resumeMs })).connect({ era: LEGACY });
     const { call } = await startAsking(client, 'holds');
     const stillHeld = () => (gc(), held.map((each) => each.deref() !== undefined));
     if (!options.requestStateTtlMs) expect(stillHeld()).toContain(true);

@@ -3,7 +3,7 @@ import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
 import { ElicitRequestSchema } from '@modelcontextprotocol/sdk/types.js';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { FRAMEWORKS } from '@mcp-mount/test-support/hosts';
+import { FASTIFY } from '@mcp-mount/test-support/hosts';
 import { LEGACY, MODERN, textOf } from '@mcp-mount/test-support/messages';
 import { createServer } from './server.js';
 import { echo } from './user.js';
@@ -27,7 +27,7 @@ const aiSdk = (protocolVersionDiscovery) => async (url) => {
   return client;
 };
 
-describe.each(FRAMEWORKS)('on $name', ({ start }) => {
+describe('on HTTP', () => {
   test.each([
     ['@modelcontextprotocol/sdk', LEGACY, firstSdk],
     ['@ai-sdk/mcp', LEGACY, aiSdk(false)],
@@ -35,7 +35,7 @@ describe.each(FRAMEWORKS)('on $name', ({ start }) => {
   ])('%s answers questions in %s', async (_name, era, connect) => {
     const server = createServer();
     server.tool('era', {}, (_args, ctx) => ctx.requestContext.protocolVersion);
-    const { url, app, httpServer = app.server } = await start({ server });
+    const { url, app, httpServer = app.server } = await FASTIFY.start({ server });
     const client = await connect(url);
     onTestFinished(() => {
       // After an abort, fetch opens a spare connection, for which a closing server would wait four seconds.

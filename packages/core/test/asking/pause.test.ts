@@ -120,8 +120,8 @@ describe.each(ERAS)('in the test client of %s', (protocolVersion) => {
 
   // An unhandled rejection would fail the run.
   describe.each([false, true])('with replay: %s, helpers that are awaited in turn', (replay) => {
-    const server = () =>
-      serverOf({ replay, pauseMs: 50 }).tool('both', {}, async (_args, ctx) => {
+    const server = (options) =>
+      serverOf({ replay, ...options }).tool('both', {}, async (_args, ctx) => {
         const [first, second] = [ask(ctx, 'A'), ask(ctx, 'B')];
         return `${await second} ${await first}`;
       });
@@ -137,7 +137,7 @@ describe.each(ERAS)('in the test client of %s', (protocolVersion) => {
     });
 
     test('fail only their call if the client leaves', async () => {
-      const client = await connect(server(), {
+      const client = await connect(server({ pauseMs: 50 }), {
         onElicit: () => (void client.close(), new Promise(() => {})),
       });
       await expect(client.callTool('both')).rejects.toThrow();

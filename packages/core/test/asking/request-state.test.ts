@@ -1,7 +1,7 @@
 import { McpError } from 'mcp-mount';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { beforeSuite } from '@mcp-mount/test-support/cleanup';
-import { FASTIFY, FRAMEWORKS, TARGETS } from '@mcp-mount/test-support/hosts';
+import { FASTIFY, TARGETS } from '@mcp-mount/test-support/hosts';
 import { MODERN, textOf } from '@mcp-mount/test-support/messages';
 import { createServer } from './server.js';
 import { accept, answering } from './user.js';
@@ -120,9 +120,9 @@ describe.each(TARGETS.filter(({ era }) => era === MODERN))('rounds on $name', ({
   });
 });
 
-test.each(FRAMEWORKS)('on $name a state serves its caller alone', async ({ start }) => {
+test('a state serves its caller alone', async () => {
   const identify = ({ headers }) => (headers['x-user'] ? { subject: headers['x-user'] } : null);
-  const site = await start({ server: createServer(), auth: { identify, allowAnonymous: true } });
+  const site = await FASTIFY.start({ server: createServer(), auth: { identify, allowAnonymous: true } });
   const client = await site.connect();
   const as = (user) => ({ headers: { 'x-user': user } });
 

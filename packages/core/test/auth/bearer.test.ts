@@ -1,6 +1,6 @@
 import { jwtVerifier } from 'mcp-mount/auth';
 import { describe, expect, test, vi } from 'vitest';
-import { FASTIFY, HTTP_HOSTS } from '@mcp-mount/test-support/hosts';
+import { FASTIFY, WRITERS } from '@mcp-mount/test-support/hosts';
 import { fetchHttp } from '@mcp-mount/test-support/http';
 import { recordingLogger } from '@mcp-mount/test-support/logger';
 import { LEGACY } from '@mcp-mount/test-support/messages';
@@ -9,7 +9,7 @@ import { RESOURCE, secondsFromNow, startIssuer } from '@mcp-mount/test-support/i
 
 const METADATA = `resource_metadata="${METADATA_URL}"`;
 
-describe.each(HTTP_HOSTS)('bearer tokens on $name', ({ start }) => {
+describe.each(WRITERS)('bearer tokens on $name', ({ start }) => {
   const serve = (auth, options) => start({ server: createServer(options), ...guarded(auth) });
 
   test('a verifier gets the token and the resource, and needs to give only a subject', async () => {

@@ -1,7 +1,7 @@
 import { defineExtension } from 'mcp-mount';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
-import { FASTIFY, FRAMEWORKS } from '@mcp-mount/test-support/hosts';
+import { FASTIFY } from '@mcp-mount/test-support/hosts';
 import { recordingLogger } from '@mcp-mount/test-support/logger';
 import { LEGACY, textOf } from '@mcp-mount/test-support/messages';
 import { as, createServer, guarded, outcomeOf } from '@mcp-mount/test-support/callers';
@@ -15,7 +15,7 @@ const OTHERS = [
 ];
 const accept = (confirm) => ({ action: 'accept', content: { confirm } });
 
-describe.each(FRAMEWORKS)('callers on $name', ({ start }) => {
+describe('callers', () => {
   function serve() {
     const server = createServer();
     server.tool('token', {}, (_args, ctx) => `${ctx.auth.scopes.join()} ${ctx.headers.get('authorization')}`);
@@ -23,7 +23,7 @@ describe.each(FRAMEWORKS)('callers on $name', ({ start }) => {
       const { data } = await ctx.elicit('Pay?', z.object({ confirm: z.boolean() }), { key: 'pay' });
       return `${ctx.auth.subject}: ${data.confirm}`;
     });
-    return start({ server, ...guarded() });
+    return FASTIFY.start({ server, ...guarded() });
   }
 
   test('a session outlives its token, and each call sees its own', async () => {

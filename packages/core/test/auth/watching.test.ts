@@ -1,5 +1,6 @@
 import { defineResource } from 'mcp-mount';
 import { afterEach, describe, expect, test, vi } from 'vitest';
+import { stopClock } from '@mcp-mount/test-support/clock';
 import { MODERN, textOf } from '@mcp-mount/test-support/messages';
 import { as, createServer, guarded, outcomeOf, SETUPS, watchRequest } from '@mcp-mount/test-support/callers';
 
@@ -77,12 +78,14 @@ describe.each(SETUPS)('watching on $name', ({ host, era }) => {
     const other = await lasting.listen({ resourceSubscriptions: ['shop://open'] });
 
     const client = await connect(READER);
-    client.headers = as({ ...READER, lastsMs: 400 });
-    const startedAt = Date.now();
-    const stream = await client.listen({ toolsListChanged: true });
-    expect((await stream.response).statusCode).toBe(200);
+    client.headers = as({ ...READER, lastsMs: 10_000 });
+    const pass = stopClock();
+    const stream = await client.listen({ resourceSubscriptions: ['shop://news'] });
+    await pass(9000);
+    await server.notifyResourceUpdated('shop://news');
+    await stream.inbox.take(UPDATED);
+    await pass(1001);
     await stream.inbox.closed();
-    expect(Date.now() - startedAt).toBeGreaterThan(300);
     expect(await heardOf([], server, other)).toEqual([]);
   });
 

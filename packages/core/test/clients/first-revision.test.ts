@@ -9,7 +9,7 @@ import { StreamableHTTPClientTransport as Http1_10 } from 'sdk-1.10/client/strea
 import * as types1_10 from 'sdk-1.10/types.js';
 import { describe, expect, test } from 'vitest';
 import { beforeSuite, whenFinished } from '@mcp-mount/test-support/cleanup';
-import { FASTIFY, HTTP_HOSTS, stdioCommand } from '@mcp-mount/test-support/hosts';
+import { FASTIFY, stdioCommand } from '@mcp-mount/test-support/hosts';
 import { fetchHttp } from '@mcp-mount/test-support/http';
 import { Inbox } from '@mcp-mount/test-support/inbox';
 import { CLIENT_INFO, textOf } from '@mcp-mount/test-support/messages';
@@ -23,12 +23,12 @@ const AS_TEXT = BLOCKS.with(2, NO_AUDIO).with(4, { type: 'text', text: 'Emma: bo
 const TARGETS = [
   ['1.0.4 on stdio', Client1_0, types1_0, () => new Stdio1_0(stdioCommand(SERVER))],
   ['1.10.2 on stdio', Client1_10, types1_10, () => new Stdio1_10(stdioCommand(SERVER))],
-  ...HTTP_HOSTS.map(({ name, start }) => [
-    `1.10.2 on ${name}`,
+  [
+    '1.10.2 on HTTP',
     Client1_10,
     types1_10,
-    async () => new Http1_10(new URL((await start({ server: createServer() })).url)),
-  ]),
+    async () => new Http1_10(new URL((await FASTIFY.start({ server: createServer() })).url)),
+  ],
 ];
 
 describe.each(TARGETS)('@modelcontextprotocol/sdk %s', (_name, Client, types, openTransport) => {

@@ -5,7 +5,7 @@ import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
 import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
 import { whenFinished } from '@mcp-mount/test-support/cleanup';
-import { FRAMEWORKS, stdioCommand } from '@mcp-mount/test-support/hosts';
+import { FASTIFY, stdioCommand } from '@mcp-mount/test-support/hosts';
 import { LEGACY, MODERN } from '@mcp-mount/test-support/messages';
 import { connectOfficial } from '@mcp-mount/test-support/official-client';
 import { tempFolder } from '@mcp-mount/test-support/programs';
@@ -64,10 +64,10 @@ async function serve(host, moduleUrl) {
   return (await host.start({ server: createServer() })).url;
 }
 
-/** Each client, in each era that it speaks, on each host that it can reach. */
+/** Each client, in each era that it speaks, on each transport that it has. */
 export const REAL_TARGETS = CLIENTS.flatMap(({ library, eras, connect }) =>
   eras.flatMap((era) =>
-    [...FRAMEWORKS, ...(library === 'mcp-remote' ? [] : [STDIO])].map((host) => ({
+    [FASTIFY, ...(library === 'mcp-remote' ? [] : [STDIO])].map((host) => ({
       name: `${host.name}, ${era}, ${library}`,
       host,
       era,

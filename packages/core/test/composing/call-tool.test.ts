@@ -2,6 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { defineExtension, InsufficientScopeError, McpServer, ToolError, toolResult } from 'mcp-mount';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
+import { stopClock } from '@mcp-mount/test-support/clock';
 import { recordingLogger } from '@mcp-mount/test-support/logger';
 import { ERAS, jsonOf, textOf } from '@mcp-mount/test-support/messages';
 import { deferred, testClient } from '@mcp-mount/test-support/tenants';
@@ -194,13 +195,13 @@ describe.each(MODES)('in %s, with replay: %s,', (protocolVersion, replay) => {
   });
 
   test('the wait for an answer does not count towards timeoutMs', async () => {
-    const mcp = serverOf().tool('stall', { timeoutMs: 250 }, deferred);
-    mcp.tool(
+    const pass = stopClock();
+    const mcp = serverOf().tool(
       'ask',
-      { timeoutMs: 200, replay },
+      { timeoutMs: 10_000, replay },
       async (_args, ctx) => (await ctx.elicit('Sure?', SURE)).action,
     );
-    const onElicit = () => client.callTool('stall').then(() => ({ action: 'decline' }));
+    const onElicit = () => pass(20_000).then(() => ({ action: 'decline' }));
     const client = await testClient(mcp, { protocolVersion, onElicit });
     expect(textOf(await client.callTool('ask'))).toBe('decline');
   });

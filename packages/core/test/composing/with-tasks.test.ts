@@ -28,7 +28,7 @@ test('two included sources with the same prefix and name each run their tasks wi
 test("in a task, an inner call is bounded by its own timeoutMs and not by the server's", async () => {
   const slowly = () => new Promise((resolve) => setTimeout(resolve, 50, 'done'));
   function addTools(mcp) {
-    mcp.tool('slow', {}, slowly).tool('bounded', { timeoutMs: 2 }, slowly);
+    mcp.tool('slow', {}, slowly).tool('bounded', { timeoutMs: 2 }, () => new Promise(() => {}));
     mcp.tool('outer', { ...TASK, timeoutMs: 60_000 }, async (_args, ctx) =>
       [await ctx.callTool('slow'), await ctx.callTool('bounded')].map(textOf).join(),
     );

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { jsonOf, textOf } from '@mcp-mount/test-support/messages';
-import { describeTargets } from '@mcp-mount/test-support/shared-client';
+import { describeEras } from '@mcp-mount/test-support/shared-client';
 
-describeTargets(new URL('../servers/context.ts', import.meta.url), () => {
+describeEras(new URL('../servers/context.ts', import.meta.url), () => {
   test.for([
     ['catalog://genres', 'fiction, non-fiction, poetry', 'text/plain'],
     ['catalog://cover', { bytes: [1, 2, 3] }, 'image/png'],

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { FASTIFY, HTTP_HOSTS } from '@mcp-mount/test-support/hosts';
+import { FASTIFY, WRITERS } from '@mcp-mount/test-support/hosts';
 import { LEGACY, MODERN, textOf } from '@mcp-mount/test-support/messages';
 import { begin, breakStream, carried, eventIds, resume, startSite, YES } from './server.js';
 
@@ -20,7 +20,7 @@ async function abandon(client, { gates }, args) {
   return lastId;
 }
 
-describe.each(HTTP_HOSTS)('a broken stream on $name', (host) => {
+describe.each(WRITERS)('a broken stream on $name', (host) => {
   test('resumes with the newest progress and then the result, and the tool runs once', async () => {
     const { client, gates, runs } = await setUp(host);
     const call = await begin(client, 'work');

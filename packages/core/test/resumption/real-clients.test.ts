@@ -91,7 +91,7 @@ describe.runIf(programPath('caddy') && programPath('redis-server'))(
 );
 
 test('a client that comes back after an error reply is told to stop', async () => {
-  const { url } = await FASTIFY.start({ server: createServer(), resumeMs: 200 });
+  const { url } = await FASTIFY.start({ server: createServer() });
   const statuses = [];
   const watchingFetch = async (target, init) => {
     const response = await fetch(target, init);

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { DATABASES } from '@mcp-mount/test-support/backends';
-import { connectTo, spawnReplica } from '@mcp-mount/test-support/fleet/fleet';
+import { connectTo, mountReplica, spawnReplica } from '@mcp-mount/test-support/fleet/fleet';
 import { LEGACY } from '@mcp-mount/test-support/messages';
 import { startNetwork } from '@mcp-mount/test-support/network';
 import { begin, breakStream, carried, eventIds, resume, startReplicas, YES } from './server.js';
@@ -33,18 +33,11 @@ describe.each(DATABASES)('on another replica on $name', ({ startDatabase }) => {
     expect([await carried(fourth), runs, away.server.runs]).toEqual([['accept'], ['work', 'ask'], []]);
   });
 
-  test('a hang-up starts resumeMs again, and a cancelled call has no content', async () => {
-    const { away, client, gates } = await setUp({ resumeMs: 2000 });
+  test('a cancelled call has no content', async () => {
+    const { away, client } = await setUp();
     const cancelled = await begin(client, 'work');
     await Promise.all([cancelled.cancel(), cancelled.inbox.closed()]);
     expect((await resume(client, eventIds(cancelled).at(-1), away).response).statusCode).toBe(204);
-
-    gates.open('ask may go on');
-    const call = await begin(client, 'ask');
-    const rest = resume(client, eventIds(call)[0], away);
-    await rest.inbox.take('elicitation/create');
-    rest.hangUp();
-    await gates.passed('ask was aborted');
   });
 
   test('a large result arrives whole', async () => {
@@ -77,10 +70,25 @@ describe.each(DATABASES)('on another replica on $name', ({ startDatabase }) => {
     for (const gate of ['work may go on', 'work may end']) gates.open(gate);
     expect((await carried(rest)).at(-1)).toBe('done');
   });
+});
+
+// These are up to the replicas, whatever their database.
+describe.each(DATABASES.slice(0, 1))('on another replica', ({ startDatabase }) => {
+  test('a hang-up starts resumeMs again', async () => {
+    const [home, away] = await startReplicas(await startDatabase(), { resumeMs: 50 });
+    const [client, { gates }] = [await home.connect({ era: LEGACY }), home.server];
+    gates.open('ask may go on');
+    const call = await begin(client, 'ask');
+    const rest = resume(client, eventIds(call)[0], away);
+    await rest.inbox.take('elicitation/create');
+    const lastId = await breakStream(rest);
+    await gates.passed('ask was aborted');
+    expect(await carried(resume(client, lastId, away))).toEqual([expect.stringContaining('no longer kept')]);
+  });
 
   test('the call of a replica that was killed fails, and does not hang', async () => {
     const { url } = await startDatabase();
-    const [home, away] = await Promise.all(['A', 'B'].map((name) => spawnReplica(name, 'fastify', { url })));
+    const [home, away] = [await spawnReplica('A', 'fastify', { url }), await mountReplica('B', { url })];
     const client = await connectTo(home, LEGACY);
     const call = client.send('tools/call', { name: 'confirm' });
     await call.inbox.take('elicitation/create');

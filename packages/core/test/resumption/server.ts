@@ -61,7 +61,7 @@ export async function begin(client, name, args = {}, options) {
 
 export const eventIds = ({ text }) => [...text.matchAll(/^id: (.*)$/gm)].map(([, id]) => id);
 
-/** By the client's port, a promise that the server has seen that connection close. */
+/** By the ports of the client and the server, a promise that the server has seen that connection close. */
 const closings = new Map();
 
 /** Starts a host on which `breakStream` works. */
@@ -69,7 +69,7 @@ export async function startSite(host, { server = createServer(), ...options } = 
   const site = await host.start({ server, ...options });
   site.httpServer.on('connection', (socket) => {
     closings.set(
-      socket.remotePort,
+      `${socket.remotePort} ${socket.localPort}`,
       new Promise((resolve) => socket.on('close', () => setImmediate(resolve))),
     );
   });
@@ -89,7 +89,8 @@ export async function startReplicas({ url }, options) {
 
 /** Hangs up, and waits until the server has seen that. Gives the id to resume with. */
 export async function breakStream(exchange) {
-  const closed = closings.get((await exchange.response).socket.localPort);
+  const { socket } = await exchange.response;
+  const closed = closings.get(`${socket.localPort} ${socket.remotePort}`);
   exchange.hangUp();
   await closed;
   return eventIds(exchange).at(-1);

@@ -109,9 +109,7 @@ test('the result of a task holds no lone surrogate', async () => {
   const client = await connect({ capabilities: { extensions: { 'io.modelcontextprotocol/tasks': {} } } });
   const { taskId } = await client.call('task', { value: 'ab\ud83d' });
   await expect
-    .poll(async () => (await client.result('tasks/get', { taskId })).result?.content[0].text, {
-      timeout: 10_000,
-    })
+    .poll(async () => (await client.result('tasks/get', { taskId })).result?.content[0].text)
     .toBe('ab\ufffd');
 });
 

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { textOf } from '@mcp-mount/test-support/messages';
-import { describeTargets } from '@mcp-mount/test-support/shared-client';
+import { describeEras } from '@mcp-mount/test-support/shared-client';
 
 const KINDS = [
   { kind: 'Tool', name: 'new', list: 'tools/list', use: ['tools/call', { name: 'new' }] },
@@ -17,7 +17,7 @@ const KINDS = [
 const change = async (client, method, name, text) =>
   textOf(await client.call('change', { method, name, text }));
 
-describeTargets(new URL('../servers/changing.ts', import.meta.url), () => {
+describeEras(new URL('../servers/changing.ts', import.meta.url), () => {
   test.for(KINDS)(
     'add$kind and remove$kind change $list at once',
     async ({ kind, name, list, use }, { client }) => {

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { DETAILS } from '../servers/library.js';
 import { MODERN } from '@mcp-mount/test-support/messages';
-import { describeTargets } from '@mcp-mount/test-support/shared-client';
+import { describeEras } from '@mcp-mount/test-support/shared-client';
 
 const SERVER = new URL('../servers/library.ts', import.meta.url);
 const NO_INPUT = { type: 'object', properties: {} };
@@ -24,7 +24,7 @@ async function pagesOf(client, method) {
 const hintsOf = ({ ttlMs, cacheScope }) => [ttlMs, cacheScope];
 const hintsIn = (era, ...hints) => (era === MODERN ? hints : [undefined, undefined]);
 
-describeTargets(SERVER, ({ era }) => {
+describeEras(SERVER, ({ era }) => {
   test('tools are listed in order, with their options', async ({ client }) => {
     const list = { type: 'array', items: { type: 'string' } };
     const output =
@@ -87,7 +87,7 @@ describeTargets(SERVER, ({ era }) => {
   );
 });
 
-describeTargets(
+describeEras(
   SERVER,
   ({ era }) => {
     test.for(LISTS)(

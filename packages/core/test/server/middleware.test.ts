@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { MODERN, textOf } from '@mcp-mount/test-support/messages';
-import { describeTargets } from '@mcp-mount/test-support/shared-client';
+import { describeEras } from '@mcp-mount/test-support/shared-client';
 
 const call = (client, name, _meta) => client.result('tools/call', { name, _meta });
 
@@ -73,6 +73,6 @@ function defineTests({ era }) {
   });
 }
 
-describeTargets(new URL('../servers/layered.ts', import.meta.url), defineTests, {
+describeEras(new URL('../servers/layered.ts', import.meta.url), defineTests, {
   serverOptions: { cache: { ttlMs: 1000, scope: 'public' } },
 });

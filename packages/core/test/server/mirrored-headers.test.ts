@@ -2,7 +2,7 @@ import { McpServer } from 'mcp-mount';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { beforeSuite } from '@mcp-mount/test-support/cleanup';
-import { HTTP_HOSTS } from '@mcp-mount/test-support/hosts';
+import { WRITERS } from '@mcp-mount/test-support/hosts';
 import { LEGACY, textOf } from '@mcp-mount/test-support/messages';
 import { connectOfficial } from '@mcp-mount/test-support/official-client';
 import { postModern } from '@mcp-mount/test-support/supertest';
@@ -22,7 +22,7 @@ function createServer() {
     .prompt('review', {}, () => 'Review.');
 }
 
-describe.each(HTTP_HOSTS)('on $name', (host) => {
+describe.each(WRITERS)('on $name', (host) => {
   let site;
   beforeSuite(async () => {
     site = await host.start({ server: createServer() });

@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
-import { describeTargets } from '@mcp-mount/test-support/shared-client';
+import { describeEras } from '@mcp-mount/test-support/shared-client';
 
 const REVIEW = { type: 'ref/prompt', name: 'review' };
 const AUTHORS = { type: 'ref/resource', uri: 'authors://{country}/{name}' };
 
-describeTargets(new URL('../servers/library.ts', import.meta.url), () => {
+describeEras(new URL('../servers/library.ts', import.meta.url), () => {
   test.for([
     [{ title: '1984' }, { title: '1984', tone: 'kind' }],
     [

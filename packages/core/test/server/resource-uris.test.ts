@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { describeTargets } from '@mcp-mount/test-support/shared-client';
+import { describeEras } from '@mcp-mount/test-support/shared-client';
 
-describeTargets(new URL('../servers/library.ts', import.meta.url), () => {
+describeEras(new URL('../servers/library.ts', import.meta.url), () => {
   test.for([
     ['books://search', {}],
     ['books://search?q=dune', { q: 'dune' }],

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { BLOCKS, SECRET } from '../servers/results.js';
-import { TARGETS } from '@mcp-mount/test-support/hosts';
+import { ERA_TARGETS } from '@mcp-mount/test-support/hosts';
 import { jsonOf, MODERN, textOf, unstamped } from '@mcp-mount/test-support/messages';
-import { describeTargets } from '@mcp-mount/test-support/shared-client';
+import { describeEras } from '@mcp-mount/test-support/shared-client';
 
 const SERVER = new URL('../servers/results.ts', import.meta.url);
 const MASKED = /^Internal error \(reference \w+\)\. The server's log has the details\.$/;
@@ -18,7 +18,7 @@ async function errorsOf(client, name) {
   return replies.map(({ error }) => error);
 }
 
-describeTargets(SERVER, ({ era }) => {
+describeEras(SERVER, ({ era }) => {
   const wrapped = (value) => structured(era === MODERN ? value : { result: value });
 
   test.for([
@@ -172,7 +172,7 @@ describeTargets(SERVER, ({ era }) => {
   );
 });
 
-test.each(TARGETS)('exposeErrors and unknownTool change the errors on $name', async ({ connect }) => {
+test.each(ERA_TARGETS)('exposeErrors and unknownTool change the errors on $name', async ({ connect }) => {
   const client = await connect(SERVER, { serverOptions: { exposeErrors: true, unknownTool: 'error' } });
   expect(textOf(await client.call('error'))).toContain(SECRET);
   expect((await read(client, 'error')).error.message).toContain(SECRET);

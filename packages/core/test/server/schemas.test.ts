@@ -2,8 +2,8 @@ import { McpServer } from 'mcp-mount';
 import { createTestClient } from 'mcp-mount/testing';
 import { expect, onTestFinished, test } from 'vitest';
 import { jsonOf, textOf } from '@mcp-mount/test-support/messages';
-import { TARGETS } from '@mcp-mount/test-support/hosts';
-import { describeTargets } from '@mcp-mount/test-support/shared-client';
+import { ERA_TARGETS } from '@mcp-mount/test-support/hosts';
+import { describeEras } from '@mcp-mount/test-support/shared-client';
 
 const SERVER = new URL('../servers/schemas.ts', import.meta.url);
 const SEARCHES = ['zod_search', 'valibot_search', 'plain_search'];
@@ -19,7 +19,7 @@ async function refusal(client, name, args) {
   return textOf(result);
 }
 
-describeTargets(SERVER, () => {
+describeEras(SERVER, () => {
   test('every published schema is one object, in the current dialect', async ({ client }) => {
     for (const schema of Object.values(await published(client))) {
       expect(schema).toMatchObject({ type: 'object', properties: {} });
@@ -118,7 +118,7 @@ describeTargets(SERVER, () => {
   });
 });
 
-test.each(TARGETS)('lenientArguments: false repairs nothing on $name', async ({ connect }) => {
+test.each(ERA_TARGETS)('lenientArguments: false repairs nothing on $name', async ({ connect }) => {
   const client = await connect(SERVER, { serverOptions: { lenientArguments: false } });
   expect(await refusal(client, 'zod_search', { limit: '7' })).toContain('limit: expected number');
   expect(await refusal(client, 'zod_search', { limit: null })).toContain('limit: expected number');

@@ -1,14 +1,14 @@
 import { McpServer } from 'mcp-mount';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { beforeSuite } from '@mcp-mount/test-support/cleanup';
-import { HTTP_HOSTS } from '@mcp-mount/test-support/hosts';
+import { WRITERS } from '@mcp-mount/test-support/hosts';
 import { LEGACY, MODERN, modernRequest } from '@mcp-mount/test-support/messages';
 import { requestTo } from '@mcp-mount/test-support/supertest';
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 const PING = { jsonrpc: '2.0', id: 1, method: 'ping' };
 
-describe.each(HTTP_HOSTS)('on $name', (host) => {
+describe.each(WRITERS)('on $name', (host) => {
   let site;
   beforeSuite(async () => {
     site = await host.start({ server: new McpServer({ name: 'sessions' }) });

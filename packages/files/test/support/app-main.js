@@ -90,4 +90,6 @@ async function startExpress() {
 }
 
 const listener = await (framework === 'fastify' ? startFastify() : startExpress());
+// A test may be slow to send its next request on a socket that it has kept.
+listener.keepAliveTimeout = 72_000;
 console.log(`port ${listener.address().port}`);

@@ -1,6 +1,6 @@
 import { memoryBackend } from 'mcp-mount';
 import { appLogin } from 'mcp-mount/login';
-import { vi } from 'vitest';
+import { onTestFinished, vi } from 'vitest';
 import { createServer } from '@mcp-mount/test-support/callers';
 import { RESOURCE } from '@mcp-mount/test-support/issuer';
 import { FASTIFY } from '@mcp-mount/test-support/hosts';
@@ -35,8 +35,10 @@ export async function startShop({ host = FASTIFY, server, mount, ...options } = 
   return { ...site, login, logger, resource: mount?.publicUrl ?? RESOURCE };
 }
 
-/** Moves the clock of this process. The test file restores it with `vi.useRealTimers()`. */
-export function pass(ms) {
-  const now = Date.now() + ms;
+/** Sets the date of this process, and stops it there until the test ends. */
+export function setDate(now) {
   vi.useFakeTimers({ toFake: ['Date'], now });
+  onTestFinished(() => vi.useRealTimers());
 }
+
+export const pass = (ms) => setDate(Date.now() + ms);

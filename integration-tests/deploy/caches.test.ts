@@ -27,14 +27,14 @@ describe('what a process remembers, on a heap of 256 MB', () => {
   let site;
   beforeSuite(async () => (site = await startSmall('fastify')));
 
-  test("sessions' extensions stay within 16 MiB once they are parsed", async () => {
+  test("sessions' extensions take no more than their text", async () => {
     const capabilities = { extensions: { 'com.example/many': { list: emptyObjects(2700) } } };
     const growth = await growthOf(async () => {
       for (let made = 0; made < 160; made++) await (await initialize(site, { capabilities })).result('ping');
     });
-    expect(growth).toBeGreaterThan(12 * MIB);
-    // The backend holds their text as well.
-    expect(growth).toBeLessThan((16 + 5) * MIB);
+    // The text is 1.2 MiB, and parsed it would be 25.
+    expect(growth).toBeGreaterThan(MIB);
+    expect(growth).toBeLessThan(5 * MIB);
   });
 
   test('tokens stay within 16 Mi characters and their claims', async () => {

@@ -9,8 +9,8 @@ import type { StoredCaller } from './stored-caller.js';
 export interface Holder {
   /** The client has gone, and nothing more can reach it. */
   leave(): void;
-  /** The client asked to stop, and wants no reply. */
-  cancel(): void;
+  /** The client asked on its connection to stop, and wants no reply. */
+  cancel?(): void;
   /** A heartbeat is about to make a silent response a stream. */
   beforeHeartbeat?(): void;
 }

@@ -15,7 +15,7 @@ import { logRefusal } from './observing/request-log.js';
 import { countRefusal } from './observing/telemetry-loader.js';
 
 /** Logs an unexpected throw under a fresh reference, and gives what the client may be told of it. */
-export function maskError(error: unknown, log: Logger, exposeErrors: boolean, request?: RpcRequest): string {
+function maskError(error: unknown, log: Logger, exposeErrors: boolean, request?: RpcRequest): string {
   const reference = randomBytes(6).toString('hex');
   const target = request?.params.name ?? request?.params.uri;
   log.error(

@@ -116,6 +116,6 @@ export class Connection {
 
   #cancel(id: unknown): void {
     if (id === undefined) return;
-    for (const exchange of this.#wire.held) if (exchange.id === id) exchange.holder?.cancel();
+    for (const exchange of this.#wire.held) if (exchange.id === id) exchange.holder?.cancel?.();
   }
 }

@@ -141,9 +141,11 @@ export class RemoteReader implements Reader {
   write(events: readonly CallEvent[], isLast: boolean): void {
     const backlog = (this.#backlog ??= new Map());
     for (const event of events) {
-      if (event.key === undefined && this.#backlogLength >= BACKLOG_LENGTH) continue;
-      if (event.key === undefined) this.#backlogLength += event.json.length;
-      backlog.set(event.key ?? event.position, event);
+      if (event.key !== undefined) backlog.set(event.key, event);
+      else if (this.#backlogLength < BACKLOG_LENGTH) {
+        this.#backlogLength += event.json.length;
+        backlog.set(event.position, event);
+      }
     }
     if (isLast) this.#end();
     this.#isLast ||= isLast;

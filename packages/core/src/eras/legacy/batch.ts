@@ -21,13 +21,12 @@ export function splitBatch(whole: Exchange, size: number): Exchange[] {
   const holders = new Set<Holder>();
   let unanswered = size;
   let hasLeft = false;
+  // A cancellation names one message, and reaches its call through the session.
   whole.hold({
     leave() {
       hasLeft = true;
       for (const holder of holders) holder.leave();
     },
-    // A cancellation names one message, and reaches its call through the session.
-    cancel() {},
   });
 
   function reply(json: string | undefined): undefined {

@@ -159,10 +159,6 @@ export class CallResponse implements Visitor, Holder {
     this.#breakOff(false);
   }
 
-  cancel(): void {
-    this.leave();
-  }
-
   #breakOff(isExpectedBack: boolean): void {
     if (this.#state === 'ended') return;
     this.#end(undefined);

@@ -11,11 +11,13 @@ export function drainOnClose(app: FastifyInstance, endpoint: HttpEndpoint): void
   const endpoints = (mounted.get(app.server) ?? new Set<HttpEndpoint>()).add(endpoint);
   mounted.set(app.server, endpoints);
 
-  // Close hooks run newest first, so one added this late runs before Fastify stops routing. Until the
-  // drain is over, new calls get our own 503, and answers to open questions still get through.
-  app.addHook('onReady', async () => {
-    app.addHook('onClose', () => Promise.allSettled([...endpoints].map((each) => each.close())));
-  });
+  async function drain(): Promise<void> {
+    await Promise.allSettled([...endpoints].map((each) => each.close()));
+  }
+  app.addHook('preClose', drain);
+  // By `preClose` Fastify refuses every request, also the answers to open questions. A close hook that is added this
+  // late runs before that. Fastify does not promise so, and the hook above drains if it does not.
+  app.addHook('onReady', async () => void app.addHook('onClose', drain));
   // Covers an app that never became ready, and reports a lifespan that failed to end.
   app.addHook('onClose', () => endpoint.close());
 }

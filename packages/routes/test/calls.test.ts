@@ -8,6 +8,7 @@ import { defineRouteTool, mcpCaller, routeTools } from 'mcp-mount/routes';
 import { toolSearch } from 'mcp-mount/search';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { z } from 'zod';
+import { stopClock } from '@mcp-mount/test-support/clock';
 import { FASTIFY, HTTP_HOSTS } from '@mcp-mount/test-support/hosts';
 import { clientOf, clientOfDocument, documentOf, echo, newServer, textOf, WAYS } from './support.js';
 
@@ -15,10 +16,14 @@ const DOCUMENT = documentOf({ '/it': { get: { operationId: 'get' } } });
 
 describe.each(WAYS)('$name', ({ reach }) => {
   test('timeoutMs closes a request whose reply never ends', async () => {
-    let onClose;
-    const closed = new Promise((resolve) => (onClose = resolve));
-    const way = await reach((_req, res) => void res.on('close', onClose).write('begun'));
+    let closed: Promise<unknown>;
+    const way = await reach((_req, res) => {
+      closed = once(res, 'close');
+      res.write('begun');
+      setImmediate(() => void pass(1000));
+    });
     const client = await clientOfDocument(DOCUMENT, { ...way, include: () => ({ timeoutMs: 1000 }) });
+    const pass = stopClock();
     expect(await client.callTool('get')).toMatchObject({
       isError: true,
       content: [{ text: expect.stringContaining('1000 ms') }],

@@ -145,6 +145,12 @@ export function httpTransport(owner: string, baseUrl: string | URL): Transport {
     const { route, path, query, headers, payload } = request;
     refuseSlashes(request);
     const target = prefix + path.text + query;
-    return follow(request, { method: route.method, target, headers, payload }, signal);
+    try {
+      return await follow(request, { method: route.method, target, headers, payload }, signal);
+    } catch (error) {
+      // A reply that the signal cuts off fails as a reset connection, which would be logged as a fault.
+      signal.throwIfAborted();
+      throw error;
+    }
   };
 }

@@ -8,14 +8,14 @@ import { isField, toField } from './form-fields.js';
 import { flattenRoot } from './object-root.js';
 import { isStandardSchema, plainText } from './plain.js';
 import type { Refinement } from './typebox.js';
-import type { Checked, Schema } from './types.js';
+import type { Checked, Schema, Sender } from './types.js';
 import { listOf, mapValues, objectOf } from './walk.js';
 
 /** The form of one question to the user. */
 export interface FormSchema {
   /** The `requestedSchema`. Equal schemas give equal text, so it can go into a question's digest. */
   readonly json: JsonObject;
-  check(content: JsonObject): MaybePromise<Checked>;
+  check(content: JsonObject, sender?: Sender): MaybePromise<Checked>;
 }
 
 const SUBJECT = "ctx.elicit: the form's schema";
@@ -48,7 +48,7 @@ function buildForm(schema: Schema): FormSchema {
   const check = onFirstUse(() => checkerFor(compiled));
   return {
     json: vendor ? generatedForm(json) : plainForm(json),
-    check: (content) => check(content, { lenientArguments: false, ignoreArguments: 'all' }),
+    check: (content, sender) => check(content, { lenientArguments: false, ignoreArguments: 'all' }, sender),
   };
 }
 

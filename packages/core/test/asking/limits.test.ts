@@ -1,9 +1,11 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { z } from 'zod';
+import { as, guarded } from '@mcp-mount/test-support/callers';
 import { catchUp, stopClock } from '@mcp-mount/test-support/clock';
 import { FASTIFY } from '@mcp-mount/test-support/hosts';
 import { connectOfficial } from '@mcp-mount/test-support/official-client';
 import { ERAS, isReply, LEGACY, textOf } from '@mcp-mount/test-support/messages';
+import { budget } from '../../dist/internal.js';
 import { ask, createServer } from './server.js';
 import { accept, answering, converse } from './user.js';
 
@@ -76,4 +78,18 @@ describe.each(ERAS)('in %s, the answers and steps of a call', (era) => {
   test('have no limit if it asks nothing', async () => {
     expect(await (await start())(2 * ROOM, 0, false)).toBe('done');
   });
+});
+
+test("a large answer is paid for by its caller, and not from the anonymous callers' share", async () => {
+  const server = createServer();
+  const form = z.object({ tags: z.array(z.enum(['a', 'b'])) });
+  server.tool('tag', {}, async (_args, ctx) => String((await ctx.elicit('Tags?', form)).data.tags.length));
+  const site = await FASTIFY.start({ server, ...guarded() });
+  const client = await connectOfficial(site.url, {
+    transportOptions: { requestInit: { headers: as({ subject: 'ada' }) } },
+  });
+  const anonymous = budget.charge('', budget.capacity * 0.97);
+  onTestFinished(() => anonymous.release());
+  const answer = () => ({ action: 'accept', content: { tags: Array(2000).fill('a') } });
+  expect((await converse(client, 'tag', { answer })).text).toBe('2000');
 });

@@ -10,7 +10,7 @@ import type {
 } from '../../protocol/input-types.js';
 import type { ClientCapabilities } from '../../protocol/types.js';
 import { prepareForm, type FormSchema } from '../../schema/form.js';
-import type { Checked, Schema } from '../../schema/types.js';
+import type { Checked, Schema, Sender } from '../../schema/types.js';
 import { isObject, quote, type JsonObject } from '../../support/json.js';
 import { andThen, type MaybePromise } from '../../support/maybe-promise.js';
 import { sizeOf } from '../../support/size-of.js';
@@ -47,6 +47,7 @@ export interface Question<T> extends OpenQuestion {
 export function formQuestion(
   message: string,
   schema: Schema,
+  sender: Sender,
   options?: AskOptions,
 ): Question<ElicitResult<unknown>> {
   checkMessage('ctx.elicit', message);
@@ -58,7 +59,7 @@ export function formQuestion(
     read(result) {
       const action = readAction(result);
       if (action !== 'accept') return { value: { action } };
-      return andThen(form.check(readContent(result)), (checked) =>
+      return andThen(form.check(readContent(result), sender), (checked) =>
         checked.problem === undefined ? { value: { action, data: checked.value } } : checked,
       );
     },

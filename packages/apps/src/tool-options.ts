@@ -43,8 +43,6 @@ function showsViews({ extensions }: ClientCapabilities): boolean {
   return !Array.isArray(mimeTypes) || mimeTypes.some(isViewType);
 }
 
-const isAppOnly = ({ visibility }: ToolUi): boolean => visibility?.includes('model') === false;
-
 addToolOption<ToolUi>({
   names: ['view', 'visibility'],
   capabilities: { [APPS_EXTENSION]: {} },
@@ -53,6 +51,5 @@ addToolOption<ToolUi>({
   resources: ({ resource }) => (resource ? [resource] : []),
   // A client without the extension does not know `visibility`, and would offer the tool to its model.
   // It may still call the tool, since some hosts show views without declaring the extension.
-  clientTest: (ui) => (isAppOnly(ui) ? showsViews : undefined),
-  needsListing: (ui) => ui.resource !== undefined || isAppOnly(ui),
+  clientTest: ({ visibility }) => (visibility?.includes('model') === false ? showsViews : undefined),
 });

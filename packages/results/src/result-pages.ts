@@ -1,11 +1,10 @@
+import { uiOf } from '#apps';
 import {
   checkOptionNames,
   createExtension,
   defineTool,
   frameOf,
   holderKey,
-  listOf,
-  objectOf,
   ToolError,
   toolResult,
   wholeNumber,
@@ -16,7 +15,6 @@ import {
   type ExtensionHooks,
   type ExtensionHost,
   type Frame,
-  type ListedTool,
   type Tool,
   type ToolResult,
 } from '#core';
@@ -54,13 +52,6 @@ const READ_MORE = {
 
 /** The `read_more` of every server, since one may include another that has its own. */
 const readers = new WeakSet<Tool>();
-
-/** Whether a view reads the tool's result. It cannot be expected to ask for more. */
-function isForView(tool: Tool): boolean {
-  const { _meta } = JSON.parse(tool.listing) as ListedTool;
-  const { resourceUri = _meta?.['ui/resourceUri'], visibility = ['model'] } = objectOf(_meta?.ui);
-  return resourceUri !== undefined || !listOf(visibility).includes('model');
-}
 
 function attach(host: ExtensionHost, maxChars: number): ExtensionHooks {
   const { catalog } = host;
@@ -105,7 +96,8 @@ function attach(host: ExtensionHost, maxChars: number): ExtensionHooks {
   return {
     listsTool: ({ item }) => item === reader || !readers.has(item),
     finishToolCall(result, tool, frame) {
-      const staysWhole = charsOf(result.content) <= maxChars || tool.item === reader || isForView(tool.item);
+      const staysWhole =
+        charsOf(result.content) <= maxChars || tool.item === reader || uiOf(tool.item).isForView;
       return staysWhole ? result : firstPage(result, tool, frame);
     },
   };

@@ -131,6 +131,11 @@ describe('a long result', () => {
     expect((await pagesOf(lines(100), options)).map(textOf)).toEqual([lines(100)]);
   });
 
+  test('is paged for a tool whose _meta has a visibility that is no list, as search takes it', async () => {
+    const pages = await pagesOf(lines(100), { _meta: { ui: { visibility: 'model' } } });
+    expect(pages.length).toBeGreaterThan(1);
+  });
+
   test('is paged for a tool of a source or of an included server, and through search', async () => {
     const server = newServer({ extensions: [toolSearch()] });
     const child = new McpServer({ name: 'Logs' });

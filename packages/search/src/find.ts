@@ -1,7 +1,8 @@
+import { uiOf } from '#apps';
 import { entriesFor, type Auth, type Entry, type Section, type Tool } from '#core';
 import { Index, score } from './ranking.js';
 import { termsOf, wordsOf } from './terms.js';
-import { factsOf, frequenciesOf } from './tool-facts.js';
+import { frequenciesOf } from './tool-terms.js';
 
 export const DEFAULT_LIMIT = 5;
 export const MOST_MATCHES = 100;
@@ -15,7 +16,7 @@ export const searchTools = new WeakSet<Tool>();
 const indexes = new WeakMap<Section, Index<Entry<Tool>>>();
 
 export function isFindable(entry: Entry<Tool>): boolean {
-  return !searchTools.has(entry.item) && !factsOf(entry).isAppOnly;
+  return !searchTools.has(entry.item) && !uiOf(entry.item).isAppOnly;
 }
 
 function indexOf(section: Section): Index<Entry<Tool>> {

@@ -1,3 +1,4 @@
+import { uiOf } from '#apps';
 import {
   frameOf,
   checkOptionNames,
@@ -22,7 +23,6 @@ import {
 } from '#core';
 import { DEFAULT_LIMIT, findTools, isFindable, MOST_MATCHES, searchTools } from './find.js';
 import { fitMatches } from './fit.js';
-import { factsOf } from './tool-facts.js';
 
 /** The options of `toolSearch`. */
 export interface ToolSearchOptions {
@@ -101,7 +101,7 @@ async function requireTarget(
   const entry = await view.tool(name, ctx.auth);
   if (!entry || !isFindable(entry))
     throw new ToolError(`Unknown tool: ${name.slice(0, 256)}. Find one with search_tools.`);
-  if (onlyReads && !factsOf(entry).isReadOnly) {
+  if (onlyReads && (JSON.parse(entry.item.listing) as ListedTool).annotations?.readOnlyHint !== true) {
     throw new ToolError(`The tool ${quote(name)} is not read-only. Run it with call_tool.`);
   }
 }
@@ -155,17 +155,8 @@ function attach({ catalog }: ExtensionHost, always: ReadonlySet<string>): Extens
   }
 
   return {
-    listsTool(entry) {
-      if (
-        own.includes(entry.item) ||
-        always.has(entry.name) ||
-        entry.item.isFollowUp ||
-        entry.item.needsListing
-      )
-        return true;
-      const { hasView, isAppOnly } = factsOf(entry);
-      return hasView || isAppOnly;
-    },
+    listsTool: ({ item, name }) =>
+      own.includes(item) || always.has(name) || item.isFollowUp || item.needsListing || uiOf(item).isForView,
     redirectToolCall(frame) {
       const { name, arguments: args } = frame.request.params;
       const isCall = name === 'call_tool' || name === 'call_read_tool';

@@ -101,7 +101,9 @@ export class HandlerContext implements Context {
   get elicit(): Context['elicit'] {
     const { call } = this.#frame;
     return (message, schema, options) =>
-      call.asking.ask('ctx.elicit', this.#frame, () => formQuestion(message, schema, call.exchange, options)) as never;
+      call.asking.ask('ctx.elicit', this.#frame, () =>
+        formQuestion(message, schema, call.exchange, options),
+      ) as never;
   }
 
   get elicitUrl(): Context['elicitUrl'] {

@@ -2,36 +2,13 @@ import { isObject, listOf, objectOf, type Entry, type ListedTool, type Tool } fr
 import { countTerms, type Frequencies } from './ranking.js';
 import { wordsOf } from './terms.js';
 
-/** What search needs from a tool's list entry. */
-export interface ToolFacts {
-  readonly isReadOnly: boolean;
-  /** A client draws a view only for a tool that it has listed. */
-  readonly hasView: boolean;
-  /** Meant for a view, and not for the model. */
-  readonly isAppOnly: boolean;
-}
-
 interface ToolTerms extends Frequencies {
   readonly name: string;
   readonly nameWords: readonly string[];
 }
 
 // By the tool, whose entries are made anew after each change of the catalog.
-const facts = new WeakMap<Tool, ToolFacts>();
 const frequencies = new WeakMap<Tool, ToolTerms>();
-
-export function factsOf({ item }: Entry<Tool>): ToolFacts {
-  if (!facts.has(item)) {
-    const { annotations, _meta } = JSON.parse(item.listing) as ListedTool;
-    const { resourceUri = _meta?.['ui/resourceUri'], visibility } = objectOf(_meta?.ui);
-    facts.set(item, {
-      isReadOnly: annotations?.readOnlyHint === true,
-      hasView: resourceUri !== undefined,
-      isAppOnly: Array.isArray(visibility) && !visibility.includes('model'),
-    });
-  }
-  return facts.get(item)!;
-}
 
 /** The names of the fields in a schema, at any depth. */
 function fieldNames(root: object): Set<string> {

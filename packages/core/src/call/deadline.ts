@@ -2,8 +2,6 @@ import { errorResult } from '../protocol/content.js';
 import { quote } from '../support/json.js';
 import { startTimer } from '../support/timers.js';
 import type { Frame } from './frame.js';
-import type { Method } from './method.js';
-import type { Peer } from './peer.js';
 
 /** A time limit whose clock can be stopped, as it is while a question waits for its answer. */
 export class Deadline {
@@ -38,26 +36,9 @@ export class Deadline {
   }
 }
 
-/**
- * Prepares a frame within its `timeoutMs`. Until a source has given the tool, its server's limit applies. The tool's
- * own then takes over, less the time that has passed.
- */
-export function prepareInTime<Client extends Peer>(
-  frame: Frame<Client>,
-  method: Method<Client>,
-): Promise<void> | void {
-  const preparing = method.prepare?.(frame);
-  limitTime(frame, method.timeoutMs?.(frame), 0);
-  if (!preparing) return;
-  const startedAt = performance.now();
-  return preparing.then(() => limitTime(frame, method.timeoutMs?.(frame), performance.now() - startedAt));
-}
-
-function limitTime(frame: Frame, timeoutMs: number | undefined, spentMs: number): void {
-  frame.deadline?.clear();
-  if (timeoutMs === undefined || frame.abortReason) return;
-  if (spentMs >= timeoutMs) timeOut(frame, timeoutMs);
-  else frame.deadline = new Deadline(Math.ceil(timeoutMs - spentMs), () => timeOut(frame, timeoutMs));
+/** Starts a prepared frame's `timeoutMs`. The load of a source, which comes before that, has a limit of its own. */
+export function limitTime(frame: Frame, timeoutMs: number | undefined): void {
+  if (timeoutMs !== undefined) frame.deadline = new Deadline(timeoutMs, () => timeOut(frame, timeoutMs));
 }
 
 /** A nested call stops alone, and its caller goes on. */

@@ -3,7 +3,7 @@ import { ErrorCode, McpError, ToolError } from '../protocol/errors.js';
 import { quote } from '../support/json.js';
 import { andThen, isPromise } from '../support/maybe-promise.js';
 import type { Call } from './call.js';
-import { prepareInTime } from './deadline.js';
+import { limitTime } from './deadline.js';
 import { challengeResult, describeFailure, logIfUnexpected, withoutRetiredCode } from './failures.js';
 import { Frame } from './frame.js';
 import type { MethodResult } from './method-result.js';
@@ -93,9 +93,10 @@ export class Dispatcher {
         const frame = new Frame(call);
         call.frame = frame;
         call.method = method;
-        const preparing = prepareInTime(frame, method);
+        const preparing = method.prepare?.(frame);
         if (preparing) await preparing;
         if (call.hasEnded) break;
+        limitTime(frame, method.timeoutMs?.(frame));
         try {
           const served =
             middleware.length > 0 ? runMiddleware(middleware, method.serve, frame) : method.serve(frame);

@@ -15,7 +15,7 @@ export interface Method<Client extends Peer = Peer> {
   readonly authorize?: (frame: Frame<Client>) => MaybePromise<unknown>;
   /** Whether a call that pauses records its answers and steps all the same, since it may run again elsewhere. */
   readonly keepsJournal?: (frame: Frame) => boolean;
-  /** How long a frame may take, by what has been prepared so far. */
+  /** How long a prepared frame may take. */
   readonly timeoutMs?: (frame: Frame<Client>) => number | undefined;
   /** Told how a call has ended. `outcome` is given where the ending does not show it. */
   readonly onEnd?: (frame: Frame, ending: Ending, outcome: CallOutcome | undefined) => void;

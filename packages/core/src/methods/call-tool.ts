@@ -1,5 +1,5 @@
 import { isSuspension } from '../call/asking/suspension.js';
-import { prepareInTime } from '../call/deadline.js';
+import { limitTime } from '../call/deadline.js';
 import { describeFailure } from '../call/failures.js';
 import { Frame, type NestedCall } from '../call/frame.js';
 import type { MethodResult } from '../call/method-result.js';
@@ -58,43 +58,33 @@ export async function callTool(
 
 /** Gives a result for all that a model would get as one, and tells `onCall`. */
 async function serveNested(
-  parts: CallToolParts,
+  { catalog, method, exposeErrors }: CallToolParts,
   frame: Frame,
   { signal }: AbortController,
 ): Promise<MethodResult> {
   const { call, request } = frame;
   try {
+    await method.prepare?.(frame);
+    limitTime(frame, method.timeoutMs?.(frame));
     const result = await new Promise<MethodResult>((resolve, reject) => {
       signal.addEventListener('abort', () => resolve(errorResult((signal.reason as Error).message)));
-      runNested(parts, frame, signal).then(resolve, reject);
+      call.asking
+        .runBranch(frame, () => runMiddleware(catalog.server.middleware, method.serve, frame))
+        .then(resolve, reject);
     });
-    parts.method.onEnd?.(frame, result, signal.aborted ? 'timeout' : call.abortOutcome);
+    method.onEnd?.(frame, result, signal.aborted ? 'timeout' : call.abortOutcome);
     return result;
   } catch (error) {
     if (isSuspension(error)) throw error;
     const isRethrown = error instanceof McpError || error instanceof CycleError || call.hasEnded;
-    const result = isRethrown
-      ? undefined
-      : describeFailure(error, request, call.exchange, parts.exposeErrors);
+    const result = isRethrown ? undefined : describeFailure(error, request, call.exchange, exposeErrors);
     const outcome = call.abortOutcome ?? outcomeOfError(error) ?? frame.outcome ?? 'tool_error';
-    parts.method.onEnd?.(frame, result, outcome);
+    method.onEnd?.(frame, result, outcome);
     if (!result) throw error;
     return result as CallToolResult;
   } finally {
     frame.deadline?.clear();
   }
-}
-
-async function runNested(
-  { catalog, method }: CallToolParts,
-  frame: Frame,
-  timeout: AbortSignal,
-): Promise<MethodResult> {
-  await prepareInTime(frame, method);
-  timeout.throwIfAborted();
-  return frame.call.asking.runBranch(frame, () =>
-    runMiddleware(catalog.server.middleware, method.serve, frame),
-  );
 }
 
 /** A tool of an included server does not know its prefix, so a name is looked for in that server first. */

@@ -1,3 +1,4 @@
+import { json } from 'node:stream/consumers';
 import { McpServer } from 'mcp-mount';
 import { defineEvent, events } from 'mcp-mount/events';
 import { expect, test } from 'vitest';
@@ -5,6 +6,7 @@ import { z } from 'zod';
 import { guarded } from '@mcp-mount/test-support/callers';
 import { FASTIFY } from '@mcp-mount/test-support/hosts';
 import { LEGACY } from '@mcp-mount/test-support/messages';
+import { mockPublicHost } from '@mcp-mount/test-support/public-host';
 import { ACME, ANN, createBoard, defineMoved, DONE, NAME, serveBoard } from './support.js';
 
 const payload = z.object({});
@@ -98,4 +100,24 @@ test('a request is refused with the codes of the specification', async () => {
     const { error } = await ann.request(method, { name: NAME }, { headers: { 'mcp-name': 'other' } });
     expect(error.code).toBe(-32020);
   }
+});
+
+test("a subscription's arguments have 8,192 characters, its URL 2,048, and its challenge's answer 64 KiB", async () => {
+  let answerBytes = 65_536;
+  await mockPublicHost(async (request, response) => {
+    const { challenge } = await json(request);
+    response.end(JSON.stringify({ challenge }).padEnd(answerBytes));
+  });
+  const client = await (await serveBoard()).join();
+  const secret = `whsec_${btoa('x'.repeat(32))}`;
+  const subscribe = (argumentsLength, urlLength) =>
+    client.subscribe({
+      arguments: { status: 'x'.repeat(argumentsLength - '{"status":""}'.length) },
+      delivery: { mode: 'webhook', url: 'https://hooks.example/'.padEnd(urlLength, 'x'), secret },
+    });
+  expect(await subscribe(8192, 2048)).toHaveProperty('id');
+  await expect(subscribe(8193, 2048)).rejects.toThrow('8192 characters');
+  await expect(subscribe(8192, 2049)).rejects.toThrow('2048 characters');
+  answerBytes++;
+  await expect(subscribe(8192, 2047)).rejects.toMatchObject({ code: -32027 });
 });

@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { stopClock } from '@mcp-mount/test-support/clock';
 import { ACME, DONE, drain, HOUR, idsOf, NAME, serveBoard } from './support.js';
 
 function pass(ms) {
@@ -106,4 +107,16 @@ test('a match that throws gives no event, a gap and a line in the log', async ()
   expect([idsOf(page), page.truncated]).toEqual([['b'], true]);
   expect([(await stream.next('active')).truncated, (await stream.next()).eventId]).toEqual([true, 'b']);
   expect(logger.lines.filter(({ err }) => err?.message === 'No database')).toHaveLength(2);
+});
+
+test('a match has ten seconds to answer', async () => {
+  const match = vi.fn(() => new Promise(() => {}));
+  const { client, cursor, emit, logger } = await polling({ event: { match } });
+  await emit('a');
+  const advance = stopClock();
+  const page = client.poll({ cursor });
+  while (match.mock.calls.length === 0) await new Promise(setImmediate);
+  await advance(10_000);
+  expect(await page).toMatchObject({ events: [], truncated: true });
+  expect(logger.lines.find(({ level }) => level === 'error').err.message).toContain('over 10000 ms');
 });

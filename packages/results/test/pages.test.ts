@@ -136,6 +136,14 @@ describe('a long result', () => {
     expect(pages.length).toBeGreaterThan(1);
   });
 
+  test('has at most 10,000 pages, past which the model is told what is missing', async () => {
+    const server = newServer({ maxChars: 2 });
+    server.tool('get', { input: z.object({ pages: z.int() }) }, ({ pages }) => 'xx'.repeat(pages));
+    const client = await connect(server);
+    expect(cursorOf(await client.call('get', { pages: 10_000 }))).toBeDefined();
+    expect(noteOf(await client.call('get', { pages: 10_001 }))).toContain('The other 20000 are missing');
+  });
+
   test('is paged for a tool of a source or of an included server, and through search', async () => {
     const server = newServer({ extensions: [toolSearch()] });
     const child = new McpServer({ name: 'Logs' });

@@ -16,6 +16,8 @@ export interface GuardedRequest {
   readonly maxBytes?: number | undefined;
   /** Origins that the app trusts although they are not public HTTPS. */
   readonly privateOrigins?: readonly string[];
+  /** Shares connections with other such requests. A server that closes one at that moment may get the request twice. */
+  readonly keepAlive?: boolean;
 }
 
 export interface GuardedResponse {
@@ -73,13 +75,26 @@ const lookUpPublic: LookupFunction = (hostname, options, callback) => {
 };
 
 /** Our own agents, since a global one may be a proxy, which would resolve the name itself. */
-function agentFor({ origin, protocol, hostname }: URL, privateOrigins: readonly string[]): http.Agent {
-  if (privateOrigins.includes(origin)) return protocol === 'https:' ? new https.Agent() : new http.Agent();
+function createAgents(options: http.AgentOptions): Record<'http' | 'https' | 'public', http.Agent> {
+  return {
+    http: new http.Agent(options),
+    https: new https.Agent(options),
+    public: new https.Agent({ ...options, lookup: lookUpPublic }),
+  };
+}
+
+const ONE_OFF = createAgents({});
+/** A kept connection still leads to the address that was checked. It closes before most servers would close it. */
+const KEPT_ALIVE = createAgents({ keepAlive: true, timeout: 4000 });
+
+function agentFor({ origin, protocol, hostname }: URL, { privateOrigins, keepAlive }: GuardedRequest): http.Agent {
+  const agents = keepAlive ? KEPT_ALIVE : ONE_OFF;
+  if (privateOrigins?.includes(origin)) return protocol === 'https:' ? agents.https : agents.http;
   if (protocol !== 'https:') throw new FetchError('it is not an HTTPS URL');
   // A socket looks up only names.
   const address = hostname.replace(/^\[|\]$/g, '');
   if (isIP(address) && !isPublic(address)) throw notPublic(address);
-  return new https.Agent({ lookup: lookUpPublic });
+  return agents.public;
 }
 
 /**
@@ -87,19 +102,11 @@ function agentFor({ origin, protocol, hostname }: URL, privateOrigins: readonly 
  * It rejects only with a `FetchError`.
  */
 export async function guardedFetch(url: URL, options: GuardedRequest): Promise<GuardedResponse> {
-  const { method, headers, body, timeoutMs, maxBytes, privateOrigins = [] } = options;
-  const agent = agentFor(url, privateOrigins);
+  const { method, headers, body, timeoutMs, maxBytes } = options;
+  const agent = agentFor(url, options);
   const signal = AbortSignal.timeout(timeoutMs);
   try {
-    const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      // Packages such as global-agent replace `https.request` with one that overrides the agent.
-      const request = new http.ClientRequest(
-        { ...urlToHttpOptions(url), method, headers, agent, signal },
-        resolve,
-      );
-      // Node answers a 101 by closing the request, with neither a response nor an error.
-      request.on('error', reject).on('close', reject).end(body);
-    });
+    const response = await send({ ...urlToHttpOptions(url), method, headers, agent, signal }, body);
     return { status: response.statusCode!, headers: response.headers, body: await read(response, maxBytes) };
   } catch (cause) {
     if (cause instanceof FetchError) throw cause;
@@ -108,9 +115,29 @@ export async function guardedFetch(url: URL, options: GuardedRequest): Promise<G
   }
 }
 
+function send(options: http.ClientRequestArgs, body: string | undefined): Promise<IncomingMessage> {
+  return new Promise((resolve, reject) => {
+    let isAnswered = false;
+    // Packages such as global-agent replace `https.request` with one that overrides the agent.
+    const request = new http.ClientRequest(options, (response) => {
+      isAnswered = true;
+      resolve(response);
+    });
+    request.on('error', (error: NodeJS.ErrnoException) => {
+      // The server may have closed a kept connection just as it was used again.
+      if (!isAnswered && request.reusedSocket && error.code === 'ECONNRESET') resolve(send(options, body));
+      else reject(error);
+    });
+    // Node answers a 101 by closing the request, with neither a response nor an error.
+    request.on('close', reject).end(body);
+  });
+}
+
 async function read(response: IncomingMessage, maxBytes: number | undefined): Promise<Buffer> {
   if (maxBytes === undefined) {
-    response.destroy();
+    // A body that has already arrived is dropped, which frees the connection. No other is waited for.
+    if (response.complete) response.resume();
+    else response.destroy();
     return Buffer.alloc(0);
   }
   const chunks: Buffer[] = [];

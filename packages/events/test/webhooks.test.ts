@@ -3,7 +3,7 @@ import { generateWebhookSecret } from '@modelcontextprotocol/client/ext/events';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { stopClock } from '@mcp-mount/test-support/clock';
 import { ERAS } from '@mcp-mount/test-support/messages';
-import { mockPublicHost } from '@mcp-mount/test-support/public-host';
+import { mockPublicHost, PUBLIC_ADDRESS } from '@mcp-mount/test-support/public-host';
 import { deferred } from '@mcp-mount/test-support/tenants';
 import { startReceiver } from '@mcp-mount/test-support/webhook-receiver';
 import { ANN, DONE, drain, HOUR, NAME, serveBoard } from './support.js';
@@ -242,28 +242,46 @@ describe('the address guard, with a mock resolver', () => {
   test('refuses a name with a private address, and follows no redirect', async () => {
     const { client } = await start();
     const host = await mockPublicHost((_, response) => response.writeHead(307, { location: '/moved' }).end());
-    await expect(client.subscribe({ delivery })).rejects.toMatchObject({
-      data: { reason: 'challenge_failed' },
-    });
-    host.addresses = ['10.0.0.7'];
-    await expect(client.subscribe({ delivery })).rejects.toMatchObject({
-      data: { reason: 'connection_refused' },
-    });
+    const reasonAt = (address) => {
+      host.addresses = [address];
+      return client.subscribe({ delivery }).catch(({ data }) => data.reason);
+    };
+    expect(await reasonAt('10.0.0.7')).toBe('connection_refused');
+    expect(await reasonAt(PUBLIC_ADDRESS)).toBe('challenge_failed');
     expect(host.requests).toEqual([delivery.url]);
   });
 
-  test('checks the address again at each attempt', async () => {
+  test('keeps its connection, and checks the address again for the next', async () => {
     const { client, emit, logger } = await start();
     const host = await mockPublicHost(echo);
     const pass = stopClock();
     await client.subscribe({ delivery });
-    await emit('a');
-    await expect.poll(() => host.connections).toBe(2);
+    for (const id of ['a', 'b']) {
+      await emit(id);
+      // The subscription's cursor passes an event once its receiver has answered.
+      await expect.poll(async () => drain(client, (await client.subscribe({ delivery })).cursor)).toEqual([]);
+    }
+    expect([host.requests.length, host.connections]).toEqual([3, 1]);
+
     host.addresses = ['10.0.0.7'];
-    await emit('b');
+    host.handler = (request) => request.socket.destroy();
+    await emit('c');
     await expect
       .poll(() => pass(60_000).then(() => gaveUp(logger)))
       .toMatchObject([{ failure: 'connection_refused' }]);
+    expect(host.connections).toBe(1);
+  });
+
+  test('sends again at once if a kept connection has been closed', async () => {
+    const { client, emit } = await start();
+    const host = await mockPublicHost(echo);
+    await client.subscribe({ delivery });
+    const delivered = deferred();
+    host.handler = (request, response) =>
+      host.connections === 1 ? request.socket.destroy() : delivered.resolve(response.end());
+    stopClock();
+    await emit('a');
+    await delivered;
     expect(host.connections).toBe(2);
   });
 });

@@ -34,9 +34,9 @@ export async function post(
     'webhook-signature': secrets.map((each) => new Webhook(each).sign(messageId, now, body)).join(' '),
     'x-mcp-subscription-id': subscriptionId,
   };
-  const limits = { timeoutMs: TIMEOUT_MS, maxBytes, privateOrigins };
+  const settings = { timeoutMs: TIMEOUT_MS, maxBytes, privateOrigins, keepAlive: true };
   try {
-    const response = await guardedFetch(new URL(url), { method: 'POST', headers, body, ...limits });
+    const response = await guardedFetch(new URL(url), { method: 'POST', headers, body, ...settings });
     const { status } = response;
     if (status >= 200 && status < 300) return { status, body: response.body };
     return { status, failure: status >= 500 ? 'http_5xx' : 'http_4xx' };

@@ -38,7 +38,7 @@ export type { Broadcast } from './backend/replicas.js';
 export { Sealer } from './backend/sealer.js';
 export { SharedSecret } from './backend/shared-secret.js';
 export { NoRoomError } from './backend/store.js';
-export type { Counter, Fields, FieldValues, Holding, Store, Update } from './backend/store.js';
+export type { Counter, Fields, FieldValues, Store, Update } from './backend/store.js';
 export { Budget, budget } from './protocol/budget.js';
 export type { Charge } from './protocol/budget.js';
 
@@ -127,5 +127,7 @@ export { checkOptionNames, wholeNumber } from './support/options.js';
 export { visitPaced } from './support/paced.js';
 export { piecesOf } from './support/pieces.js';
 export { sizeOf } from './support/size-of.js';
+export { throttledWarnings } from './support/throttled-warnings.js';
+export type { Warn } from './support/throttled-warnings.js';
 export { startTimer, waitAtMost, withDeadline } from './support/timers.js';
 export { isSameUrl } from './support/url.js';

@@ -20,7 +20,7 @@ import {
   type Frame,
   type Tool,
 } from '#core';
-import { readingOf } from './argument-reading.js';
+import { describeArguments } from './accepted-arguments.js';
 import { QueueLimit } from './queue-limit.js';
 import { reportTask } from './report-task.js';
 import { storeCall, type Target } from './store/stored-call.js';
@@ -152,7 +152,7 @@ export class TaskMethods {
     const view = this.#host.catalog.viewOf(frame);
     const args = frame.request.params.arguments;
     const sourceKeys = view.hasSources ? view.keys() : undefined;
-    return { name, arguments: args, reading: readingOf(item.input, args, frame.args), sourceId, sourceKeys };
+    return { name, arguments: args, reading: describeArguments(item.input, args, frame.args), sourceId, sourceKeys };
   }
 
   /** Runs `write` on the task for as long as that is open, until it gives true. */
@@ -173,8 +173,7 @@ export class TaskMethods {
       await (await this.#service.queue()).add(jobOf(task, owner));
     } catch (error) {
       if (!isNew) throw error;
-      const removal = { when: { state: text }, set: {}, clear: true };
-      const isRemoved = await this.#service.records.update(task.taskId, removal).catch(() => {
+      const isRemoved = await this.#service.records.remove(task.taskId, { state: text }).catch(() => {
         const doubt = 'The task may still run, so check its effects.';
         throw unavailable(`The task store became unavailable while the task was queued. ${doubt}`, error);
       });

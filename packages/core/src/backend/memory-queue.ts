@@ -17,14 +17,12 @@ export class MemoryQueue implements Queue {
   readonly #workers = new Set<Worker>();
   readonly #running = new Set<string>();
   readonly #delayed = new Map<string, NodeJS.Timeout>();
-  readonly #expiries = new Map<string, NodeJS.Timeout>();
   #waiting = new Map<string, Job>();
 
   async add(job: Job): Promise<void> {
     if (this.#waiting.has(job.id) || this.#delayed.has(job.id) || this.#running.has(job.id)) return;
     this.#waiting.set(job.id, job);
     this.#tally(job, 1);
-    if (job.ttlMs) this.#expiries.set(job.id, startTimer(job.ttlMs, () => this.#takeOut(job.id)).unref());
     this.#dispatch();
   }
 
@@ -49,10 +47,8 @@ export class MemoryQueue implements Queue {
     const job = this.#waiting.get(id);
     if (job) this.#tally(job, -1);
     this.#waiting.delete(id);
-    for (const timers of [this.#delayed, this.#expiries]) {
-      clearTimeout(timers.get(id));
-      timers.delete(id);
-    }
+    clearTimeout(this.#delayed.get(id));
+    this.#delayed.delete(id);
   }
 
   #tally({ owner }: Job, change: number): void {

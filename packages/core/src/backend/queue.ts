@@ -8,8 +8,6 @@ export interface Job {
   readonly data: JsonObject;
   /** The caller in whose `count` it is while it waits for its first run. */
   readonly owner?: string | undefined;
-  /** A job that has waited this long for its first run is of no use, and the queue may drop it. */
-  readonly ttlMs?: number | undefined;
 }
 
 /** A job is over, or is given out again after a time. With 0 it goes first, and to another worker if one is free. */

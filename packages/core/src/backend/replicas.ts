@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { backOffMs } from '../support/backoff.js';
 import { randomId } from '../support/digest.js';
 import type { Logger } from '../support/logger.js';
 import { SharedResource } from '../support/shared-resource.js';
@@ -6,12 +7,11 @@ import { CONNECT, type Backend, type BackendConnection } from './backend.js';
 import { MemoryBackend } from './memory-backend.js';
 import type { Queue } from './queue.js';
 import { Roster } from './roster.js';
-import { NoRoomError, type Counter, type Fields, type Holding, type Store, type Update } from './store.js';
+import { NoRoomError, type Counter, type Fields, type Ownership, type Store, type Update } from './store.js';
 
 /** A replica ignores versions and topics that it does not know. */
 const MESSAGE_VERSION = 1;
 const HEARTBEAT_MS = 5000;
-const FIRST_RETRY_MS = 1000;
 const LONGEST_RETRY_MS = 8000;
 /** Far more than a working backend takes, and far less than it takes to find that one hangs. */
 const BRIEF_WAIT_MS = 200;
@@ -155,7 +155,7 @@ export class Replicas implements Store {
     } catch (err) {
       const level = this.#failedReloads === 0 ? 'warn' : 'debug';
       this.#log[level]({ err }, 'Could not reload the shared state from the backend. Trying again.');
-      const pauseMs = Math.min(FIRST_RETRY_MS * 2 ** this.#failedReloads++, LONGEST_RETRY_MS);
+      const pauseMs = backOffMs(++this.#failedReloads, LONGEST_RETRY_MS);
       clearTimeout(this.#retry);
       this.#retry = setTimeout(() => void this.reload(), pauseMs).unref();
     }
@@ -206,13 +206,13 @@ export class Replicas implements Store {
     return this.#use((store) => store.increment(key, ttlMs));
   }
 
-  async write(key: string, field: string, value: string, ttlMs?: number, holding?: Holding): Promise<void> {
-    await this.#change((store) => store.update(key, { ...holding, set: { [field]: value }, ttlMs }));
+  async write(key: string, field: string, value: string, ttlMs?: number, ownership?: Ownership): Promise<void> {
+    await this.#change((store) => store.update(key, { ...ownership, set: { [field]: value }, ttlMs }));
   }
 
   /** Writes the field unless it exists, and gives the value that it then has. */
-  async claim(key: string, field: string, value: string, ttlMs?: number, holding?: Holding): Promise<string> {
-    const update = { ...holding, when: { [field]: null }, set: { [field]: value }, ttlMs };
+  async claim(key: string, field: string, value: string, ttlMs?: number, ownership?: Ownership): Promise<string> {
+    const update = { ...ownership, when: { [field]: null }, set: { [field]: value }, ttlMs };
     for (;;) {
       const winner = (await this.update(key, update)) ? value : await this.get(key, field);
       if (winner !== undefined) return winner;
@@ -220,8 +220,8 @@ export class Replicas implements Store {
   }
 
   /** Adds a field without a value, unless that would make more than `maxFields`. Says whether it is there. */
-  add(key: string, field: string, maxFields: number, ttlMs: number, holding?: Holding): Promise<boolean> {
-    return this.#change((store) => store.update(key, { ...holding, set: { [field]: '' }, maxFields, ttlMs }));
+  add(key: string, field: string, maxFields: number, ttlMs: number, ownership?: Ownership): Promise<boolean> {
+    return this.#change((store) => store.update(key, { ...ownership, set: { [field]: '' }, maxFields, ttlMs }));
   }
 
   /** Removes one field, or the whole record. */

@@ -7,7 +7,7 @@ export type Fields = ReadonlyMap<string, string>;
 export type FieldValues = Readonly<Record<string, string | null>>;
 
 /** Who pays for a write. */
-export interface Holding {
+export interface Ownership {
   /**
    * The caller whose quota the write must fit in: a `holderKey`, which is `''` for all anonymous callers, or
    * another stable name. A record counts towards the owner of the write that made it, which needs a `ttlMs`.
@@ -19,7 +19,7 @@ export interface Holding {
 }
 
 /** A compare-and-set on one record. */
-export interface Update extends Holding {
+export interface Update extends Ownership {
   /** Nothing is written unless each of these fields has its value. */
   readonly when?: FieldValues | undefined;
   /** Nothing is written if that would raise the number of fields above this. */

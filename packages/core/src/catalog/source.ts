@@ -1,4 +1,3 @@
-import { AsyncResource } from 'node:async_hooks';
 import type { Auth } from '../protocol/auth.js';
 import { budget, type Charge } from '../protocol/budget.js';
 import { ErrorCode, McpError, UsageError } from '../protocol/errors.js';
@@ -7,6 +6,7 @@ import { isObject, quote } from '../support/json.js';
 import { createCache, type LRUCache } from '../support/lru-cache.js';
 import { markHandled, type MaybePromise } from '../support/maybe-promise.js';
 import { checkOptionNames, wholeNumber } from '../support/options.js';
+import { outsideRequests } from '../support/outside-requests.js';
 import { startTimer, withDeadline } from '../support/timers.js';
 import { Item } from './item.js';
 import type { CatalogServer, Namespace } from './namespace.js';
@@ -29,8 +29,7 @@ type Load = (key: string, lifespanContext: unknown) => unknown;
 /** All sources pay from one account of the budget, so the key that was loaded first goes first. */
 const SOURCES = '\nsources';
 
-/** A load serves many callers, so it must not inherit the `AsyncLocalStorage` of the first. */
-const outsideRequests = new AsyncResource('McpSource');
+
 
 /** What a source gave for one key. */
 export class Loaded {
@@ -139,7 +138,7 @@ export class Source {
   get(key: string): MaybePromise<Loaded> {
     const kept = this.#kept.get(key);
     if (kept && kept.expiresAt > Date.now()) return kept.loaded;
-    return this.#loading.get(key) ?? outsideRequests.runInAsyncScope(() => this.#start(key));
+    return this.#loading.get(key) ?? outsideRequests(() => this.#start(key));
   }
 
   /** Forgets one key, or all. A load that is under way serves those who already wait for it, and is not kept. */

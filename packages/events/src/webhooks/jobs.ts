@@ -1,5 +1,5 @@
 // The jobs of the queue, in the order in which an event passes them. Each may run twice, and ends only once it has
-// added those that follow it. A worker puts off a job whose `kind` it does not know.
+// added those that follow it.
 import { randomId, type Job } from '#core';
 
 export const QUEUE = 'events';

@@ -1,4 +1,4 @@
-import { InFlight, type JobOutcome, type JsonObject, type Queue, type QueueWorker } from '#core';
+import { InFlight, throttledWarnings, type JobOutcome, type JsonObject, type Queue, type QueueWorker, type Warn } from '#core';
 import type { FanOut, Scan, Send } from './jobs.js';
 import type { WebhookParts } from './parts.js';
 import { Receivers } from './receivers.js';
@@ -17,12 +17,13 @@ export class WebhookWorker {
   readonly #receivers = new Receivers();
   readonly #running = new InFlight<JsonObject>();
   readonly #worker: QueueWorker | undefined;
+  readonly #warn: Warn;
   #isDraining = false;
-  #warnedAt = 0;
 
   constructor(parts: WebhookParts, queue: Queue) {
     this.#parts = parts;
     this.#queue = queue;
+    this.#warn = throttledWarnings(parts.host.log, WARNING_INTERVAL_MS);
     this.#worker = queue.work((job) => this.#handle(job), CONCURRENCY);
   }
 
@@ -39,10 +40,7 @@ export class WebhookWorker {
     try {
       return await this.#run(job as FanOut | Scan | Send);
     } catch (err) {
-      if (Date.now() - this.#warnedAt >= WARNING_INTERVAL_MS) {
-        this.#warnedAt = Date.now();
-        this.#parts.host.log.warn({ err }, 'Webhooks have to wait, and will be tried again.');
-      }
+      this.#warn({ err }, 'Webhooks have to wait, and will be tried again.');
       return AFTER_FAULT;
     } finally {
       this.#running.delete(job);
@@ -59,8 +57,6 @@ export class WebhookWorker {
         return this.#receivers.run(job.receiver, async () =>
           this.#isDraining ? ELSEWHERE : send(this.#parts, job),
         );
-      default:
-        return AFTER_FAULT;
     }
   }
 }

@@ -1,21 +1,14 @@
 // Reads what any release has stored, and fills in what the earlier ones left out.
-import { ErrorCode, McpError, type Sealer } from '#core';
+import type { Sealer } from '#core';
 import type { StoredCall } from './stored-call.js';
-import { STATE_VERSION, type TaskState } from './task-state.js';
+import type { TaskState } from './task-state.js';
 
 /** Release 0.2.0 put this before the name of a source's tool. No tool's name has a colon. */
 const FROM_SOURCE = 'source:';
 
 /** `call` is the record's field of that name, where release 0.1.0 alone named the tool. */
 export function parseState(text: string, call?: string): TaskState {
-  const stored = JSON.parse(text) as TaskState & { passes?: number; passedAt?: number };
-  if (stored.v !== STATE_VERSION) {
-    throw new McpError(
-      ErrorCode.InternalError,
-      'A later release of the server stored this task. Try again when its deploy is over.',
-    );
-  }
-  const { passes, passedAt, ...task } = stored;
+  const { passes, passedAt, ...task } = JSON.parse(text) as TaskState & { passes?: number; passedAt?: number };
   return {
     ...task,
     activeAt: task.activeAt ?? task.updatedAt,

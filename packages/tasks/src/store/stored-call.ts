@@ -13,13 +13,13 @@ import {
   type SpanId,
   type StoredCaller,
 } from '#core';
-import type { Reading } from '../argument-reading.js';
+import type { AcceptedArguments } from '../accepted-arguments.js';
 
 /** The tool that a task runs, and where its caller found it. */
 export interface Target {
   readonly name: string;
   readonly arguments: unknown;
-  readonly reading?: Reading | undefined;
+  readonly reading?: AcceptedArguments | undefined;
   /** The source of the tool, unless it is registered. */
   readonly sourceId?: string | undefined;
   /** Stored, since a source's `key` may give another later. */

@@ -13,6 +13,8 @@ import { expiresIn, isOpen, type Answers, type OpenTask, type TaskState } from '
 //   lease     the fencing token of the run that has the task
 //   beat      changes with each sign of life from a run
 const STEP = 'step:';
+/** How long the record of a task outlasts its expiry in the queue, so that the worker which finds it can report it. */
+const QUEUED_GRACE_MS = 24 * 60 * 60 * 1000;
 
 /** One round of one task, waiting for a worker. Queues store this, so a change needs a new version. */
 export type TaskJob = {
@@ -49,11 +51,11 @@ export interface TaskWork extends Snapshot<OpenTask> {
 }
 
 export function jobOf(
-  { taskId, ttlMs, journal: { rounds: round } }: OpenTask,
+  { taskId, journal: { rounds: round } }: OpenTask,
   owner: string | undefined,
 ): Job {
   const data: TaskJob & JsonObject = { v: 1, taskId, round };
-  return { id: `${taskId}-${round}`, data, owner, ttlMs };
+  return { id: `${taskId}-${round}`, data, owner };
 }
 
 export function stepFields(steps: Iterable<readonly [key: string, json: string]>): FieldValues {
@@ -88,7 +90,8 @@ export class TaskRecords {
     steps: ReadonlyMap<string, string>,
     owner: string,
   ): Promise<Snapshot> {
-    const { taskId, ttlMs } = task;
+    const { taskId } = task;
+    const ttlMs = task.ttlMs + QUEUED_GRACE_MS;
     const text = JSON.stringify(task);
     const set = {
       state: text,
@@ -117,13 +120,13 @@ export class TaskRecords {
     return call === undefined ? undefined : parseCall(this.#sealer, taskId, call);
   }
 
-  /** Gives `undefined` for a task that is over. */
+  /** Gives `undefined` for a task that has ended. One that has expired in the queue is still given. */
   async readWork(taskId: string): Promise<TaskWork | undefined> {
     const fields = await this.replicas.read(keyOf(taskId));
     const [text, call] = [fields.get('state'), fields.get('call')];
     if (text === undefined || call === undefined) return undefined;
     const task = parseState(text, call);
-    if (!isOpen(task) || expiresIn(task) <= 0) return undefined;
+    if (!isOpen(task)) return undefined;
     const steps = [...fields].filter(([field]) => field.startsWith(STEP));
     return {
       task,
@@ -149,15 +152,21 @@ export class TaskRecords {
   ): Promise<boolean> {
     const { taskId } = after;
     const isFinished = !isOpen(after);
+    const isQueued = after.status === 'working' && !{ ...when, ...set }.lease;
     const isSaved = await this.update(taskId, {
       when,
       set: { ...(!isFinished && set), state: JSON.stringify(after) },
       clear: isFinished,
-      ttlMs: Math.max(expiresIn(after), 1),
+      ttlMs: Math.max(expiresIn(after), 1) + (isQueued ? QUEUED_GRACE_MS : 0),
       owner,
     });
     if (isSaved && after.updatedAt !== before.updatedAt) await this.announce({ taskId, isFinished });
     return isSaved;
+  }
+
+  /** Removes a task if the fields of `when` are unchanged, and says whether they were. */
+  remove(taskId: string, when: FieldValues): Promise<boolean> {
+    return this.update(taskId, { when, set: {}, clear: true });
   }
 
   get(taskId: string, field: string): Promise<string | undefined> {

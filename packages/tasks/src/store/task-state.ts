@@ -11,7 +11,7 @@ import {
 } from '#core';
 import type { TaskTool } from '../task-access.js';
 
-export const STATE_VERSION = 1;
+const STATE_VERSION = 1;
 const RESULT_LENGTH = 16 * 1024 * 1024;
 
 interface Common {

@@ -1,5 +1,5 @@
 import { quote, type CatalogView, type Entry, type ExtensionHost, type Tool } from '#core';
-import { argumentsFor } from '../argument-reading.js';
+import { argumentsFor } from '../accepted-arguments.js';
 import { mayRun } from '../task-access.js';
 import type { StoredCall } from '../store/stored-call.js';
 import type { TaskWork } from '../store/task-records.js';

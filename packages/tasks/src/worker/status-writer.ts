@@ -1,12 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
+import { backOff } from '#core';
 
 const PAUSE_MS = 100;
-const LONGEST_RETRY_MS = 2000;
-
-/** The pause after this many writes in a row have failed. */
-export function retryDelayMs(failures: number): number {
-  return Math.min(PAUSE_MS * 2 ** failures, LONGEST_RETRY_MS);
-}
 
 /** Writes a run's progress with a pause between writes. The newest is never dropped. */
 export class StatusWriter {
@@ -43,12 +38,12 @@ export class StatusWriter {
       try {
         await this.#write();
         failures = 0;
+        await delay(PAUSE_MS, undefined, { ref: false });
       } catch {
         // The backend logs an outage itself.
         this.#isBehind = true;
-        failures++;
+        await backOff(++failures);
       }
-      await delay(retryDelayMs(failures), undefined, { ref: false });
     }
     this.#isWriting = false;
   }

@@ -1,5 +1,5 @@
-import { setTimeout as delay } from 'node:timers/promises';
 import {
+  backOff,
   budget,
   holderKey,
   NoRoomError,
@@ -18,7 +18,7 @@ import {
 } from '#core';
 import { internalError, interrupted, noRoom } from './failures.js';
 import type { ResultWrites } from './result-writes.js';
-import { retryDelayMs, StatusWriter } from './status-writer.js';
+import { StatusWriter } from './status-writer.js';
 import { storedWork } from './stored-work.js';
 import { TaskPause, type Place } from './task-pause.js';
 import { reportTask } from '../report-task.js';
@@ -323,7 +323,7 @@ export class TaskRun {
         return await write();
       } catch (error) {
         if (this.#isUnwanted || error instanceof NoRoomError) throw error;
-        await delay(retryDelayMs(failures));
+        await backOff(failures);
       }
     }
   }

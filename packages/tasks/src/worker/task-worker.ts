@@ -3,17 +3,18 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import {
   InFlight,
   quote,
-  startTimer,
+  throttledWarnings,
   waitAtMost,
   type ExtensionHost,
   type FieldValues,
   type JobOutcome,
   type Queue,
   type QueueWorker,
+  type Warn,
 } from '#core';
 import { reportTask } from '../report-task.js';
 import type { TaskJob, TaskRecords, TaskWork } from '../store/task-records.js';
-import { begun, ended, endingOf, withAnswers, type OpenTask, type TaskState } from '../store/task-state.js';
+import { begun, ended, endingOf, expiresIn, withAnswers, type OpenTask, type TaskState } from '../store/task-state.js';
 import { denied, internalError, interrupted } from './failures.js';
 import { Lease, unchanged } from './lease.js';
 import { Places } from './places.js';
@@ -36,7 +37,7 @@ const BUSY_TTL_MS = 60_000;
 const QUIET_MS = 10 * 60_000;
 
 /** A task from the moment that its job is taken, since it can be cancelled before its run exists. */
-interface Slot {
+interface ActiveTask {
   readonly taskId: string;
   /** Lets the queue go on. A run that pauses outlives its job. */
   readonly endJob: (outcome: JobOutcome) => void;
@@ -52,11 +53,11 @@ export class TaskWorker {
   readonly #records: TaskRecords;
   readonly #lockMs: number;
   readonly #places: Places;
-  readonly #slots = new InFlight<Slot>();
+  readonly #active = new InFlight<ActiveTask>();
   readonly #jobs: QueueWorker | undefined;
   readonly #retries = new RetrySchedule();
   readonly #resultWrites = new ResultWrites();
-  readonly #recentWarnings = new Set<string>();
+  readonly #warn: Warn;
   readonly #draining = new AbortController();
   #busyMarkedAt = -Infinity;
   readonly #busyTimer = setInterval(() => this.#markIfBusy(), BUSY_TTL_MS / 4).unref();
@@ -65,6 +66,7 @@ export class TaskWorker {
     this.#host = host;
     this.#records = records;
     this.#lockMs = queue.lockMs;
+    this.#warn = throttledWarnings(host.log, QUIET_MS);
     this.#places = new Places(concurrency);
     this.watchdog = new Watchdog(records, queue.lockMs, this.#draining.signal, (work) =>
       this.#fail(work, interrupted('its worker died or was cut off')),
@@ -77,21 +79,21 @@ export class TaskWorker {
   }
 
   get taskIds(): string[] {
-    return [...this.#slots].map(({ taskId }) => taskId);
+    return [...this.#active].map(({ taskId }) => taskId);
   }
 
   /** The task is over, so its handler has nothing left to do. */
   stop(taskId: string): void {
-    for (const slot of this.#slots) {
-      if (slot.taskId !== taskId) continue;
-      slot.isCancelled = true;
-      slot.run?.abort(CANCELLED);
+    for (const active of this.#active) {
+      if (active.taskId !== taskId) continue;
+      active.isCancelled = true;
+      active.run?.abort(CANCELLED);
     }
   }
 
   /** The task may have been answered, or another worker wants a sign of life from its run. */
   wake(taskId: string): void {
-    for (const slot of this.#slots) if (slot.taskId === taskId) slot.run?.wake();
+    for (const active of this.#active) if (active.taskId === taskId) active.run?.wake();
   }
 
   /** Gives running tasks `drainMs` to finish, or to be handed over to another worker. */
@@ -100,26 +102,24 @@ export class TaskWorker {
     this.#jobs?.pause();
     clearInterval(this.#busyTimer);
     const drained = Promise.all([
-      this.#slots.emptied(drainMs),
-      ...[...this.#slots].flatMap(({ run }) => run?.drain() ?? []),
+      this.#active.emptied(drainMs),
+      ...[...this.#active].flatMap(({ run }) => run?.drain() ?? []),
     ]);
     await waitAtMost(drainMs, (resolve) => void drained.then(resolve));
-    const stored = Promise.all([...this.#slots].flatMap(({ run }) => run?.shutDown() ?? []));
+    const stored = Promise.all([...this.#active].flatMap(({ run }) => run?.shutDown() ?? []));
     await waitAtMost(LAST_WRITES_MS, (resolve) => void stored.then(resolve));
-    for (const { run } of this.#slots) run?.abandon(SHUT_DOWN, ELSEWHERE);
+    for (const { run } of this.#active) run?.abandon(SHUT_DOWN, ELSEWHERE);
     // Lets aborted handlers run their `finally` while the lifespan's resources are still there.
     await nextTurn();
     await this.#jobs?.close();
   }
 
-  async #handle(job: TaskJob, endJob: Slot['endJob']): Promise<JobOutcome> {
-    // A job that a later release has queued waits for a worker of that release.
-    if (job.v !== 1) return { retryInMs: this.#retries.nextDelayMs() };
-    const slot: Slot = { taskId: job.taskId, endJob };
-    this.#slots.add(slot);
+  async #handle(job: TaskJob, endJob: ActiveTask['endJob']): Promise<JobOutcome> {
+    const active: ActiveTask = { taskId: job.taskId, endJob };
+    this.#active.add(active);
     try {
       while (!this.#draining.signal.aborted) {
-        const outcome = await this.#attempt(job, slot);
+        const outcome = await this.#attempt(job, active);
         if (outcome) return outcome;
       }
       return ELSEWHERE;
@@ -130,15 +130,16 @@ export class TaskWorker {
       );
       return { retryInMs: this.#retries.nextDelayMs() };
     } finally {
-      this.#places.leave(slot);
-      this.#slots.delete(slot);
+      this.#places.leave(active);
+      this.#active.delete(active);
     }
   }
 
   /** Gives `undefined` if the task's record has changed meanwhile, and has to be read again. */
-  async #attempt(job: TaskJob, slot: Slot): Promise<JobOutcome | undefined> {
+  async #attempt(job: TaskJob, active: ActiveTask): Promise<JobOutcome | undefined> {
     const { taskId } = job;
     const work = await this.#records.readWork(taskId);
+    if (work && expiresIn(work.task) <= 0) return this.#expire(work);
     const task =
       work?.task.journal.rounds === job.round && withAnswers(work.task, job.answers ?? work.answers);
     if (!task || task.status !== 'working') {
@@ -153,8 +154,9 @@ export class TaskWorker {
       this.watchdog.watch(taskId);
       return { retryInMs: this.#retries.nextDelayMs() };
     }
-    await this.#places.take(slot);
+    await this.#places.take(active);
     this.#markIfBusy();
+    if (expiresIn(task) <= 0) return this.#expire(work);
     const runnable = await prepareRun(this.#host, work);
     if (runnable === 'denied') return this.#deny(work);
     if ('failure' in runnable) return this.#pass(work, task, runnable);
@@ -171,26 +173,26 @@ export class TaskWorker {
     // A task that crashes its worker takes the others there along. So that it cannot use up their last
     // attempt too, a worker runs only one last attempt at a time.
     if (next.attempts === MAX_ATTEMPTS) {
-      if ([...this.#slots].some((other) => other !== slot && other.isLastAttempt)) return SOON;
-      slot.isLastAttempt = true;
+      if ([...this.#active].some((other) => other !== active && other.isLastAttempt)) return SOON;
+      active.isLastAttempt = true;
     }
     const runsOnce = work.runsOnce && !mayRunAgain(runnable.tool);
     const lease = await Lease.take(this.#records, { ...work, runsOnce }, next, this.#lockMs);
     if (!lease) return undefined;
     try {
-      if (slot.isCancelled) return 'done';
+      if (active.isCancelled) return 'done';
       let outcome = ELSEWHERE;
       if (!this.#draining.signal.aborted) {
-        slot.run = new TaskRun(this.#host, this.#records, this.#resultWrites, lease, runnable, {
+        active.run = new TaskRun(this.#host, this.#records, this.#resultWrites, lease, runnable, {
           leave: () => {
-            this.#places.leave(slot);
-            slot.endJob('done');
+            this.#places.leave(active);
+            active.endJob('done');
           },
-          take: () => this.#places.take(slot),
+          take: () => this.#places.take(active),
         });
-        outcome = await slot.run.run();
+        outcome = await active.run.run();
       }
-      const isFree = outcome === ELSEWHERE && !(slot.run && lease.runsOnce);
+      const isFree = outcome === ELSEWHERE && !(active.run && lease.runsOnce);
       if (isFree) await lease.release({ ...lease.task, attempts: Math.max(lease.task.attempts - 1, 0) });
       return outcome;
     } finally {
@@ -213,6 +215,13 @@ export class TaskWorker {
     if (task.passedAt === undefined && !(await this.#save(work, { ...task, passedAt }))) return undefined;
     this.#warn({ taskId }, `${warning} They fail if none takes them within five minutes.`);
     return { retryInMs: this.#retries.nextDelayMs() };
+  }
+
+  async #expire(work: TaskWork): Promise<'done' | undefined> {
+    if (!(await this.#records.remove(work.task.taskId, unchanged(work)))) return undefined;
+    // A run reports its own expiry.
+    if (!work.lease) reportTask(this.#host, work.task, work.call, 'timeout');
+    return 'done';
   }
 
   async #deny(work: TaskWork): Promise<'done' | undefined> {
@@ -238,12 +247,5 @@ export class TaskWorker {
     if (!this.#places.isFull || now - this.#busyMarkedAt < BUSY_TTL_MS / 4) return;
     this.#busyMarkedAt = now;
     this.#records.replicas.update(BUSY_KEY, { set: { busy: '' }, ttlMs: BUSY_TTL_MS }).catch(() => {});
-  }
-
-  #warn(fields: object, message: string): void {
-    if (this.#recentWarnings.has(message)) return;
-    this.#recentWarnings.add(message);
-    startTimer(QUIET_MS, () => this.#recentWarnings.delete(message)).unref();
-    this.#host.log.warn(fields, message);
   }
 }

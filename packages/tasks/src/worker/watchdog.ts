@@ -1,5 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { TaskRecords, TaskWork } from '../store/task-records.js';
+import { expiresIn } from '../store/task-state.js';
 import { BEATS_PER_LOCK, unchanged } from './lease.js';
 
 /** After an outage the other workers may take this long to reconnect, and their silence says nothing. */
@@ -50,7 +51,7 @@ export class Watchdog {
       if ((await records.get(taskId, 'beat')) !== beat) return;
     }
     const work = await records.readWork(taskId);
-    if (!work?.lease || work.beat !== beat) return;
+    if (!work?.lease || work.beat !== beat || expiresIn(work.task) <= 0) return;
     if (work.runsOnce) await this.#interrupt(work);
     else await records.update(taskId, { when: unchanged(work), set: { lease: null } });
   }

@@ -17,7 +17,7 @@ import {
  * How the replica that accepted a task read its arguments. After a deploy a worker may have another schema, which
  * lacks an argument such as `dryRun`, or gives it another default.
  */
-export interface Reading {
+export interface AcceptedArguments {
   /** The digest of the input schema. */
   readonly schema: string;
   /** Each field that had a value, as in `lines[].price`, with the constant that stood in for it if it was not sent. */
@@ -49,7 +49,7 @@ function describe(input: InputSchema): { digest: string; shape: Shape } {
 }
 
 /** `value` is what validation made of `args`. */
-export function readingOf(input: InputSchema, args: unknown, value: unknown): Reading {
+export function describeArguments(input: InputSchema, args: unknown, value: unknown): AcceptedArguments {
   const fields = new Map<string, { default?: unknown }>();
   let kept = 0;
   for (const member of membersOf(describe(input).shape, '', args, value)) {
@@ -69,10 +69,10 @@ export function readingOf(input: InputSchema, args: unknown, value: unknown): Re
 export async function argumentsFor(
   input: InputSchema,
   stored: unknown,
-  reading: Reading | undefined,
+  accepted: AcceptedArguments | undefined,
   lenientArguments: boolean,
 ): Promise<{ args: unknown; problem?: undefined } | { problem: string }> {
-  if (!reading || reading.schema === describe(input).digest) return { args: stored };
+  if (!accepted || accepted.schema === describe(input).digest) return { args: stored };
   const args = objectOf(stored);
   const rules: ArgumentRules = { lenientArguments, ignoreArguments: 'all' };
   const check = async (): Promise<Checked> => input.check(args, rules);
@@ -80,7 +80,7 @@ export async function argumentsFor(
   if (!checked || checked.problem !== undefined) return { problem: 'its input schema refuses the arguments' };
 
   const { shape } = describe(input);
-  const missing = new Set<string | undefined>(reading.fields.map(([path]) => path));
+  const missing = new Set<string | undefined>(accepted.fields.map(([path]) => path));
   let kept = 0;
   for (const member of membersOf(shape, '', args, checked.value)) {
     missing.delete(member.path);
@@ -88,10 +88,10 @@ export async function argumentsFor(
   }
   const [lost] = missing;
   if (lost !== undefined) return { problem: `its input schema lacks the argument ${quote(lost)}` };
-  if (kept < (reading.kept ?? 0))
+  if (kept < (accepted.kept ?? 0))
     return { problem: 'its input schema drops or replaces a part of the arguments' };
 
-  const uses = new Map<string | undefined, { default?: unknown }>(reading.fields);
+  const uses = new Map<string | undefined, { default?: unknown }>(accepted.fields);
   for (const { path, key, sent } of membersOf(shape, '', args, checked.value)) {
     const earlier = uses.get(path)?.default;
     if (earlier !== undefined && !Object.hasOwn(sent, key)) sent[key] = copyJson(earlier);

@@ -1,3 +1,4 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import { expect } from 'vitest';
 import { CAPABILITIES } from './messages.js';
 
@@ -12,12 +13,14 @@ export function withTaskMethods(client) {
   const get = (taskId) => client.result('tasks/get', { taskId });
   async function until(taskId, test) {
     let task;
-    await expect
-      .poll(async () => test((task = await get(taskId))) || ENDINGS.includes(task.status), {
-        timeout: 50_000,
-        interval: 20,
-      })
-      .toBe(true);
+    let polls = 0;
+    async function isReached() {
+      // Ever less often, since the polls of a long wait would take more CPU than the task.
+      if (polls++ > 0) await delay(Math.min(polls * 3, 150));
+      task = await get(taskId);
+      return test(task) || ENDINGS.includes(task.status);
+    }
+    await expect.poll(isReached, { timeout: 50_000, interval: 10 }).toBe(true);
     return task;
   }
   return Object.assign(client, {

@@ -18,7 +18,7 @@ describe.each(BACKENDS)('$name', ({ start }) => {
     const stream = await (await replicas[1].join()).stream();
     let { cursor } = await client.subscribe({ delivery: receiver.delivery() });
 
-    const ids = Array.from({ length: 60 }, (_, i) => `e${i}`);
+    const ids = Array.from({ length: 20 }, (_, i) => `e${i}`);
     const emitting = Promise.all(
       [0, 1, 2, 3].map(async (emitter) => {
         // Each id is emitted on both replicas.

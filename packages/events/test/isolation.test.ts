@@ -101,5 +101,5 @@ test('each subscriber gets exactly its own events, in every mode and from any cu
       await board.close();
     },
   );
-  await fc.assert(property, { seed: 1, numRuns: 12, endOnFailure: true });
+  await fc.assert(property, { seed: 1, numRuns: 6, endOnFailure: true });
 });

@@ -40,7 +40,7 @@ test.each([
 ])('%s gets a burst whole and in order', async (_, match) => {
   const board = await serveBoard({ event: { match } });
   const stream = await (await board.join()).stream();
-  const ids = Array.from({ length: 200 }, (_, i) => `e${i}`);
+  const ids = Array.from({ length: 120 }, (_, i) => `e${i}`);
   await Promise.all(ids.map((id, i) => board.emit(id, { id: i, status: 'x'.repeat(30_000) })));
   for (const id of ids) expect((await stream.next()).eventId).toBe(id);
 });

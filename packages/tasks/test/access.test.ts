@@ -8,8 +8,7 @@ import { accept } from '@mcp-mount/test-support/task-client';
 import {
   BY_TOKEN,
   HAS_REDIS,
-  serve as serveAnywhere,
-  STORES,
+  serve,
   tokenOf,
 } from '@mcp-mount/test-support/task-sites';
 
@@ -24,7 +23,7 @@ function paymentTool(payments, options) {
   });
 }
 
-describe.each(STORES)('a task $name', ({ serve }) => {
+describe('a task', () => {
   const LOSSES = [
     {
       lost: 'its scope',
@@ -113,7 +112,7 @@ describe.skipIf(!HAS_REDIS)('in a deploy', () => {
   async function replicas() {
     const { url } = await startRedis();
     return (addTools, worker) =>
-      serveAnywhere(addTools, { tasks: redisTasks({ url, worker }), mount: BY_TOKEN });
+      serve(addTools, { tasks: redisTasks({ url, worker }), mount: BY_TOKEN });
   }
 
   test('a replica that lacks the tool answers for its task, and still asks for its scopes', async () => {

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { textOf } from '@mcp-mount/test-support/messages';
 import { accept, EXTENSION, WITH_TASKS } from '@mcp-mount/test-support/task-client';
-import { STORES } from '@mcp-mount/test-support/task-sites';
+import { serve } from '@mcp-mount/test-support/task-sites';
 
 const NAME = z.object({ name: z.string().min(2) });
 
@@ -17,7 +17,7 @@ function addGreeter(mcp) {
   );
 }
 
-describe.each(STORES)('asking in a task $name', ({ serve }) => {
+describe('asking in a task', () => {
   test('repeats no step, and holds no worker while it waits', async () => {
     const effects = [];
     const { client } = await serve(

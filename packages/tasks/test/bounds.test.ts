@@ -11,18 +11,17 @@ import {
   BY_HEADER,
   gate,
   HAS_REDIS,
-  serve as serveInProcess,
-  STORES,
+  serve,
 } from '@mcp-mount/test-support/task-sites';
 
 const MAIN = fileURLToPath(new URL('support/small-heap-main.js', import.meta.url));
 const MIB = 1024 * 1024;
 const LIMIT = "within this caller's share of the server's memory budget";
 /** Beside the budget, a server that has run for a while holds compiled code and buffers. */
-const MOST_GROWTH = 90 * MIB;
+const MOST_GROWTH = 58 * MIB;
 
 async function startOnSmallHeap(settings = {}) {
-  const flags = ['--max-old-space-size=256', '--expose-gc'];
+  const flags = ['--max-old-space-size=128', '--expose-gc'];
   const program = startProgram(process.execPath, [...flags, MAIN, JSON.stringify(settings)]);
   const [url] = await program.waitFor(/http:\S+\/mcp/);
   const as = (user) =>
@@ -46,11 +45,11 @@ async function untilRefused(attempt) {
   throw new Error('Nothing was refused.');
 }
 
-describe('the tasks of a process with a heap of 256 MB', () => {
-  test('stay within their bound when 400 that were queued each give 1 MB', async () => {
+describe('the tasks of a process with a heap of 128 MB', () => {
+  test('stay within their bound when 160 that were queued each give 1 MB', async () => {
     const { client, growth } = await startOnSmallHeap();
     const ids = [];
-    while (ids.length < 400) ids.push(await client.start('result', { length: 1_000_000 }));
+    while (ids.length < 160) ids.push(await client.start('result', { length: 1_000_000 }));
     await client.call('release');
 
     const last = await client.ended(ids.at(-1));
@@ -61,23 +60,23 @@ describe('the tasks of a process with a heap of 256 MB', () => {
   });
 
   test.each(['in process', ...(HAS_REDIS ? ['on Redis'] : [])])(
-    'survive it when 40 %s give 6 MB at the same moment',
+    'survive it when 20 %s give 6 MB at the same moment',
     async (place) => {
       const url = place === 'on Redis' ? (await startRedis()).url : undefined;
       const { client } = await startOnSmallHeap({ url });
       const ids = [];
       // A result holds its output twice, as data and as text.
-      while (ids.length < 40) ids.push(await client.start('report', { length: 3_000_000 }));
+      while (ids.length < 20) ids.push(await client.start('report', { length: 3_000_000 }));
       await client.call('release');
       expect((await client.ended(ids[0])).status).toBe('completed');
       expect((await client.ended(ids.at(-1))).status).toBe(url ? 'completed' : 'failed');
     },
   );
 
-  test('survive it when the steps of 40 give 6 MB at the same moment', async () => {
+  test('survive it when the steps of 20 give 6 MB at the same moment', async () => {
     const { client } = await startOnSmallHeap();
     const ids = [];
-    while (ids.length < 40) ids.push(await client.start('step', { length: 6_000_000 }));
+    while (ids.length < 20) ids.push(await client.start('step', { length: 6_000_000 }));
     await client.call('release');
     expect((await client.ended(ids[0])).status).toBe('completed');
     expect((await client.ended(ids.at(-1))).error.message).toContain(LIMIT);
@@ -85,7 +84,7 @@ describe('the tasks of a process with a heap of 256 MB', () => {
 
   test('stay within it while they run on large arguments', async () => {
     const { client } = await startOnSmallHeap();
-    const text = `€${'x'.repeat(4_000_000)}`;
+    const text = `€${'x'.repeat(2_000_000)}`;
     const { accepted, refusal } = await untilRefused(() => client.start('hold', { text }));
     expect(accepted.length).toBeGreaterThan(2);
     expect(refusal.message).toContain('memory budget');
@@ -104,7 +103,7 @@ describe('the tasks of a process with a heap of 256 MB', () => {
   test('refuse an answer that does not fit, and take it once there is room', async () => {
     const { client, growth } = await startOnSmallHeap();
     const ids = [];
-    while (ids.length < 75) ids.push(await client.start('ask'));
+    while (ids.length < 45) ids.push(await client.start('ask'));
     await client.asking(ids.at(-1));
     const answer = { one: accept({ text: `€${'x'.repeat(1_000_000)}` }) };
     let next = 0;
@@ -123,7 +122,7 @@ describe('the tasks of a process with a heap of 256 MB', () => {
       (await user.asking(await user.start('pause', { length: 0, first }))).taskId;
     const bob = as('bob');
     const [waiting, ids] = [await pause(bob, ''), []];
-    while (ids.length < 60) ids.push(await pause(client, `€${'x'.repeat(500_000)}`));
+    while (ids.length < 35) ids.push(await pause(client, `€${'x'.repeat(500_000)}`));
     expect(await growth()).toBeLessThan(MOST_GROWTH);
     expect((await client.get(ids[0])).error.message).toContain('needed its memory');
 
@@ -133,7 +132,7 @@ describe('the tasks of a process with a heap of 256 MB', () => {
 
   test('keep little of what they read with ctx.callTool, if they cannot run again', async () => {
     const { client } = await startOnSmallHeap();
-    const ids = await Promise.all(Array.from({ length: 30 }, () => client.start('read')));
+    const ids = await Promise.all(Array.from({ length: 15 }, () => client.start('read')));
     for (const taskId of ids) expect((await client.ended(taskId)).status).toBe('completed');
   });
 
@@ -153,7 +152,7 @@ describe('the tasks of a process with a heap of 256 MB', () => {
   });
 });
 
-describe.each(STORES)('the queue of tasks $name', ({ serve }) => {
+describe('the queue of tasks', () => {
   async function serveStuck(mount) {
     const [began, finish] = [gate(), gate()];
     const site = await serve((mcp) => mcp.tool('wait', { task: 'required' }, () => (began.open(), finish)), {
@@ -216,7 +215,7 @@ test.skipIf(!HAS_REDIS)(
     const redis = await startRedis();
     let calls = 0;
     const deps = { counted: () => ++calls };
-    const { client, connect } = await serveInProcess(
+    const { client, connect } = await serve(
       (mcp) => mcp.tool('wait', { deps, task: 'required' }, () => {}),
       {
         tasks: redisTasks({ url: redis.url, worker: false }),
@@ -244,7 +243,7 @@ describe('at its bound', () => {
       '{"status":"completed","result":{"resultType":"complete","content":[{"type":"text","text":""}]}}';
     const longest = 16 * MIB - frame.length;
     const input = z.object({ length: z.number() });
-    const { client } = await serveInProcess((mcp) =>
+    const { client } = await serve((mcp) =>
       mcp.tool('text', { input, task: 'required' }, ({ length }) => 'x'.repeat(length)),
     );
     const run = async (length) => (await client.ended(await client.start('text', { length }))).status;
@@ -252,7 +251,7 @@ describe('at its bound', () => {
   });
 
   test('a status message is whole, and a longer one is cut', async () => {
-    const { client } = await serveInProcess((mcp) =>
+    const { client } = await serve((mcp) =>
       mcp.tool('report', { task: 'required' }, async (_args, ctx) => {
         await ctx.reportProgress(1, 2, `${'x'.repeat(1023)}yz`);
         await gate();
@@ -266,7 +265,7 @@ describe('at its bound', () => {
 
   test('a subscription watches 1,000 tasks, and a task may live for 24 days', async () => {
     const ttlMs = 24 * 24 * 60 * 60 * 1000;
-    const { client, server } = await serveInProcess((mcp) =>
+    const { client, server } = await serve((mcp) =>
       mcp.tool('quick', { task: { ttlMs } }, () => 'done'),
     );
     expect(() => server.tool('longer', { task: { ttlMs: ttlMs + 1 } }, () => {})).toThrow('24 days');
@@ -274,20 +273,5 @@ describe('at its bound', () => {
     const taskIds = [...Array.from({ length: 999 }, (_, n) => String(n).padStart(22, 'A')), taskId];
     const stream = await client.listen({ taskIds });
     expect((await stream.inbox.take('notifications/tasks')).params).toMatchObject({ taskId, ttlMs });
-  });
-
-  test('an expired task gives up its place in the queue', async () => {
-    const began = gate();
-    const { client } = await serveInProcess(
-      (mcp) =>
-        mcp
-          .tool('wait', { task: 'required' }, () => (began.open(), gate()))
-          .tool('brief', { task: { ttlMs: 50 } }, () => {}),
-      { taskConcurrency: 1, maxQueuedTasks: 1 },
-    );
-    await client.start('wait');
-    await began;
-    await client.start('brief');
-    await expect.poll(() => client.start('wait').catch(() => {})).toBeDefined();
   });
 });

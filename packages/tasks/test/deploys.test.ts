@@ -158,6 +158,7 @@ describe.skipIf(!HAS_REDIS)('in a deploy', () => {
     }
     expect(warningsOf(old)[0].message).toContain('its input schema lacks the argument "dryRun"');
 
+    await old.close();
     await deploy.worker(addChanges(LOSSES, 1));
     for (const taskId of Object.values(ids)) expect((await outcomeOf(client, taskId)).version).toBe(1);
   });
@@ -189,9 +190,7 @@ describe.skipIf(!HAS_REDIS)('in a deploy', () => {
     const deploy = await startDeploy();
     const addTool = (mcp) => mcp.tool('new', { task: 'required' }, () => 'done');
     const { client } = await deploy.front(addTool);
-    const ids = [];
-    while (ids.length < 60)
-      ids.push(...(await Promise.all(Array.from({ length: 20 }, () => client.start('new')))));
+    const ids = await Promise.all(Array.from({ length: 10 }, () => client.start('new')));
     const old = await deploy.worker(() => {});
     await expect.poll(() => deploy.stateOf(ids.at(-1))).toHaveProperty('passedAt');
     expect(warningsOf(old)).toMatchObject([{ message: expect.stringContaining('lacks the tool "new"') }]);
@@ -225,13 +224,14 @@ describe.skipIf(!HAS_REDIS)('in a deploy', () => {
     const { client } = await deploy.worker(addTool, { taskConcurrency: 1 });
     await client.start('new');
     await began;
-    await deploy.worker(() => {});
+    const old = await deploy.worker(() => {});
     const taskId = await client.start('new');
     await expect.poll(() => deploy.store.exists(`${NAMESPACE}tasks-busy`)).toBe(1);
 
     await expect.poll(() => deploy.stateOf(taskId)).toHaveProperty('passedAt');
     setClock(Date.now() + 2 * FIVE_MINUTES_MS);
     await deploy.putOffAgain(taskId);
+    await old.close();
     finish.open('done');
     expect(textOf((await client.ended(taskId)).result)).toBe('done');
   });

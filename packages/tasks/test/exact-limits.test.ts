@@ -1,11 +1,9 @@
-import { McpServer } from 'mcp-mount';
-import { fetchHandler } from 'mcp-mount/fetch';
+import { memoryBackend } from 'mcp-mount';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { z } from 'zod';
-import { JSON_HEADERS } from '@mcp-mount/test-support/http';
-import { mirroredHeaders, modernRequest } from '@mcp-mount/test-support/messages';
-import { accept, WITH_TASKS } from '@mcp-mount/test-support/task-client';
-import { gate, STORES } from '@mcp-mount/test-support/task-sites';
+import { connectBackend } from '@mcp-mount/test-support/backend';
+import { accept } from '@mcp-mount/test-support/task-client';
+import { gate, serve } from '@mcp-mount/test-support/task-sites';
 
 const MIB = 1024 * 1024;
 const FORM = { type: 'object', properties: { text: { type: 'string' } } };
@@ -21,29 +19,27 @@ function stopClock() {
 
 test('by default 50 tasks run and 10,000 wait, and the next is refused', async () => {
   let running = 0;
-  const server = new McpServer({ name: 'Tasks' });
-  server.tool('wait', { task: 'required' }, () => (running++, gate()));
-  // Without sockets, this many calls take only seconds.
-  const handler = fetchHandler({ server, drainMs: 0 });
-  onTestFinished(() => handler.close());
-  const message = modernRequest(1, 'tools/call', { name: 'wait' }, WITH_TASKS);
-  const headers = { ...JSON_HEADERS, ...mirroredHeaders(message) };
-  const init = { method: 'POST', headers, body: JSON.stringify(message) };
-  const call = async () => (await handler(new Request('http://127.0.0.1/mcp', init))).json();
+  const backend = memoryBackend();
+  const { client } = await serve((mcp) => mcp.tool('wait', { task: 'required' }, () => (running++, gate())), {
+    backend,
+    mount: { drainMs: 0 },
+  });
+  for (let n = 0; n < 51; n++) await client.start('wait');
+  // That many calls would take seconds.
+  const queue = await (await connectBackend(backend, 'Tasks')).connection.openQueue('tasks');
+  for (let n = 2; n < 10_000; n++) await queue.add({ id: `other-${n}`, data: {} });
 
-  let accepted = 0;
-  for (let n = 0; n < 10_050; n++) if ((await call()).result?.taskId) accepted++;
-  expect(accepted).toBe(10_050);
-  expect((await call()).error).toMatchObject({
+  await client.start('wait');
+  await expect(client.call('wait')).rejects.toMatchObject({
     code: -32603,
     message: expect.stringContaining('10000 tasks are waiting'),
   });
-  await expect.poll(() => running).toBe(50);
+  expect(running).toBe(50);
 });
 
-describe.each(STORES)('a task $name', ({ serve: serveOnStore }) => {
+describe('a task', () => {
   test('lives for an hour after its end by default', async () => {
-    const { client } = await serveOnStore((mcp) => mcp.tool('quick', { task: 'required' }, () => 'done'));
+    const { client } = await serve((mcp) => mcp.tool('quick', { task: 'required' }, () => 'done'));
     const { taskId, lastUpdatedAt } = await client.ended(await client.start('quick'));
     stopClock();
     vi.setSystemTime(Date.parse(lastUpdatedAt) + 3_599_990);
@@ -55,7 +51,7 @@ describe.each(STORES)('a task $name', ({ serve: serveOnStore }) => {
   test('takes answers of 1,048,576 characters, and goes on waiting after one more', async () => {
     const answers = [['key', { reply: { result: accept({ text: '' }) }, digest: ID }]];
     const longest = MIB - JSON.stringify({ id: ID, rounds: 1, steps: [], answers, asked: [] }).length;
-    const { client } = await serveOnStore((mcp) =>
+    const { client } = await serve((mcp) =>
       mcp.tool('ask', { task: 'required' }, (_args, ctx) =>
         ctx.elicit('Text?', FORM, { key: 'key' }).then(() => {}),
       ),
@@ -72,7 +68,7 @@ describe.each(STORES)('a task $name', ({ serve: serveOnStore }) => {
   test('can ask after steps of 1,048,576 characters, and fails with one more', async () => {
     const journal = { id: ID, rounds: 1, steps: [['key', '""']], answers: [], asked: [['key', ID]] };
     const longest = MIB - JSON.stringify(journal).length;
-    const { client } = await serveOnStore((mcp) =>
+    const { client } = await serve((mcp) =>
       mcp.tool('ask', { input, task: 'required' }, async ({ length }, ctx) => {
         await ctx.step('key', () => 'x'.repeat(length));
         await ctx.elicit('Text?', FORM, { key: 'key' });

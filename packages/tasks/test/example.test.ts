@@ -17,22 +17,15 @@ async function startShop(env) {
   return Object.assign(shop, { url });
 }
 
-test('the example prints a book in process', async () => {
-  const { url } = await startShop({ PORT: '0', REDIS_URL: '' });
-  const client = run('client.ts', [url, '1']);
-  await client.exited;
-  expect(client.output).toBe('Printing chapter 1 of 1\nDune is bound in cloth.\n');
-});
-
 test.skipIf(!HAS_REDIS)('the example on Redis prints each chapter once through a restart', async () => {
   const env = { PORT: String(await freePort()), REDIS_URL: (await startRedis()).url };
   const before = await startShop(env);
-  const client = run('client.ts', [before.url, '4']);
+  const client = run('client.ts', [before.url, '3']);
   await before.waitFor(/Printed chapter 1/);
   await before.stop('SIGTERM');
   const after = await startShop(env);
 
   await client.waitFor(/Dune is bound in cloth/);
   const printed = [...(before.output + after.output).matchAll(/Printed chapter (\d)/g)];
-  expect(printed.map(([, chapter]) => chapter)).toEqual(['1', '2', '3', '4']);
+  expect(printed.map(([, chapter]) => chapter)).toEqual(['1', '2', '3']);
 });

@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { textOf } from '@mcp-mount/test-support/messages';
-import { gate, STORES } from '@mcp-mount/test-support/task-sites';
+import { gate, serve } from '@mcp-mount/test-support/task-sites';
 
 const TTL_MS = 1500;
 const PROGRESS = {
@@ -10,7 +10,7 @@ const PROGRESS = {
   steps: (ctx, n) => ctx.step(`part ${n}`, () => n),
 };
 
-describe.each(STORES)('the ttlMs of a task $name', ({ serve }) => {
+describe('the ttlMs of a task', () => {
   test('counts from its last progress, and grows for the client', async () => {
     const { client } = await serve((mcp) => {
       for (const [name, progress] of Object.entries(PROGRESS)) {

@@ -4,12 +4,12 @@ import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { CAPABILITIES, LEGACY, textOf } from '@mcp-mount/test-support/messages';
 import { EXTENSION } from '@mcp-mount/test-support/task-client';
-import { BY_HEADER, gate, STORES } from '@mcp-mount/test-support/task-sites';
+import { BY_HEADER, gate, serve } from '@mcp-mount/test-support/task-sites';
 
 const ISO_TIME = expect.stringMatching(/^\d{4}-\d\d-\d\dT[\d:.]+Z$/);
 const MISSING = { code: -32021, data: { requiredCapabilities: { extensions: { [EXTENSION]: {} } } } };
 
-describe.each(STORES)('a task $name', ({ serve }) => {
+describe('a task', () => {
   test('exists when its handle arrives, and ends with the result of its tool', async () => {
     const finish = gate();
     const options = {
@@ -206,11 +206,10 @@ describe.each(STORES)('a task $name', ({ serve }) => {
     expect((await site.client.get(taskId)).status).toBe('working');
   });
 
-  test.each(
-    [undefined, 7, '', '__proto__', '*', 'x'.repeat(5000)].map((taskId, index) => ({ taskId, index })),
-  )('is not found by a malformed id ($index)', async ({ taskId }) => {
+  test('is not found by a malformed id', async () => {
     const { client } = await serve(() => {});
-    await expect(client.get(taskId)).rejects.toMatchObject({ code: -32602 });
+    for (const taskId of [undefined, 7, '', '__proto__', '*', 'x'.repeat(5000)])
+      await expect(client.get(taskId)).rejects.toMatchObject({ code: -32602 });
   });
 
   test('has the Context of its call, without the request and the credentials', async () => {

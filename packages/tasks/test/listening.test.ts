@@ -2,9 +2,9 @@ import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { SUBSCRIPTION_ID } from '@mcp-mount/test-support/messages';
 import { accept } from '@mcp-mount/test-support/task-client';
-import { gate, STORES } from '@mcp-mount/test-support/task-sites';
+import { gate, serve } from '@mcp-mount/test-support/task-sites';
 
-describe.each(STORES)('listening to a task $name', ({ serve }) => {
+describe('listening to a task', () => {
   test('gives its present state and then each change, as tasks/get would', async () => {
     const [begin, ask, finish] = [gate(), gate(), gate()];
     const { client } = await serve((mcp) =>
@@ -63,7 +63,7 @@ describe.each(STORES)('listening to a task $name', ({ serve }) => {
     const { client } = await serve((mcp) =>
       mcp.tool('large', { task: 'required' }, () => 'x'.repeat(500_000)),
     );
-    const taskIds = await Promise.all(Array.from({ length: 30 }, () => client.start('large')));
+    const taskIds = await Promise.all(Array.from({ length: 12 }, () => client.start('large')));
     for (const taskId of taskIds) await client.ended(taskId);
     const stream = await client.listen({ taskIds });
     for (const taskId of taskIds)

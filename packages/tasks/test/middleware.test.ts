@@ -4,12 +4,12 @@ import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { textOf } from '@mcp-mount/test-support/messages';
 import { accept } from '@mcp-mount/test-support/task-client';
-import { gate, STORES } from '@mcp-mount/test-support/task-sites';
+import { gate, serve } from '@mcp-mount/test-support/task-sites';
 
 const inTask = (middleware) => (ctx, next) =>
   ctx.requestContext.request === null ? middleware(ctx, next) : next();
 
-describe.each(STORES)('middleware, with a task $name,', ({ serve }) => {
+describe('middleware, with a task,', () => {
   test('wraps its call and each of its rounds, and can change its result', async () => {
     const seen = [];
     const { client } = await serve((mcp) =>

@@ -5,7 +5,7 @@ import { McpError, ToolError } from 'mcp-mount';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { accept } from '@mcp-mount/test-support/task-client';
-import { gate, STORES } from '@mcp-mount/test-support/task-sites';
+import { gate, serve, STORES } from '@mcp-mount/test-support/task-sites';
 
 const exporter = new InMemorySpanExporter();
 new NodeTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }).register();
@@ -15,7 +15,7 @@ const parentsOf = (name) => spansNamed(name).map((span) => span.parentSpanContex
 const idsOf = (name) => spansNamed(name).map((span) => span.spanContext().spanId);
 const linesOf = ({ lines }, taskId) => lines.filter((line) => line.taskId === taskId);
 
-describe.each(STORES)('each run of a task $name', ({ serve }) => {
+describe('each run of a task', () => {
   test("has a span under its call's, which holds the handler's, and a log line", async () => {
     exporter.reset();
     const { client, logger } = await serve((mcp) =>
@@ -68,7 +68,7 @@ describe.each(STORES)('each run of a task $name', ({ serve }) => {
   });
 });
 
-describe.each(STORES)('onCall, for a task $name,', ({ serve }) => {
+describe('onCall, for a task,', () => {
   test('is told once of its end, however many rounds it took, and of its nested calls', async () => {
     const reports = [];
     const { client } = await serve(
@@ -93,5 +93,24 @@ describe.each(STORES)('onCall, for a task $name,', ({ serve }) => {
       ['order,1,ok', 'order,2,tool_error', 'order,3,cancelled'].flatMap((end) => ['lookup,,ok', end]),
     );
     expect(reports[0].parentId).toBe(reports[1].callId);
+  });
+
+  test.each(STORES)('is told of one that has expired in the queue $name', async ({ serve: serveOnStore }) => {
+    const [reports, finish] = [[], gate()];
+    const { client } = await serveOnStore(
+      (mcp) =>
+        mcp
+          .tool('wait', { task: 'required' }, () => finish)
+          .tool('brief', { input: z.object({ n: z.int() }), task: { ttlMs: 20 } }, () => 'ran'),
+      { taskConcurrency: 1, onCall: (report) => reports.push(report) },
+    );
+    await client.start('wait');
+    const taskId = await client.start('brief', { n: 1 });
+    await expect.poll(() => client.get(taskId).catch(({ message }) => message)).toMatch('Task not found');
+    finish.open();
+    await client.ended(await client.start('wait'));
+    await expect
+      .poll(() => reports)
+      .toMatchObject([{ tool: 'wait' }, { tool: 'brief', arguments: { n: 1 }, outcome: 'timeout' }, { tool: 'wait' }]);
   });
 });

@@ -4,9 +4,9 @@ import { addTasks } from '../../../integration-tests/conformance/fixture/tasks.j
 import { textOf } from '@mcp-mount/test-support/messages';
 import { connectOfficial } from '@mcp-mount/test-support/official-client';
 import { accept } from '@mcp-mount/test-support/task-client';
-import { STORES } from '@mcp-mount/test-support/task-sites';
+import { serve } from '@mcp-mount/test-support/task-sites';
 
-describe.each(STORES)('the official client, with tasks $name', ({ serve }) => {
+describe('the official client, with tasks', () => {
   test('sees a task through its question, its failure or its cancellation', async () => {
     const tasks = new TasksClientExtension();
     await connectOfficial((await serve(addTasks)).url, { extensions: [tasks] });

@@ -4,8 +4,9 @@ import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { backendAt, DATABASES } from '@mcp-mount/test-support/backends';
 import { textOf } from '@mcp-mount/test-support/messages';
+import { startRedis } from '@mcp-mount/test-support/redis';
 import { accept } from '@mcp-mount/test-support/task-client';
-import { gate, serve } from '@mcp-mount/test-support/task-sites';
+import { gate, HAS_REDIS, serve } from '@mcp-mount/test-support/task-sites';
 import { startDeployment } from './support/replicas.js';
 
 const TASK = { task: 'required' };
@@ -30,6 +31,12 @@ async function answerAll(client, taskId) {
 describe('a task that asks', () => {
   const step = (ctx, key = 'step') => ctx.step(key, () => {});
   const stepper = (_args, ctx) => step(ctx, 'resolver');
+  const [handling, billed] = [gate(), gate()];
+  async function billMeanwhile(ctx, next) {
+    const result = next();
+    if (!ctx.requestContext.request) await handling.then(() => step(ctx, 'bill')).then(billed.open);
+    return result;
+  }
 
   test.each([
     ['has replay', 2, { tool: { replay: true } }],
@@ -43,6 +50,7 @@ describe('a task that asks', () => {
       1,
       { middleware: async (ctx, next) => (await step(ctx, 'bill'), next()) },
     ],
+    ['has a step in its middleware while its handler runs', 1, { middleware: billMeanwhile, first: () => (handling.open(), billed) }],
     ['has a step in a dependency', 1, { tool: { deps: { stepper } } }],
     ['has a step in a resolver', 1, { first: (ctx) => ctx.resolve(stepper) }],
     ['has a step in a tool that it calls', 1, { first: (ctx) => ctx.callTool('inner') }],
@@ -219,8 +227,8 @@ describe.each(PLACES)('paused tasks $name', ({ start }) => {
   });
 });
 
-describe.each(DATABASES)('a task on $name that may not run again', ({ startDatabase }) => {
-  test('takes its answer from another replica, also while its own drains', async () => {
+describe.skipIf(!HAS_REDIS)('a task that may not run again', () => {
+  test.each(DATABASES)('takes its answer from another replica on $name, also while its own drains', async ({ startDatabase }) => {
     const { url } = await startDatabase();
     const effects = [];
     const addTool = (mcp) =>
@@ -237,14 +245,14 @@ describe.each(DATABASES)('a task on $name that may not run again', ({ startDatab
   test.each(['SIGTERM', 'SIGKILL'])(
     'fails as interrupted after %s, whether it runs or waits',
     async (signal) => {
-      const { start, entries } = await startDeployment({ lockMs: 1500 }, startDatabase);
+      const { start, mount, entries } = await startDeployment({ lockMs: 1000 });
       const events = () => entries().map(({ event }) => event);
       const first = await start('first');
       const paying = await first.client.start('pay');
       await expect.poll(events).toEqual(['paid']);
       const ordering = async () => (await first.client.asking(await first.client.start('order'))).taskId;
       const [polled, answered] = [await ordering(), await ordering()];
-      const { client } = await start('second');
+      const { client } = await mount('second');
       await first.stop(signal);
 
       // This client only listens, so it is its answer that has the task looked at.
@@ -261,7 +269,7 @@ describe.each(DATABASES)('a task on $name that may not run again', ({ startDatab
   );
 
   test('waits for longer than lockMs while its client polls', async () => {
-    const { url } = await startDatabase();
+    const { url } = await startRedis();
     const [hasAsked, lockMs] = [gate(), 1000];
     const addTool = (mcp) =>
       mcp.tool('order', TASK, (_args, ctx) => (hasAsked.open(Date.now()), ask(ctx, 'name')));

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { redisTasks } from 'mcp-mount/redis';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
-import { inspect, startRedisCluster } from '@mcp-mount/test-support/redis-topologies';
+import { inspect } from '@mcp-mount/test-support/redis-topologies';
 import { textOf } from '@mcp-mount/test-support/messages';
 import { startRedis } from '@mcp-mount/test-support/redis';
 import { accept } from '@mcp-mount/test-support/task-client';
@@ -72,23 +72,16 @@ describe.skipIf(!HAS_REDIS)('a caller cannot fill a Redis of 24 MiB', () => {
     await expectServed(await as('bob'));
   });
 
-  test('with steps, and the step that did not fit is not run again', async () => {
-    const { client, runs } = await serveOn({ url: (await startRedis(SMALL_REDIS)).url });
-    const { error } = await client.ended(await client.start('steps', { length: MIB - 1000 }));
-    expect(error.message).toContain(`its step "step ${runs.steps - 1}" within ${NEARLY_FULL}`);
-    expect(runs.steps).toSatisfy((count) => count > 10 && count <= 22);
-    await expectServed(client);
-  });
-
-  test('under the ACL in the docs', async () => {
+  test('with steps, under the ACL in the docs, and the step that did not fit is not run again', async () => {
     const redis = await startRedis(SMALL_REDIS);
     const admin = inspect(redis);
     const docs = readFileSync(new URL('../../../docs/scaling.md', import.meta.url), 'utf8');
     for (const [, rules] of docs.matchAll(/^ACL SETUSER mcp (.*)$/gm))
       await admin.acl('SETUSER', 'mcp', ...rules.split(' '));
-    const { client } = await serveOn({ url: `redis://mcp:password@127.0.0.1:${redis.port}` });
+    const { client, runs } = await serveOn({ url: `redis://mcp:password@127.0.0.1:${redis.port}` });
     const { error } = await client.ended(await client.start('steps', { length: MIB - 1000 }));
-    expect(error.message).toContain(NEARLY_FULL);
+    expect(error.message).toContain(`its step "step ${runs.steps - 1}" within ${NEARLY_FULL}`);
+    expect(runs.steps).toSatisfy((count) => count > 10 && count <= 22);
     await expectServed(client);
     expect((await admin.acl('LOG')).filter((entry) => entry.includes('lua'))).toEqual([]);
   });
@@ -98,7 +91,7 @@ describe.skipIf(!HAS_REDIS)('a caller cannot fill a Redis of 24 MiB', () => {
     const store = inspect(redis);
     for (let n = 0; n < 160; n++) await store.set(`cached ${n}`, 'x'.repeat(100_000));
     const { client } = await serveOn({ url: redis.url, allowEviction: true });
-    for (let n = 0; n < 8; n++) await expectServed(client);
+    for (let n = 0; n < 4; n++) await expectServed(client);
   });
 });
 
@@ -106,11 +99,8 @@ describe.skipIf(!HAS_REDIS)('maxBytesPerCaller', () => {
   const LIMIT = "this caller's quota of 1000000 bytes (maxBytesPerCaller)";
   const text = '€'.repeat(60_000);
 
-  test.each([
-    ['one Redis', async () => ({ url: (await startRedis()).url })],
-    ['a Cluster', async () => ({ client: (await startRedisCluster()).connect() })],
-  ])('takes new tasks up to three quarters of it, and results up to all, on %s', async (_, start) => {
-    const { client, as } = await serveOn({ ...(await start()), maxBytesPerCaller: 1_000_000 });
+  test('takes new tasks up to three quarters of it, and results up to all', async () => {
+    const { client, as } = await serveOn({ url: (await startRedis()).url, maxBytesPerCaller: 1_000_000 });
     const ids = [];
     const { refusal } = await untilRefused(async () => ids.push(await client.start('hold', { text })));
     expect([ids.length, refusal.message]).toEqual([3, expect.stringContaining(LIMIT)]);

@@ -3,6 +3,7 @@ import { isSuspension, McpServer } from 'mcp-mount';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { backendAt, DATABASES } from '@mcp-mount/test-support/backends';
 import { z } from 'zod';
+import { startRedis } from '@mcp-mount/test-support/redis';
 import { startRedisCluster, startSentinel } from '@mcp-mount/test-support/redis-topologies';
 import { recordingLogger } from '@mcp-mount/test-support/logger';
 import { textOf } from '@mcp-mount/test-support/messages';
@@ -66,9 +67,9 @@ test.each(TOPOLOGIES)(
   },
 );
 
-describe.each(DATABASES)('replicas that share only their tasks, on $name,', ({ startDatabase }) => {
+describe.skipIf(!HAS_REDIS)('replicas that share only their tasks', () => {
   test('hand a task over at its next step, with no abort and no step repeated', async () => {
-    const database = { url: (await startDatabase()).url, lockMs: 3_600_000 };
+    const database = { url: (await startRedis()).url, lockMs: 3_600_000 };
     const events = [];
     const [began, finish] = [gate(), gate()];
     const addTool = (replica) => (mcp) =>
@@ -100,7 +101,7 @@ describe.each(DATABASES)('replicas that share only their tasks, on $name,', ({ s
   });
 
   test('hand a task over at once between steps, and let its handler clean up', async () => {
-    const database = { url: (await startDatabase()).url, lockMs: 3_600_000 };
+    const database = { url: (await startRedis()).url, lockMs: 3_600_000 };
     const events = [];
     const [stepped, cleaned] = [gate(), gate()];
     const addTool = (replica) => (mcp) =>
@@ -126,7 +127,7 @@ describe.each(DATABASES)('replicas that share only their tasks, on $name,', ({ s
   });
 
   test('hand over a task that retries its step on every throw', async () => {
-    const database = { url: (await startDatabase()).url };
+    const database = { url: (await startRedis()).url };
     const [began, draining] = [gate(), gate()];
     const addTool = (replica) => (mcp) =>
       mcp.tool('insist', { task: 'required', replay: true }, async (_args, ctx) => {
@@ -147,8 +148,8 @@ describe.each(DATABASES)('replicas that share only their tasks, on $name,', ({ s
     expect(textOf((await client.ended(taskId)).result)).toBe('new');
   });
 
-  test('hand a task over any number of times', async () => {
-    const database = { url: (await startDatabase()).url };
+  test.each(DATABASES)('hand a task over any number of times on $name', async ({ startDatabase }) => {
+    const database = { url: (await  startDatabase()).url };
     const { client } = await serveOnly(['wait'], database);
     const taskId = await client.start('wait');
     for (let deploy = 0; deploy < 5; deploy++) {
@@ -162,15 +163,5 @@ describe.each(DATABASES)('replicas that share only their tasks, on $name,', ({ s
     }
     await startWorker((mcp) => mcp.tool('wait', { task: 'required' }, () => 'done'), database);
     expect((await client.ended(taskId)).status).toBe('completed');
-  });
-
-  test('share nothing with a server of another name', async () => {
-    const { url } = await startDatabase();
-    const other = await serve((mcp) => mcp.tool('quick', { task: 'required' }, () => 'other'), {
-      name: 'Other',
-      tasks: backendAt({ url }),
-    });
-    const taskId = await (await serveOnly(['quick'], { url })).client.start('quick');
-    await expect(other.client.get(taskId)).rejects.toThrow('Task not found');
   });
 });

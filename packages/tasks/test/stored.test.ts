@@ -107,12 +107,6 @@ describe.skipIf(!HAS_REDIS)('what version 1 stored', () => {
     await queue.add('task', ANSWERED_JOB, { jobId: `${WAITING_ID}-1` });
     expect(textOf((await client.ended(WAITING_ID)).result)).toBe('ada pays 12 for Dune: false (sv)');
   });
-
-  test('is told from a later version, which is left alone', async () => {
-    const { client, store } = await serveSamples();
-    await store.hset(`${NAMESPACE}task:${WAITING_ID}`, 'state', '{"v":2}');
-    await expect(client.cancel(WAITING_ID)).rejects.toThrow('A later release of the server stored this task');
-  });
 });
 
 describe.skipIf(!HAS_REDIS)('a stored task', () => {

@@ -88,10 +88,5 @@ export function createShop({ replica, report = () => {}, hasTasks, ...options })
     ctx.signal.addEventListener('abort', () => report('aborted'));
     return pack(args, ctx).then(() => `packed on ${replica}`);
   });
-  mcp.tool('rest_then_pack', { input: amounts, task: 'required', replay: true }, async (args, ctx) => {
-    report('resting');
-    await delay(args.ms);
-    await pack({ ...args, ms: 0 }, ctx).finally(() => report('left'));
-  });
   return mcp;
 }

@@ -1,6 +1,5 @@
 // A server for tests that run it on a small heap. Its tasks are in process, or in the Redis at `url`.
 // `x-user` names the caller, if `hasAuth`.
-import { randomBytes } from 'node:crypto';
 import Fastify from 'fastify';
 import { McpServer } from 'mcp-mount';
 import { mcpPlugin } from 'mcp-mount/fastify';
@@ -18,7 +17,7 @@ const released = new Promise((resolve) => (release = resolve));
 let stepRuns = 0;
 
 const input = z.object({ length: z.number(), first: z.string().default('') });
-const textOf = ({ length, first }) => first + randomBytes(length / 2).toString('hex');
+const textOf = ({ length, first }) => first + Buffer.alloc(length, 'x').toString();
 
 mcp.tool('result', { input, task: 'required' }, (args) => released.then(() => textOf(args)));
 const output = z.object({ text: z.string() });

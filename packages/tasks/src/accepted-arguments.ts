@@ -12,6 +12,7 @@ import {
   type JsonObject,
   type Shape,
 } from '#core';
+import type { StoredCall } from './store/stored-call.js';
 
 /**
  * How the replica that accepted a task read its arguments. After a deploy a worker may have another schema, which
@@ -68,14 +69,13 @@ export function describeArguments(input: InputSchema, args: unknown, value: unkn
  */
 export async function argumentsFor(
   input: InputSchema,
-  stored: unknown,
-  accepted: AcceptedArguments | undefined,
+  { arguments: stored, reading: accepted, auth }: StoredCall,
   lenientArguments: boolean,
 ): Promise<{ args: unknown; problem?: undefined } | { problem: string }> {
   if (!accepted || accepted.schema === describe(input).digest) return { args: stored };
   const args = objectOf(stored);
   const rules: ArgumentRules = { lenientArguments, ignoreArguments: 'all' };
-  const check = async (): Promise<Checked> => input.check(args, rules);
+  const check = async (): Promise<Checked> => input.check(args, rules, { auth, mount: {} });
   const checked = await check().catch(() => undefined);
   if (!checked || checked.problem !== undefined) return { problem: 'its input schema refuses the arguments' };
 

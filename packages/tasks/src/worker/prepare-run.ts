@@ -48,7 +48,7 @@ export async function prepareRun(
   }
   if (call !== stored && !mayRun(tool.item, call)) return 'denied';
   const { lenientArguments } = tool.namespace.server.settings;
-  const read = await argumentsFor(tool.item.input, call.arguments, call.reading, lenientArguments);
+  const read = await argumentsFor(tool.item.input, call, lenientArguments);
   if (read.problem === undefined) return { tool, view, call: { ...call, arguments: read.args }, steps };
   return {
     warning: `This worker leaves some tasks of the tool ${name} to other workers, since ${read.problem}.`,

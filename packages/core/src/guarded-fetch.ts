@@ -87,7 +87,10 @@ const ONE_OFF = createAgents({});
 /** A kept connection still leads to the address that was checked. It closes before most servers would close it. */
 const KEPT_ALIVE = createAgents({ keepAlive: true, timeout: 4000 });
 
-function agentFor({ origin, protocol, hostname }: URL, { privateOrigins, keepAlive }: GuardedRequest): http.Agent {
+function agentFor(
+  { origin, protocol, hostname }: URL,
+  { privateOrigins, keepAlive }: GuardedRequest,
+): http.Agent {
   const agents = keepAlive ? KEPT_ALIVE : ONE_OFF;
   if (privateOrigins?.includes(origin)) return protocol === 'https:' ? agents.https : agents.http;
   if (protocol !== 'https:') throw new FetchError('it is not an HTTPS URL');

@@ -60,6 +60,10 @@ export class RedisQueue extends RemoteQueue<Lock> {
   readonly #redis: Reconnector<RedisClients>;
   readonly #prefix: string;
   #opened: Opened | undefined;
+  /** BullMQ gives one job for each command. More are sent together for as long as they all find one. */
+  #takesAtOnce = 2;
+  /** When to look for jobs next, by `performance.now`. */
+  #lookAt = 0;
 
   constructor(bullMq: BullMq, redis: Reconnector<RedisClients>, prefix: string, settings: BackendSettings) {
     super(settings);
@@ -123,15 +127,36 @@ export class RedisQueue extends RemoteQueue<Lock> {
     return { total, own: own && Math.min(own, total) };
   }
 
-  /** BullMQ gives one job at a time. */
   async exchange(reports: readonly Report<Lock>[], freeSlots: number): Promise<Taken<Lock>> {
     // The locks of an earlier session run out, and BullMQ gives their jobs out again.
     const live = reports.filter(({ lock }) => !lock.clients.session.hasEnded);
     // BullMQ's own errors say that the job or its lock is gone, which is no fault of the connection.
-    await Promise.all(live.map((report) => this.#run(() => this.#report(report).catch(() => {}))));
-    const lock = freeSlots > 0 ? await this.#run((opened) => this.#take(opened)) : undefined;
-    if (lock) return { jobs: [{ lock, data: lock.job.data }], dueInMs: 0 };
-    return { jobs: [], dueInMs: POLL_MS * (0.5 + Math.random()) };
+    const reported = Promise.all(live.map((report) => this.#run(() => this.#report(report).catch(() => {}))));
+    if (live.some(({ outcome }) => typeof outcome === 'object' && outcome.retryInMs === 0)) {
+      // A job that is handed back goes first.
+      await reported;
+      this.#lookAt = 0;
+    }
+    const isDue = freeSlots > 0 && performance.now() >= this.#lookAt;
+    const [locks] = await Promise.all([isDue ? this.#takeSome(freeSlots) : [], reported]);
+    const dueInMs = freeSlots > 0 ? this.#lookAt - performance.now() : POLL_MS;
+    return { jobs: locks.map((lock) => ({ lock, data: lock.job.data })), dueInMs };
+  }
+
+  override wake(): void {
+    this.#lookAt = 0;
+    super.wake();
+  }
+
+  async #takeSome(freeSlots: number): Promise<Lock[]> {
+    this.#lookAt = performance.now() + POLL_MS * (0.5 + Math.random());
+    const length = Math.min(freeSlots, this.#takesAtOnce);
+    const takes = Array.from({ length }, () => this.#run((opened) => this.#take(opened)));
+    const locks = (await Promise.all(takes)).filter((lock) => lock !== undefined);
+    const mayHaveMore = locks.length === length;
+    if (mayHaveMore) this.#lookAt = 0;
+    this.#takesAtOnce = mayHaveMore ? 2 * length : 2;
+    return locks;
   }
 
   async #take({ clients, worker }: Opened): Promise<Lock | undefined> {

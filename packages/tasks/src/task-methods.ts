@@ -152,7 +152,13 @@ export class TaskMethods {
     const view = this.#host.catalog.viewOf(frame);
     const args = frame.request.params.arguments;
     const sourceKeys = view.hasSources ? view.keys() : undefined;
-    return { name, arguments: args, reading: describeArguments(item.input, args, frame.args), sourceId, sourceKeys };
+    return {
+      name,
+      arguments: args,
+      reading: describeArguments(item.input, args, frame.args),
+      sourceId,
+      sourceKeys,
+    };
   }
 
   /** Runs `write` on the task for as long as that is open, until it gives true. */

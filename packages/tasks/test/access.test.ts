@@ -5,12 +5,7 @@ import { z } from 'zod';
 import { textOf } from '@mcp-mount/test-support/messages';
 import { startRedis } from '@mcp-mount/test-support/redis';
 import { accept } from '@mcp-mount/test-support/task-client';
-import {
-  BY_TOKEN,
-  HAS_REDIS,
-  serve,
-  tokenOf,
-} from '@mcp-mount/test-support/task-sites';
+import { BY_TOKEN, HAS_REDIS, serve, tokenOf } from '@mcp-mount/test-support/task-sites';
 
 const PAYER = { scopes: ['pay'], claims: { role: 'payer' } };
 const YES = { sure: accept({}) };
@@ -111,8 +106,7 @@ describe('a task', () => {
 describe.skipIf(!HAS_REDIS)('in a deploy', () => {
   async function replicas() {
     const { url } = await startRedis();
-    return (addTools, worker) =>
-      serve(addTools, { tasks: redisTasks({ url, worker }), mount: BY_TOKEN });
+    return (addTools, worker) => serve(addTools, { tasks: redisTasks({ url, worker }), mount: BY_TOKEN });
   }
 
   test('a replica that lacks the tool answers for its task, and still asks for its scopes', async () => {

@@ -7,12 +7,7 @@ import { startProgram } from '@mcp-mount/test-support/programs';
 import { startRedis } from '@mcp-mount/test-support/redis';
 import { HttpWireClient } from '@mcp-mount/test-support/wire-client';
 import { accept, WITH_TASKS, withTaskMethods } from '@mcp-mount/test-support/task-client';
-import {
-  BY_HEADER,
-  gate,
-  HAS_REDIS,
-  serve,
-} from '@mcp-mount/test-support/task-sites';
+import { BY_HEADER, gate, HAS_REDIS, serve } from '@mcp-mount/test-support/task-sites';
 
 const MAIN = fileURLToPath(new URL('support/small-heap-main.js', import.meta.url));
 const MIB = 1024 * 1024;
@@ -215,14 +210,11 @@ test.skipIf(!HAS_REDIS)(
     const redis = await startRedis();
     let calls = 0;
     const deps = { counted: () => ++calls };
-    const { client, connect } = await serve(
-      (mcp) => mcp.tool('wait', { deps, task: 'required' }, () => {}),
-      {
-        tasks: redisTasks({ url: redis.url, worker: false }),
-        maxQueuedTasks: 16,
-        mount: BY_HEADER,
-      },
-    );
+    const { client, connect } = await serve((mcp) => mcp.tool('wait', { deps, task: 'required' }, () => {}), {
+      tasks: redisTasks({ url: redis.url, worker: false }),
+      maxQueuedTasks: 16,
+      mount: BY_HEADER,
+    });
     const bob = await connect({ headers: { 'x-user': 'bob' } });
     // While Redis is stopped, every call waits for the count of the queue.
     redis.program.child.kill('SIGSTOP');
@@ -265,9 +257,7 @@ describe('at its bound', () => {
 
   test('a subscription watches 1,000 tasks, and a task may live for 24 days', async () => {
     const ttlMs = 24 * 24 * 60 * 60 * 1000;
-    const { client, server } = await serve((mcp) =>
-      mcp.tool('quick', { task: { ttlMs } }, () => 'done'),
-    );
+    const { client, server } = await serve((mcp) => mcp.tool('quick', { task: { ttlMs } }, () => 'done'));
     expect(() => server.tool('longer', { task: { ttlMs: ttlMs + 1 } }, () => {})).toThrow('24 days');
     const { taskId } = await client.ended(await client.start('quick'));
     const taskIds = [...Array.from({ length: 999 }, (_, n) => String(n).padStart(22, 'A')), taskId];

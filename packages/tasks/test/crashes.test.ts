@@ -24,7 +24,12 @@ async function stopMidway(signal, options, startDatabase) {
     const { result, lastUpdatedAt } = await client.ended(taskId);
     expect([textOf(result), exit]).toEqual(['42', signal === 'SIGTERM' ? [0, null] : [null, signal]]);
     expect(Date.parse(lastUpdatedAt) - stoppedAt).toBeLessThan(30_000);
-    expect(begun().map(({ replica, step }) => `${replica} ${step}`)).toEqual(['first 1', 'first 2', 'second 2', 'second 3']);
+    expect(begun().map(({ replica, step }) => `${replica} ${step}`)).toEqual([
+      'first 1',
+      'first 2',
+      'second 2',
+      'second 3',
+    ]);
     expect(begun()[2].idempotencyKey).toBe(begun()[1].idempotencyKey);
   };
 }
@@ -33,7 +38,8 @@ describe.skipIf(!HAS_REDIS)('a task whose worker', () => {
   // The promise of 30 s is about the default lock, which runs out while the other tests run.
   const killed = new Map();
   beforeSuite(async () => {
-    for (const { name, startDatabase } of DATABASES) killed.set(name, await stopMidway('SIGKILL', {}, startDatabase));
+    for (const { name, startDatabase } of DATABASES)
+      killed.set(name, await stopMidway('SIGKILL', {}, startDatabase));
   });
 
   test('drains goes on elsewhere before any lock runs out, and repeats only the step under way', async () => {
@@ -75,9 +81,7 @@ describe.skipIf(!HAS_REDIS)('a task whose worker', () => {
     expect(textOf(tasks[1].result)).toBe('survived');
   }, 120_000);
 
-test(
-  'is killed twice among 60 tasks completes, as do all the others',
-  async () => {
+  test('is killed twice among 60 tasks completes, as do all the others', async () => {
     const { start, mount, entries } = await startDeployment({ lockMs: 1500 });
     const steady = await mount('steady', { taskConcurrency: 10, replay: true });
     const numbers = Array.from({ length: 60 }, (_, n) => n);
@@ -111,8 +115,10 @@ test(
       if (event === 'began') begun++;
     }
     expect(begun, 'the kills interrupted steps').toBeGreaterThan(180);
-  },
-);
+  });
 
-  test.each(DATABASES)('is killed goes on elsewhere on $name within 30 s, and repeats only the step under way', ({ name }) => killed.get(name)());
+  test.each(DATABASES)(
+    'is killed goes on elsewhere on $name within 30 s, and repeats only the step under way',
+    ({ name }) => killed.get(name)(),
+  );
 });

@@ -111,6 +111,10 @@ describe('onCall, for a task,', () => {
     await client.ended(await client.start('wait'));
     await expect
       .poll(() => reports)
-      .toMatchObject([{ tool: 'wait' }, { tool: 'brief', arguments: { n: 1 }, outcome: 'timeout' }, { tool: 'wait' }]);
+      .toMatchObject([
+        { tool: 'wait' },
+        { tool: 'brief', arguments: { n: 1 }, outcome: 'timeout' },
+        { tool: 'wait' },
+      ]);
   });
 });

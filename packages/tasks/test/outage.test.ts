@@ -54,14 +54,17 @@ describe.skipIf(!HAS_REDIS).each(FAULTS)('while Redis $fault', ({ begin, end }) 
   });
 });
 
-test.skipIf(!HAS_REDIS)('while Redis does not answer, a replica with a running task can still drain and exit', async () => {
-  const { database: redis, start, entries } = await startDeployment();
-  const replica = await start('only', { hangs: true });
-  await replica.client.start('sum', { n: 1 });
-  await expect.poll(entries).toHaveLength(3);
-  redis.program.child.kill('SIGSTOP');
-  expect(await replica.stop('SIGTERM')).toEqual([0, null]);
-});
+test.skipIf(!HAS_REDIS)(
+  'while Redis does not answer, a replica with a running task can still drain and exit',
+  async () => {
+    const { database: redis, start, entries } = await startDeployment();
+    const replica = await start('only', { hangs: true });
+    await replica.client.start('sum', { n: 1 });
+    await expect.poll(entries).toHaveLength(3);
+    redis.program.child.kill('SIGSTOP');
+    expect(await replica.stop('SIGTERM')).toEqual([0, null]);
+  },
+);
 
 test.skipIf(!HAS_REDIS)('when Redis returns empty, running tasks are aborted and new ones run', async () => {
   const redis = await startRedis();

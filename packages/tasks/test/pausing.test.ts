@@ -50,7 +50,11 @@ describe('a task that asks', () => {
       1,
       { middleware: async (ctx, next) => (await step(ctx, 'bill'), next()) },
     ],
-    ['has a step in its middleware while its handler runs', 1, { middleware: billMeanwhile, first: () => (handling.open(), billed) }],
+    [
+      'has a step in its middleware while its handler runs',
+      1,
+      { middleware: billMeanwhile, first: () => (handling.open(), billed) },
+    ],
     ['has a step in a dependency', 1, { tool: { deps: { stepper } } }],
     ['has a step in a resolver', 1, { first: (ctx) => ctx.resolve(stepper) }],
     ['has a step in a tool that it calls', 1, { first: (ctx) => ctx.callTool('inner') }],
@@ -228,19 +232,22 @@ describe.each(PLACES)('paused tasks $name', ({ start }) => {
 });
 
 describe.skipIf(!HAS_REDIS)('a task that may not run again', () => {
-  test.each(DATABASES)('takes its answer from another replica on $name, also while its own drains', async ({ startDatabase }) => {
-    const { url } = await startDatabase();
-    const effects = [];
-    const addTool = (mcp) =>
-      mcp.tool('order', TASK, (_args, ctx) => (effects.push('order'), ask(ctx, 'name')));
-    const holder = await serve(addTool, { backend: backendAt({ url, lockMs: 3_600_000 }) });
-    const { taskId } = await holder.client.asking(await holder.client.start('order'));
-    const { client } = await serve(addTool, { backend: backendAt({ url, lockMs: 3_600_000 }) });
+  test.each(DATABASES)(
+    'takes its answer from another replica on $name, also while its own drains',
+    async ({ startDatabase }) => {
+      const { url } = await startDatabase();
+      const effects = [];
+      const addTool = (mcp) =>
+        mcp.tool('order', TASK, (_args, ctx) => (effects.push('order'), ask(ctx, 'name')));
+      const holder = await serve(addTool, { backend: backendAt({ url, lockMs: 3_600_000 }) });
+      const { taskId } = await holder.client.asking(await holder.client.start('order'));
+      const { client } = await serve(addTool, { backend: backendAt({ url, lockMs: 3_600_000 }) });
 
-    const closed = holder.server.close({ drainMs: 3_600_000 });
-    expect([textOf((await answerAll(client, taskId)).result), effects]).toEqual(['name', ['order']]);
-    await closed;
-  });
+      const closed = holder.server.close({ drainMs: 3_600_000 });
+      expect([textOf((await answerAll(client, taskId)).result), effects]).toEqual(['name', ['order']]);
+      await closed;
+    },
+  );
 
   test.each(['SIGTERM', 'SIGKILL'])(
     'fails as interrupted after %s, whether it runs or waits',

@@ -149,7 +149,7 @@ describe.skipIf(!HAS_REDIS)('replicas that share only their tasks', () => {
   });
 
   test.each(DATABASES)('hand a task over any number of times on $name', async ({ startDatabase }) => {
-    const database = { url: (await  startDatabase()).url };
+    const database = { url: (await startDatabase()).url };
     const { client } = await serveOnly(['wait'], database);
     const taskId = await client.start('wait');
     for (let deploy = 0; deploy < 5; deploy++) {

@@ -206,12 +206,24 @@ export class Replicas implements Store {
     return this.#use((store) => store.increment(key, ttlMs));
   }
 
-  async write(key: string, field: string, value: string, ttlMs?: number, ownership?: Ownership): Promise<void> {
+  async write(
+    key: string,
+    field: string,
+    value: string,
+    ttlMs?: number,
+    ownership?: Ownership,
+  ): Promise<void> {
     await this.#change((store) => store.update(key, { ...ownership, set: { [field]: value }, ttlMs }));
   }
 
   /** Writes the field unless it exists, and gives the value that it then has. */
-  async claim(key: string, field: string, value: string, ttlMs?: number, ownership?: Ownership): Promise<string> {
+  async claim(
+    key: string,
+    field: string,
+    value: string,
+    ttlMs?: number,
+    ownership?: Ownership,
+  ): Promise<string> {
     const update = { ...ownership, when: { [field]: null }, set: { [field]: value }, ttlMs };
     for (;;) {
       const winner = (await this.update(key, update)) ? value : await this.get(key, field);
@@ -221,7 +233,9 @@ export class Replicas implements Store {
 
   /** Adds a field without a value, unless that would make more than `maxFields`. Says whether it is there. */
   add(key: string, field: string, maxFields: number, ttlMs: number, ownership?: Ownership): Promise<boolean> {
-    return this.#change((store) => store.update(key, { ...ownership, set: { [field]: '' }, maxFields, ttlMs }));
+    return this.#change((store) =>
+      store.update(key, { ...ownership, set: { [field]: '' }, maxFields, ttlMs }),
+    );
   }
 
   /** Removes one field, or the whole record. */

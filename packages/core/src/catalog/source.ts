@@ -29,8 +29,6 @@ type Load = (key: string, lifespanContext: unknown) => unknown;
 /** All sources pay from one account of the budget, so the key that was loaded first goes first. */
 const SOURCES = '\nsources';
 
-
-
 /** What a source gave for one key. */
 export class Loaded {
   readonly #items: readonly Item[];

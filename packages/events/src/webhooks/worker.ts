@@ -1,4 +1,12 @@
-import { InFlight, throttledWarnings, type JobOutcome, type JsonObject, type Queue, type QueueWorker, type Warn } from '#core';
+import {
+  InFlight,
+  throttledWarnings,
+  type JobOutcome,
+  type JsonObject,
+  type Queue,
+  type QueueWorker,
+  type Warn,
+} from '#core';
 import type { FanOut, Scan, Send } from './jobs.js';
 import type { WebhookParts } from './parts.js';
 import { Receivers } from './receivers.js';

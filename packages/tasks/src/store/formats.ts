@@ -8,7 +8,10 @@ const FROM_SOURCE = 'source:';
 
 /** `call` is the record's field of that name, where release 0.1.0 alone named the tool. */
 export function parseState(text: string, call?: string): TaskState {
-  const { passes, passedAt, ...task } = JSON.parse(text) as TaskState & { passes?: number; passedAt?: number };
+  const { passes, passedAt, ...task } = JSON.parse(text) as TaskState & {
+    passes?: number;
+    passedAt?: number;
+  };
   return {
     ...task,
     activeAt: task.activeAt ?? task.updatedAt,

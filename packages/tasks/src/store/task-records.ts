@@ -50,10 +50,7 @@ export interface TaskWork extends Snapshot<OpenTask> {
   readonly beat: string | null;
 }
 
-export function jobOf(
-  { taskId, journal: { rounds: round } }: OpenTask,
-  owner: string | undefined,
-): Job {
+export function jobOf({ taskId, journal: { rounds: round } }: OpenTask, owner: string | undefined): Job {
   const data: TaskJob & JsonObject = { v: 1, taskId, round };
   return { id: `${taskId}-${round}`, data, owner };
 }

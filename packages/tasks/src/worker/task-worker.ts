@@ -14,7 +14,15 @@ import {
 } from '#core';
 import { reportTask } from '../report-task.js';
 import type { TaskJob, TaskRecords, TaskWork } from '../store/task-records.js';
-import { begun, ended, endingOf, expiresIn, withAnswers, type OpenTask, type TaskState } from '../store/task-state.js';
+import {
+  begun,
+  ended,
+  endingOf,
+  expiresIn,
+  withAnswers,
+  type OpenTask,
+  type TaskState,
+} from '../store/task-state.js';
 import { denied, internalError, interrupted } from './failures.js';
 import { Lease, unchanged } from './lease.js';
 import { Places } from './places.js';

@@ -16,7 +16,8 @@ export async function startDeployment(taskOptions, startDatabase = startRedis) {
   const diary = join(tempFolder('tasks'), 'diary');
   writeFileSync(diary, '');
   const shared = { diary, tasks: { url: database.url, ...taskOptions } };
-  const launch = (name, settings) => startProgram(process.execPath, [MAIN, JSON.stringify({ name, ...shared, ...settings })]);
+  const launch = (name, settings) =>
+    startProgram(process.execPath, [MAIN, JSON.stringify({ name, ...shared, ...settings })]);
   const clientOf = (url) => withTaskMethods(new HttpWireClient(url, { capabilities: WITH_TASKS }));
   return {
     database,

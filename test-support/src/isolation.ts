@@ -6,7 +6,8 @@ const ROOT = join(import.meta.dirname, '../..');
 
 /** A test file that has one of these changes or measures something that there is one of in a process. */
 const NEEDS_OWN_PROCESS = [
-  /\bvi\s*\.(?!fn\b)|stopClock|mockPublicHost/, // Timers, spies, mocked modules and stubs.
+  /\bvi\s*\.(?!fn\b)|mockPublicHost/, // Fake timers, spies, mocked modules and stubs.
+  /\b(stopClock|setDate|pass)\(/,
   /\bgc\b|memoryUsage|\bbudget\./, // The heap and the budget.
   /opentelemetry|registerSdk/,
   /\bprocess\.(on|once)\(/,

@@ -7,8 +7,6 @@ import { startReceiver, WITH_EVENTS } from '@mcp-mount/test-support/webhook-rece
 import { signIn } from './support/flow.js';
 import { DAY, MINUTE, pass, startShop } from './support/shop.js';
 
-// Needs its own process, because the times of events never go back, and these tests move the date.
-
 const NAME = 'order.shipped';
 
 async function subscribed(options) {

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import type { Stats } from 'node:fs';
+import { lstatSync, type Stats } from 'node:fs';
 import { basename, relative, sep } from 'node:path';
 import { watch, type ChokidarOptions, type FSWatcher } from 'chokidar';
 import { OWN_PACKAGES } from '../installation.js';
@@ -50,13 +50,12 @@ export class Edits {
     if (this.#isClosed || this.#watchers.has(path)) return;
     let isReady = false;
     const watcher = watch(path, {
-      alwaysStat: true,
       ignorePermissionErrors: true,
       followSymlinks: false,
       ...options,
     })
       .on('ready', () => (isReady = true))
-      .on('add', (added, stats) => (isReady || this.#isFresh(stats!)) && this.#report(added))
+      .on('add', (added) => (isReady || this.#isFresh(added)) && this.#report(added))
       .on('change', this.#report)
       .on('unlink', this.#report)
       .on('error', (error) => console.error(`Edits to ${path} may go unnoticed: ${String(error)}`));
@@ -64,8 +63,10 @@ export class Edits {
     this.#ready.push(once(watcher, 'ready'));
   }
 
-  /** A date in the future is no edit, or the server would restart for ever. */
-  #isFresh({ mtimeMs }: Stats): boolean {
-    return mtimeMs > this.#since && mtimeMs < Date.now() + 1;
+  /** It reads the date itself, since the watcher's is from before the watch began and would miss an edit in between. */
+  #isFresh(path: string): boolean {
+    const stats = lstatSync(path, { throwIfNoEntry: false });
+    // A date in the future is no edit, or the server would restart for ever.
+    return !stats || (stats.mtimeMs > this.#since && stats.mtimeMs < Date.now() + 1);
   }
 }

@@ -39,8 +39,11 @@ export function jwtVerifier(
 
   const verify: TokenVerifier<JwtCaller> = (token, context) =>
     verified.get(token, context.resource) ?? check(token, context);
-  // A mount reads this mark, and does not start with a verifier that would refuse every token.
-  return settings.audiences || settings.clientIds ? verify : Object.assign(verify, { needsPublicUrl: true });
+  if (settings.audiences || settings.clientIds) return verify;
+  // A mount without publicUrl throws this, and does not start with a verifier that would refuse every token.
+  const needsPublicUrl =
+    'jwtVerifier needs publicUrl, which a token must name as its audience. Give that, or audience.';
+  return Object.assign(verify, { needsPublicUrl });
 }
 
 function checkAudience(claims: JWTPayload, { audiences, clientIds }: Settings, resource: string): void {

@@ -24,6 +24,7 @@ export type { StoredCaller, StoredField } from './call/stored-caller.js';
 export { ATTACH } from './http/auth-provider.js';
 export type { AttachedAuth, AuthHost, AuthProvider } from './http/auth-provider.js';
 export { isHostRefusal } from './http/authenticator.js';
+export { isLocalHost } from './http/guard.js';
 export { reportFault } from './http/token-faults.js';
 
 // For backends.
@@ -56,7 +57,7 @@ export { checkAtStart } from './catalog/start-checks.js';
 export type { Tool } from './catalog/tool.js';
 export { addToolOption } from './catalog/tool-option.js';
 export type { ToolOption } from './catalog/tool-option.js';
-export { OutputValue, toCallResult, ToolResult } from './catalog/tool-result.js';
+export { ResultBuilder, toCallResult, ToolResult } from './catalog/tool-result.js';
 export type { ExtensionToolOptions } from './catalog/types.js';
 export type { CatalogView, SourceKeys } from './catalog/view.js';
 export { addBuiltIn } from './extensions/built-in.js';

@@ -1,6 +1,8 @@
 import {
   ATTACH,
+  isLocalHost,
   toAuth,
+  UsageError,
   type AttachedAuth,
   type AuthHost,
   type AuthInput,
@@ -63,6 +65,7 @@ export function appLogin<Request = HostRequest>(options: AppLoginOptions<Request
 
   return {
     [ATTACH](this: AppLogin, host) {
+      checkMount(host);
       // In `{ ...login, requiredScopes }`, an option that did nothing would leave the mount open.
       const { grants: _grants, revoke: _revoke, complete: _complete, ...beside } = this;
       const login = loginFor(host, readSettings({ ...options, ...beside }));
@@ -90,6 +93,22 @@ export function appLogin<Request = HostRequest>(options: AppLoginOptions<Request
       throw Object.assign(new Error(message), { statusCode: 400 });
     },
   };
+}
+
+function checkMount(host: AuthHost): void {
+  if (!host.publicUrl) {
+    throw new TypeError(
+      "appLogin needs publicUrl on its mount: the URL that users give their client, such as 'http://localhost:3000/mcp'.",
+    );
+  }
+  host.publicUrl.require(({ protocol, hostname }) => {
+    if (protocol === 'https:' || isLocalHost(hostname)) return;
+    throw new UsageError(
+      'appLogin needs an HTTPS publicUrl, except on localhost, or its tokens would cross the network in the clear. ' +
+        'Give the https:// URL of your proxy.',
+    );
+  });
+  host.requireBackend('appLogin');
 }
 
 function attach(login: Login, host: AuthHost): AttachedAuth {

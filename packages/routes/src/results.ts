@@ -1,5 +1,5 @@
 import { STATUS_CODES } from 'node:http';
-import { OutputValue, toolResult, ToolError, ToolResult, type ContentBlock, type Context } from '#core';
+import { encodeJson, ResultBuilder, toCallResult, toolResult, ToolError, ToolResult, type ContentBlock, type Context } from '#core';
 import { cutReply, cutText } from './cut-reply.js';
 import { errorMessagesOf } from './error-body.js';
 import { isJsonType } from './media-types.js';
@@ -131,12 +131,15 @@ export class Results {
       : this.#shown(reply, toJson(value), true);
   }
 
-  #checked(reply: RouteReply, value: unknown): OutputValue {
-    return new OutputValue(value, (json, accepts) => {
-      const { text, note } = cutReply(json, this.#maxChars);
+  /** The text is made from the checked value. That value is cut with it, if clients would still accept it then. */
+  #checked(reply: RouteReply, value: unknown): ResultBuilder {
+    return new ResultBuilder(async (tool, frame) => {
+      const whole = await toCallResult(toolResult({ structuredContent: value, content: [] }), tool, frame);
+      const { text, note } = cutReply(encodeJson(whole.structuredContent), this.#maxChars);
       const content = textBlocks(text, guidanceOf(reply).join('\n'), note);
-      const structuredContent = note && parseJson(text);
-      return note && accepts(structuredContent) ? { content, structuredContent } : { content };
+      const cut = note && parseJson(text);
+      const isAccepted = note && tool.output?.accepts(cut, frame.needsObjectOutput);
+      return { content, structuredContent: isAccepted ? cut : whole.structuredContent };
     });
   }
 

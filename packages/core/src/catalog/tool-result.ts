@@ -37,17 +37,12 @@ export function toolResult(result: Partial<CallToolResult>): ToolResult {
   return new ToolResult(result);
 }
 
-/** Gets the JSON text of a checked value, and a test of whether a client would take another in its place. */
-type Present = (json: string, accepts: (structuredContent: unknown) => boolean) => CallToolResult;
+/** What a package's handler returns to make the result itself, which is then sent as it is. */
+export class ResultBuilder {
+  readonly build: (tool: ToolFacts, frame: Frame) => MaybePromise<CallToolResult>;
 
-/** A value for a tool's output schema. `present` gives the content, and may replace the structured content. */
-export class OutputValue {
-  readonly value: unknown;
-  readonly present: Present;
-
-  constructor(value: unknown, present: Present) {
-    this.value = value;
-    this.present = present;
+  constructor(build: ResultBuilder['build']) {
+    this.build = build;
   }
 }
 
@@ -60,18 +55,8 @@ interface ToolFacts {
 /** Turns what a tool's handler returned into its result. */
 export function toCallResult(value: unknown, tool: ToolFacts, frame: Frame): MaybePromise<CallToolResult> {
   if (value instanceof ToolResult) return fromWhole(value.result, tool, frame);
+  if (value instanceof ResultBuilder) return value.build(tool, frame);
   const { label, output } = tool;
-  if (output && value instanceof OutputValue) {
-    return andThen(
-      withOutput({ structuredContent: value.value, content: [] }, output, label, frame),
-      (result) => ({
-        ...result,
-        ...value.present(encodeJson(result.structuredContent), (other) =>
-          output.accepts(other, frame.needsObjectOutput),
-        ),
-      }),
-    );
-  }
   if (output) {
     const whole = asWholeResult(value, output, label);
     return whole

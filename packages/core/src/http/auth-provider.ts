@@ -6,10 +6,11 @@ import type { Auth } from '../protocol/auth.js';
 import { isObject } from '../support/json.js';
 import type { Logger } from '../support/logger.js';
 import type { BearerAuthOptions } from './options.js';
+import type { PublicUrl } from './public-url.js';
 
 export const ATTACH: unique symbol = Symbol.for('mcp-mount.attach');
 
-/** Makes a mount its own authorization server, as `appLogin` does. Its members are internal. */
+/** Makes a mount its own authorization server. Its members are internal. */
 export interface AuthProvider {
   /** Called once for each mount, when that is created. */
   readonly [ATTACH]: (host: AuthHost) => AttachedAuth;
@@ -20,16 +21,19 @@ export interface AuthHost {
   readonly serverName: string;
   /** Tells the server's mounts apart, and is the same on every replica. */
   readonly mountName: string;
+  readonly publicUrl: Pick<PublicUrl, 'require'> | undefined;
   readonly log: Logger;
   readonly replicas: Replicas;
   readonly sealer: Sealer;
+  /** Throws if the server is public and has no backend. `feature` begins the message. */
+  requireBackend(feature: string): void;
   /** Ends this mount's subscriptions, in this process. `claims` is the very object that `verify` gave. */
   endStreams(matches: (auth: Auth) => boolean): void;
 }
 
 /** A provider, as one mount uses it. */
 export interface AttachedAuth extends Omit<BearerAuthOptions, 'authorizationServers'> {
-  /** Its endpoints and discovery documents. A mount with a provider always has a `publicUrl`. */
+  /** Its endpoints and discovery documents. */
   readonly publicRoutes: readonly PublicRoute[];
   /** Runs once the server has started, and before the mount serves. It runs again after a rejection. */
   start(): Promise<void>;

@@ -16,14 +16,12 @@ import { isObject, quote } from '../support/json.js';
 import type { Logger } from '../support/logger.js';
 import { andThen, isPromise, type MaybePromise } from '../support/maybe-promise.js';
 import type { AttachedAuth } from './auth-provider.js';
-import { bearerChallenge, scopesToKeep, Unauthorized } from './challenges.js';
+import { bearerChallenge, readsChallengeInResult, scopesToKeep, Unauthorized } from './challenges.js';
 import type { BearerAuthOptions, IdentifyAuthOptions, TokenVerifier } from './options.js';
 import type { PublicUrl } from './public-url.js';
 import { ResourceMetadata } from './resource-metadata.js';
 import { reportedFault } from './token-faults.js';
 import type { HttpTransaction } from './transaction.js';
-
-const OPENAI_AGENT = /^openai-mcp\b/i;
 
 /** How a host's own check, such as `request.jwtVerify()`, says that a credential is bad or malformed. */
 export function isHostRefusal(error: unknown): boolean {
@@ -88,11 +86,7 @@ export class Authenticator {
     if ('verify' in options) {
       if (this.#provider || 'authorizationServers' in options)
         this.metadata = new ResourceMetadata(options, publicUrl, title);
-      if (!publicUrl && 'needsPublicUrl' in options.verify) {
-        throw new TypeError(
-          'jwtVerifier needs publicUrl, which a token must name as its audience. Give that, or audience.',
-        );
-      }
+      if (!publicUrl && 'needsPublicUrl' in options.verify) throw new TypeError(String(options.verify.needsPublicUrl));
       this.#publicUrl = publicUrl;
       this.#find = (http, resource) => this.#bearerOf(http, options.verify, resource);
     } else {
@@ -141,13 +135,13 @@ export class Authenticator {
     http.setHeader('www-authenticate', bearerChallenge(reason, scopes, this.metadata?.urlFor(http)));
   }
 
-  /** ChatGPT starts a sign-in for one tool only from a result, whose challenge must have an error and its description. */
+  /** The challenge for a client that reads it in a tool's result. There it must have an error and its description. */
   challengeForResult(
     http: HttpTransaction,
     error: InsufficientScopeError,
     auth: Auth | null,
   ): string | undefined {
-    if (!this.metadata || !OPENAI_AGENT.test(String(http.headers['user-agent']))) return undefined;
+    if (!this.metadata || !readsChallengeInResult(http.headers)) return undefined;
     const scopes = this.#scopesToAskFor(http, error, auth);
     const challenge = bearerChallenge('insufficient_scope', scopes, this.metadata.urlFor(http));
     return `${challenge}, error_description="${auth ? 'This tool needs more access.' : 'Sign in to use this tool.'}"`;

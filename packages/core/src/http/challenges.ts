@@ -1,3 +1,4 @@
+import type { RawHeaders } from '../call/headers.js';
 import { isScope } from '../protocol/auth.js';
 import { ErrorCode, Refusal } from '../protocol/errors.js';
 
@@ -29,6 +30,11 @@ export function bearerChallenge(
     .filter(([, value]) => value)
     .map(([name, value]) => `${name}="${value}"`);
   return `Bearer ${pairs.join(', ')}`.trim();
+}
+
+/** ChatGPT starts a sign-in for one tool only from a result, and not from a status. It declares no capability for that. */
+export function readsChallengeInResult(headers: RawHeaders): boolean {
+  return /^openai-mcp\b/i.test(String(headers['user-agent']));
 }
 
 /** Those of a token's scopes that its client should ask for again, beside the ones that it needs now. */

@@ -62,7 +62,7 @@ export class HttpEndpoint implements HttpRoute {
     this.path = readPath(options.path);
     this.bodyLimit = wholeNumber('bodyLimit', options.bodyLimit, DEFAULT_BODY_LIMIT);
     this.#guard = new Guard(options);
-    const publicUrl = readPublicUrl(options, this.#guard);
+    const publicUrl = readPublicUrl(options.publicUrl, this.#guard);
     this.publicPath = publicUrl?.path;
     runtime.backendRule.isPublic ||= this.#guard.isPublic;
     this.#mount = new Mount(runtime.lifecycle, {
@@ -88,7 +88,6 @@ export class HttpEndpoint implements HttpRoute {
       defaultScopes: this.#provider?.scopes,
       grantOf: this.#provider?.grantOf,
     };
-    runtime.backendRule.check(this.#provider && 'appLogin');
     runtime.checkBackend();
     this.publicRoutes = this.#publicRoutesAt(publicUrl);
 
@@ -198,9 +197,11 @@ export class HttpEndpoint implements HttpRoute {
       ? (this.#provider = auth[ATTACH]({
           serverName: settings.identity.name,
           mountName,
+          publicUrl,
           log,
           replicas,
           sealer,
+          requireBackend: (feature) => this.#runtime.backendRule.check(feature),
           endStreams: (matches) => this.#mount.endStreams((caller) => caller !== null && matches(caller)),
         }))
       : checkAuthOptions(auth);

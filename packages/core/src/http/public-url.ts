@@ -1,8 +1,7 @@
 import { invalidRequest, UsageError } from '../protocol/errors.js';
 import { quote } from '../support/json.js';
 import { markHandled } from '../support/maybe-promise.js';
-import { isAuthProvider } from './auth-provider.js';
-import { isLocalHost, type Guard } from './guard.js';
+import type { Guard } from './guard.js';
 import type { MountOptions } from './options.js';
 import { PathPattern, pathOf, type RouteParams } from './path-pattern.js';
 import type { HttpTransaction } from './transaction.js';
@@ -12,14 +11,6 @@ const RULE = "an http(s) URL without a query or fragment, as 'https://shop.examp
 function parse(text: unknown): URL | undefined {
   const url = URL.canParse(text as string) ? new URL(text as string) : undefined;
   return url && /^https?:$/.test(url.protocol) && url.href === url.origin + url.pathname ? url : undefined;
-}
-
-function requireHttps({ protocol, hostname }: URL): void {
-  if (protocol === 'https:' || isLocalHost(hostname)) return;
-  throw new UsageError(
-    'appLogin needs an HTTPS publicUrl, except on localhost, or its tokens would cross the network in the clear. ' +
-      'Give the https:// URL of your proxy.',
-  );
 }
 
 /** The form in which tokens name a URL as their audience: an origin alone has no last slash. */
@@ -46,6 +37,8 @@ export interface PublicUrl {
   readonly path: string | undefined;
   /** Gives a URL that holds no quote, backslash or space, or throws the refusal. */
   of(http: HttpTransaction): string;
+  /** Adds a check that throws for an unfit URL: at once for a fixed one, and otherwise in each request. */
+  require(check: (url: URL) => void): void;
 }
 
 /** For a request that has been admitted: the app's function may no longer know a tenant that it knew then. */
@@ -58,22 +51,12 @@ export function urlIfKnown(publicUrl: PublicUrl | undefined, http: HttpTransacti
 }
 
 /** Also lets the guard accept the URL's own host and origin. */
-export function readPublicUrl(
-  { publicUrl: option, auth }: MountOptions<never>,
-  guard: Guard,
-): PublicUrl | undefined {
-  const signsIn = isAuthProvider(auth);
-  if (option === undefined) {
-    if (!signsIn) return undefined;
-    throw new TypeError(
-      "appLogin needs publicUrl on its mount: the URL that users give their client, such as 'http://localhost:3000/mcp'.",
-    );
-  }
-  if (typeof option === 'function') return computedUrl(option, guard, signsIn);
+export function readPublicUrl(option: MountOptions<never>['publicUrl'], guard: Guard): PublicUrl | undefined {
+  if (option === undefined) return undefined;
+  if (typeof option === 'function') return computedUrl(option, guard);
 
   const url = parse(option);
   if (!url) throw new TypeError(`publicUrl must be ${RULE}, or a function that gives one.`);
-  if (signsIn) requireHttps(url);
   guard.allow(url);
   const { origin, pathname } = url;
   const pattern = new PathPattern(pathname);
@@ -83,18 +66,20 @@ export function readPublicUrl(
     of: pattern.hasParams
       ? ({ params }) => origin + pattern.fill((name) => segment(params, name))
       : () => fixed,
+    require: (check) => check(url),
   };
 }
 
-function computedUrl(compute: (request: never) => string, guard: Guard, signsIn: boolean): PublicUrl {
+function computedUrl(compute: (request: never) => string, guard: Guard): PublicUrl {
+  const checks: ((url: URL) => void)[] = [];
   function urlOf(http: HttpTransaction): URL {
     guard.checkHost(http);
     const url = parse(markHandled(compute(http.request as never)));
     if (!url) throw new UsageError(`The publicUrl function must give ${RULE}.`);
     guard.checkPublicHost(url.host);
-    if (signsIn) requireHttps(url);
+    for (const check of checks) check(url);
     return url;
   }
   guard.allowOwnOrigin((http) => urlOf(http).origin);
-  return { path: undefined, of: (http) => asResource(urlOf(http)) };
+  return { path: undefined, of: (http) => asResource(urlOf(http)), require: (check) => checks.push(check) };
 }

@@ -2,7 +2,7 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { JsonObject } from '../support/json.js';
 import { andThen } from '../support/maybe-promise.js';
 import { WeakCache } from '../support/weak-cache.js';
-import { inCurrentDialect } from './draft-07.js';
+import { parseInCurrentDialect } from './draft-07.js';
 import { generateJson } from './generated.js';
 import { compilePlain, isStandardSchema, plainText } from './plain.js';
 import { zodValidatorWithLosses } from './preprocessed.js';
@@ -60,7 +60,7 @@ function libraryValidator(schema: StandardSchemaV1): Validate {
 function fromPlain(schema: Schema, subject: string): CompiledSchema {
   const refinements: Refinement[] = [];
   const text = plainText(schema, subject, refinements);
-  const checked = inCurrentDialect(JSON.parse(text) as JsonObject, subject);
+  const checked = parseInCurrentDialect(text, subject);
   const mistake = findMistake(checked);
   if (mistake) throw new Error(`${subject} is not valid JSON Schema 2020-12. Correct this: ${mistake}`);
   if (text.includes('"$ref"')) assertFinite(checked, subject);
@@ -68,7 +68,7 @@ function fromPlain(schema: Schema, subject: string): CompiledSchema {
   const compile = (): Validate => compilePlain(checked, subject, refinements);
   const validator = (): Validate =>
     refinements.length > 0 ? compile() : sharedValidators.get(JSON.stringify(checked), compile);
-  if (isSureToCompile(checked)) return { json, validator };
+  if (isSureToCompile(checked, text)) return { json, validator };
   const compiled = validator();
   return { json, validator: () => compiled };
 }

@@ -23,12 +23,13 @@ const RENAMED = new Map([
 
 const BOUNDS = Object.entries({ exclusiveMinimum: 'minimum', exclusiveMaximum: 'maximum' });
 
-/** A plain schema in 2020-12: itself, or the equivalent of a draft-07 one. */
-export function inCurrentDialect(json: JsonObject, subject: string): JsonObject {
+/** Parses a plain schema as one in 2020-12: itself, or the equivalent of a draft-07 one. */
+export function parseInCurrentDialect(text: string, subject: string): JsonObject {
+  const json = JSON.parse(text) as JsonObject;
   const { $schema } = json;
   // TypeBox names no dialect, and writes a tuple as draft-07 does.
   if ($schema === undefined)
-    return JSON.stringify(json).includes('"items":[') ? rewrite(json, upgradeKeywords) : json;
+    return text.includes('"items":[') ? rewrite(json, upgradeKeywords) : json;
   const dialect = typeof $schema === 'string' && $schema.replace(/^https?:\/\/|#$/g, '');
   if (dialect === 'json-schema.org/draft/2020-12/schema') return json;
   if (dialect === 'json-schema.org/draft-07/schema') return upgradeDraft07(json);

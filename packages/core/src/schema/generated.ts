@@ -5,7 +5,7 @@ import { inlineReferences } from './references.js';
 import { PREPROCESSED } from './shape.js';
 import type { Side } from './types.js';
 import { assertFinite } from './validity.js';
-import { descendants, fieldName, listOf, objectOf, omit } from './walk.js';
+import { descendants, fieldName, listOf, objectOf, omit, stepsTo } from './walk.js';
 import { flaggedPatterns, isPreprocess, mayBeUndefined, type ZodSchema } from './zod.js';
 
 /** Left by a library's hook on a type that JSON cannot carry, so that its field can be named afterwards. */
@@ -115,13 +115,14 @@ export function generateJson(schema: StandardSchemaV1, side: Side, subject: stri
   const json = inlineReferences(convert(schema, side, subject));
   if ('$defs' in json) assertFinite(json, subject);
   const isEffect = schema['~standard'].vendor === 'effect';
-  for (const { schema: node, steps } of descendants(json)) {
+  for (const found of descendants(json)) {
+    const node = found.schema;
     // Effect writes this for a struct that takes unknown keys and drops them. Left in, it would say that they are kept.
     if (isEffect && node.additionalProperties === true) delete node.additionalProperties;
     delete node[UNMERGED];
     const kind = node[MARK];
     if (typeof kind !== 'string') continue;
-    const field = fieldName(steps);
+    const field = fieldName(stepsTo(found));
     const advice = ADVICE.get(kind) ?? 'Use strings, numbers, booleans, arrays and objects.';
     throw new Error(
       `${subject} has the type "${kind}"${field && ` at "${field}"`}, which JSON Schema cannot describe. ${advice}`,

@@ -1,5 +1,5 @@
 import { isObject, quote, type JsonObject } from '../support/json.js';
-import { descendants, fieldName } from './walk.js';
+import { descendants, fieldName, stepsTo } from './walk.js';
 
 /** An argument that clients repeat in an HTTP header, so that proxies can route on it. */
 export interface Mirror {
@@ -15,10 +15,11 @@ const MIRRORED_TYPES: readonly unknown[] = ['string', 'integer', 'boolean'];
 /** Reads the `x-mcp-header` annotations. Throws for any that would make clients drop the tool. */
 export function findMirrors(json: JsonObject, subject: string): Mirror[] {
   const mirrors: Mirror[] = [];
-  if (!JSON.stringify(json).includes('x-mcp-header')) return mirrors;
-  for (const { schema, steps } of descendants(json)) {
+  for (const found of descendants(json)) {
+    const { schema } = found;
     const name = schema['x-mcp-header'];
     if (name === undefined) continue;
+    const steps = stepsTo(found);
     const refusal = (reason: string): Error =>
       new Error(`${subject} has x-mcp-header ${quote(name)} at "${fieldName(steps) || '(root)'}", ${reason}`);
 

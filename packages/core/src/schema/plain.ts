@@ -28,8 +28,9 @@ export function plainText(schema: unknown, subject: string, refinements: Refinem
   let lastKey = '';
   try {
     return JSON.stringify(schema, function (this: JsonObject, key: string, value: unknown) {
-      if (isZod3(this[key]) || isLibrarySchema(this[key])) throw rawShapeError(subject, this, key);
       lastKey = key;
+      if (typeof this[key] === 'string') return value;
+      if (isZod3(this[key]) || isLibrarySchema(this[key])) throw rawShapeError(subject, this, key);
       return withRefinementIndexes(key, value, refinements);
     });
   } catch (error) {

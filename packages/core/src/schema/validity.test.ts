@@ -17,7 +17,7 @@ function isOrdinary(schema) {
   } catch {
     return false;
   }
-  return findMistake(schema) === undefined && isSureToCompile(schema);
+  return findMistake(schema) === undefined && isSureToCompile(schema, JSON.stringify(schema));
 }
 
 test.each([

@@ -1,6 +1,6 @@
 import { isObject, isStringArray, quote, type JsonObject } from '../support/json.js';
 import { resolverFor } from './references.js';
-import { allowsType, childrenOf, descendants, IN_PLACE } from './walk.js';
+import { allowsType, descendants, forEachChild, IN_PLACE, stepsTo } from './walk.js';
 
 // Ajv takes milliseconds to compile a schema and its errors name no field, so mistakes are found here.
 
@@ -60,27 +60,30 @@ const RULES: readonly [keywords: string, expected: string, test: Test][] = [
     (value, schema) => 'type' in schema && (value === true || (value === false && !allowsType(schema, 'null')))],
 ];
 
-const RULE_OF = new Map(RULES.flatMap((rule) => rule[0].split(' ').map((keyword) => [keyword, rule])));
+const RULE_OF = new Map(
+  RULES.flatMap(([keywords, expected, test]) => keywords.split(' ').map((keyword) => [keyword, { expected, test }])),
+);
 
 /** Describes the first keyword of a 2020-12 schema whose value is wrong. */
 export function findMistake(root: JsonObject): string | undefined {
-  for (const { schema, steps } of descendants(root)) {
+  for (const found of descendants(root)) {
+    const { schema } = found;
     for (const keyword in schema) {
-      const [, expected, test] = RULE_OF.get(keyword) ?? [];
-      if (!test || test(schema[keyword], schema)) continue;
-      const path = [...steps.flatMap((step) => [step.keyword, step.key ?? []].flat()), keyword];
-      return `${path.join('.')} is ${quote(schema[keyword])}, but must be ${expected}.`;
+      const rule = RULE_OF.get(keyword);
+      if (!rule || rule.test(schema[keyword], schema)) continue;
+      const path = [...stepsTo(found).flatMap((step) => [step.keyword, step.key ?? []].flat()), keyword];
+      return `${path.join('.')} is ${quote(schema[keyword])}, but must be ${rule.expected}.`;
     }
   }
   return undefined;
 }
 
-/** Whether a schema without a mistake is sure to compile, so that compiling it can wait for its first use. */
-export function isSureToCompile(root: JsonObject): boolean {
-  const { $id = 'root', ...rest } = root;
-  const text = JSON.stringify(rest);
-  if (!SIMPLE_ID.test($id as string) || RARE_KEYWORD.test(text)) return false;
-  const schemas = new Set(text.includes('"$ref"') ? descendants(root).map(({ schema }) => schema) : []);
+/** Whether a schema without a mistake is sure to compile, so that compiling can wait for its first use. `text` is its JSON. */
+export function isSureToCompile(root: JsonObject, text: string): boolean {
+  const { $id = 'root' } = root as { $id?: string };
+  if (!SIMPLE_ID.test($id) || RARE_KEYWORD.test(text.replace(`"$id":"${$id}"`, ''))) return false;
+  if (!text.includes('"$ref"')) return true;
+  const schemas = new Set(descendants(root).map(({ schema }) => schema));
   const resolve = resolverFor(root);
   return [...schemas].every(
     (schema) =>
@@ -100,10 +103,10 @@ export function assertFinite(root: JsonObject, subject: string): void {
     counts.set(schema, Infinity);
     const target = resolve(schema);
     let count = 1 + (target ? countApplied(target, schema.$ref) : 0);
-    for (const [child, { keyword }] of childrenOf(schema)) {
+    forEachChild(schema, (child, { keyword }) => {
       if (IN_PLACE.has(keyword)) count += countApplied(child, ref);
       else if (keyword !== '$defs' && keyword !== 'definitions') reached.add(child);
-    }
+    });
     if (count > MAX_SUBSCHEMAS_PER_VALUE) {
       const fault = count === Infinity ? 'itself' : `over ${MAX_SUBSCHEMAS_PER_VALUE} subschemas`;
       throw new Error(

@@ -46,25 +46,36 @@ export function rewrite(schema: JsonObject, change: (copy: JsonObject) => JsonOb
   return change(mapChildren(schema, (child) => rewrite(child, change)));
 }
 
-/** The direct subschemas, each with the step to it. */
-export function childrenOf(schema: JsonObject): [JsonObject, Step][] {
-  const children: [JsonObject, Step][] = [];
-  mapChildren(schema, (child, step) => {
-    children.push([child, step]);
-    return child;
-  });
-  return children;
+/** Visits each direct subschema. */
+export function forEachChild(schema: JsonObject, visit: (child: JsonObject, step: Step) => void): void {
+  for (const keyword in schema) {
+    if (!APPLICATORS.has(keyword)) continue;
+    const value = schema[keyword];
+    const hasMany = Array.isArray(value) || NAMED_SCHEMAS.has(keyword);
+    if (!hasMany && isObject(value)) visit(value, { keyword });
+    for (const key in hasMany ? (value as JsonObject) : undefined) {
+      const child = (value as JsonObject)[key];
+      if (isObject(child)) visit(child, { keyword, key });
+    }
+  }
 }
 
-/** The schema and all of its subschemas, outermost first, each with the way to it. */
-export function descendants(root: JsonObject): { schema: JsonObject; steps: readonly Step[] }[] {
-  const found: { schema: JsonObject; steps: readonly Step[] }[] = [];
-  const visit = (schema: JsonObject, steps: readonly Step[]): JsonObject => {
-    found.push({ schema, steps });
-    return mapChildren(schema, (child, step) => visit(child, [...steps, step]));
-  };
-  visit(root, []);
+/** A subschema, with the step that leads to it from the one above. The root has neither. */
+export interface Subschema {
+  readonly schema: JsonObject;
+  readonly step?: Step;
+  readonly parent?: Subschema;
+}
+
+/** The schema and all of its subschemas, outermost first. */
+export function descendants(root: JsonObject): Subschema[] {
+  const found: Subschema[] = [{ schema: root }];
+  for (const parent of found) forEachChild(parent.schema, (schema, step) => found.push({ schema, step, parent }));
   return found;
+}
+
+export function stepsTo({ parent, step }: Subschema): Step[] {
+  return parent && step ? [...stepsTo(parent), step] : [];
 }
 
 /** Names the field that the steps lead to, as in `authors[].born`. The root has an empty name. */

@@ -17,7 +17,8 @@ const REMEMBERED_SESSIONS = 2000;
 
 function notFound(): McpError {
   return invalidRequest(
-    'The session is unknown, expired or ended. Send initialize to start a new one.',
+    'The session is unknown, expired or ended. Send initialize to start a new one. ' +
+      'If you run this server and each restart or replica causes this, give it secrets or a backend.',
     'not-found',
   );
 }

@@ -2,7 +2,7 @@ import type { Frame } from '../call/frame.js';
 import type { Auth } from '../protocol/auth.js';
 import { normalUri } from '../protocol/uri.js';
 import { quote } from '../support/json.js';
-import { checkSameResource, type Claim } from './attached.js';
+import { checkSameResource, type UriOwner } from './attached.js';
 import type { Item } from './item.js';
 import { Namespace, pathSegment, type CatalogServer } from './namespace.js';
 import { warnOfRefusedNames } from './provider-names.js';
@@ -17,7 +17,7 @@ interface Inclusion<Server extends CatalogServer> {
   readonly prefix: string;
 }
 
-/** A catalog that serves another's items, with what it puts before their names and before the ids of sources. */
+/** Where a catalog's items are served: in which catalog, with which prefix on their names and path on their sources' ids. */
 export interface Placement<Server extends CatalogServer> extends Inclusion<Server> {
   readonly path: string;
 }
@@ -31,8 +31,7 @@ export class Catalog<Server extends CatalogServer = CatalogServer> {
     prompts: new Map(),
     resources: new Map(),
   };
-  /** The tools that come with resources, by name. */
-  readonly #attaching = new Map<string, Tool>();
+  readonly #toolsWithResources = new Map<string, Tool>();
   readonly #sources = new Map<string, Source>();
   readonly #children: Inclusion<Server>[] = [];
   readonly #parents: Inclusion<Server>[] = [];
@@ -106,15 +105,15 @@ export class Catalog<Server extends CatalogServer = CatalogServer> {
     warnOfRefusedNames(item, this.server);
     items.set(item.name, item);
     if (item instanceof Tool) {
-      if (item.resources.length > 0) this.#attaching.set(item.name, item);
-      else this.#attaching.delete(item.name);
+      if (item.resources.length > 0) this.#toolsWithResources.set(item.name, item);
+      else this.#toolsWithResources.delete(item.name);
     }
     this.changed();
   }
 
   remove(kind: Kind, name: string): boolean {
     const existed = this.#items[kind].delete(name);
-    if (kind === 'tools') this.#attaching.delete(name);
+    if (kind === 'tools') this.#toolsWithResources.delete(name);
     if (existed) this.changed();
     return existed;
   }
@@ -167,20 +166,20 @@ export class Catalog<Server extends CatalogServer = CatalogServer> {
     const isTool = item instanceof Tool;
     for (const resource of isTool ? item.resources : item instanceof Resource ? [item] : []) {
       for (const { catalog } of this.placements()) {
-        for (const claim of catalog.#claims(isTool)) {
-          if (claim[1] !== replaced && normalUri(claim[0].name) === normalUri(resource.name))
-            checkSameResource([resource, item], claim);
+        for (const [other, owner] of catalog.#uriOwners(isTool)) {
+          if (owner !== replaced && normalUri(other.name) === normalUri(resource.name))
+            checkSameResource([resource, item], [other, owner]);
         }
       }
     }
   }
 
   /** The resources that come with tools, here and in included servers, and on request the registered ones. */
-  *#claims(withRegistered: boolean): Generator<Claim> {
-    for (const tool of this.#attaching.values())
+  *#uriOwners(withRegistered: boolean): Generator<UriOwner> {
+    for (const tool of this.#toolsWithResources.values())
       for (const resource of tool.resources) yield [resource, tool];
     if (withRegistered) for (const item of this.#items.resources.values()) yield [item as Resource, item];
-    for (const { catalog } of this.#children) yield* catalog.#claims(withRegistered);
+    for (const { catalog } of this.#children) yield* catalog.#uriOwners(withRegistered);
   }
 
   /** Whether the name is registered here or in an included server. Unlike `snapshot`, this builds nothing. */

@@ -47,7 +47,7 @@ export class Entry<Offered extends Item> implements ServedEntry {
         : (tool?.isEnabled ?? true);
   }
 
-  /** To a caller, a hidden or disabled item is a missing one. With `client`, so is one that does not suit that. */
+  /** False for an item that is disabled, hidden from the caller or, if `client` is given, not offered to that client. */
   existsFor(auth: Auth | null, client?: ClientCapabilities): boolean {
     return this.isEnabled && this.guard.isVisibleTo(auth) && (!client || this.item.suits(client));
   }
@@ -125,8 +125,7 @@ export class Section {
   }
 
   tool(name: string, auth: Auth | null): Entry<Tool> | undefined {
-    const entry = this.tools.get(name);
-    return entry?.existsFor(auth) ? entry : undefined;
+    return existing(this.tools.get(name), auth);
   }
 
   prompt(name: string, auth: Auth | null): Entry<Prompt> | undefined {

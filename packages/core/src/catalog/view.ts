@@ -17,11 +17,11 @@ export type SourceKeys = Readonly<Record<string, string | null>>;
 
 type Lookup<Found> = (section: Section) => Found | undefined;
 
-/** What a source gave to a view. A request asks one or two, for which a list costs less than a `Map`. */
-interface Asked {
+/** What a source gave to a view, as a linked list. A request asks one or two sources, so that costs less than a `Map`. */
+interface SourceLookup {
   readonly source: Source;
   readonly loaded: MaybePromise<Loaded> | undefined;
-  readonly earlier: Asked | undefined;
+  readonly earlier: SourceLookup | undefined;
 }
 
 const ANY = (): boolean => true;
@@ -32,7 +32,7 @@ export class CatalogView {
   readonly #auth: Auth | null;
   readonly #keys: SourceKeys | undefined;
   /** A view asks each source once, so that middleware and the handler see the same items, or the same failure. */
-  #asked: Asked | undefined;
+  #asked: SourceLookup | undefined;
 
   /** `keys` stand in for the `key` functions, for a caller who was stored without some claims. */
   constructor(catalog: { readonly snapshot: Snapshot }, auth: Auth | null, keys?: SourceKeys) {

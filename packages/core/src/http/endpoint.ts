@@ -12,7 +12,7 @@ import { checkOptionNames, wholeNumber } from '../support/options.js';
 import { ATTACH, isAuthProvider, type AttachedAuth } from './auth-provider.js';
 import { Authenticator } from './authenticator.js';
 import { allowOrigin, answerPreflight } from './cors.js';
-import { Guard } from './guard.js';
+import { HostGuard } from './guard.js';
 import { Heartbeat } from './heartbeat.js';
 import { HttpExchange, type HttpSite } from './http-exchange.js';
 import { defaultMaxStreams } from './open-files.js';
@@ -51,7 +51,7 @@ export class HttpEndpoint implements HttpRoute {
   readonly publicRoutes: readonly PublicHttpRoute[];
   readonly #runtime: Runtime;
   readonly #mount: Mount;
-  readonly #guard: Guard;
+  readonly #guard: HostGuard;
   readonly #site: HttpSite;
   #provider: AttachedAuth | undefined;
 
@@ -61,7 +61,7 @@ export class HttpEndpoint implements HttpRoute {
     runtime.hostLog ??= guarded(host.log);
     this.path = readPath(options.path);
     this.bodyLimit = wholeNumber('bodyLimit', options.bodyLimit, DEFAULT_BODY_LIMIT);
-    this.#guard = new Guard(options);
+    this.#guard = new HostGuard(options);
     const publicUrl = readPublicUrl(options.publicUrl, this.#guard);
     this.publicPath = publicUrl?.path;
     runtime.backendRule.isPublic ||= this.#guard.isPublic;

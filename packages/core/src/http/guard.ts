@@ -46,7 +46,7 @@ function foreignHost(host: string, remedy: string): McpError {
 }
 
 /** Refuses requests that a web page could have made a browser send: a foreign `Host` or `Origin`. */
-export class Guard {
+export class HostGuard {
   readonly #hosts: Set<string> | undefined;
   readonly #origins: Set<string>;
   #ownOrigin: ((http: HttpTransaction) => string) | undefined;

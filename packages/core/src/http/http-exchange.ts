@@ -22,7 +22,7 @@ import { EVENT_STREAM, readAccept } from './media-types.js';
 import { urlIfKnown, type PublicUrl } from './public-url.js';
 import { STATUS_OF } from './statuses.js';
 import type { EventSink, HttpTransaction } from './transaction.js';
-import { Unsent } from './unsent.js';
+import { UnsentReply } from './unsent.js';
 
 /** What all exchanges of one mount share. */
 export interface HttpSite {
@@ -58,7 +58,7 @@ export class HttpExchange implements Exchange, OpenResponse, OutboxOwner {
   #outbox: Outbox | undefined;
   #sink: EventSink | undefined;
   #charge: Charge | undefined;
-  #unsent: Unsent | undefined;
+  #unsent: UnsentReply | undefined;
   #isWatched = false;
   #hasReplied = false;
   #isClosed = false;
@@ -230,7 +230,7 @@ export class HttpExchange implements Exchange, OpenResponse, OutboxOwner {
 
   #payForUnsent(bytes: number): void {
     if (bytes > 0 && !this.#isClosed) {
-      (this.#unsent ??= new Unsent(holderKey(this.auth), this.http, this.log)).resize(bytes);
+      (this.#unsent ??= new UnsentReply(holderKey(this.auth), this.http, this.log)).resize(bytes);
     } else {
       this.#unsent?.release();
       this.#unsent = undefined;

@@ -1,7 +1,7 @@
 import { invalidRequest, UsageError } from '../protocol/errors.js';
 import { quote } from '../support/json.js';
 import { markHandled } from '../support/maybe-promise.js';
-import type { Guard } from './guard.js';
+import type { HostGuard } from './guard.js';
 import type { MountOptions } from './options.js';
 import { PathPattern, pathOf, type RouteParams } from './path-pattern.js';
 import type { HttpTransaction } from './transaction.js';
@@ -51,7 +51,7 @@ export function urlIfKnown(publicUrl: PublicUrl | undefined, http: HttpTransacti
 }
 
 /** Also lets the guard accept the URL's own host and origin. */
-export function readPublicUrl(option: MountOptions<never>['publicUrl'], guard: Guard): PublicUrl | undefined {
+export function readPublicUrl(option: MountOptions<never>['publicUrl'], guard: HostGuard): PublicUrl | undefined {
   if (option === undefined) return undefined;
   if (typeof option === 'function') return computedUrl(option, guard);
 
@@ -70,7 +70,7 @@ export function readPublicUrl(option: MountOptions<never>['publicUrl'], guard: G
   };
 }
 
-function computedUrl(compute: (request: never) => string, guard: Guard): PublicUrl {
+function computedUrl(compute: (request: never) => string, guard: HostGuard): PublicUrl {
   const checks: ((url: URL) => void)[] = [];
   function urlOf(http: HttpTransaction): URL {
     guard.checkHost(http);

@@ -6,7 +6,7 @@ import type { HttpTransaction } from './transaction.js';
 const STALL_MS = 2000;
 
 /** Pays for what one response has not sent yet. To evict it is to close its connection. */
-export class Unsent implements Evictable {
+export class UnsentReply implements Evictable {
   readonly #http: HttpTransaction;
   readonly #log: Logger;
   readonly #charge: Charge;
@@ -22,7 +22,7 @@ export class Unsent implements Evictable {
     return performance.now() - this.#readAt < STALL_MS;
   }
 
-  /** A long reply waits outside the heap, so one alone may be of any size and still leaves room for others. */
+  /** A long reply waits outside the heap, so it is charged at most half of the budget, which leaves room for others. */
   resize(bytes: number): void {
     this.#charge.resize(Math.min(bytes, budget.capacity / 2));
   }

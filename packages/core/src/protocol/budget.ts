@@ -9,7 +9,7 @@ const ANONYMOUS = '';
 /** Begins the name of the account for a caller's spare copies. No `holderKey` does. */
 const SPARE = '\nspare\n';
 const KEPT_FROM_ANONYMOUS = 1 / 32;
-/** What is kept stops short of what requests may use, so that a caller who keeps much can still ask to end it. */
+/** Stored data gets a lower ceiling than requests, so that a caller at that ceiling can still send the request that frees it. */
 const RESERVED_FROM_KEEPING = 2 * RESERVED_PART;
 /** Once charges that cannot be refused add up to this many times the capacity, what is in use is evicted too. */
 const OVERDRAFT = 2;

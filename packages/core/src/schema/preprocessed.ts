@@ -7,7 +7,7 @@ import type { ArgumentRules, Validate } from './types.js';
 import { hasUserCode, zodValidator } from './zod-guard.js';
 import { copyOf, isPreprocess, type ZodSchema } from './zod.js';
 
-/** A `z.preprocess` may read any key, so what the schema after it would lose is known only once it has run. */
+/** A `z.preprocess` may read any key, so undeclared keys are looked for in the value that it gives. */
 export function zodValidatorWithLosses(schema: StandardSchemaV1 & ZodSchema): Validate {
   const standard = schema['~standard'];
   if (!hasUserCode(schema)) return (value) => standard.validate(value);

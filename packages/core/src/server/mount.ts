@@ -11,7 +11,7 @@ import type { Closable, Lifecycle } from './lifecycle.js';
 /** The time that the last replies get to be sent, even if the drain has used up its own. */
 const LEAST_FLUSH_MS = 500;
 
-/** How long a drain waits for an answer that needs this process's closing listener. Only one already sent can arrive. */
+/** How long a drain waits for an answer that can reach only this process. Its listener is closing, so no new one comes. */
 const LAST_ANSWER_MS = 500;
 const SHUT_DOWN = 'The server shut down before the call finished. Check its effects, then call again.';
 

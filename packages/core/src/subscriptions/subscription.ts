@@ -27,7 +27,7 @@ export abstract class Subscription implements Listener, Holder, Stream {
   readonly #exchange: Exchange;
   readonly #hub: Hub;
   #expiry: NodeJS.Timeout | undefined;
-  /** For its topics. Its exchange pays for the rest. */
+  /** Pays for its topics. Its exchange pays for the stream itself. */
   #charge: Charge | undefined;
 
   constructor(exchange: Exchange, hub: Hub) {

@@ -196,6 +196,7 @@ describe('registration refuses', () => {
     [mini.object({}), /zod\/mini/],
     [v.object({}), /toStandardJsonSchema/],
     [plain({ a: { type: 'text' } }), /not valid JSON Schema.*properties\.a\.type/],
+    [plain({ a: string, b: 'string' }), /properties is \{"b":"string"\}, but must be an object of schemas/],
     [plain({ a: { pattern: '(' } }), /not valid JSON Schema.*properties\.a\.pattern is "\("/],
     [
       plain({ a: { items: plain({ b: { nullable: true } }) } }),

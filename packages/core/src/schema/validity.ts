@@ -1,6 +1,6 @@
 import { isObject, isStringArray, quote, type JsonObject } from '../support/json.js';
 import { resolverFor } from './references.js';
-import { allowsType, descendants, forEachChild, IN_PLACE, stepsTo } from './walk.js';
+import { allowsType, descendants, forEachChild, IN_PLACE, objectOf, stepsTo } from './walk.js';
 
 // Ajv takes milliseconds to compile a schema and its errors name no field, so mistakes are found here.
 
@@ -72,7 +72,10 @@ export function findMistake(root: JsonObject): string | undefined {
       const rule = RULE_OF.get(keyword);
       if (!rule || rule.test(schema[keyword], schema)) continue;
       const path = [...stepsTo(found).flatMap((step) => [step.keyword, step.key ?? []].flat()), keyword];
-      return `${path.join('.')} is ${quote(schema[keyword])}, but must be ${rule.expected}.`;
+      // Of an object of many fields, only the wrong one is shown.
+      const members = Object.entries(objectOf(schema[keyword])).map(([key, member]) => ({ [key]: member }));
+      const shown = members.find((member) => !rule.test(member, schema)) ?? schema[keyword];
+      return `${path.join('.')} is ${quote(shown)}, but must be ${rule.expected}.`;
     }
   }
   return undefined;

@@ -1,5 +1,14 @@
 import { STATUS_CODES } from 'node:http';
-import { encodeJson, ResultBuilder, toCallResult, toolResult, ToolError, ToolResult, type ContentBlock, type Context } from '#core';
+import {
+  encodeJson,
+  ResultBuilder,
+  toCallResult,
+  toolResult,
+  ToolError,
+  ToolResult,
+  type ContentBlock,
+  type Context,
+} from '#core';
 import { cutReply, cutText } from './cut-reply.js';
 import { errorMessagesOf } from './error-body.js';
 import { isJsonType } from './media-types.js';

@@ -30,7 +30,7 @@ type Load = (key: string, lifespanContext: unknown) => unknown;
 const SOURCES = '\nsources';
 
 /** What a source gave for one key. */
-export class Loaded {
+export class SourceItems {
   readonly #items: readonly Item[];
   readonly #sections = new WeakMap<PlacedSource, Section>();
   /** Most sources have one place, and a `WeakMap` for each key is seldom in the processor's cache. */
@@ -58,8 +58,8 @@ export class Loaded {
   }
 }
 
-interface Kept {
-  readonly loaded: Loaded;
+interface CacheEntry {
+  readonly loaded: SourceItems;
   readonly expiresAt: number;
   readonly timer: NodeJS.Timeout;
   readonly charge: Charge;
@@ -86,8 +86,8 @@ export class Source {
   readonly #ttlMs: number;
   readonly #load: Load;
   readonly #lifespan: CatalogServer['lifespan'];
-  readonly #kept: LRUCache<string, Kept>;
-  readonly #loading = new Map<string, Promise<Loaded>>();
+  readonly #cache: LRUCache<string, CacheEntry>;
+  readonly #loading = new Map<string, Promise<SourceItems>>();
 
   constructor(name: string, options: SourceOptions, load: Load, { lifespan }: CatalogServer) {
     const label = (this.label = `Source ${quote(name)}`);
@@ -102,7 +102,7 @@ export class Source {
     this.name = name;
     this.#key = options.key;
     this.#ttlMs = wholeNumber(`${label}: ttlMs`, options.ttlMs, 60_000, 0);
-    this.#kept = createCache({
+    this.#cache = createCache({
       // Unlike `max`, this allocates nothing in advance.
       maxSize: wholeNumber(`${label}: maxKeys`, options.maxKeys, 1000),
       sizeCalculation: () => 1,
@@ -133,28 +133,28 @@ export class Source {
     }
   };
 
-  get(key: string): MaybePromise<Loaded> {
-    const kept = this.#kept.get(key);
-    if (kept && kept.expiresAt > Date.now()) return kept.loaded;
+  get(key: string): MaybePromise<SourceItems> {
+    const cached = this.#cache.get(key);
+    if (cached && cached.expiresAt > Date.now()) return cached.loaded;
     return this.#loading.get(key) ?? outsideRequests(() => this.#start(key));
   }
 
   /** Forgets one key, or all. A load that is under way serves those who already wait for it, and is not kept. */
   drop(key?: string): void {
     this.drops++;
-    for (const known of [this.#kept, this.#loading]) {
+    for (const known of [this.#cache, this.#loading]) {
       if (key === undefined) known.clear();
       else known.delete(key);
     }
   }
 
-  #start(key: string): Promise<Loaded> {
+  #start(key: string): Promise<SourceItems> {
     const given = Promise.resolve(this.#lifespan.starting).then(() => this.#load(key, this.#lifespan.value));
     const isCurrent = (): boolean => this.#loading.get(key) === loading;
-    const loading: Promise<Loaded> = withDeadline(given, LIMITS.sourceLoadMs, () => this.#tooSlow())
+    const loading: Promise<SourceItems> = withDeadline(given, LIMITS.sourceLoadMs, () => this.#tooSlow())
       .then((value) => {
         const items = this.#check(value);
-        const loaded = new Loaded(items);
+        const loaded = new SourceItems(items);
         if (isCurrent()) this.#keep(key, loaded, sizeOfItems(items));
         return loaded;
       })
@@ -180,12 +180,12 @@ export class Source {
   }
 
   /** The timer frees a key that nobody asks for again, and the budget does when it needs the room. */
-  #keep(key: string, loaded: Loaded, bytes: number): void {
-    const evict = (): void => void this.#kept.delete(key);
+  #keep(key: string, loaded: SourceItems, bytes: number): void {
+    const evict = (): void => void this.#cache.delete(key);
     const timer = startTimer(this.#ttlMs, evict).unref();
     // One key fits however large it is, or each of its requests would load it.
     const charge = budget.chargeSpare(SOURCES, Math.min(bytes, budget.capacity / 2), { evict });
-    this.#kept.set(key, { loaded, expiresAt: Date.now() + this.#ttlMs, timer, charge });
+    this.#cache.set(key, { loaded, expiresAt: Date.now() + this.#ttlMs, timer, charge });
   }
 
   #tooSlow(): McpError {

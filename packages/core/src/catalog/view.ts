@@ -3,7 +3,7 @@ import { andThen, isPromise, type MaybePromise } from '../support/maybe-promise.
 import type { Namespace } from './namespace.js';
 import type { Prompt } from './prompt.js';
 import type { Entry, ResourceMatch, Section } from './section.js';
-import type { Loaded, PlacedSource, Source } from './source.js';
+import type { SourceItems, PlacedSource, Source } from './source.js';
 import type { Tool } from './tool.js';
 
 /** All that a server offers until its catalog next changes, with what it includes. */
@@ -20,7 +20,7 @@ type Lookup<Found> = (section: Section) => Found | undefined;
 /** What a source gave to a view, as a linked list. A request asks one or two sources, so that costs less than a `Map`. */
 interface SourceLookup {
   readonly source: Source;
-  readonly loaded: MaybePromise<Loaded> | undefined;
+  readonly loaded: MaybePromise<SourceItems> | undefined;
   readonly earlier: SourceLookup | undefined;
 }
 
@@ -160,7 +160,7 @@ export class CatalogView {
     return isPromise(loaded) ? loaded.then((each) => each.sectionAt(placed)) : loaded?.sectionAt(placed);
   }
 
-  #ask(placed: PlacedSource): MaybePromise<Loaded> | undefined {
+  #ask(placed: PlacedSource): MaybePromise<SourceItems> | undefined {
     const { source } = placed;
     for (let asked = this.#asked; asked; asked = asked.earlier) {
       if (asked.source === source) return asked.loaded;

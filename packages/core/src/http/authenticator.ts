@@ -86,7 +86,8 @@ export class Authenticator {
     if ('verify' in options) {
       if (this.#provider || 'authorizationServers' in options)
         this.metadata = new ResourceMetadata(options, publicUrl, title);
-      if (!publicUrl && 'needsPublicUrl' in options.verify) throw new TypeError(String(options.verify.needsPublicUrl));
+      if (!publicUrl && 'needsPublicUrl' in options.verify)
+        throw new TypeError(String(options.verify.needsPublicUrl));
       this.#publicUrl = publicUrl;
       this.#find = (http, resource) => this.#bearerOf(http, options.verify, resource);
     } else {

@@ -51,7 +51,10 @@ export function urlIfKnown(publicUrl: PublicUrl | undefined, http: HttpTransacti
 }
 
 /** Also lets the guard accept the URL's own host and origin. */
-export function readPublicUrl(option: MountOptions<never>['publicUrl'], guard: HostGuard): PublicUrl | undefined {
+export function readPublicUrl(
+  option: MountOptions<never>['publicUrl'],
+  guard: HostGuard,
+): PublicUrl | undefined {
   if (option === undefined) return undefined;
   if (typeof option === 'function') return computedUrl(option, guard);
 

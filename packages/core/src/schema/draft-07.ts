@@ -28,8 +28,7 @@ export function parseInCurrentDialect(text: string, subject: string): JsonObject
   const json = JSON.parse(text) as JsonObject;
   const { $schema } = json;
   // TypeBox names no dialect, and writes a tuple as draft-07 does.
-  if ($schema === undefined)
-    return text.includes('"items":[') ? rewrite(json, upgradeKeywords) : json;
+  if ($schema === undefined) return text.includes('"items":[') ? rewrite(json, upgradeKeywords) : json;
   const dialect = typeof $schema === 'string' && $schema.replace(/^https?:\/\/|#$/g, '');
   if (dialect === 'json-schema.org/draft/2020-12/schema') return json;
   if (dialect === 'json-schema.org/draft-07/schema') return upgradeDraft07(json);

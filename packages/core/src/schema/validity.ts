@@ -61,7 +61,9 @@ const RULES: readonly [keywords: string, expected: string, test: Test][] = [
 ];
 
 const RULE_OF = new Map(
-  RULES.flatMap(([keywords, expected, test]) => keywords.split(' ').map((keyword) => [keyword, { expected, test }])),
+  RULES.flatMap(([keywords, expected, test]) =>
+    keywords.split(' ').map((keyword) => [keyword, { expected, test }]),
+  ),
 );
 
 /** Describes the first keyword of a 2020-12 schema whose value is wrong. */

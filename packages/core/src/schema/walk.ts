@@ -70,7 +70,8 @@ export interface Subschema {
 /** The schema and all of its subschemas, outermost first. */
 export function descendants(root: JsonObject): Subschema[] {
   const found: Subschema[] = [{ schema: root }];
-  for (const parent of found) forEachChild(parent.schema, (schema, step) => found.push({ schema, step, parent }));
+  for (const parent of found)
+    forEachChild(parent.schema, (schema, step) => found.push({ schema, step, parent }));
   return found;
 }
 

@@ -50,7 +50,9 @@ test("replicas with random secrets start, and refuse each other's tokens with th
 
   const options = { era: MODERN, capabilities: { elicitation: {} } };
   const { requestState } = await (await one.connect(options)).call('pay');
-  await expect((await other.connect(options)).result('tools/call', { name: 'pay', requestState })).rejects.toMatchObject({
+  await expect(
+    (await other.connect(options)).result('tools/call', { name: 'pay', requestState }),
+  ).rejects.toMatchObject({
     code: -32602,
     message: expect.stringContaining('give all replicas the same secrets'),
   });

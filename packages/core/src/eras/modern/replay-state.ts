@@ -56,7 +56,9 @@ function openState({ sealer }: EraParts, token: string, call: Call): State {
   if (token.length > MAX_TOKEN_LENGTH) throw refused('is larger than any that this server gives');
   const text = sealer.open('request-state', token);
   if (text === undefined)
-    throw refused('was altered, or sealed with a secret that this server does not have (give all replicas the same secrets)');
+    throw refused(
+      'was altered, or sealed with a secret that this server does not have (give all replicas the same secrets)',
+    );
   const state = JSON.parse(text) as State;
   checkBinding(state, bindingOf(call));
   if (state.expiresAt <= Date.now()) throw refused('has expired');

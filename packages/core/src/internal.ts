@@ -33,7 +33,7 @@ export type { BackendConnection, BackendUser } from './backend/backend.js';
 export { MemoryBackend } from './backend/memory-backend.js';
 export { readBackendOptions } from './backend/options.js';
 export type { BackendOptions, BackendSettings } from './backend/options.js';
-export type { Job, JobHandler, JobOutcome, Queue, QueueWorker } from './backend/queue.js';
+export type { Job, JobOutcome, Queue, QueueWorker } from './backend/queue.js';
 export { Replicas } from './backend/replicas.js';
 export type { Broadcast } from './backend/replicas.js';
 export { Sealer } from './backend/sealer.js';

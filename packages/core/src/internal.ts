@@ -44,6 +44,7 @@ export { Budget, budget } from './protocol/budget.js';
 export type { Charge } from './protocol/budget.js';
 
 // For extensions, and for packages that make tools and resources.
+export { withoutToken } from './call/bearer-token.js';
 export { frameOf } from './call/context.js';
 export { Cacheable, Streaming } from './call/method-result.js';
 export type { MethodResult } from './call/method-result.js';

@@ -1,5 +1,5 @@
 import { addAbortSignal, finished } from 'node:stream';
-import { budget, holderKey, ResourceNotFoundError, ToolError } from '#core';
+import { budget, holderKey, ResourceNotFoundError, ToolError, withoutToken } from '#core';
 import { admit, argumentsOf, toolOf } from './access.js';
 import { attachment, readResource } from './download.js';
 import type { Link, Links } from './links.js';
@@ -60,7 +60,8 @@ async function transfer(links: Links, id: string, request: Request, link: Link):
   call.onEnd(() => charge.release());
   signal.addEventListener('abort', () => call.cancel('The client has hung up.'));
 
-  function logFailure(err: unknown): void {
+  function logFailure(error: unknown): void {
+    const err = withoutToken(error, caller.headers);
     const { name, uri } = frame.request.params;
     if (!signal.aborted) links.host.log.error({ err, target: name ?? uri }, 'The transfer of a file failed.');
   }

@@ -71,6 +71,20 @@ test('a replica that shares no backend does not know a link, and its log says so
   ]);
 });
 
+test("a failed transfer is logged without its caller's token", async () => {
+  const site = await startSite(
+    (_app, mcp) => {
+      const fail = (_variables, ctx) =>
+        Promise.reject(new Error(`Refused ${ctx.headers.get('authorization')}`));
+      mcp.resource('report://mine', {}, fail);
+      mcp.tool('get', {}, (_args, ctx) => downloadLink(ctx, 'report://mine'));
+    },
+    { mount: KEYS },
+  );
+  expect(await statusOf(await site.link('get', {}, ADA))).toBe(500);
+  expect(site.logger.lines.at(-1).err.message).toBe('Refused Bearer [token]');
+});
+
 test('a link ends at ttlMs', async () => {
   const site = await startSite(tracker(), { ttlMs: 60_000 });
   vi.useFakeTimers({ toFake: ['Date'] });

@@ -23,9 +23,8 @@ export { hasFields, storedCallerOf } from './call/stored-caller.js';
 export type { StoredCaller, StoredField } from './call/stored-caller.js';
 export { ATTACH } from './http/auth-provider.js';
 export type { AttachedAuth, AuthHost, AuthProvider } from './http/auth-provider.js';
-export { isHostRefusal } from './http/authenticator.js';
+export { isHostRefusal, reportFault } from './http/authenticator.js';
 export { isLocalHost } from './http/guard.js';
-export { reportFault } from './http/token-faults.js';
 
 // For backends.
 export { CONNECT } from './backend/backend.js';

@@ -20,7 +20,6 @@ import { bearerChallenge, readsChallengeInResult, scopesToKeep, Unauthorized } f
 import type { BearerAuthOptions, IdentifyAuthOptions, TokenVerifier } from './options.js';
 import type { PublicUrl } from './public-url.js';
 import { ResourceMetadata } from './resource-metadata.js';
-import { reportedFault } from './token-faults.js';
 import type { HttpTransaction } from './transaction.js';
 
 /** How a host's own check, such as `request.jwtVerify()`, says that a credential is bad or malformed. */
@@ -56,36 +55,41 @@ class VerifyContext {
   }
 }
 
-type Found = MaybePromise<AuthInput | null | undefined>;
+/** By the context that a verifier was given, which is fresh for each request. */
+const faults = new WeakMap<object, string>();
 
-export interface AuthenticatorParts {
-  readonly publicUrl: PublicUrl | undefined;
-  /** The server's title. */
-  readonly title: string | undefined;
+/** Lets our own verifiers say why they give `null`. The client is told, so the words must not hold the token. */
+export function reportFault(context: object, fault: string): null {
+  faults.set(context, fault);
+  return null;
 }
+
+type Found = MaybePromise<AuthInput | null | undefined>;
 
 /** Finds out who is calling, from a bearer token or from the host app. */
 export class Authenticator {
   /** These two are set only where clients can get a token by OAuth. */
   readonly metadata: ResourceMetadata | undefined;
   readonly oauth: OAuthTerms | undefined;
+  /** Set where the mount issues its own tokens. */
+  readonly provider: AttachedAuth | undefined;
   readonly #takesTokens: boolean;
   readonly #publicUrl: PublicUrl | undefined;
   readonly #find: (http: HttpTransaction, resource: string) => Found;
-  readonly #provider: AttachedAuth | undefined;
   readonly #allowsAnonymous: boolean;
   readonly #required: readonly string[];
   readonly #implied: Map<string, readonly string[]>;
 
   constructor(
     options: BearerAuthOptions | IdentifyAuthOptions<never> | AttachedAuth,
-    { publicUrl, title }: AuthenticatorParts,
+    publicUrl: PublicUrl | undefined,
+    serverTitle: string | undefined,
   ) {
-    this.#provider = 'onLegacyStepUp' in options ? options : undefined;
+    this.provider = 'onLegacyStepUp' in options ? options : undefined;
     this.#takesTokens = 'verify' in options;
     if ('verify' in options) {
-      if (this.#provider || 'authorizationServers' in options)
-        this.metadata = new ResourceMetadata(options, publicUrl, title);
+      if (this.provider || 'authorizationServers' in options)
+        this.metadata = new ResourceMetadata(options, publicUrl, serverTitle);
       if (!publicUrl && 'needsPublicUrl' in options.verify)
         throw new TypeError(String(options.verify.needsPublicUrl));
       this.#publicUrl = publicUrl;
@@ -98,7 +102,7 @@ export class Authenticator {
     this.oauth = this.metadata && {
       allowsAnonymous: this.#allowsAnonymous,
       requiredScopes: this.#required,
-      defaultScopes: this.#provider?.scopes,
+      defaultScopes: this.provider?.scopes,
     };
     const implied = Object.entries(options.impliedScopes ?? {});
     this.#implied = new Map(
@@ -152,7 +156,7 @@ export class Authenticator {
     if (!auth) return [...(this.metadata?.scopes ?? []), ...this.#required, ...error.scopes];
     // A client of 2026-07-28 adds what it already has. An earlier one asks for just what it is told.
     if (isModernVersion(http.headers['mcp-protocol-version'])) return [...this.#required, ...error.scopes];
-    this.#provider?.onLegacyStepUp(auth, error.scopes);
+    this.provider?.onLegacyStepUp(auth, error.scopes);
     return [...this.#required, ...scopesToKeep(this.#granted(auth), error.scopes), ...error.scopes];
   }
 
@@ -162,7 +166,7 @@ export class Authenticator {
     const context = new VerifyContext(resource, http);
     return andThen(verify(token, context), (caller) => {
       if (caller) return caller;
-      const fault = reportedFault(context) ?? 'It is invalid or has expired.';
+      const fault = faults.get(context) ?? 'It is invalid or has expired.';
       throw new Unauthorized(`The token was refused. ${fault} Get a new one.`, 'invalid_token');
     });
   }

@@ -9,7 +9,7 @@ import type { Runtime } from '../server/runtime.js';
 import { GuardedLogger, stderrLogger, type Logger } from '../support/logger.js';
 import { isPromise, type MaybePromise } from '../support/maybe-promise.js';
 import { checkOptionNames, wholeNumber } from '../support/options.js';
-import { ATTACH, isAuthProvider, type AttachedAuth } from './auth-provider.js';
+import { ATTACH, isAuthProvider } from './auth-provider.js';
 import { Authenticator } from './authenticator.js';
 import { allowOrigin, answerPreflight } from './cors.js';
 import { HostGuard } from './guard.js';
@@ -53,7 +53,6 @@ export class HttpEndpoint implements HttpRoute {
   readonly #mount: Mount;
   readonly #guard: HostGuard;
   readonly #site: HttpSite;
-  #provider: AttachedAuth | undefined;
 
   constructor(options: MountOptions<never>, host: Host) {
     const runtime = (this.#runtime = runtimeOf(options?.server));
@@ -64,14 +63,14 @@ export class HttpEndpoint implements HttpRoute {
     this.#guard = new HostGuard(options);
     const publicUrl = readPublicUrl(options.publicUrl, this.#guard);
     this.publicPath = publicUrl?.path;
-    runtime.backendRule.isPublic ||= this.#guard.isPublic;
+    runtime.isPublic ||= this.#guard.isPublic;
     this.#mount = new Mount(runtime.lifecycle, {
       drainMs: wholeNumber('drainMs', options.drainMs, DEFAULT_DRAIN_MS, 0),
       clientsCanMove: true,
       buffersReplies: !readStreams(options.streams),
       maxCalls: wholeNumber('maxCalls', options.maxCalls, Infinity),
       maxValues: options.maxValues,
-      prepare: () => this.#provider?.start(),
+      prepare: () => this.#site.authenticator?.provider?.start(),
       flush: (withinMs) => this.#flush(withinMs),
     });
     const name = typeof options.publicUrl === 'string' ? options.publicUrl : this.path;
@@ -85,8 +84,6 @@ export class HttpEndpoint implements HttpRoute {
       authenticator: options.auth && this.#setUpAuth(options.auth, publicUrl, name),
       mount: this.#mount,
       publicUrl,
-      defaultScopes: this.#provider?.scopes,
-      grantOf: this.#provider?.grantOf,
     };
     runtime.checkBackend();
     this.publicRoutes = this.#publicRoutesAt(publicUrl);
@@ -193,20 +190,20 @@ export class HttpEndpoint implements HttpRoute {
     mountName: string,
   ): Authenticator {
     const { log, replicas, sealer, settings } = this.#runtime.eras.parts;
-    const options = isAuthProvider(auth)
-      ? (this.#provider = auth[ATTACH]({
-          serverName: settings.identity.name,
-          mountName,
-          publicUrl,
-          log,
-          replicas,
-          sealer,
-          requireBackend: (feature) => this.#runtime.backendRule.check(feature),
-          endStreams: (matches) => this.#mount.endStreams((caller) => caller !== null && matches(caller)),
-        }))
-      : checkAuthOptions(auth);
-    if (this.#provider) this.#runtime.callers.addMount(mountName, this.#provider.recheck);
-    return new Authenticator(options, { publicUrl, title: settings.identity.title });
+    const { name: serverName, title } = settings.identity;
+    if (!isAuthProvider(auth)) return new Authenticator(checkAuthOptions(auth), publicUrl, title);
+    const provider = auth[ATTACH]({
+      serverName,
+      mountName,
+      publicUrl,
+      log,
+      replicas,
+      sealer,
+      requireBackend: (feature) => this.#runtime.requireBackend(feature),
+      endStreams: (matches) => this.#mount.endStreams((caller) => caller !== null && matches(caller)),
+    });
+    this.#runtime.callers.addMount(mountName, provider.recheck);
+    return new Authenticator(provider, publicUrl, title);
   }
 
   #publicRoutesAt(publicUrl: PublicUrl | undefined): PublicHttpRoute[] {
@@ -224,8 +221,8 @@ export class HttpEndpoint implements HttpRoute {
         if (!this.#mount.hasStarted) await this.#retryStart();
       },
     };
-    const metadata = this.#site.authenticator?.metadata;
-    const routes = [this.#provider, ...extensions.hooks].flatMap((each) => each?.publicRoutes ?? []);
+    const { metadata, provider } = this.#site.authenticator ?? {};
+    const routes = [provider, ...extensions.hooks].flatMap((each) => each?.publicRoutes ?? []);
     return [
       ...(metadata ? [metadataRoute(metadata, site)] : []),
       ...routes.map((each) => publicRoute(each, site)),

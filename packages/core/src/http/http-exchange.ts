@@ -32,9 +32,6 @@ export interface HttpSite {
   readonly authenticator: Authenticator | undefined;
   readonly mount: Mount;
   readonly publicUrl: PublicUrl | undefined;
-  /** These two are set where the mount issues its own tokens. */
-  readonly defaultScopes: readonly string[] | undefined;
-  readonly grantOf: ((auth: Auth) => GrantReference | undefined) | undefined;
 }
 
 const COMMENT = ':';
@@ -86,11 +83,11 @@ export class HttpExchange implements Exchange, OpenResponse, OutboxOwner {
   }
 
   get grant(): GrantReference | undefined {
-    return this.auth ? this.#site.grantOf?.(this.auth) : undefined;
+    return this.auth ? this.#site.authenticator?.provider?.grantOf(this.auth) : undefined;
   }
 
   get defaultScopes(): readonly string[] | undefined {
-    return this.#site.defaultScopes;
+    return this.oauth?.defaultScopes;
   }
 
   get publicUrl(): string | undefined {

@@ -22,23 +22,9 @@ export interface Evictable {
   evict(): void;
 }
 
-/** The totals of a budget, which its charges keep up to date. */
-class Ledger {
-  readonly budget: Budget;
-  readonly accounts = new Map<string, Account>();
-  /** For each account that has any, oldest first. */
-  readonly evictables = new Map<Account, Map<Charge, Evictable>>();
-  bytes = 0;
-  streams = 0;
-
-  constructor(budget: Budget) {
-    this.budget = budget;
-  }
-}
-
 /** What one caller holds. It exists while the caller has a charge. */
 interface Account {
-  readonly ledger: Ledger;
+  readonly budget: Budget;
   readonly owner: string;
   readonly isSpare: boolean;
   bytes: number;
@@ -54,11 +40,11 @@ class Charge {
   #bytes = 0;
   #isStream = false;
 
-  constructor(ledger: Ledger, owner: string) {
-    let account = ledger.accounts.get(owner);
+  constructor(budget: Budget, owner: string) {
+    let account = budget.accounts.get(owner);
     if (!account) {
-      account = { ledger, owner, isSpare: owner.startsWith(SPARE), bytes: 0, streams: 0, charges: 0 };
-      ledger.accounts.set(owner, account);
+      account = { budget, owner, isSpare: owner.startsWith(SPARE), bytes: 0, streams: 0, charges: 0 };
+      budget.accounts.set(owner, account);
     }
     account.charges++;
     this.#account = account;
@@ -70,7 +56,7 @@ class Charge {
 
   /** Adds to it as `Budget.reserve` does, and so may evict or throw. */
   grow(bytes: number): void {
-    if (bytes > 0) this.#account?.ledger.budget.requireRoom(this.#account.owner, bytes);
+    if (bytes > 0) this.#account?.budget.requireRoom(this.#account.owner, bytes);
     this.resize(this.#bytes + bytes);
   }
 
@@ -78,19 +64,19 @@ class Charge {
   resize(bytes: number): void {
     const account = this.#account;
     if (!account) return;
-    const { ledger, owner } = account;
+    const { budget, owner } = account;
     const growth = bytes - this.#bytes;
     this.#bytes = bytes;
     account.bytes += growth;
-    ledger.bytes += growth;
-    if (growth > 0 && ledger.bytes > ledger.budget.capacity) ledger.budget.trimSoon(owner);
+    budget.used += growth;
+    if (growth > 0 && budget.used > budget.capacity) budget.trimSoon(owner);
   }
 
   /** Makes it the newest of what its caller can lose. `undefined` protects it again. */
   setEvictable(evictable: Evictable | undefined): void {
     const account = this.#account;
     if (!account) return;
-    const { evictables } = account.ledger;
+    const { evictables } = account.budget;
     const own = evictables.get(account);
     own?.delete(this);
     if (evictable) evictables.set(account, (own ?? new Map<Charge, Evictable>()).set(this, evictable));
@@ -101,10 +87,10 @@ class Charge {
   countAsStream(maxStreams: number, tellsCallersApart: boolean): boolean {
     const account = this.#account;
     if (!account) return false;
-    const usage = { total: account.ledger.streams, own: tellsCallersApart ? account.streams : undefined };
+    const usage = { total: account.budget.streams, own: tellsCallersApart ? account.streams : undefined };
     if (!fitsFairly(1, usage, maxStreams)) return false;
     account.streams++;
-    account.ledger.streams++;
+    account.budget.streams++;
     return (this.#isStream = true);
   }
 
@@ -120,8 +106,8 @@ class Charge {
     this.setEvictable(undefined);
     this.#account = undefined;
     account.streams -= Number(this.#isStream);
-    account.ledger.streams -= Number(this.#isStream);
-    if (--account.charges === 0) account.ledger.accounts.delete(account.owner);
+    account.budget.streams -= Number(this.#isStream);
+    if (--account.charges === 0) account.budget.accounts.delete(account.owner);
   }
 }
 
@@ -133,14 +119,15 @@ export type { Charge };
  */
 export class Budget {
   readonly capacity: number;
-  readonly #ledger = new Ledger(this);
+  /** The bytes and the streams of all accounts. These four members are kept up to date by the charges. */
+  used = 0;
+  streams = 0;
+  readonly accounts = new Map<string, Account>();
+  /** For each account that has any, oldest first. */
+  readonly evictables = new Map<Account, Map<Charge, Evictable>>();
 
   constructor(capacity: number) {
     this.capacity = capacity;
-  }
-
-  get used(): number {
-    return this.#ledger.bytes;
   }
 
   /** Charges for something that is about to be kept. Throws a 503 if there is no room for it. */
@@ -151,7 +138,7 @@ export class Budget {
 
   /** Charges for memory that is already taken. Any eviction that this causes comes in a later microtask. */
   charge(owner: string, bytes: number, evictable?: Evictable): Charge {
-    const charge = new Charge(this.#ledger, owner);
+    const charge = new Charge(this, owner);
     charge.resize(bytes);
     if (evictable) charge.setEvictable(evictable);
     return charge;
@@ -194,14 +181,14 @@ export class Budget {
   }
 
   #heldBy(owner: string): number {
-    return this.#ledger.accounts.get(owner)?.bytes ?? 0;
+    return this.accounts.get(owner)?.bytes ?? 0;
   }
 
   /** The largest account of spare copies, or else the largest that holds more than `bytes`. */
   #firstToEvict(bytes: number): Account | undefined {
     let spare: Account | undefined;
     let largest: Account | undefined;
-    for (const account of this.#ledger.evictables.keys()) {
+    for (const account of this.evictables.keys()) {
       if (account.isSpare && account.bytes >= (spare?.bytes ?? 0)) spare = account;
       else if (account.bytes > (largest?.bytes ?? bytes)) largest = account;
     }
@@ -210,7 +197,7 @@ export class Budget {
 
   /** Evicts one thing, and never of a caller who holds less than `owner` would. Gives false if there is none. */
   #evictFor(owner: string, bytes: number): boolean {
-    const { accounts, evictables } = this.#ledger;
+    const { accounts, evictables } = this;
     const own = accounts.get(owner);
     const victim = this.#firstToEvict(this.#heldBy(owner) + bytes) ?? own;
     const skipsInUse = victim === own && this.used <= this.capacity * OVERDRAFT;

@@ -23,7 +23,6 @@ import { Hub } from '../subscriptions/hub.js';
 import { SourceReloads } from '../subscriptions/source-reloads.js';
 import { WatchAccess } from '../subscriptions/watch-access.js';
 import { forwardingLogger, GuardedLogger, stderrLogger, type Logger } from '../support/logger.js';
-import { BackendRule } from './backend-rule.js';
 import { Lifecycle } from './lifecycle.js';
 import { Lifespan, type LifespanSteps } from './lifespan.js';
 import { readSettings, type BaseOptions, type Settings } from './options.js';
@@ -42,7 +41,8 @@ export class Runtime implements CatalogServer {
   readonly extensions: Extensions;
   readonly eras: Eras;
   readonly lifecycle: Lifecycle;
-  readonly backendRule: BackendRule;
+  /** Set once a mount takes requests for a host that is not loopback. */
+  isPublic = false;
   /** The `logger` option, which takes precedence over a host's logger. */
   ownLog: Logger | undefined;
   /** For what belongs to no request. */
@@ -51,6 +51,7 @@ export class Runtime implements CatalogServer {
   /** Whether sealed tokens die with this process. */
   readonly hasEphemeralSecret: boolean;
 
+  readonly #hasBackend: boolean;
   readonly #sealer: Sealer;
   #sharedSecret: SharedSecret | undefined;
   readonly #announcer: Announcer;
@@ -62,7 +63,7 @@ export class Runtime implements CatalogServer {
     this.lifespan = new Lifespan(lifespan);
     this.ownLog = options.logger && new GuardedLogger(options.logger);
     this.hasEphemeralSecret = !options.secrets && !options.backend;
-    this.backendRule = new BackendRule(options.backend !== undefined);
+    this.#hasBackend = options.backend !== undefined;
 
     // After an outage these reload in this order, so that subscribers are told to refetch last.
     const replicas = new Replicas(options.backend ?? memoryBackend(), options.name, log);
@@ -85,7 +86,7 @@ export class Runtime implements CatalogServer {
       replicas,
       sealer,
       log,
-      requireBackend: (feature) => this.backendRule.check(feature),
+      requireBackend: (feature) => this.requireBackend(feature),
       createRun: (work) => new BackgroundRun(work, services, dispatcher),
       createFrame: (request, client, caller) => detachedFrame(request, client, caller, services, log),
       reportCall: (report, sourceId) => reportCall(catalog.ownerOf(report.tool, sourceId), report, log, null),
@@ -125,9 +126,19 @@ export class Runtime implements CatalogServer {
     });
   }
 
+  /** A deployed server must not hold in memory, unasked, what a deploy would lose. `feature` begins the error. */
+  requireBackend(feature: string | undefined): void {
+    if (feature === undefined || this.#hasBackend || !this.isPublic) return;
+    throw new TypeError(
+      `${feature} needs a backend on a server whose publicUrl or allowedHosts is not loopback. Give the server ` +
+        'backend: postgresBackend({ url }) or redisBackend({ url }), or memoryBackend() if it is one process ' +
+        'that may lose all that it stores at each restart.',
+    );
+  }
+
   /** Throws if an extension needs a backend that the server lacks. */
   checkBackend(): void {
-    for (const hooks of this.extensions.hooks) this.backendRule.check(hooks.needsBackend?.());
+    for (const hooks of this.extensions.hooks) this.requireBackend(hooks.needsBackend?.());
   }
 
   /** Does something on this server, and on each that includes it. */

@@ -1,11 +1,12 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { isBuiltin } from 'node:module';
-import { join } from 'node:path';
+import { join, posix } from 'node:path';
 import { expect, test } from 'vitest';
 import { ROOT, WORKSPACES } from './project.js';
 
 const IMPORT = /^(?:(?:import|export|\}) .*from|import) '([^.#'][^']*)'/gm;
+const RELATIVE_IMPORT = /^(?:(?:import|export|\}) .*from|import) '(\.[^']*\.js)'/gm;
 const read = (path) => readFileSync(join(ROOT, path), 'utf8');
 
 const FILES = execFileSync('git', ['ls-files', 'packages', 'test-support'], { cwd: ROOT, encoding: 'utf8' })
@@ -36,4 +37,15 @@ test.each([...new Set(FILES.map(workspaceOf))])('%s is a workspace that names wh
     .map(packageOf)
     .filter((each) => !named.has(each) && !named.has(`@types/${each.replace(/^@(.*)\//, '$1__')}`));
   expect([...new Set(unnamed)]).toEqual([]);
+});
+
+test('no workspace reaches into another, or into a build, by a relative path', () => {
+  const packageOfFile = (path) => workspaceOf(path).replace(/\/test$/, '');
+  const strays = FILES.filter((path) => path !== 'packages/cli/bin.js').flatMap((path) =>
+    [...read(path).matchAll(RELATIVE_IMPORT)]
+      .map(([, specifier]) => posix.join(path, '..', specifier))
+      .filter((target) => packageOfFile(target) !== packageOfFile(path) || target.includes('/dist/'))
+      .map((target) => `${path} imports ${target}`),
+  );
+  expect(strays).toEqual([]);
 });

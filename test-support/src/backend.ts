@@ -1,5 +1,5 @@
 import { onTestFinished } from 'vitest';
-import { CONNECT } from '../../packages/core/dist/internal.js';
+import { CONNECT } from '@mcp-mount/core';
 import { recordingLogger } from './logger.js';
 
 /** Connects to a backend as a server does, and records what it is told. */

@@ -1,4 +1,4 @@
-import { Budget, MemoryBackend } from '../../packages/core/dist/internal.js';
+import { Budget, MemoryBackend } from '@mcp-mount/core';
 import { backendAt } from './backend-at.js';
 import { startPostgres } from './postgres.js';
 import { programPath } from './programs.js';

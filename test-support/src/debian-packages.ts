@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import { postgresFolders } from '../../examples/cluster/postgres.js';
+import { postgresFolders } from '@mcp-mount/examples/cluster/postgres';
 
 /** The programs that tests run, and the Debian package of each. */
 const PACKAGES = {

@@ -10,7 +10,7 @@ import {
   initPostgres,
   postgresProgram,
   postgresUrl,
-} from '../../examples/cluster/postgres.js';
+} from '@mcp-mount/examples/cluster/postgres';
 import { freePort, programPath, startProgram, tempFolder } from './programs.js';
 
 const run = (command, args) => promisify(execFile)(command, args, AS_USER);

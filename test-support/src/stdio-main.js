@@ -7,8 +7,9 @@ import { build } from 'rolldown';
 const [moduleUrl, settings] = process.argv.slice(2);
 const { serverOptions, mountOptions } = JSON.parse(settings);
 
-// Test support is TypeScript, so it goes into the bundle.
-const isPackage = (id) => !id.startsWith('.') && !isAbsolute(id) && !id.startsWith('@mcp-mount/test-support');
+// Test support and the examples are TypeScript, so they go into the bundle.
+const isPackage = (id) =>
+  !id.startsWith('.') && !isAbsolute(id) && !/^@mcp-mount\/(test-support|examples)\//.test(id);
 const { output } = await build({
   input: fileURLToPath(moduleUrl),
   external: isPackage,

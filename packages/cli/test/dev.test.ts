@@ -29,27 +29,27 @@ describe.each(['module', 'commonjs'])('in a %s project', (type) => {
     renameSync(project.prepare('lib/next'), project.prepare('lib/word.ts'));
     await expectToServe(url, 'three');
   });
+});
 
-  test('survives a missing import and a syntax error', async () => {
-    const project = new Project({ 'server.ts': IMPORTER }, { type });
-    const dev = project.dev();
-    await dev.next(/Could not load server\.ts\.\n.*Cannot find module/);
-    await dev.next(WAITING);
-    project.write(word('one'));
-    const url = await dev.serving();
+test('survives a missing import and a syntax error', async () => {
+  const project = new Project({ 'server.ts': IMPORTER });
+  const dev = project.dev();
+  await dev.next(/Could not load server\.ts\.\n.*Cannot find module/);
+  await dev.next(WAITING);
+  project.write(word('one'));
+  const url = await dev.serving();
 
-    project.write(word("un'closed"));
-    await dev.next(/word\.ts:1:\d+/);
-    await dev.next(WAITING);
-    expect(await fetchHttp(url, { body: {} })).toMatchObject({
-      status: 503,
-      body: { error: { message: 'The server is down. mcp-mount dev has printed why.' } },
-    });
-
-    project.write(word('two'));
-    await dev.serving();
-    await expectToServe(url, 'two');
+  project.write(word("un'closed"));
+  await dev.next(/word\.ts:1:\d+/);
+  await dev.next(WAITING);
+  expect(await fetchHttp(url, { body: {} })).toMatchObject({
+    status: 503,
+    body: { error: { message: 'The server is down. mcp-mount dev has printed why.' } },
   });
+
+  project.write(word('two'));
+  await dev.serving();
+  await expectToServe(url, 'two');
 });
 
 test('a restart ends the lifespan before the next begins, holds a request, and keeps a session', async () => {

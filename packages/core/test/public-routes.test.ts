@@ -6,7 +6,7 @@ import { describe, expect, test } from 'vitest';
 import { EXPRESS, FASTIFY, WRITERS } from '@mcp-mount/test-support/hosts';
 import { fetchHttp } from '@mcp-mount/test-support/http';
 import { recordingLogger } from '@mcp-mount/test-support/logger';
-import { createExtension } from '../dist/internal.js';
+import { createExtension } from '@mcp-mount/core';
 
 const CHUNK = Buffer.alloc(64 * 1024, 'x');
 /** 64 MiB, which is more than all the socket buffers on the way can hold. */

@@ -11,9 +11,9 @@ import { as, bearer, guarded, SECRETS } from '@mcp-mount/test-support/callers';
 import { EXPRESS } from '@mcp-mount/test-support/hosts';
 import { fetchHttp } from '@mcp-mount/test-support/http';
 import { mirroredHeaders, modernRequest } from '@mcp-mount/test-support/messages';
-import { Budget, CONNECT, MemoryBackend } from '../../core/dist/internal.js';
-import { signIn } from '../../login/test/support/flow.js';
-import { identify, loginUrl, SCOPES } from '../../login/test/support/shop.js';
+import { Budget, CONNECT, MemoryBackend } from '@mcp-mount/core';
+import { signIn } from '@mcp-mount/test-support/login/flow';
+import { identify, loginUrl, SCOPES } from '@mcp-mount/test-support/login/shop';
 import { attachRoute, formOf, post, startSite, statusOf } from './support/site.js';
 
 const KEYS = { auth: { verify: guarded().auth.verify } };

@@ -10,8 +10,8 @@ import { CLIENT_INFO, ERAS, MODERN, textOf } from '@mcp-mount/test-support/messa
 import { programPath } from '@mcp-mount/test-support/programs';
 import { startRedis } from '@mcp-mount/test-support/redis';
 import { WITH_TASKS, withTaskMethods } from '@mcp-mount/test-support/task-client';
-import { signIn } from './support/flow.js';
-import { ADA, startShop } from './support/shop.js';
+import { signIn } from '@mcp-mount/test-support/login/flow';
+import { ADA, startShop } from '@mcp-mount/test-support/login/shop';
 
 const READER = { scope: 'books:read' };
 

@@ -14,7 +14,7 @@ import { connectOfficial } from '@mcp-mount/test-support/official-client';
 import { freePort, programPath, tempFolder } from '@mcp-mount/test-support/programs';
 import { APPS, startSinglePageApp } from './support/apps.js';
 import { oauthProvider } from '@mcp-mount/test-support/oauth-provider';
-import { MINUTE, pass } from './support/shop.js';
+import { MINUTE, pass } from '@mcp-mount/test-support/login/shop';
 
 let browser;
 

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { build } from 'rolldown';
 import { expect, test } from 'vitest';
 import { startProgram, tempFolder } from '@mcp-mount/test-support/programs';
-import { call, refresh, signIn } from './support/flow.js';
+import { call, refresh, signIn } from '@mcp-mount/test-support/login/flow';
 
 test('a minified bundle signs a client in, and names its errors', async () => {
   const file = join(tempFolder('minified'), 'shop.cjs');

@@ -12,8 +12,8 @@ import {
   send,
   signIn,
   statusOf,
-} from './support/flow.js';
-import { DAY, pass, startShop } from './support/shop.js';
+} from '@mcp-mount/test-support/login/flow';
+import { DAY, pass, startShop } from '@mcp-mount/test-support/login/shop';
 
 const basic = (id, secret) => ({ authorization: `Basic ${btoa(`${id}:${secret}`)}` });
 

@@ -11,8 +11,8 @@ import {
   returnToIn,
   send,
   textOf,
-} from './support/flow.js';
-import { ADA, loginUrl, MINUTE, pass, recheck, startShop } from './support/shop.js';
+} from '@mcp-mount/test-support/login/flow';
+import { ADA, loginUrl, MINUTE, pass, recheck, startShop } from '@mcp-mount/test-support/login/shop';
 
 /** Begins a sign-in in a new browser, or in the one with these `headers`. */
 async function begin(shop, headers) {

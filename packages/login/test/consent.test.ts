@@ -16,8 +16,8 @@ import {
   signIn,
   statusOf,
   textOf,
-} from './support/flow.js';
-import { ADA, BOB, identify, MINUTE, pass, startShop } from './support/shop.js';
+} from '@mcp-mount/test-support/login/flow';
+import { ADA, BOB, identify, MINUTE, pass, startShop } from '@mcp-mount/test-support/login/shop';
 
 const ERROR_PAGE = {
   location: undefined,

@@ -24,9 +24,9 @@ import {
   send,
   signIn,
   statusOf,
-} from './support/flow.js';
+} from '@mcp-mount/test-support/login/flow';
 import { oauthProvider } from '@mcp-mount/test-support/oauth-provider';
-import { ADA, identify, loginUrl, recheck, startShop } from './support/shop.js';
+import { ADA, identify, loginUrl, recheck, startShop } from '@mcp-mount/test-support/login/shop';
 
 const NAMES = ['oauth-authorization-server', 'openid-configuration'];
 const BARE_ROOT = '/.well-known/oauth-authorization-server';

@@ -1,8 +1,8 @@
 import https from 'node:https';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { mockPublicHost, PUBLIC_ADDRESS } from '@mcp-mount/test-support/public-host';
-import { authorize, call, refresh, signIn, statusOf, textOf } from './support/flow.js';
-import { DAY, MINUTE, pass, startShop } from './support/shop.js';
+import { authorize, call, refresh, signIn, statusOf, textOf } from '@mcp-mount/test-support/login/flow';
+import { DAY, MINUTE, pass, startShop } from '@mcp-mount/test-support/login/shop';
 
 afterEach(() => {
   vi.useRealTimers();

@@ -6,8 +6,8 @@ import { jsonOf } from '@mcp-mount/test-support/messages';
 import { connectOfficial } from '@mcp-mount/test-support/official-client';
 import { freePort } from '@mcp-mount/test-support/programs';
 import { mockPublicHost } from '@mcp-mount/test-support/public-host';
-import { askForToken, call, newClient, send, statusOf } from './support/flow.js';
-import { MINUTE, pass, startShop } from './support/shop.js';
+import { askForToken, call, newClient, send, statusOf } from '@mcp-mount/test-support/login/flow';
+import { MINUTE, pass, startShop } from '@mcp-mount/test-support/login/shop';
 
 const JWT_BEARER = 'urn:ietf:params:oauth:grant-type:jwt-bearer';
 const AGENT = { id: 'agent', name: 'Agent', secret: 'hush' };

@@ -4,8 +4,8 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { bearer, createServer } from '@mcp-mount/test-support/callers';
 import { recordingLogger } from '@mcp-mount/test-support/logger';
 import { startReceiver, WITH_EVENTS } from '@mcp-mount/test-support/webhook-receiver';
-import { signIn } from './support/flow.js';
-import { DAY, MINUTE, pass, startShop } from './support/shop.js';
+import { signIn } from '@mcp-mount/test-support/login/flow';
+import { DAY, MINUTE, pass, startShop } from '@mcp-mount/test-support/login/shop';
 
 const NAME = 'order.shipped';
 

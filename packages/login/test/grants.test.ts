@@ -10,8 +10,17 @@ import {
   register,
   signIn,
   statusOf,
-} from './support/flow.js';
-import { ADA, BOB, DAY, identify, loginUrl, pass, recheck, startShop } from './support/shop.js';
+} from '@mcp-mount/test-support/login/flow';
+import {
+  ADA,
+  BOB,
+  DAY,
+  identify,
+  loginUrl,
+  pass,
+  recheck,
+  startShop,
+} from '@mcp-mount/test-support/login/shop';
 
 afterEach(() => vi.useRealTimers());
 

@@ -22,8 +22,8 @@ import {
   send,
   signIn,
   statusOf,
-} from './support/flow.js';
-import { ADA, BOB, DAY, pass, setDate, startShop } from './support/shop.js';
+} from '@mcp-mount/test-support/login/flow';
+import { ADA, BOB, DAY, pass, setDate, startShop } from '@mcp-mount/test-support/login/shop';
 import SAMPLE from './support/stored-v1.json' with { type: 'json' };
 
 const [OLD, NEW] = ['the old secret, of 32 bytes or more', 'the new secret, of 32 bytes or more'];

@@ -9,9 +9,17 @@ import { EXPRESS, FASTIFY } from '@mcp-mount/test-support/hosts';
 import { MODERN, textOf } from '@mcp-mount/test-support/messages';
 import { freePort, programPath } from '@mcp-mount/test-support/programs';
 import { startRedis } from '@mcp-mount/test-support/redis';
-import { answerIn, press, REDIRECT_URI, refresh, send, signIn, statusOf } from './support/flow.js';
+import {
+  answerIn,
+  press,
+  REDIRECT_URI,
+  refresh,
+  send,
+  signIn,
+  statusOf,
+} from '@mcp-mount/test-support/login/flow';
 import { oauthProvider } from '@mcp-mount/test-support/oauth-provider';
-import { ADA, pass, startShop } from './support/shop.js';
+import { ADA, pass, startShop } from '@mcp-mount/test-support/login/shop';
 
 async function startWithTools(options) {
   const shop = await startShop(options);

@@ -17,8 +17,8 @@ import {
   send,
   signIn,
   statusOf,
-} from './support/flow.js';
-import { ADA, DAY, MINUTE, pass, startShop } from './support/shop.js';
+} from '@mcp-mount/test-support/login/flow';
+import { ADA, DAY, MINUTE, pass, startShop } from '@mcp-mount/test-support/login/shop';
 
 afterEach(() => vi.useRealTimers());
 const INVALID_GRANT = { error: 'invalid_grant' };

@@ -4,7 +4,7 @@ import { postgresBackend } from 'mcp-mount/postgres';
 import { describe, expect, test } from 'vitest';
 import { connectBackend } from '@mcp-mount/test-support/backend';
 import { startPostgres } from '@mcp-mount/test-support/postgres';
-import { postgresProgram } from '../../../examples/cluster/postgres.js';
+import { postgresProgram } from '@mcp-mount/examples/cluster/postgres';
 import { HAS_POSTGRES } from './support.js';
 
 const SAMPLE = readFileSync(new URL('stored-v1.sql', import.meta.url), 'utf8');

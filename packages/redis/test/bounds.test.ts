@@ -1,6 +1,6 @@
 import { redisBackend } from 'mcp-mount/redis';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { createShop } from '../../../test-support/src/fleet/shop.js';
+import { createShop } from '@mcp-mount/test-support/fleet/shop.js';
 import { FASTIFY } from '@mcp-mount/test-support/hosts';
 import { LEGACY, MODERN, textOf } from '@mcp-mount/test-support/messages';
 import { programPath } from '@mcp-mount/test-support/programs';

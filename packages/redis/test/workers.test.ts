@@ -8,7 +8,7 @@ import { programPath } from '@mcp-mount/test-support/programs';
 import { startRedis } from '@mcp-mount/test-support/redis';
 import { inspect } from '@mcp-mount/test-support/redis-topologies';
 import { gate } from '@mcp-mount/test-support/task-sites';
-import { Reconnector } from '../../core/dist/remote.js';
+import { Reconnector } from '@mcp-mount/core/remote';
 import { RedisClients } from '../src/clients.js';
 import { refusalOf } from '../src/failures.js';
 import { RedisQueue } from '../src/queue.js';

@@ -8,7 +8,6 @@ import { connectOfficial } from '@mcp-mount/test-support/official-client';
 import { cursorOf, newServer, noteOf, pagesFrom, textOf } from './support.js';
 
 const MAX_CHARS = 300;
-const RUNS = { seed: 1, numRuns: 30 };
 
 /** Rich in what could mislead a cutter. */
 const awkward = (maxLength) =>
@@ -22,6 +21,9 @@ const list = fc.array(value, { minLength: 40, maxLength: 60, size: 'max' });
 const asSent = (given) => JSON.parse(JSON.stringify(given));
 
 describe.each(ERAS)('the official client of %s', (era) => {
+  // Pages are cut alike in both eras, so each gets samples of its own.
+  const runs = { seed: ERAS.indexOf(era), numRuns: 15 };
+
   /** Gives a function that has a tool return a value, and gives all pages, each checked against the limit. */
   async function start(options = {}) {
     let returned;
@@ -53,7 +55,7 @@ describe.each(ERAS)('the official client of %s', (era) => {
       expect(pieces.length > 1).toBe(text.length > MAX_CHARS);
       for (const piece of pieces.slice(0, -1)) expect(piece).toMatch(/\n$|^[^\n]{299,}$/);
     });
-    await fc.assert(property, RUNS);
+    await fc.assert(property, runs);
   });
 
   test('gets a list back from pages of one shape, in the text and in structuredContent', async () => {
@@ -72,7 +74,7 @@ describe.each(ERAS)('the official client of %s', (era) => {
       expect(pages.map((page) => JSON.parse(textOf(page)))).toEqual(parts.map(shaped));
       expect(parts.flat(1)).toEqual(asSent(items));
     });
-    await fc.assert(property, RUNS);
+    await fc.assert(property, runs);
   });
 
   test('gets a bare list back, from indented text beside structuredContent too', async () => {
@@ -84,7 +86,7 @@ describe.each(ERAS)('the official client of %s', (era) => {
       expect(pages.flatMap((page) => itemsIn(page.structuredContent))).toEqual(asSent(items));
       expect(pages.flatMap((page) => itemsIn(JSON.parse(textOf(page))))).toEqual(asSent(items));
     });
-    await fc.assert(property, RUNS);
+    await fc.assert(property, runs);
   });
 
   test('gets any JSON back, whole in structuredContent where its text is paged', async () => {
@@ -122,7 +124,7 @@ describe.each(ERAS)('the official client of %s', (era) => {
       );
       expect(join(pages.flatMap((page) => page.structuredContent ?? []))).toEqual(whole);
     });
-    await fc.assert(property, RUNS);
+    await fc.assert(property, runs);
     expect(kinds).toEqual(new Set(['whole', 'text', 'items']));
   });
 });

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { gzipSync } from 'node:zlib';
 import { whenFinished } from '@mcp-mount/test-support/cleanup';
 import { describe, expect, test } from 'vitest';
-import { budget } from '../../core/dist/internal.js';
+import { budget } from '@mcp-mount/core';
 import { clientOfDocument, documentOf, textOf, WAYS } from './support.js';
 
 const DOCUMENT = documentOf({ '/it': { get: { operationId: 'get' } } });

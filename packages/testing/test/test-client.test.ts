@@ -3,7 +3,7 @@ import { McpError, McpServer, ToolError } from 'mcp-mount';
 import { createTestClient } from 'mcp-mount/testing';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { z } from 'zod';
-import { createBookshop } from '../../../examples/bookshop/server.js';
+import { createBookshop } from '@mcp-mount/examples/bookshop/server';
 import { ERAS, MODERN, textOf } from '@mcp-mount/test-support/messages';
 
 const CONFIRM = z.object({ confirm: z.boolean() });

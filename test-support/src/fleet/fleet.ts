@@ -1,6 +1,6 @@
 import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished } from 'vitest';
-import { roundRobin } from '../../../examples/cluster/nginx.js';
+import { roundRobin } from '@mcp-mount/examples/cluster/nginx';
 import { backendAt } from '../backend-at.js';
 import { EXPRESS, FASTIFY } from '../hosts.js';
 import { recordingLogger } from '../logger.js';

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
-import { schemaBreaks } from '../../dist/check/schema-breaks.js';
+import { schemaBreaks } from '@mcp-mount/cli/dist/check/schema-breaks.js';
 
 const RUNS = { seed: 20_260_728, numRuns: 300 };
 const SIDES = ['argument', 'output field'];

@@ -4,12 +4,12 @@ import { appLogin } from 'mcp-mount/login';
 import { redisBackend } from 'mcp-mount/redis';
 import { describe, expect, test } from 'vitest';
 import { startAuthorizationServer } from '@mcp-mount/test-support/authorization-server';
-import { HTTP_HOSTS } from '@mcp-mount/test-support/hosts';
+import { WRITERS } from '@mcp-mount/test-support/hosts';
 import { startIssuer } from '@mcp-mount/test-support/issuer';
 import { freePort, programPath } from '@mcp-mount/test-support/programs';
 import { startRedis } from '@mcp-mount/test-support/redis';
-import { signIn } from '../../../login/test/support/flow.js';
-import { ADA, identify, loginUrl, recheck } from '../../../login/test/support/shop.js';
+import { signIn } from '@mcp-mount/test-support/login/flow';
+import { ADA, identify, loginUrl, recheck } from '@mcp-mount/test-support/login/shop';
 import {
   check,
   CLEAN,
@@ -47,7 +47,7 @@ async function issuerWith(metadata) {
   return issuer;
 }
 
-test.each(HTTP_HOSTS)('appLogin on $name, with no proxy, gets no error', async (host) => {
+test.each(WRITERS)('appLogin on $name, with no proxy, gets no error', async (host) => {
   const port = await freePort();
   const publicUrl = `http://127.0.0.1:${port}/mcp`;
   await host.start({ server: createShop(), port, publicUrl, ...login() });

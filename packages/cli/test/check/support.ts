@@ -7,8 +7,8 @@ import { FASTIFY } from '@mcp-mount/test-support/hosts';
 import { recordingLogger } from '@mcp-mount/test-support/logger';
 import { startNginx } from '@mcp-mount/test-support/nginx';
 import { freePort } from '@mcp-mount/test-support/programs';
-import { readCommand } from '../../dist/arguments.js';
-import { examine } from '../../dist/check/check.js';
+import { readCommand } from '@mcp-mount/cli/dist/arguments.js';
+import { examine } from '@mcp-mount/cli/dist/check/check.js';
 
 /** The options of a tool that draws no warning. */
 export const COMPLETE = {

@@ -5,7 +5,7 @@ import { catchUp, stopClock } from '@mcp-mount/test-support/clock';
 import { FASTIFY } from '@mcp-mount/test-support/hosts';
 import { connectOfficial } from '@mcp-mount/test-support/official-client';
 import { ERAS, isReply, LEGACY, textOf } from '@mcp-mount/test-support/messages';
-import { budget } from '../../dist/internal.js';
+import { budget } from '@mcp-mount/core';
 import { ask, createServer } from './server.js';
 import { accept, answering, converse } from './user.js';
 

@@ -1,11 +1,11 @@
 import { describe, expect, test } from 'vitest';
 import { beforeSuite } from '@mcp-mount/test-support/cleanup';
-import { OFFICIAL_TARGETS } from '@mcp-mount/test-support/official-client';
+import { OFFICIAL_ERA_TARGETS } from '@mcp-mount/test-support/official-client';
 import { accept, converse, WAYS } from './user.js';
 
 const SERVER = new URL('server.ts', import.meta.url);
 
-describe.each(OFFICIAL_TARGETS)('asking on $name', ({ connect }) => {
+describe.each(OFFICIAL_ERA_TARGETS)('asking on $name', ({ connect }) => {
   let client;
   beforeSuite(async () => (client = await connect(SERVER, { serverOptions: { maxRounds: 4 } })));
 

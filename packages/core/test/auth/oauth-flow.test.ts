@@ -1,7 +1,7 @@
 import { StreamableHTTPClientTransport, UnauthorizedError } from '@modelcontextprotocol/client';
 import { jwtVerifier } from 'mcp-mount/auth';
 import { afterEach, expect, test, vi } from 'vitest';
-import { createShop } from '../../../../examples/auth/server.js';
+import { createShop } from '@mcp-mount/examples/auth/server';
 import { textOf } from '@mcp-mount/test-support/messages';
 import { connectOfficial } from '@mcp-mount/test-support/official-client';
 import { freePort } from '@mcp-mount/test-support/programs';

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { CONNECT, memoryBackend } from '../../dist/internal.js';
+import { CONNECT, memoryBackend } from '@mcp-mount/core';
 import { SECRETS } from '@mcp-mount/test-support/callers';
 import { catchUp, stopClock } from '@mcp-mount/test-support/clock';
 import { FASTIFY } from '@mcp-mount/test-support/hosts';

@@ -7,7 +7,7 @@ import { FASTIFY, HTTP_HOSTS } from '@mcp-mount/test-support/hosts';
 import { recordingLogger } from '@mcp-mount/test-support/logger';
 import { ERAS, LEGACY, MODERN } from '@mcp-mount/test-support/messages';
 import { requestTo } from '@mcp-mount/test-support/supertest';
-import { budget } from '../../dist/internal.js';
+import { budget } from '@mcp-mount/core';
 
 test.each(ERAS)('a tool that has begun gets no 503 in %s, which a proxy would send again', async (era) => {
   const server = new McpServer({ name: 'Shop', logger: recordingLogger() });

@@ -2,7 +2,7 @@ import { createDecipheriv } from 'node:crypto';
 import fc from 'fast-check';
 import { McpServer } from 'mcp-mount';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { CONNECT, memoryBackend } from '../../dist/internal.js';
+import { CONNECT, memoryBackend } from '@mcp-mount/core';
 import { beforeSuite } from '@mcp-mount/test-support/cleanup';
 import { FASTIFY } from '@mcp-mount/test-support/hosts';
 import { LEGACY, textOf } from '@mcp-mount/test-support/messages';

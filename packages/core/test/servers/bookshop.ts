@@ -1,1 +1,1 @@
-export { createBookshop as createServer } from '../../../../examples/bookshop/server.js';
+export { createBookshop as createServer } from '@mcp-mount/examples/bookshop/server';

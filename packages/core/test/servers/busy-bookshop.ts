@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { createBookshop } from '../../../../examples/bookshop/server.js';
+import { createBookshop } from '@mcp-mount/examples/bookshop/server';
 import { Gates } from '@mcp-mount/test-support/gates';
 
 /** The Bookshop, and tools that show what a client does beyond a plain call. */

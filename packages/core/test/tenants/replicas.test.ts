@@ -3,7 +3,7 @@ import { backendAt, DATABASES } from '@mcp-mount/test-support/backends';
 import { EXPRESS, FASTIFY } from '@mcp-mount/test-support/hosts';
 import { ERAS, MODERN } from '@mcp-mount/test-support/messages';
 import { deferred, heard, serveTracker, subscribe } from '@mcp-mount/test-support/tenants';
-import { itemsOf } from '../../../../test-support/src/tenant-tracker.js';
+import { itemsOf } from '@mcp-mount/test-support/tenant-tracker.js';
 
 async function startReplica({ url }, host, era, load, source) {
   const replica = await serveTracker({ host, era }, { backend: backendAt({ url }), load, source });

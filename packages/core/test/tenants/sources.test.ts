@@ -9,7 +9,7 @@ import { FASTIFY } from '@mcp-mount/test-support/hosts';
 import { MODERN, textOf } from '@mcp-mount/test-support/messages';
 import { WITH_TASKS } from '@mcp-mount/test-support/task-client';
 import { clientOf, deferred, serveTracker, testClient } from '@mcp-mount/test-support/tenants';
-import { createServer, itemsOf } from '../../../../test-support/src/tenant-tracker.js';
+import { createServer, itemsOf } from '@mcp-mount/test-support/tenant-tracker.js';
 
 const byTenant = { key: (auth) => auth?.tenant };
 const toolOf = (name, text = name, options = {}) => defineTool(name, options, () => text);

@@ -14,7 +14,7 @@ import { whenFinished } from '@mcp-mount/test-support/cleanup';
 import { EXPRESS, FASTIFY } from '@mcp-mount/test-support/hosts';
 import { recordingLogger } from '@mcp-mount/test-support/logger';
 import { freePort } from '@mcp-mount/test-support/programs';
-import { loginUrl, recheck, SCOPES } from './shop.js';
+import { loginUrl, recheck, SCOPES } from '@mcp-mount/test-support/login/shop';
 
 // Apps with a log-in page and a real session, as a team has them before it adds MCP.
 

@@ -6,7 +6,7 @@ import { McpServer } from 'mcp-mount';
 import { mcpPlugin } from 'mcp-mount/fastify';
 import { routeTools } from 'mcp-mount/routes';
 import { z } from 'zod';
-import { backendAt } from '../../../../test-support/src/backend-at.js';
+import { backendAt } from '@mcp-mount/test-support/backend-at.js';
 
 /** Starts a replica. Its handlers append what they do to a diary file that all replicas share. */
 export async function startReplica({ name, diary, hangs, tasks, taskConcurrency, replay }) {

@@ -1,6 +1,6 @@
 import { TasksClientExtension } from '@modelcontextprotocol/client/ext/tasks';
 import { describe, expect, test } from 'vitest';
-import { addTasks } from '../../../integration-tests/conformance/fixture/tasks.js';
+import { addTasks } from './fixture/tasks.js';
 import { textOf } from '@mcp-mount/test-support/messages';
 import { connectOfficial } from '@mcp-mount/test-support/official-client';
 import { accept } from '@mcp-mount/test-support/task-client';

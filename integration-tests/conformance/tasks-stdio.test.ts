@@ -5,7 +5,7 @@ import { StdioWireClient } from '@mcp-mount/test-support/wire-client';
 import { accept, WITH_TASKS, withTaskMethods } from '@mcp-mount/test-support/task-client';
 
 test('a task asks and notifies on stdio, and does not keep the process from ending', async () => {
-  const program = startStdio(new URL('../../../integration-tests/conformance/server.ts', import.meta.url));
+  const program = startStdio(new URL('server.ts', import.meta.url));
   const client = withTaskMethods(new StdioWireClient(program, { capabilities: WITH_TASKS }));
   const { taskId, inputRequests } = await client.asking(
     await client.start('confirm_delete', { filename: 'a.txt' }),

@@ -1,6 +1,6 @@
 import { hash, randomUUID } from 'node:crypto';
-import { bearer, whoami } from '@mcp-mount/test-support/callers';
-import { fetchHttp } from '@mcp-mount/test-support/http';
+import { bearer, whoami } from '../callers.js';
+import { fetchHttp } from '../http.js';
 import { ADA, cookieOf } from './shop.js';
 
 export const REDIRECT_URI = 'http://127.0.0.1:7777/callback';

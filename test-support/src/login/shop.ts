@@ -1,10 +1,10 @@
 import { memoryBackend } from 'mcp-mount';
 import { appLogin } from 'mcp-mount/login';
 import { onTestFinished, vi } from 'vitest';
-import { createServer } from '@mcp-mount/test-support/callers';
-import { RESOURCE } from '@mcp-mount/test-support/issuer';
-import { FASTIFY } from '@mcp-mount/test-support/hosts';
-import { recordingLogger } from '@mcp-mount/test-support/logger';
+import { createServer } from '../callers.js';
+import { RESOURCE } from '../issuer.js';
+import { FASTIFY } from '../hosts.js';
+import { recordingLogger } from '../logger.js';
 
 export const SCOPES = { 'books:read': 'See your orders', 'books:write': 'Order books' };
 export const ADA = { subject: 'ada', claims: { name: 'Ada Lovelace', role: 'staff' } };

@@ -45,10 +45,12 @@ function mountedApp(layer: Layer): object | undefined {
   }
   const ignore = (): void => {};
   try {
-    const request = Object.create({ app: outer }, { url: { get: url } }) as object;
+    // Instrumentation that wraps the layer, such as OpenTelemetry's, reads these members.
+    const members = { app: outer, method: 'GET', originalUrl: '/', headers: {} };
+    const request = Object.create(members, { url: { get: url } }) as object;
     layer.handle(request, { setHeader: ignore, once: ignore }, ignore);
   } catch {
-    // Instrumentation that wraps the layer may need a real request. The app is then opaque.
+    // Other instrumentation may need a real request. The app is then opaque.
   }
   mountedApps.set(layer, inner);
   return inner;

@@ -1,3 +1,4 @@
+import { redisBackend } from 'mcp-mount/redis';
 import { describe, expect, test } from 'vitest';
 import { LEGACY, textOf } from '@mcp-mount/test-support/messages';
 import { programPath } from '@mcp-mount/test-support/programs';
@@ -19,6 +20,8 @@ import {
 } from '@mcp-mount/test-support/fleet/fleet';
 import { startNetwork } from '@mcp-mount/test-support/network';
 import { inspect } from '@mcp-mount/test-support/redis-topologies';
+import { gate } from '@mcp-mount/test-support/task-sites';
+import { CONNECT } from '../../core/dist/internal.js';
 
 const DURABLE = ['--appendonly', 'yes', '--appendfsync', 'always'];
 const SWITCHED = { sale: true, browse: false };
@@ -95,6 +98,30 @@ describe.skipIf(!programPath('redis-server'))('when Redis returns', () => {
     const b = await mountReplica('B', { url: redis.url });
     await expect.poll(() => switchesOf(b)).toEqual(SWITCHED);
     await expect.poll(() => client.on(b).result('ping')).toEqual({});
+  });
+
+  test("a reload does not take a GET stream that is just opening for its session's older one", async () => {
+    const redis = await startRedis();
+    const older = await subscribe(await mountReplica('A', { url: redis.url }), LEGACY);
+    const reloaded = gate();
+    // Holds back the write that names the new stream, until a reload has read the older one's name.
+    async function connect(user) {
+      const connection = await redisBackend({ url: redis.url })[CONNECT](user);
+      const [read, update] = [connection.read.bind(connection), connection.update.bind(connection)];
+      connection.update = async (key, change) => {
+        if (change.set.stream) {
+          connection.read = (other) => read(other).finally(() => other === key && setImmediate(reloaded.open));
+          user.onRecovered();
+          await reloaded;
+        }
+        return update(key, change);
+      };
+      return connection;
+    }
+    const b = await mountReplica('B', { url: redis.url }, { backend: { [CONNECT]: connect } });
+    const newer = await older.client.on(b).openSessionStream();
+    await b.server.notifyResourceUpdated('book://1');
+    expect(await newer.inbox.take(({ params }) => params?.uri === 'book://1')).toBeDefined();
   });
 
   describe('to one replica, while the other never lost it', () => {

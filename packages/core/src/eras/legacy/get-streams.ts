@@ -19,6 +19,8 @@ class GetStream extends SessionStream {
   readonly facts: SessionFacts;
   /** A stream that opened during an outage is `unshared`, since the store still names an older one. */
   state: 'opening' | 'shared' | 'unshared' = 'opening';
+  /** Whether the store has confirmed the write that names this stream. */
+  isStored = false;
   /** Set if the session's URIs did not fit while the stream was opening. */
   refusal: McpError | undefined;
   readonly #exchange: Exchange;
@@ -124,7 +126,7 @@ export class GetStreams {
   }
 
   async #recover(stream: GetStream): Promise<void> {
-    const { facts } = stream;
+    const { facts, isStored } = stream;
     const { hasEnded, streamId } = await this.#records.read(facts.key);
     if (hasEnded) return this.#router.close(facts.key);
     if (!stream.isOpen) return;
@@ -134,8 +136,9 @@ export class GetStreams {
       return this.#attach(stream);
     }
     if (stream.state !== 'shared') return this.#attach(stream);
-    if (streamId !== stream.id) return this.supersede(facts.key, streamId);
-    return this.#reconcile(stream);
+    if (streamId === stream.id) return this.#reconcile(stream);
+    // A read that began before the stream was stored may still give the name of an older one.
+    if (isStored) this.supersede(facts.key, streamId);
   }
 
   /** Writes back the URIs that the store has lost, and then has the stream watch what the store holds. */
@@ -164,6 +167,7 @@ export class GetStreams {
 
   async #attach(stream: GetStream): Promise<void> {
     const { id, facts } = stream;
+    stream.isStored = false;
     try {
       // News of an older stream may still be on its way, and must not end this one.
       const [watched] = await Promise.all([
@@ -173,6 +177,7 @@ export class GetStreams {
       for (const uri of watched) stream.setWatched(uri, true);
       stream.state = 'shared';
       if (stream.isOpen) await this.#records.change(facts, { type: 'stream', id, isOpen: true });
+      stream.isStored = true;
     } catch (error) {
       stream.state = 'unshared';
       throw error;

@@ -41,7 +41,8 @@ const FAULTS = {
   },
   async 'goes silent'(postgres) {
     const network = await startNetwork(postgres);
-    return [{ url: network.url }, () => (network.swallow(), network.mend)];
+    // Without the cut, an attempt to connect that began in the silence would take its five seconds.
+    return [{ url: network.url }, () => (network.swallow(), () => (network.cut(), network.mend()))];
   },
   async 'fails over to a standby behind one address'(primary) {
     const [network, standby] = [await startNetwork(primary), await startPostgres({ primary })];

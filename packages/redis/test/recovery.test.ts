@@ -110,7 +110,8 @@ describe.skipIf(!programPath('redis-server'))('when Redis returns', () => {
       const [read, update] = [connection.read.bind(connection), connection.update.bind(connection)];
       connection.update = async (key, change) => {
         if (change.set.stream) {
-          connection.read = (other) => read(other).finally(() => other === key && setImmediate(reloaded.open));
+          connection.read = (other) =>
+            read(other).finally(() => other === key && setImmediate(() => reloaded.open()));
           user.onRecovered();
           await reloaded;
         }

@@ -123,6 +123,8 @@ export function startStdio(moduleUrl, settings) {
     lines: createInterface({ input: child.stdout }),
     exited: once(child, 'close'),
   };
+  // A server may have ended by the time a message is written.
+  child.stdin.on('error', () => {});
   child.stderr.on('data', (chunk) => (program.stderr += chunk));
   program.stop = async () => {
     child.kill('SIGKILL');

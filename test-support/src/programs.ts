@@ -16,9 +16,20 @@ export function programPath(name) {
   return inject('programs')[name];
 }
 
+function signalGroup({ pid }, signal) {
+  try {
+    process.kill(-pid, signal);
+  } catch (error) {
+    // The group can be gone before its output is seen to close.
+    if (error.code !== 'ESRCH') throw error;
+  }
+}
+
 /** Starts a process that ends with its test. `output` collects both streams. If `detached`, its children end too. */
 export function startProgram(command, args, options) {
   const child = spawn(command, args, options);
+  // A program may have ended by the time its input is written.
+  child.stdin?.on('error', () => {});
   const program = { child, output: '', hasExited: false };
   program.exited = once(child, 'close').finally(() => (program.hasExited = true));
   for (const stream of [child.stdout, child.stderr]) stream.on('data', (chunk) => (program.output += chunk));
@@ -35,7 +46,7 @@ export function startProgram(command, args, options) {
     }
   };
   program.stop = (signal = 'SIGKILL') => {
-    if (options?.detached && !program.hasExited) process.kill(-Number(child.pid), signal);
+    if (options?.detached && !program.hasExited) signalGroup(child, signal);
     else child.kill(signal);
     return program.exited;
   };

@@ -80,7 +80,7 @@ test("only the guard of zod's refinements uses more of a schema library than it 
   const PRIVATE = /_zod\??\.(?!def\b)|\._def\b|_cached|['"]~run['"]|KeywordCxt|ajv\/dist\/(?!2020)/;
   const packages = new URL('../../packages/', import.meta.url);
   const sources = readdirSync(packages).flatMap((name) =>
-    readdirSync(new URL(`${name}/src`, packages), { recursive: true })
+    readdirSync(new URL(`${name}/src`, packages), { recursive: true, encoding: 'utf8' })
       .filter((file) => /(?<!\.test)\.ts$/.test(file))
       .map((file) => `${name}/src/${file}`),
   );

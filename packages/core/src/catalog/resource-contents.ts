@@ -38,6 +38,7 @@ export function resourceContents(blocks: readonly ResourceBlockInput[]): Resourc
 export type Block = ResourceBlock & { _meta?: JsonObject };
 
 export function toBlocks(value: unknown, uri: string, mimeType: string | undefined): Block[] {
+  if (value instanceof Error) throw value;
   const inputs = value instanceof ResourceBlocks ? value.blocks : contentsOf(value);
   if (!inputs) return [toBlock(value, uri, mimeType)];
   const owner = `The resource ${uri}`;

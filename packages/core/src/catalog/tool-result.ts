@@ -56,6 +56,8 @@ interface ToolFacts {
 export function toCallResult(value: unknown, tool: ToolFacts, frame: Frame): MaybePromise<CallToolResult> {
   if (value instanceof ToolResult) return fromWhole(value.result, tool, frame);
   if (value instanceof ResultBuilder) return value.build(tool, frame);
+  // Fastify's routes may return an error. Taken for the output value, it could pass as a success.
+  if (value instanceof Error) throw value;
   const { label, output } = tool;
   if (output) {
     const whole = asWholeResult(value, output, label);
@@ -108,9 +110,13 @@ function fromWhole(
     throw new UsageError(`${label} gave toolResult a content that is not an array of content blocks.`);
   }
   const result = { ...given, content };
-  if (output && !result.isError) return withOutput(result, output, label, frame);
-  const { structuredContent } = result;
-  if (structuredContent === undefined) return { ...result, content: content ?? [] };
+  const needsCheck = !result.isError || result.structuredContent !== undefined;
+  return output && needsCheck ? withOutput(result, output, label, frame) : unchecked(result, frame);
+}
+
+function unchecked(result: Partial<CallToolResult>, frame: Frame): CallToolResult {
+  const { content = [], structuredContent } = result;
+  if (structuredContent === undefined) return { ...result, content };
   return withStructured(result, structuredContent, frame.needsObjectOutput && !isObject(structuredContent));
 }
 
@@ -122,6 +128,8 @@ function withOutput(
 ): MaybePromise<CallToolResult> {
   return andThen(output.check(result.structuredContent), (checked) => {
     if (checked.problem !== undefined) {
+      // An error may carry data of another shape.
+      if (result.isError) return unchecked(result, frame);
       throw new Error(`${label} returned a value that its output schema refuses. ${checked.problem}`);
     }
     const content = result.content?.map((block) =>

@@ -34,6 +34,9 @@ describeEras(SERVER, ({ era }) => {
     ['whole_data', structured({ n: 1 })],
     ['whole_list', wrapped([1])],
     ['whole_checked', { content: [], structuredContent: { n: 1 } }],
+    ['error_checked', { ...structured({ n: 1 }), isError: true }],
+    ['error_with_own_data', { ...structured({ code: 'sold_out' }), isError: true }],
+    ['returned_tool_error', { ...text('Out of stock.'), isError: true }],
     ['object', structured({ n: 1 })],
     ['nested', structured({ rows: [{ n: 1 }] })],
     ['plain_object', structured({ n: 1 })],
@@ -64,6 +67,7 @@ describeEras(SERVER, ({ era }) => {
     ['bad_whole', /toolResult takes an object/],
     ['bad_flag', /true or false as isError/],
     ['bad_meta', /an object as _meta/],
+    ['returned_error', MASKED],
     ['absent_output', MASKED],
     ['wrong_output', MASKED],
     ['missing_output', MASKED],
@@ -100,7 +104,7 @@ describeEras(SERVER, ({ era }) => {
     ]);
   });
 
-  test.for(['nothing', 'null', 'not_found', 'unregistered'])(
+  test.for(['nothing', 'null', 'not_found', 'returned_not_found', 'unregistered'])(
     'a resource is not found: %s',
     async (name, { client }) => {
       const uri = uriOf(name);
@@ -121,6 +125,10 @@ describeEras(SERVER, ({ era }) => {
       expect((await read(client, name)).error).toEqual({ code: -32603, message });
     },
   );
+
+  test('an error that a resource returns is masked', async ({ client }) => {
+    expect((await read(client, 'returned_error')).error.message).toMatch(MASKED);
+  });
 
   test('a prompt returns a string or messages', async ({ client }) => {
     const first = { role: 'user', content: { type: 'text', text: 'Review Dune.' } };

@@ -1,5 +1,5 @@
 import { digest } from '../support/digest.js';
-import { isObject, isStringArray } from '../support/json.js';
+import { isObject, isStringArray, type JsonObject } from '../support/json.js';
 import { ErrorCode, Refusal } from './errors.js';
 import type { Claims } from './register.js';
 
@@ -45,6 +45,7 @@ export function toAuth(caller: AuthInput): Auth {
     throw new TypeError("A caller's expiresAt must be a number: seconds since 1970.");
   }
   const seconds = expiresAt != null && expiresAt > MILLISECONDS_FROM ? expiresAt / 1000 : expiresAt;
+  if (caller.tenant === undefined) refuseMisnamedTenant(caller);
   const tenant = toId(caller.tenant);
   if (tenant === undefined && caller.tenant != null) {
     throw new TypeError(
@@ -54,6 +55,13 @@ export function toAuth(caller: AuthInput): Auth {
   return tenant === undefined
     ? { subject, clientId, scopes, expiresAt: seconds ?? undefined, claims }
     : { subject, clientId, scopes, expiresAt: seconds ?? undefined, claims, tenant };
+}
+
+/** Were it ignored like other keys, user 1 of every tenant would be one caller. */
+function refuseMisnamedTenant({ tenantId, tenant_id }: JsonObject): void {
+  if (tenantId == null && tenant_id == null) return;
+  const key = tenantId == null ? 'tenant_id' : 'tenantId';
+  throw new TypeError(`A caller has ${key} and no tenant. Give its ${key} as tenant, or move it into claims.`);
 }
 
 /** An id as text, or `undefined` for any other value. A number past 2^53 may have been rounded to another's id. */

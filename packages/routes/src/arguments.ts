@@ -3,6 +3,7 @@ import { encodingOf, type Encoding, type Payload } from './bodies.js';
 import { toHeaderText } from './header-arguments.js';
 import { lostNulls } from './lost-nulls.js';
 import type { FilledPath } from './path-template.js';
+import { parseJson } from './reply-body.js';
 import type { Body, LinkedSchema, Route, RouteHeader } from './route.js';
 import { defaultOf, fieldsOf, isObjectSchema, isReadOnly, mayBeEmpty } from './schemas/fields.js';
 import { hasMembers, queryStyleFor, SIMPLE, toPathText, toQueryParts, type Style } from './styles.js';
@@ -87,6 +88,15 @@ function mustBeGiven({ isRequired, schema }: Field): boolean {
   return isRequired && !defaultOf(schema);
 }
 
+/** Whether the caller gave an empty list at any depth. One that validation has filled in as a default does not count. */
+function hasEmptyList(checked: unknown, sent: unknown): boolean {
+  if (typeof checked !== 'object' || checked === null || sent == null) return false;
+  if (Array.isArray(checked) && checked.length === 0) return true;
+  // Validation also reads an object or an array from its JSON text.
+  const members = Object(typeof sent === 'string' ? parseJson(sent) : sent) as JsonObject;
+  return Object.entries(checked).some(([key, member]) => hasEmptyList(member, members[key]));
+}
+
 /** A route's path, query, body and chosen headers as one flat input, and the way back from arguments to a request. */
 export class Arguments {
   readonly #route: Route;
@@ -152,6 +162,7 @@ export class Arguments {
   place(args: JsonObject, sent: unknown): Placed {
     const { method, path: template, sendsDefaults } = this.#route;
     if (method === 'PATCH') this.#refuseLostNulls(args, objectOf(sent));
+    if (method !== 'GET' && method !== 'HEAD') this.#refuseLostLists(args, objectOf(sent));
     const defaults: SentDefaults = sendsDefaults ? 'all' : 'required';
     const placeholders = new Map<string, string>();
     const query: string[] = [];
@@ -201,6 +212,18 @@ export class Arguments {
       throw new ToolError(`There is no argument ${quote(name)}. Use ${meant.join(' or ')}.`);
     const style = queryStyleFor([value].flat().some(hasMembers));
     return { name, place: this.#placeOfOthers, schema: {}, isRequired: false, style };
+  }
+
+  /** A query cannot write an empty list, so a request to delete none of the ids would be one with no filter. */
+  #refuseLostLists(args: JsonObject, sent: JsonObject): void {
+    for (const [name, value] of Object.entries(args)) {
+      const { place = this.#placeOfOthers, style } = this.#fields.get(name) ?? {};
+      if (place !== 'query' || style?.name === 'json' || !hasEmptyList(value, sent[name])) continue;
+      throw new ToolError(
+        `${quote(name)} has an empty list, which the route would take for no list, so nothing was changed. ` +
+          'Give at least one item, or leave the list out if you mean that.',
+      );
+    }
   }
 
   /**

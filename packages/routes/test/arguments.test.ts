@@ -66,6 +66,15 @@ describe.each([
     expect((await sent(await describeBy('PATCH', { input }))).body).toBe('{"dryRun":true}');
   });
 
+  test('an empty list in the query of a write is refused, since the route would see no filter', async () => {
+    const query = object({ ids: { type: 'array', items: INTEGER } });
+    const client = await describeBy('DELETE', { query });
+    for (const ids of [[], '[]'])
+      expect(textOf(await client.callTool('it', { ids }))).toMatch(/^"ids" has an empty list/);
+    expect((await sent(client, { ids: [1] })).url).toBe('/it?ids=1');
+    expect((await sent(await describeBy('GET', { query }), { ids: [] })).url).toBe('/it');
+  });
+
   test('a required field with a default is optional, and the route gets that default', async () => {
     const line = Type.Object({ sku: Type.String(), count: Type.Integer({ default: 1 }) });
     const client = await describeBy('POST', {
@@ -178,6 +187,14 @@ test("a PATCH takes a null that the tool's own input transforms, and none in pla
   const client = await byHand('PATCH', { input: z.object({ due, rank: z.int().default(3) }) });
   expect((await sent(client, { due: null, toolCallId: null })).body).toBe('{"due":"never","rank":3}');
   expect(textOf(await client.callTool('it', { due: 'soon', rank: null }))).toContain('"rank" cannot be null');
+});
+
+test('an empty list is refused inside a query object too, but not as a default or in a body', async () => {
+  const input = z.object({ filter: z.object({ ids: z.array(z.int()).default([]) }) });
+  const client = await byHand('DELETE', { input });
+  expect(textOf(await client.callTool('it', { filter: { ids: [] } }))).toMatch(/^"filter" has an empty list/);
+  expect((await sent(client, { filter: {} })).url).toBe('/it');
+  expect((await sent(await byHand('POST', { input }), { filter: { ids: [] } })).body).toBe('{"filter":{"ids":[]}}');
 });
 
 test("a field of the tool's own TypeBox input is optional if it has a default", async () => {

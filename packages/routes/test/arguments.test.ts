@@ -194,7 +194,9 @@ test('an empty list is refused inside a query object too, but not as a default o
   const client = await byHand('DELETE', { input });
   expect(textOf(await client.callTool('it', { filter: { ids: [] } }))).toMatch(/^"filter" has an empty list/);
   expect((await sent(client, { filter: {} })).url).toBe('/it');
-  expect((await sent(await byHand('POST', { input }), { filter: { ids: [] } })).body).toBe('{"filter":{"ids":[]}}');
+  expect((await sent(await byHand('POST', { input }), { filter: { ids: [] } })).body).toBe(
+    '{"filter":{"ids":[]}}',
+  );
 });
 
 test("a field of the tool's own TypeBox input is optional if it has a default", async () => {

@@ -61,7 +61,9 @@ export function toAuth(caller: AuthInput): Auth {
 function refuseMisnamedTenant({ tenantId, tenant_id }: JsonObject): void {
   if (tenantId == null && tenant_id == null) return;
   const key = tenantId == null ? 'tenant_id' : 'tenantId';
-  throw new TypeError(`A caller has ${key} and no tenant. Give its ${key} as tenant, or move it into claims.`);
+  throw new TypeError(
+    `A caller has ${key} and no tenant. Give its ${key} as tenant, or move it into claims.`,
+  );
 }
 
 /** An id as text, or `undefined` for any other value. A number past 2^53 may have been rounded to another's id. */

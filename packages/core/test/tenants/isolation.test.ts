@@ -114,7 +114,8 @@ test.for(['tenantId', 'tenant_id'])('a caller that has %s in place of tenant is 
   const server = createServer();
   const caller = { subject: '1', [key]: 'acme' };
   await expect(createTestClient(server, { auth: caller })).rejects.toThrow(`Give its ${key} as tenant`);
-  for (const tenant of ['acme', null]) await (await createTestClient(server, { auth: { ...caller, tenant } })).close();
+  for (const tenant of ['acme', null])
+    await (await createTestClient(server, { auth: { ...caller, tenant } })).close();
 });
 
 const NO_IDS = [

@@ -114,9 +114,9 @@ function checkMount(host: AuthHost): void {
 function attach(login: Login, host: AuthHost): AttachedAuth {
   const { settings, grants, accessTokens: tokens } = login;
   const { revocations } = grants;
-  revocations.onChange(() => host.endStreams((auth) => revocations.has(tokens.grantIdOf(auth) ?? '')));
+  revocations.onChange(() => host.terminateStreams((auth) => revocations.has(tokens.grantIdOf(auth) ?? '')));
   grants.onEndAll((filter) =>
-    host.endStreams((auth) => tokens.grantIdOf(auth) !== undefined && matches(filter, auth)),
+    host.terminateStreams((auth) => tokens.grantIdOf(auth) !== undefined && matches(filter, auth)),
   );
 
   const { requiredScopes, impliedScopes, allowAnonymous } = settings;

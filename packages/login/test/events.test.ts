@@ -40,6 +40,8 @@ test('a subscription lasts a day with a grant, and revoke ends it and the stream
   const stream = client.send('events/stream', { name: NAME });
   await stream.inbox.take('notifications/events/active');
   await login.revoke({ subject: 'ada' });
+  const { params } = await stream.inbox.take('notifications/events/terminated');
+  expect(params.error).toMatchObject({ code: -32024, data: { reason: 'Access revoked' } });
   await stream.inbox.closed();
   await emit('a');
   expect(await receiver.inbox.take()).toMatchObject({ kind: 'terminated', error: { kind: 'forbidden' } });

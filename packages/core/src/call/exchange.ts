@@ -20,6 +20,8 @@ export interface Stream {
   readonly auth: Auth | null;
   /** Ends it in the way that tells the client to come back. */
   end(): void;
+  /** Ends it for good, since its caller has lost access. Only some kinds of stream can say so. */
+  terminate?(): void;
 }
 
 /** A call that was not answered at once, as its mount sees it. */

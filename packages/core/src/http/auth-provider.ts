@@ -27,8 +27,8 @@ export interface AuthHost {
   readonly sealer: Sealer;
   /** Throws if the server is public and has no backend. `feature` begins the message. */
   requireBackend(feature: string): void;
-  /** Ends this mount's subscriptions, in this process. `claims` is the very object that `verify` gave. */
-  endStreams(matches: (auth: Auth) => boolean): void;
+  /** Ends this mount's subscriptions for good, in this process. `claims` is the very object that `verify` gave. */
+  terminateStreams(matches: (auth: Auth) => boolean): void;
 }
 
 /** A provider, as one mount uses it. */

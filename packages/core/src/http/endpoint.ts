@@ -200,7 +200,7 @@ export class HttpEndpoint implements HttpRoute {
       replicas,
       sealer,
       requireBackend: (feature) => this.#runtime.requireBackend(feature),
-      endStreams: (matches) => this.#mount.endStreams((caller) => caller !== null && matches(caller)),
+      terminateStreams: (matches) => this.#mount.terminateStreams(matches),
     });
     this.#runtime.callers.addMount(mountName, provider.recheck);
     return new Authenticator(provider, publicUrl, title);

@@ -116,9 +116,17 @@ export class Mount implements Closable, Workload {
     return this.closed;
   }
 
-  /** Ends the subscriptions of some callers, or of all. */
-  endStreams(matches: (auth: Auth | null) => boolean = () => true): void {
-    for (const stream of this.streams) if (matches(stream.auth)) stream.end();
+  /** Ends the subscriptions of callers who have lost access. */
+  terminateStreams(matches: (auth: Auth) => boolean): void {
+    for (const stream of this.streams) {
+      if (!stream.auth || !matches(stream.auth)) continue;
+      if (stream.terminate) stream.terminate();
+      else stream.end();
+    }
+  }
+
+  #endStreams(): void {
+    for (const stream of this.streams) stream.end();
   }
 
   async #start(): Promise<void> {
@@ -132,12 +140,12 @@ export class Mount implements Closable, Workload {
     const deadline = Date.now() + drainMs;
     this.#isDraining = true;
     this.#lifecycle.draining(drainMs);
-    if (this.#transport.clientsCanMove) this.endStreams();
+    if (this.#transport.clientsCanMove) this.#endStreams();
     const sweep = setInterval(() => this.#endUnanswerable(), LAST_ANSWER_MS);
     await this.#calls.emptied(drainMs);
     clearInterval(sweep);
     this.#abortCalls();
-    this.endStreams();
+    this.#endStreams();
     for (const handOver of this.handOvers) handOver();
     // Lets aborted handlers run their `finally` while the lifespan's resources are still there.
     await nextTurn();

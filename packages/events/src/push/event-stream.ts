@@ -93,6 +93,12 @@ export class EventStream extends Subscription {
     void this.#work();
   }
 
+  /** Without this message, a client would reconnect for ever. */
+  terminate(): void {
+    this.#notify('terminated', { error: ACCESS_REVOKED });
+    this.end();
+  }
+
   protected topics(): string[] {
     return [];
   }
@@ -142,7 +148,7 @@ export class EventStream extends Subscription {
   #consider(entry: Entry, after: Cursor): Promise<void> | void {
     const { type, args, auth } = this.#subscriber;
     try {
-      if (!type.allows(auth)) return this.#terminate();
+      if (!type.allows(auth)) return this.terminate();
       const verdict = type.matches(entry.data, args, auth);
       if (!isPromise(verdict)) return this.#pass(entry, after, verdict);
       return verdict.then(
@@ -176,11 +182,6 @@ export class EventStream extends Subscription {
 
   #confirm(truncated: boolean): void {
     this.#notify('active', { cursor: encodeCursor(this.#cursor), truncated, heartbeatMs: this.#heartbeatMs });
-  }
-
-  #terminate(): void {
-    this.#notify('terminated', { error: ACCESS_REVOKED });
-    this.end();
   }
 
   /** Also finds an event whose emitter died before it could tell this replica. */

@@ -1,3 +1,4 @@
+import { unescape } from 'node:querystring';
 import {
   checkOptionNames,
   frameOf,
@@ -9,9 +10,9 @@ import {
 import { downloadBlocks } from './blocks.js';
 import { Links } from './links.js';
 
-/** The last segment of a URI, without its query. */
+/** The last segment of a URI, decoded and without its query. */
 function nameOf(uri: string): string {
-  return /([^/:]+)\/*$/.exec(uri.replace(/[?#].*/s, ''))?.[1] ?? 'download';
+  return unescape(/([^/:]+)\/*$/.exec(uri.replace(/[?#].*/s, ''))?.[1] ?? 'download');
 }
 
 /**

@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import {
   frameOf,
   holderKey,
-  NoRoomError,
+  McpError,
   originOf,
   pathOf,
   randomId,
@@ -138,7 +138,7 @@ export class Links {
     try {
       await replicas.update(keyOf(id), { set, ttlMs: this.settings.ttlMs, owner, keep: true });
     } catch (cause) {
-      throw cause instanceof NoRoomError
+      throw cause instanceof McpError
         ? new ToolError(cause.message)
         : new Error('The backend could not store a link.', { cause });
     }

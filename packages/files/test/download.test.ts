@@ -59,6 +59,15 @@ describe('downloadLink', () => {
   });
 
   test.each([
+    ['Q3%20Gr%C3%BC%C3%9Fe.pdf', 'Q3 Grüße.pdf'],
+    ['a+b.pdf', 'a+b.pdf'],
+  ])('decodes the name %s that it takes from the URI', async (segment, name) => {
+    const site = await startSite(invoices);
+    const { content } = await site.call('get', { uri: `invoice://${segment}` });
+    expect(content[0]).toMatchObject({ type: 'resource_link', name });
+  });
+
+  test.each([
     [
       '請求書 😀.pdf',
       `filename="___ _.pdf"; filename*=UTF-8''%E8%AB%8B%E6%B1%82%E6%9B%B8%20%F0%9F%98%80.pdf`,

@@ -66,6 +66,7 @@ export function diagnose(reply: HttpReply, client: Client): string {
   if (headers.has('location'))
     return `${problem} Give clients the final URL, or remove the redirect. The check follows none.`;
   if (status >= 500) return `${problem} Check that each replica runs where the proxy looks for it.`;
+  if (url.pathname === '/') return `${problem} Give the endpoint's path too, as in ${url.origin}/mcp.`;
   return `${problem} Check its path, and have the proxy pass every request for it. In nginx: ${nginxLocation(url.pathname)}`;
 }
 

@@ -69,6 +69,11 @@ describe.skipIf(!programPath('nginx'))('behind nginx', () => {
   });
 });
 
+test('a bare origin is told to add the path, and not to send the whole site to the app', async () => {
+  const origin = await serve((_request, response) => response.writeHead(404).end());
+  expect((await check(origin)).errors).toEqual(matching(/Give the endpoint's path too, as in \S+\/mcp\.$/));
+});
+
 test("a host that the mount does not know is an error that gives publicUrl's line", async () => {
   const origin = await serve(({ headers }, response) => {
     const message = `The host "${headers.host}" is not allowed. Set publicUrl, or add it to allowedHosts.`;

@@ -62,14 +62,20 @@ test.each(DATABASES)(
   },
 );
 
-test.each(DATABASES)('while $name is down, a tool that makes a link says to try again', async ({ startDatabase }) => {
-  const database = await startDatabase();
-  const site = await startSite(tracker(), { server: { backend: backendAt({ url: database.url }) }, mount: KEYS });
-  await database.stop();
-  const { isError, content } = await site.call('export', {}, ADA);
-  expect(isError).toBe(true);
-  expect(content[0].text).toContain('Try again shortly');
-});
+test.each(DATABASES)(
+  'while $name is down, a tool that makes a link says to try again',
+  async ({ startDatabase }) => {
+    const database = await startDatabase();
+    const site = await startSite(tracker(), {
+      server: { backend: backendAt({ url: database.url }) },
+      mount: KEYS,
+    });
+    await database.stop();
+    const { isError, content } = await site.call('export', {}, ADA);
+    expect(isError).toBe(true);
+    expect(content[0].text).toContain('Try again shortly');
+  },
+);
 
 test('a replica that shares no backend does not know a link, and its log says so once', async () => {
   const [first, second] = [await startSite(tracker()), await startSite(tracker())];

@@ -11,7 +11,7 @@ const NEEDS_OWN_PROCESS = [
   /\bgc\b|memoryUsage|\bbudget\./, // The heap and the budget.
   /opentelemetry|registerSdk/,
   /\bprocess\.(on|once)\(/,
-  /^\/\/ Needs its own process\b/m,
+  /^\/\/ Needs its own process\b/m, // For any other reason, which that comment goes on to give.
 ];
 
 /**

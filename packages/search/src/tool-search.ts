@@ -139,7 +139,7 @@ function attach({ catalog }: ExtensionHost, always: ReadonlySet<string>): Extens
     const { request, context } = frame;
     const view = catalog.viewOf(frame);
     if (!own.includes(view.registered.tool(name, context.auth)?.item as Tool)) return;
-    const checked = await callInput.check(args, catalog.server.settings, frame.call.exchange);
+    const checked = await callInput.check(args, catalog.server.settings, frame.call);
     if (checked.problem !== undefined) return;
     const target = checked.value as Target;
     try {

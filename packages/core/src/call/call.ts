@@ -3,6 +3,7 @@ import { budget, type Charge } from '../protocol/budget.js';
 import { isRequestId, type RpcRequest } from '../protocol/envelope.js';
 import { ErrorCode, McpError } from '../protocol/errors.js';
 import { encodeProgress } from '../protocol/progress.js';
+import type { Sender } from '../schema/types.js';
 import { randomId } from '../support/digest.js';
 import { sizeOf } from '../support/size-of.js';
 import { Asking } from './asking/asking.js';
@@ -34,7 +35,7 @@ const CALL_BYTES = 8 * 1024;
  * One request, from its arrival until its handler's outcome has been sent. This class has no client.
  * Each era, and a task's run, extends it with the way back to one.
  */
-export class Call<Client extends Peer = Peer> implements Holder, OpenCall {
+export class Call<Client extends Peer = Peer> implements Holder, OpenCall, Sender {
   readonly request: RpcRequest;
   readonly exchange: Exchange;
   readonly services: Services;
@@ -60,6 +61,8 @@ export class Call<Client extends Peer = Peer> implements Holder, OpenCall {
   #progress = -Infinity;
   #controller: AbortController | undefined;
   #overrun: Charge | undefined;
+  #growth: Charge | undefined;
+  #growthBytes = 0;
   #onReply: ((reply: Ending) => void)[] | undefined;
   #onEnd: (() => void)[] | undefined;
 
@@ -81,6 +84,10 @@ export class Call<Client extends Peer = Peer> implements Holder, OpenCall {
 
   get auth(): Auth | null {
     return this.caller.auth;
+  }
+
+  get mount(): Exchange['mount'] {
+    return this.exchange.mount;
   }
 
   /** Its questions and steps. A plain call never makes this. */
@@ -131,6 +138,11 @@ export class Call<Client extends Peer = Peer> implements Holder, OpenCall {
     return CALL_BYTES + (this.exchange.bytes ?? sizeOf(this.request.params));
   }
 
+  /** The same with what validation has added to its arguments. */
+  get grownBytes(): number {
+    return this.bytes + this.#growthBytes;
+  }
+
   get signal(): AbortSignal {
     if (!this.#controller) guardListeners((this.#controller = new AbortController()).signal, this.exchange);
     if (this.abortReason) this.#controller.abort(this.abortReason);
@@ -153,6 +165,14 @@ export class Call<Client extends Peer = Peer> implements Holder, OpenCall {
     if (!isRunning) this.#overrun?.release();
   }
 
+  /** Each round and each nested call validates anew, so the call pays for the largest, until it ends. */
+  payForGrowth(bytes: number): void {
+    if (this.#hasEnded || bytes <= this.#growthBytes) return;
+    const owner = holderKey(this.auth);
+    if (!this.isInBackground) budget.admit(owner, bytes - this.#growthBytes);
+    (this.#growth ??= budget.charge(owner, 0)).resize((this.#growthBytes = bytes));
+  }
+
   /** Listens for the reply to its own request, which for a call that pauses may be a question. */
   onReply(listener: (reply: Ending) => void): void {
     (this.#onReply ??= []).push(listener);
@@ -168,6 +188,7 @@ export class Call<Client extends Peer = Peer> implements Holder, OpenCall {
     this.outcome ??= outcome;
     this.deliver(ending);
     this.#hasEnded = true;
+    this.#growth?.release();
     this.#asking?.end(ending);
     this.replied(ending);
     if (this.frame) {
@@ -256,7 +277,7 @@ export class Call<Client extends Peer = Peer> implements Holder, OpenCall {
   /** A handler that ignores its signal still holds the request, until it returns or can never resume. */
   #chargeOverrun(): void {
     if (!this.#isRunning) return;
-    this.#overrun = budget.charge(holderKey(this.auth), this.bytes);
+    this.#overrun = budget.charge(holderKey(this.auth), this.grownBytes);
     this.#overrun.releaseWith(this);
   }
 }

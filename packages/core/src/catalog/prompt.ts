@@ -44,7 +44,7 @@ export class Prompt extends Item {
   }
 
   async get(frame: Frame): Promise<JsonObject> {
-    const checked = await this.#check(objectParam(frame.request.params, 'arguments'), frame.call.exchange);
+    const checked = await this.#check(objectParam(frame.request.params, 'arguments'), frame.call);
     if (checked.problem !== undefined)
       throw invalidParams(`Invalid arguments for ${this.name}. ${checked.problem}`);
     frame.args = checked.value;

@@ -112,13 +112,13 @@ export class Tool extends Item {
 
   /** What comes between the access check and the handler: the client's capabilities, the arguments and the dependencies. */
   prepare(frame: Frame, rules: ArgumentRules): MaybePromise<void> {
-    const { peer, exchange } = frame.call;
-    if (this.#requires) requireCapabilities(this.#requires, peer.capabilities);
+    const { call } = frame;
+    if (this.#requires) requireCapabilities(this.#requires, call.peer.capabilities);
     if (!isObject(frame.request.params.arguments ?? {})) frame.root.outcome = 'invalid_arguments';
     const args = objectParam(frame.request.params, 'arguments');
     this.checkMirrors(frame);
 
-    return andThen(this.input.check(args, rules, exchange), (checked) => {
+    return andThen(this.input.check(args, rules, call), (checked) => {
       if (checked.problem !== undefined)
         throw frame.refuse('invalid_arguments', `Invalid arguments for ${this.name}. ${checked.problem}`);
       frame.args = checked.value;

@@ -60,7 +60,7 @@ function toMethod(label: string, name: string, method: ExtensionMethod<Schema>):
       const checked = await input.check(
         params,
         { lenientArguments: false, ignoreArguments: 'all' },
-        frame.call.exchange,
+        frame.call,
       );
       if (checked.problem !== undefined)
         throw invalidParams(`Invalid params for ${name}. ${checked.problem}`);

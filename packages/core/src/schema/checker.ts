@@ -5,6 +5,7 @@ import { countValues } from '../support/count-values.js';
 import type { JsonObject } from '../support/json.js';
 import { andThen, type MaybePromise } from '../support/maybe-promise.js';
 import { onFirstUse } from '../support/on-first-use.js';
+import { sizeOf, sizeOfAddedFields } from '../support/size-of.js';
 import { compileAjv } from './ajv.js';
 import type { CompiledSchema } from './compile.js';
 import { copyDeclared } from './declared.js';
@@ -22,11 +23,19 @@ const MAX_REPAIR_PASSES = 4;
 /** About what an issue, a pending refinement or a row of defaults takes while a value is validated. */
 const BYTES_PER_VALUE = 1024;
 
+/** What up to this many values can grow by is about what any call pays, so they are not measured. */
+const UNMEASURED_VALUES = 100;
+
 /**
  * Checks what a client sent. Synchronous when the validator is. The value shares nothing with `args`, so a handler
  * that changes it does not change the request.
  */
 export type Checker = (args: JsonObject, rules: ArgumentRules, sender?: Sender) => MaybePromise<Checked>;
+
+/** An otherwise idle server has room for any message within its limits. */
+function affordable(bytes: number): number {
+  return Math.min(bytes, budget.capacity / 2);
+}
 
 export function checkerFor({ json, vendor, validator }: CompiledSchema): Checker {
   const validate = validator();
@@ -46,9 +55,8 @@ export function checkerFor({ json, vendor, validator }: CompiledSchema): Checker
     const issues = vendor === undefined ? undefined : gate(value);
     if (issues) return { issues };
     const owner = holderKey(sender?.auth ?? null);
-    // An otherwise idle server has room for any message within its limits.
-    const bytes = Math.min(size * BYTES_PER_VALUE, budget.capacity / 2);
-    budget.admit(owner, bytes);
+    const bytes = affordable(size * BYTES_PER_VALUE);
+    if (!sender?.isInBackground) budget.admit(owner, bytes);
     const charge = budget.charge(owner, bytes);
     try {
       return await validate(value, rules);
@@ -64,7 +72,14 @@ export function checkerFor({ json, vendor, validator }: CompiledSchema): Checker
     const isLarge = size > FEW_VALUES;
     const validating = isLarge ? validateLarge(declared, size, rules, sender) : validate(declared, rules);
     return andThen(validating, (verdict) => {
-      if (!verdict.issues && losses.issues.length === 0) return { value: verdict.value };
+      if (!verdict.issues && losses.issues.length === 0) {
+        if (size > UNMEASURED_VALUES) {
+          // The message has paid for neither the JSON text that a repair has parsed, nor the schema's defaults.
+          const growth = (pass > 0 ? sizeOf(args) : 0) + sizeOfAddedFields(args, verdict.value);
+          if (growth > 0) sender?.payForGrowth?.(affordable(growth));
+        }
+        return { value: verdict.value };
+      }
       const issues = [...losses.issues, ...(verdict.issues ?? [])];
       if (rules.lenientArguments && pass < MAX_REPAIR_PASSES) {
         const room = (sender?.mount.maxValues ?? DEFAULT_MAX_VALUES) - size;

@@ -56,4 +56,8 @@ export interface ArgumentRules {
 export interface Sender {
   readonly auth: Auth | null;
   readonly mount: { readonly maxValues?: number };
+  /** Set for work that has been accepted. No client could send it again, so it is never refused for lack of room. */
+  readonly isInBackground?: boolean;
+  /** Pays for what validation has added to the arguments, for as long as they are kept. Throws if there is no room. */
+  payForGrowth?(bytes: number): void;
 }

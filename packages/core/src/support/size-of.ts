@@ -1,3 +1,5 @@
+import { isObject } from './json.js';
+
 const VALUE_BYTES = 24;
 const OBJECT_BYTES = 64;
 const KEY_BYTES = 48;
@@ -25,4 +27,17 @@ function sizeOfObject(value: object, levelsLeft: number): number {
     bytes += KEY_BYTES + 2 * key.length + sizeOf(value[key as keyof object], levelsLeft - 1);
   }
   return bytes;
+}
+
+/**
+ * About what the fields take that `parsed` has beyond those of `json`, at any depth. It follows `json`, since a
+ * schema's transform may have put anything into `parsed`, such as a cycle.
+ */
+export function sizeOfAddedFields(json: unknown, parsed: unknown): number {
+  if (Array.isArray(json) && Array.isArray(parsed))
+    return json.reduce<number>((bytes, item, index) => bytes + sizeOfAddedFields(item, parsed[index]), 0);
+  if (!isObject(json) || !isObject(parsed)) return 0;
+  const keys = Object.keys(json);
+  const added = Math.max(Object.keys(parsed).length - keys.length, 0);
+  return keys.reduce((bytes, key) => bytes + sizeOfAddedFields(json[key], parsed[key]), added * VALUE_BYTES);
 }

@@ -75,7 +75,8 @@ export async function argumentsFor(
   if (!accepted || accepted.schema === describe(input).digest) return { args: stored };
   const args = objectOf(stored);
   const rules: ArgumentRules = { lenientArguments, ignoreArguments: 'all' };
-  const check = async (): Promise<Checked> => input.check(args, rules, { auth, mount: {} });
+  const check = async (): Promise<Checked> =>
+    input.check(args, rules, { auth, mount: {}, isInBackground: true });
   const checked = await check().catch(() => undefined);
   if (!checked || checked.problem !== undefined) return { problem: 'its input schema refuses the arguments' };
 

@@ -42,6 +42,8 @@ import {
 /** What `digest` gives. No other text from a client becomes part of a key. */
 const TASK_ID = /^[\w-]{22}$/;
 const TASKS_PER_SUBSCRIPTION = 1000;
+/** For calls up to this size, `taskConcurrency` is enough to bound a worker's memory. */
+const SMALL_CALL_BYTES = 128 * 1024;
 
 /** What a client can do with tasks. */
 export class TaskMethods {
@@ -68,7 +70,8 @@ export class TaskMethods {
     const taskId = digest(['task', journal.id]);
     const owner = ownerOf(call);
     const basics = { taskId, owner: callerKey(call.auth), tool: taskToolOf(entry), ttlMs, pollIntervalMs };
-    const fresh = newTask(basics, journal);
+    const bytes = call.grownBytes > SMALL_CALL_BYTES ? call.grownBytes : undefined;
+    const fresh = newTask({ ...basics, bytes }, journal);
 
     return this.#limit.admit(owner, async () => {
       if (call.abortReason) throw call.abortReason;

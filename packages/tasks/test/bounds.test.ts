@@ -87,6 +87,23 @@ describe('the tasks of a process with a heap of 128 MB', () => {
     for (const taskId of accepted) expect((await client.ended(taskId)).status).toBe('completed');
   });
 
+  test.runIf(HAS_REDIS).each([
+    ['many values', Array.from({ length: 20_000 }, () => ({ a: 1 }))],
+    ['long text', [`€${'x'.repeat(2_000_000)}`]],
+  ])('wait for room if they have %s, and let small ones pass', async (_kind, rows) => {
+    const { url } = await startRedis();
+    const front = await startOnSmallHeap({ url, worker: false });
+    const ids = [];
+    while (ids.length < 8) ids.push(await front.client.start('import', { rows }));
+    const small = await front.client.start('quick');
+
+    const { client, measure } = await startOnSmallHeap({ url });
+    expect((await client.ended(small)).status).toBe('completed');
+    expect((await measure()).imports).toBeLessThan(ids.length);
+    await client.call('release');
+    for (const taskId of ids) expect(textOf((await client.ended(taskId)).result)).toBe(String(rows.length));
+  });
+
   test('fail at the step that does not fit, and do not run it again', async () => {
     const { client, measure } = await startOnSmallHeap();
     const { error } = await client.ended(await client.start('steps', { length: 4 * MIB }));

@@ -20,7 +20,13 @@ async function connect(row, options) {
 
 test.each([
   ['JSON text', z.object({}), 'import', { rows: JSON.stringify(ROWS) }, 600_000],
-  ['JSON text for call_tool', z.object({}), 'call_tool', { name: 'import', arguments: JSON.stringify({ rows: ROWS }) }, 600_000],
+  [
+    'JSON text for call_tool',
+    z.object({}),
+    'call_tool',
+    { name: 'import', arguments: JSON.stringify({ rows: ROWS }) },
+    600_000,
+  ],
   ['defaults', z.object(DEFAULTS), 'import', { rows: ROWS }, 4_000_000],
   ['the defaults of a few rows', z.object(DEFAULTS), 'import', { rows: ROWS.slice(0, 900) }, 400_000],
 ])('a waiting call pays for what %s became, until it ends', async (_kind, row, name, args, bytes) => {
@@ -40,5 +46,7 @@ test('what a transform makes is not measured, and may have a cycle', async () =>
   const client = await connect(z.object({}).transform(() => node));
   const params = { name: 'import', arguments: { rows: ROWS } };
   const asked = await client.result('tools/call', params);
-  expect(textOf(await client.result('tools/call', { ...params, ...answering(asked, decline) }))).toBe('decline');
+  expect(textOf(await client.result('tools/call', { ...params, ...answering(asked, decline) }))).toBe(
+    'decline',
+  );
 });

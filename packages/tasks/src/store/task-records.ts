@@ -16,12 +16,14 @@ const STEP = 'step:';
 /** How long the record of a task outlasts its expiry in the queue, so that the worker which finds it can report it. */
 const QUEUED_GRACE_MS = 24 * 60 * 60 * 1000;
 
-/** One round of one task, waiting for a worker. Queues store this, so a change needs a new version. */
+/** One round of one task, waiting for a worker. Queues store this, so anything but a new optional member needs a new version. */
 export type TaskJob = {
   readonly v: 1;
   readonly taskId: string;
   /** How many rounds of questions lie behind the task. */
   readonly round: number;
+  /** The task's `bytes`, so that a worker without room for its call need not read it. */
+  readonly bytes?: number;
   /** Releases up to 0.2.0 kept the record's `answers` here. */
   readonly answers?: Answers;
 };
@@ -50,8 +52,11 @@ export interface TaskWork extends Snapshot<OpenTask> {
   readonly beat: string | null;
 }
 
-export function jobOf({ taskId, journal: { rounds: round } }: OpenTask, owner: string | undefined): Job {
-  const data: TaskJob & JsonObject = { v: 1, taskId, round };
+export function jobOf(
+  { taskId, bytes, journal: { rounds: round } }: OpenTask,
+  owner: string | undefined,
+): Job {
+  const data: TaskJob & JsonObject = { v: 1, taskId, round, ...(bytes && { bytes }) };
   return { id: `${taskId}-${round}`, data, owner };
 }
 

@@ -49,6 +49,8 @@ export interface OpenTask extends Common {
   readonly attempts: number;
   /** How many steps were finished when the last run began. */
   readonly stepCount: number;
+  /** What a run holds for its call, if that is much. */
+  readonly bytes?: number | undefined;
   /** When a worker that cannot run the task first left it to others, if it has had no run since. */
   readonly passedAt?: number | undefined;
 }
@@ -83,7 +85,7 @@ function withoutSteps(journal: Journal): StoredJournal {
 }
 
 export function newTask(
-  basics: Pick<OpenTask, 'taskId' | 'owner' | 'tool' | 'ttlMs' | 'pollIntervalMs'>,
+  basics: Pick<OpenTask, 'taskId' | 'owner' | 'tool' | 'ttlMs' | 'pollIntervalMs' | 'bytes'>,
   journal: Journal,
 ): OpenTask {
   const createdAt = Date.now();

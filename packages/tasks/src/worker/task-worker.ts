@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import {
+  budget,
   InFlight,
   quote,
   throttledWarnings,
@@ -43,12 +44,16 @@ const BUSY_KEY = 'tasks-busy';
 const BUSY_TTL_MS = 60_000;
 /** A warning is not repeated for this long, however many tasks it concerns. */
 const QUIET_MS = 10 * 60_000;
+/** What the large tasks that run at once may hold. One alone may be larger. */
+const LARGE_TASKS_BYTES = budget.capacity / 2;
 
 /** A task from the moment that its job is taken, since it can be cancelled before its run exists. */
 interface ActiveTask {
   readonly taskId: string;
   /** Lets the queue go on. A run that pauses outlives its job. */
   readonly endJob: (outcome: JobOutcome) => void;
+  /** What it counts for among the large tasks. A run that has paused can be evicted, and counts for nothing. */
+  bytes: number;
   run?: TaskRun;
   isCancelled?: boolean;
   isLastAttempt?: boolean;
@@ -123,7 +128,9 @@ export class TaskWorker {
   }
 
   async #handle(job: TaskJob, endJob: ActiveTask['endJob']): Promise<JobOutcome> {
-    const active: ActiveTask = { taskId: job.taskId, endJob };
+    const { taskId, bytes = 0 } = job;
+    if (bytes > 0 && !this.#hasRoomFor(bytes)) return { retryInMs: this.#retries.nextDelayMs() };
+    const active: ActiveTask = { taskId, endJob, bytes };
     this.#active.add(active);
     try {
       while (!this.#draining.signal.aborted) {
@@ -133,7 +140,7 @@ export class TaskWorker {
       return ELSEWHERE;
     } catch (err) {
       this.#warn(
-        { err, taskId: job.taskId },
+        { err, taskId },
         "A task could not be read or stored, its caller could not be rechecked, or its tool's source did not load. It will be tried again.",
       );
       return { retryInMs: this.#retries.nextDelayMs() };
@@ -141,6 +148,11 @@ export class TaskWorker {
       this.#places.leave(active);
       this.#active.delete(active);
     }
+  }
+
+  #hasRoomFor(bytes: number): boolean {
+    const held = [...this.#active].reduce((sum, active) => sum + active.bytes, 0);
+    return held === 0 || held + bytes <= LARGE_TASKS_BYTES;
   }
 
   /** Gives `undefined` if the task's record has changed meanwhile, and has to be read again. */
@@ -193,6 +205,7 @@ export class TaskWorker {
       if (!this.#draining.signal.aborted) {
         active.run = new TaskRun(this.#host, this.#records, this.#resultWrites, lease, runnable, {
           leave: () => {
+            active.bytes = 0;
             this.#places.leave(active);
             active.endJob('done');
           },

@@ -6,15 +6,16 @@ import { mcpPlugin } from 'mcp-mount/fastify';
 import { redisTasks } from 'mcp-mount/redis';
 import { z } from 'zod';
 
-const { hasAuth, url } = JSON.parse(process.argv[2]);
+const { hasAuth, url, worker } = JSON.parse(process.argv[2]);
 const mcp = new McpServer({
   name: 'Tasks',
-  tasks: url && redisTasks({ url }),
+  tasks: url && redisTasks({ url, worker }),
   logger: { debug() {}, info() {}, warn() {}, error() {} },
 });
 let release;
 const released = new Promise((resolve) => (release = resolve));
 let stepRuns = 0;
+let imports = 0;
 
 const input = z.object({ length: z.number(), first: z.string().default('') });
 const textOf = ({ length, first }) => first + Buffer.alloc(length, 'x').toString();
@@ -28,6 +29,15 @@ mcp.tool('step', { input, task: 'required' }, async ({ length }, ctx) => {
   await ctx.step('only', () => released.then(() => 'x'.repeat(length)));
 });
 mcp.tool('hold', { input: z.object({ text: z.string() }), task: 'required' }, () => released);
+mcp.tool(
+  'import',
+  { input: z.object({ rows: z.array(z.unknown()) }), task: 'required' },
+  async ({ rows }) => {
+    imports++;
+    await released;
+    return String(rows.length);
+  },
+);
 mcp.tool('steps', { input, task: 'required' }, async (args, ctx) => {
   for (let n = 0; ; n++) await ctx.step(`part ${n}`, () => (stepRuns++, textOf(args))).catch(() => n--);
 });
@@ -42,12 +52,13 @@ mcp.tool('page', {}, () => textOf({ first: '', length: 100_000 }));
 mcp.tool('read', { task: 'required' }, async (_args, ctx) => {
   for (let page = 0; page < 100; page++) await ctx.callTool('page');
 });
+mcp.tool('quick', { task: 'required' }, () => 'Done.');
 mcp.tool('release', {}, () => release());
 mcp.tool('measure', {}, async () => {
   globalThis.gc();
   globalThis.gc();
   const { heapUsed, external } = process.memoryUsage();
-  return JSON.stringify({ bytes: heapUsed + external, stepRuns });
+  return JSON.stringify({ bytes: heapUsed + external, stepRuns, imports });
 });
 
 const app = Fastify();

@@ -88,8 +88,8 @@ describe('the tasks of a process with a heap of 128 MB', () => {
   });
 
   test.runIf(HAS_REDIS).each([
-    ['many values', Array.from({ length: 20_000 }, () => ({ a: 1 }))],
-    ['long text', [`€${'x'.repeat(2_000_000)}`]],
+    ['many values', Array.from({ length: 20_000 }, () => ({ note: 'x'.repeat(70) }))],
+    ['long text', [`€${'x'.repeat(2_800_000)}`]],
   ])('wait for room if they have %s, and let small ones pass', async (_kind, rows) => {
     const { url } = await startRedis();
     const front = await startOnSmallHeap({ url, worker: false });

@@ -128,8 +128,7 @@ function withOutput(
 ): MaybePromise<CallToolResult> {
   return andThen(output.check(result.structuredContent), (checked) => {
     if (checked.problem !== undefined) {
-      // An error may carry data of another shape.
-      if (result.isError) return unchecked(result, frame);
+      if (result.isError) return asText(result);
       throw new Error(`${label} returned a value that its output schema refuses. ${checked.problem}`);
     }
     const content = result.content?.map((block) =>
@@ -141,6 +140,11 @@ function withOutput(
       frame.needsObjectOutput && !output.isObject,
     );
   });
+}
+
+/** An error may carry data of another shape. The official client 1.x would throw for that as `structuredContent`. */
+function asText({ structuredContent, content, ...rest }: Partial<CallToolResult>): CallToolResult {
+  return { ...rest, content: content ?? [{ type: 'text', text: encodeJson(structuredContent) }] };
 }
 
 /** A text that repeats the value as JSON is written anew from the checked value, so that it shows no more than that. */

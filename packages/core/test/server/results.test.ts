@@ -35,7 +35,7 @@ describeEras(SERVER, ({ era }) => {
     ['whole_list', wrapped([1])],
     ['whole_checked', { content: [], structuredContent: { n: 1 } }],
     ['error_checked', { ...structured({ n: 1 }), isError: true }],
-    ['error_with_own_data', { ...structured({ code: 'sold_out' }), isError: true }],
+    ['error_with_own_data', { ...text('{"code":"sold_out"}'), isError: true }],
     ['returned_tool_error', { ...text('Out of stock.'), isError: true }],
     ['object', structured({ n: 1 })],
     ['nested', structured({ rows: [{ n: 1 }] })],

@@ -21,7 +21,7 @@ import {
 import { startNetwork } from '@mcp-mount/test-support/network';
 import { inspect } from '@mcp-mount/test-support/redis-topologies';
 import { gate } from '@mcp-mount/test-support/task-sites';
-import { CONNECT } from '../../core/dist/internal.js';
+import { CONNECT } from '@mcp-mount/core';
 
 const DURABLE = ['--appendonly', 'yes', '--appendfsync', 'always'];
 const SWITCHED = { sale: true, browse: false };

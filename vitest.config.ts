@@ -1,12 +1,16 @@
-import { defineConfig } from 'vitest/config';
+import { defaultExclude, defineConfig } from 'vitest/config';
 import { splitByIsolation } from './test-support/src/isolation.js';
 
 const UNIT = 'packages/*/src/**/*.test.ts';
+const RUN = { globalSetup: 'test-support/src/global-setup.ts' };
+
+/** For `npm run test:install`: these pack the library, and install it and other packages from the registry. */
+const INSTALL = ['integration-tests/packaging/{install,projects}.test.ts'];
 
 const ALL = {
   integration: ['integration-tests/**/*.test.ts'],
   packages: [UNIT, 'packages/*/test/**/*.test.ts'],
-  run: { globalSetup: 'test-support/src/global-setup.ts' },
+  run: RUN,
 };
 
 /** For `npm run test:quick`: the protocol on every host, in under a minute, with no other program. */
@@ -34,11 +38,11 @@ const SETTINGS = {
   server: { deps: { external: [/\/packages\/\w+\/dist\//] } },
 };
 
-// Node parses extra certificates at each start, which is most of that start. Only the integration tests, which
-// install packages, reach past loopback.
+// Node parses extra certificates at each start, which is most of that start. Only the installs reach past loopback.
 const ON_LOOPBACK = { ...SETTINGS, env: { NODE_EXTRA_CA_CERTS: '' } };
 
 export default defineConfig(({ mode }) => {
+  if (mode === 'install') return { test: { ...RUN, ...SETTINGS, maxWorkers: '100%', include: INSTALL } };
   const { integration, packages, run } = mode === 'quick' ? QUICK : ALL;
   const { isolated, shared } = splitByIsolation(packages);
   return {
@@ -47,7 +51,14 @@ export default defineConfig(({ mode }) => {
       // The default leaves a core idle, which doubles the run on a machine with two.
       maxWorkers: '100%',
       projects: [
-        { test: { ...SETTINGS, name: 'integration', include: integration } },
+        {
+          test: {
+            ...ON_LOOPBACK,
+            name: 'integration',
+            include: integration,
+            exclude: [...defaultExclude, ...INSTALL],
+          },
+        },
         { test: { ...ON_LOOPBACK, name: 'isolated', include: isolated } },
         { test: { ...ON_LOOPBACK, name: 'shared', include: shared, isolate: false } },
       ],

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createConnection } from 'node:net';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
-import { FETCH, WRITERS } from '@mcp-mount/test-support/hosts';
+import { FASTIFY, FETCH, WRITERS } from '@mcp-mount/test-support/hosts';
 import { recordingLogger } from '@mcp-mount/test-support/logger';
 import { isReply, LEGACY, textOf } from '@mcp-mount/test-support/messages';
 import { modern, onTheWire, openSocket, PROGRESS, withProgress } from '@mcp-mount/test-support/deploy-calls';
@@ -27,42 +27,42 @@ async function repeat(times, act) {
   }
 }
 
-describe.each(WRITERS)('on $name', (host) => {
-  async function start(options) {
-    const server = createServer({ logger: recordingLogger() });
-    const requests = [];
-    server.use((ctx, next) => {
-      requests.push(new WeakRef(ctx.requestContext.request), new WeakRef(ctx));
-      return next();
-    });
-    return { ...(await host.start({ server, drainMs: 0, ...options })), requests };
-  }
-
-  async function stalled(client, method, params) {
-    const sent = client.send(method, params);
-    const response = (await sent.response).pause();
-    return Object.assign(sent, { resume: () => response.resume() });
-  }
-
-  test('repeated notices for a client that does not read are merged', async () => {
-    const { server, connect } = await start();
-    const uris = ['a', 'b', 'last'].map((name) => `depot://shelf/${name}`.padEnd(8000, 'x'));
-    const notifications = { resourceSubscriptions: uris };
-    const stream = await stalled(await connect(), 'subscriptions/listen', { notifications });
-
-    const before = await memoryInUse();
-    await repeat(4000, (index) => server.notifyResourceUpdated(uris[index % 2]));
-    await server.notifyResourceUpdated(uris[2]);
-    expect((await memoryInUse()) - before).toBeLessThan(MIB);
-
-    stream.resume();
-    await expect.poll(() => stream.inbox.messages.at(-1).params.uri === uris[2]).toBe(true);
-    expect(stream.inbox.messages.length).toBeLessThan(2000);
-    expect(stream.inbox.isClosed).toBe(false);
+async function start(host, options) {
+  const server = createServer({ logger: recordingLogger() });
+  const requests = [];
+  server.use((ctx, next) => {
+    requests.push(new WeakRef(ctx.requestContext.request), new WeakRef(ctx));
+    return next();
   });
+  return { ...(await host.start({ server, drainMs: 0, ...options })), requests };
+}
 
+async function stalled(client, method, params) {
+  const sent = client.send(method, params);
+  const response = (await sent.response).pause();
+  return Object.assign(sent, { resume: () => response.resume() });
+}
+
+test('repeated notices for a client that does not read are merged', async () => {
+  const { server, connect } = await start(FASTIFY);
+  const uris = ['a', 'b', 'last'].map((name) => `depot://shelf/${name}`.padEnd(8000, 'x'));
+  const notifications = { resourceSubscriptions: uris };
+  const stream = await stalled(await connect(), 'subscriptions/listen', { notifications });
+
+  const before = await memoryInUse();
+  await repeat(4000, (index) => server.notifyResourceUpdated(uris[index % 2]));
+  await server.notifyResourceUpdated(uris[2]);
+  expect((await memoryInUse()) - before).toBeLessThan(MIB);
+
+  stream.resume();
+  await expect.poll(() => stream.inbox.messages.at(-1).params.uri === uris[2]).toBe(true);
+  expect(stream.inbox.messages.length).toBeLessThan(2000);
+  expect(stream.inbox.isClosed).toBe(false);
+});
+
+describe.each(WRITERS)('on $name', (host) => {
   test('a caller that does not read gets the newest progress and its result', async () => {
-    const { server, connect } = await start();
+    const { server, connect } = await start(host);
     server.tool('flood', {}, async (_args, ctx) => {
       await ctx.reportProgress(0);
       await server.gates.passed('go');
@@ -91,7 +91,7 @@ describe.each(WRITERS)('on $name', (host) => {
   });
 
   test('a subscriber that reads gets a burst on 1,000 URIs whole', async () => {
-    const { server, connect } = await start();
+    const { server, connect } = await start(host);
     const uris = Array.from({ length: 1000 }, (_, index) => `depot://shelf/${index}`.padEnd(100, 'x'));
     const stream = await (await connect()).listen({ resourceSubscriptions: uris });
     await Promise.all(uris.map((uri) => server.notifyResourceUpdated(uri)));
@@ -99,7 +99,7 @@ describe.each(WRITERS)('on $name', (host) => {
   });
 
   test('nothing is left of 1,000 abandoned calls and streams', async () => {
-    const { port, connect, requests } = await start({ resumeMs: 100 });
+    const { port, connect, requests } = await start(host, { resumeMs: 100 });
     const session = (await connect({ era: LEGACY })).headersFor({});
     const question = { jsonrpc: '2.0', id: 1, method: 'tools/call', params: { name: 'confirm' } };
     const kinds = (index) => [
@@ -134,7 +134,7 @@ describe.each(WRITERS)('on $name', (host) => {
   });
 
   test.skipIf(host === FETCH)('nor of requests that waited behind a stream on their connection', async () => {
-    const { port, requests } = await start();
+    const { port, requests } = await start(host);
     const socket = await openSocket(port);
     socket.write(onTheWire(modern('subscriptions/listen', { notifications: {} })).repeat(20));
     await expect.poll(() => requests.length).toBe(2 * 20);

@@ -22,7 +22,8 @@ const SINK_LENGTH = 64 * 1024;
 const LONG_MESSAGE = 16 * 1024;
 
 /** JSON allows these raw, but some readers of event streams and of stdio take them for line ends. */
-const LINE_SEPARATORS = /[\u0085\u2028\u2029]/g;
+const LINE_SEPARATOR = /[\u0085\u2028\u2029]/;
+const LINE_SEPARATORS = new RegExp(LINE_SEPARATOR, 'g');
 
 function escapeSeparator(separator: string): string {
   return `\\u${separator.charCodeAt(0).toString(16).padStart(4, '0')}`;
@@ -110,7 +111,9 @@ export class Outbox {
   }
 
   #frame(text: string): string {
-    return text.replace(LINE_SEPARATORS, escapeSeparator) + this.#terminator;
+    // A `replace` with a function costs twice as much as a test, even where nothing matches.
+    const safe = LINE_SEPARATOR.test(text) ? text.replace(LINE_SEPARATORS, escapeSeparator) : text;
+    return safe + this.#terminator;
   }
 
   #toKeep(text: string): Message {

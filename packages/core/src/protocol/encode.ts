@@ -1,4 +1,4 @@
-import type { JsonObject } from '../support/json.js';
+import { isObject, type JsonObject } from '../support/json.js';
 import type { McpError } from './errors.js';
 import type { RequestId } from './types.js';
 
@@ -31,7 +31,19 @@ export function encodeJson(value: unknown): string {
 }
 
 export function resultJson(result: Result): string {
-  return result instanceof Serialized ? result.json : JSON.stringify(result);
+  if (result instanceof Serialized) return result.json;
+  const text = onlyTextOf(result);
+  if (text === undefined) return JSON.stringify(result);
+  return `{"content":[{"type":"text","text":${JSON.stringify(text)}}]}`;
+}
+
+/** The text of a result that has nothing else, as most tools give. V8 encodes a string much faster than its wrappers. */
+function onlyTextOf(result: JsonObject): string | undefined {
+  const { content } = result;
+  if (!Array.isArray(content) || content.length !== 1 || Object.keys(result).length !== 1) return undefined;
+  const block: unknown = content[0];
+  const isText = isObject(block) && block.type === 'text' && Object.keys(block).length === 2;
+  return isText && typeof block.text === 'string' ? block.text : undefined;
 }
 
 export function encodeResult(id: RequestId, json: string): string {

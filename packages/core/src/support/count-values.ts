@@ -12,7 +12,13 @@ const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [0x5b, 0x5d, 0x7b, 
 
 /** The number of values in parsed JSON, itself included. */
 export function countValues(value: unknown, levelsLeft: number = LEVELS): number {
-  if (typeof value !== 'object' || value === null || levelsLeft === 0) return 1;
+  return typeof value !== 'object' || value === null || levelsLeft === 0
+    ? 1
+    : countMembers(value, levelsLeft);
+}
+
+/** Apart from `countValues`, so that V8 can inline that and a string or a number costs no call. */
+function countMembers(value: object, levelsLeft: number): number {
   let count = 1;
   if (Array.isArray(value)) for (const item of value) count += countValues(item, levelsLeft - 1);
   else for (const key in value) count += countValues(value[key as keyof object], levelsLeft - 1);

@@ -22,7 +22,7 @@ function sizeOfObject(value: object, levelsLeft: number): number {
     for (const item of value) bytes += sizeOf(item, levelsLeft - 1);
     return bytes;
   }
-  if (value instanceof Uint8Array) return bytes + value.length;
+  if (ArrayBuffer.isView(value)) return bytes + value.byteLength;
   for (const key in value) {
     bytes += KEY_BYTES + 2 * key.length + sizeOf(value[key as keyof object], levelsLeft - 1);
   }

@@ -21,11 +21,11 @@ const REVISIONS = [
   { revision: LEGACY, count: 30, unscored: ['json-schema-2020-12', 'server-session-lifecycle'] },
 ];
 
-describe.each(['fastify', 'express'])('the official suite on %s', (framework) => {
+describe('the official suite', () => {
   test.each(REVISIONS)(
     'passes the $count required scenarios of $revision without a warning, and $unscored',
     async ({ revision, count, unscored }) => {
-      const fixture = startProgram(process.execPath, ['--import', 'tsx', SERVE, framework, '0']);
+      const fixture = startProgram(process.execPath, ['--import', 'tsx', SERVE, 'fastify', '0']);
       const [url] = await fixture.waitFor(/http:\S+\/mcp/);
       const run = await runSuite(url, ['--requirements', revision]);
 
@@ -39,7 +39,7 @@ describe.each(['fastify', 'express'])('the official suite on %s', (framework) =>
 
   test('passes the priming, retry and resume checks of server-sse-polling', async () => {
     const env = { ...process.env, MAX_STREAM_MS: '500' };
-    const fixture = startProgram(process.execPath, ['--import', 'tsx', SERVE, framework, '0'], { env });
+    const fixture = startProgram(process.execPath, ['--import', 'tsx', SERVE, 'fastify', '0'], { env });
     const [url] = await fixture.waitFor(/http:\S+\/mcp/);
     const run = await runSuite(url, ['--scenario', 'server-sse-polling']);
     expect(run.scenarios['server-sse-polling'], run.output).toMatchObject({

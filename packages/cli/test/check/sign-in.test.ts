@@ -96,6 +96,19 @@ describe.skipIf(!programPath('nginx'))('a sound deployment gets no error', () =>
     expect(await check(url, ['--token', await tokenAt(url)])).toEqual(CLEAN);
   });
 
+  test("with the manual's whole config, while one replica answers 503 as in a drain", async () => {
+    const hooks = [async () => {}, async (_request, reply) => reply.code(503).send()];
+    const mount = () => ({ ...login(), before: (app) => app.addHook('onRequest', hooks.pop()) });
+    const { url } = await deploy({ locations: DOCUMENTED_WHOLE, replicas: 2, mount });
+    const statuses = {
+      '/.well-known/oauth-authorization-server/mcp': 200,
+      '/.well-known/openid-configuration/mcp': 200,
+      '/mcp/files/unknown': 404,
+    };
+    for (const [path, status] of Object.entries(statuses))
+      for (const _replica of [1, 2]) expect((await fetch(new URL(path, url))).status, path).toBe(status);
+  });
+
   test("with appLogin and the manual's lines, and it calls no tool and registers no client", async () => {
     const seen = [];
     const before = (app) =>

@@ -65,7 +65,7 @@ export async function deploy({
   const sites = [];
   while (sites.length < replicas)
     sites.push(await FASTIFY.start({ server: createShop(), publicUrl: url, ...mount?.(url) }));
-  const upstream = sites.map((site) => `server 127.0.0.1:${site.port};`).join(' ');
+  const upstream = sites.map((site) => `server 127.0.0.1:${site.port} max_fails=0;`).join(' ');
   await startNginx(
     () => `upstream shop { ${upstream} } server { listen 127.0.0.1:${port}; ${locations} }`,
     port,

@@ -30,7 +30,27 @@ export function compileAjv(json: JsonObject, subject: string, options: Options =
       : `is not valid JSON Schema 2020-12. Correct this: ${String(cause)}`;
     throw new Error(`${subject} ${message}`, { cause });
   }
-  return (value) => (accepts(value) ? undefined : accepts.errors!.map(toIssue));
+  return (value) => (accepts(value) ? undefined : withEnums(accepts.errors!).map(toIssue));
+}
+
+/** TypeBox writes a choice as a union of constants, for each of which Ajv would say that the value must be it. */
+function withEnums(errors: readonly ErrorObject[]): ErrorObject[] {
+  const merged: ErrorObject[] = [];
+  for (const error of errors) {
+    const { keyword, instancePath, schemaPath } = error;
+    const isOption = (each: ErrorObject): boolean =>
+      each.instancePath === instancePath && each.schemaPath.startsWith(`${schemaPath}/`);
+    const first = merged.findLastIndex((each) => !isOption(each)) + 1;
+    const options = keyword === 'anyOf' || keyword === 'oneOf' ? merged.slice(first) : [];
+    const constants = options.filter((each) => each.keyword === 'const');
+    const branchOf = (each: ErrorObject): string => each.schemaPath.replace(/\/\w+$/, '');
+    const branches = new Set(constants.map(branchOf));
+    if (constants.length > 0 && options.every((each) => branches.has(branchOf(each)))) {
+      const allowedValues = constants.map(({ params }): unknown => params.allowedValue);
+      merged.splice(first, Infinity, { ...error, keyword: 'enum', params: { allowedValues } });
+    } else merged.push(error);
+  }
+  return merged;
 }
 
 /**

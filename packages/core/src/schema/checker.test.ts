@@ -252,3 +252,16 @@ test('a plain input keeps the exclusive bound that its author wrote', () => {
 test('a plain input always lists its properties', () => {
   expect(prepare({ type: 'object' }).json).toEqual({ type: 'object', properties: {} });
 });
+
+test('a union of constants lists them as an enum does, and any other union keeps each problem', () => {
+  const status = Type.Union([Type.Literal('new'), Type.Literal('done')]);
+  const schema = Type.Object({
+    a: status,
+    b: Type.Array(status),
+    c: Type.Union([Type.Literal('all'), Type.Integer()]),
+  });
+  expect(check(schema, { a: 'old', b: ['new', {}], c: 1 }).problem).toBe(
+    'a: must be one of "new", "done"; b[1]: must be one of "new", "done"',
+  );
+  expect(check(schema, { a: 'new', b: [], c: 'x' }).problem).toMatch(/must be "all".*must be integer/);
+});

@@ -23,7 +23,13 @@ export const mcpPlugin: FastifyPluginAsync<McpPluginOptions> = fastifyPlugin(
     const routeOptions = readRouteOptions(options.routeOptions);
     drainOnClose(app, endpoint);
     await endpoint.start();
-    app.addHook('onReady', () => endpoint.ready());
+    app.addHook('onReady', async () => {
+      await endpoint.ready();
+      // Later plugins have hooks of their own, and `ready` calls back after the last.
+      app.ready((error) => {
+        if (!error) endpoint.startWork();
+      });
+    });
 
     // The routes get a scope of their own, so that their parsers and hooks change nothing in the app.
     const { prefix, logLevel, logSerializers } = options;

@@ -67,6 +67,7 @@ export class Connection {
   async start(): Promise<void> {
     try {
       await this.#mount.start();
+      this.#mount.startWork();
     } catch (error) {
       await this.#mount.close();
       throw error;

@@ -107,10 +107,16 @@ export class HttpEndpoint implements HttpRoute {
     for (const hooks of this.#runtime.extensions.hooks) await hooks.ready?.();
   }
 
+  /** Follows `start`. Queued tasks may run from now on, so the app must have loaded what their handlers use. */
+  startWork(): void {
+    this.#mount.startWork();
+  }
+
   /** For a host that cannot wait: a failure is logged, and the next request tries again. */
   async startInBackground(): Promise<void> {
     try {
       await this.#mount.start();
+      this.startWork();
     } catch (err) {
       this.#runtime.log.error(
         { err },

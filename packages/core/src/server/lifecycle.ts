@@ -36,7 +36,11 @@ export class Lifecycle {
   async attach(mount: Closable): Promise<void> {
     this.#mounts.add(mount);
     await this.#running.acquire();
-    if (!mount.isDraining) this.#parts.extensions.start();
+  }
+
+  /** Lets the extensions begin their own work, such as queued tasks. */
+  startWork(): void {
+    this.#parts.extensions.start();
   }
 
   /** A mount has begun to drain. With the last one, the extensions do too. */
@@ -58,7 +62,7 @@ export class Lifecycle {
     });
     const started = this.#started;
     await started;
-    if (this.#started === started) this.#parts.extensions.start();
+    if (this.#started === started) this.startWork();
   }
 
   async close(drainMs: number | undefined): Promise<void> {

@@ -78,6 +78,11 @@ export class Mount implements Closable, Workload {
     }));
   }
 
+  /** Once it has started and the app has loaded, since work that was queued earlier may run at once. */
+  startWork(): void {
+    if (!this.#isDraining) this.#lifecycle.startWork();
+  }
+
   checkOpen(): void {
     if (this.#isDraining) throw unavailable('The server is shutting down. Send the request again.');
   }

@@ -154,3 +154,23 @@ test('a nullable field whose default is null is published as it is', () => {
     default: null,
   });
 });
+
+test.each([
+  ['zod', z.object({ n: z.number().optional() })],
+  ['TypeBox', Type.Object({ n: Type.Optional(Type.Number()) })],
+  ['Valibot', toStandardJsonSchema(v.object({ n: v.optional(v.number()) }))],
+  ['a plain record', { type: 'object', additionalProperties: n }],
+])('an object that JSON would empty is no success for %s', async (_name, schema) => {
+  const { check } = prepare(schema);
+  for (const value of [
+    new Map([['n', 1]]),
+    new Set([1]),
+    Response.json({ n: 1 }),
+    new URLSearchParams('n=1'),
+  ])
+    expect((await check(value)).problem).toBe(`expected a plain object, received ${value.constructor.name}`);
+  class Row {
+    n = 1;
+  }
+  expect([await check({}), await check(new Row())]).toEqual([{ value: {} }, { value: { n: 1 } }]);
+});

@@ -44,7 +44,7 @@ export function prepareOutput(schema: Schema, owner: string): OutputSchema {
     isObject,
     wrappedJson: isObject ? json : wrap(json),
     hasField: (name) => shapeOf(json).some(({ fields }) => fields.has(name)),
-    check: onFirstUse(() => checker(compiled, json, clientIssues)),
+    check: onFirstUse(() => refusingEmptied(checker(compiled, json, clientIssues))),
     accepts(sent, needsObject) {
       try {
         return !clientIssues(needsObject && !isObject ? (sent as JsonObject).result : sent);
@@ -97,6 +97,20 @@ function checker(
     // A default that does not fit its own field must not go out.
     return andThen(parse(copy.value), (parsed) =>
       fillsDefaults && 'value' in parsed && clientIssues(parsed.value) ? copy : parsed,
+    );
+  };
+}
+
+/** A `Map`, a `Response` and the like have no members, so they would pass as `{}` where no field is required. */
+function refusingEmptied(check: OutputSchema['check']): OutputSchema['check'] {
+  const isEmpty = (value: unknown): boolean => isJsonObject(value) && Object.keys(value).length === 0;
+  return (value) => {
+    const kind = (value as { [Symbol.toStringTag]?: string } | undefined)?.[Symbol.toStringTag];
+    if (kind === undefined || !isEmpty(value) || (value as JsonObject).size === 0) return check(value);
+    return andThen(check(value), (checked) =>
+      'value' in checked && !isEmpty(checked.value)
+        ? checked
+        : { problem: `expected a plain object, received ${kind}` },
     );
   };
 }

@@ -21,6 +21,10 @@ export function serversToEnter(
   return depth === -1 ? [] : chain.slice(depth);
 }
 
+export function hasMiddlewareToPass(entry: Entry<Item>, frame: Frame): boolean {
+  return serversToEnter(entry, frame).some(({ server }) => server.middleware.length > 0);
+}
+
 /** Serves an item inside the lifespan and the middleware of each included server that leads to it. */
 export function serveEntry(entry: Entry<Item>, outer: Frame, serve: Serve): MaybePromise<MethodResult> {
   outer.entry = entry;

@@ -9,7 +9,7 @@ import type { Frame } from '../call/frame.js';
 import { callerKey } from '../protocol/auth.js';
 import type { JsonObject } from '../support/json.js';
 import type { MaybePromise } from '../support/maybe-promise.js';
-import { serveEntry, serversToEnter } from './included.js';
+import { hasMiddlewareToPass, serveEntry } from './included.js';
 import { badCursor, entriesFor, Listing, type ListSettings } from './listing.js';
 
 /** Where a page begins. A sealed `v1.` cursor holds this and its caller. */
@@ -30,7 +30,7 @@ function fixedOf({ resources, attached }: Section): Entry<Resource>[] {
  * the template's resources are left out, so that the list still has those of the other servers.
  */
 async function instancesOf(entry: Entry<Resource>, outer: Frame, page: PageRequest): Promise<Instances> {
-  const isGuarded = serversToEnter(entry, outer).some(({ server }) => server.middleware.length > 0);
+  const isGuarded = hasMiddlewareToPass(entry, outer);
   let hasBegun = false;
   let listed: Instances = { isPaged: false, entries: [] };
   try {

@@ -1,3 +1,4 @@
+import { logIfUnexpected } from '../call/failures.js';
 import type { Frame } from '../call/frame.js';
 import { Cacheable, type MethodResult } from '../call/method-result.js';
 import type { Method } from '../call/method.js';
@@ -10,7 +11,7 @@ import { LIMITS } from '../protocol/limits.js';
 import { checkUriLength, uriParam } from '../protocol/params.js';
 import type { JsonObject } from '../support/json.js';
 import { andThen, type MaybePromise } from '../support/maybe-promise.js';
-import { findEarly, serveEntry, serversToEnter } from './included.js';
+import { findEarly, hasMiddlewareToPass, serveEntry } from './included.js';
 
 /** `resources/read`. */
 export function readMethod(catalog: Catalog): Method {
@@ -48,7 +49,7 @@ export async function readFrom(catalog: Catalog, uri: string, reader: Frame): Pr
   const args = item.isTemplate ? variables : reader.args;
   const frame = reader.child({ entry, readDepth: reader.readDepth + 1 });
 
-  if (!serversToEnter(entry, reader).some(({ server }) => server.middleware.length > 0)) {
+  if (!hasMiddlewareToPass(entry, reader)) {
     await owner.server.lifespan.starting;
     Object.assign(frame, { owner, args });
     return item.read(uri, variables, frame.context);
@@ -58,6 +59,23 @@ export async function readFrom(catalog: Catalog, uri: string, reader: Frame): Pr
   frame.args = {};
   const served = await read(match, frame, args);
   return fromWire(((served instanceof Cacheable ? served.result : served) as JsonObject).contents, uri);
+}
+
+/** Whether the included servers that lead to a resource let a subscription through their middleware. */
+export async function letsSubscribe({ entry }: ResourceMatch, uri: string, outer: Frame): Promise<boolean> {
+  if (!hasMiddlewareToPass(entry, outer)) return true;
+  const request = { ...outer.request, method: 'resources/subscribe', params: { uri } };
+  let hasPassed = false;
+  try {
+    await serveEntry(entry, outer.child({ request }), () => {
+      hasPassed = true;
+      return {};
+    });
+    return hasPassed;
+  } catch (error) {
+    logIfUnexpected(error, outer.call);
+    return false;
+  }
 }
 
 function open(view: CatalogView, uri: string, frame: Frame): MaybePromise<ResourceMatch> {

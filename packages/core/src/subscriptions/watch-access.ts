@@ -28,13 +28,21 @@ export class WatchAccess {
     this.#log = log;
   }
 
-  /** The URIs that the caller may subscribe to. Throws if they lack scopes, or if a `watch` throws. */
-  async admit(caller: Caller, uris: Iterable<string>): Promise<string[]> {
+  /**
+   * The URIs that the caller may subscribe to, of those whose resource `passes`. Throws if they lack scopes, or if a
+   * `watch` throws.
+   */
+  async admit(
+    caller: Caller,
+    uris: Iterable<string>,
+    passes: (match: ResourceMatch, uri: string) => Promise<boolean>,
+  ): Promise<string[]> {
     const view = this.#catalog.viewFor(caller.auth);
     const admitted: string[] = [];
     for (const uri of uris) {
       const match = await find(view, checkUriLength(uri), caller);
       match?.entry.guard.requireScopes(caller.auth);
+      if (match && !(await passes(match, uri))) continue;
       if (await this.#allows(caller, uri, match)) admitted.push(uri);
     }
     return admitted;

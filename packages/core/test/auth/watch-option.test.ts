@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { McpServer } from 'mcp-mount';
+import { McpError, McpServer } from 'mcp-mount';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { as, createServer, guarded, SETUPS } from '@mcp-mount/test-support/callers';
 import { recordingLogger } from '@mcp-mount/test-support/logger';
@@ -37,6 +37,21 @@ describe.each(SETUPS)("a template's watch on $name", ({ host, era }) => {
     const site = await serve(withInbox(createServer(), { watch }));
     await site.expectRefusal('bob');
     expect(await site.change(await site.listen('ada'))).toEqual([ADA]);
+  });
+
+  test.for([
+    ['throws', () => Promise.reject(new McpError(4003, 'Staff only.'))],
+    ['answers by itself', () => ({ contents: [] })],
+  ])("comes after an included server's middleware, which %s for others", async ([, refuse]) => {
+    const seen = [];
+    const child = new McpServer({ name: 'Mail' }).use((ctx, next) => {
+      seen.push(ctx.requestContext.method);
+      return ctx.auth.subject === 'ada' ? next() : refuse();
+    });
+    const site = await serve(createServer().include(withInbox(child, { watch: true })));
+    await site.expectRefusal('bob');
+    expect(await site.change(await site.listen('ada'))).toEqual([ADA]);
+    expect(seen).toEqual(['resources/subscribe', 'resources/subscribe']);
   });
 
   test('is needed on a mount with auth, and the log says so once', async () => {

@@ -1,5 +1,7 @@
 import type { Call } from '../../call/call.js';
+import type { Frame } from '../../call/frame.js';
 import type { Method } from '../../call/method.js';
+import { letsSubscribe } from '../../methods/resources.js';
 import { noStreams, ResourceNotFoundError } from '../../protocol/errors.js';
 import { readLoggingLevel, uriParam } from '../../protocol/params.js';
 import type { JsonObject } from '../../support/json.js';
@@ -14,10 +16,13 @@ export function sessionMethods(parts: EraParts): Record<string, Method<LegacySes
     return structuredClone({ protocolVersion, capabilities, serverInfo, instructions });
   }
 
-  async function subscribe({ request, auth, peer, exchange }: Call<LegacySession>): Promise<void> {
+  async function subscribe(frame: Frame<LegacySession>): Promise<void> {
+    const { request, auth, peer, exchange } = frame.call;
     if (exchange.mount.buffersReplies) throw noStreams();
     const uri = uriParam(request.params);
-    const admitted = await parts.watchAccess.admit(exchange, [uri]);
+    const admitted = await parts.watchAccess.admit(exchange, [uri], (match) =>
+      letsSubscribe(match, uri, frame),
+    );
     if (admitted.length === 0) throw new ResourceNotFoundError(uri);
     await peer.setWatched(uri, true, auth);
   }
@@ -25,15 +30,17 @@ export function sessionMethods(parts: EraParts): Record<string, Method<LegacySes
   return {
     initialize: { passesOverload: true, serve: ({ call }) => initialize(call) },
     ping: { passesOverload: true, serve: () => ({}) },
-    'logging/setLevel': change(({ peer, request }) =>
+    'logging/setLevel': change(({ call: { peer, request } }) =>
       peer.setLogLevel(readLoggingLevel(request.params.level)),
     ),
     'resources/subscribe': change(subscribe),
-    'resources/unsubscribe': change(({ peer, request }) => peer.setWatched(uriParam(request.params), false)),
+    'resources/unsubscribe': change(({ call: { peer, request } }) =>
+      peer.setWatched(uriParam(request.params), false),
+    ),
   };
 }
 
 /** A method that changes the session, and has an empty result. */
-function change(work: (call: Call<LegacySession>) => Promise<void>): Method<LegacySession> {
-  return { passesOverload: true, serve: ({ call }) => work(call).then(() => ({})) };
+function change(work: (frame: Frame<LegacySession>) => Promise<void>): Method<LegacySession> {
+  return { passesOverload: true, serve: (frame) => work(frame).then(() => ({})) };
 }

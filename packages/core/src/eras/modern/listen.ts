@@ -1,6 +1,8 @@
 import type { Call } from '../../call/call.js';
+import type { Frame } from '../../call/frame.js';
 import { Streaming } from '../../call/method-result.js';
 import type { Watch } from '../../extensions/extension.js';
+import { letsSubscribe } from '../../methods/resources.js';
 import { encodeResult } from '../../protocol/encode.js';
 import { invalidParams } from '../../protocol/errors.js';
 import {
@@ -24,7 +26,8 @@ const LIST_FILTERS = Object.entries({
 });
 
 /** Serves `subscriptions/listen`. The result is the filter that will be acknowledged. */
-export async function listen({ watchAccess, hub, extensions }: EraParts, call: Call): Promise<Streaming> {
+export async function listen({ watchAccess, hub, extensions }: EraParts, frame: Frame): Promise<Streaming> {
+  const { call } = frame;
   const { notifications: wanted } = call.request.params;
   if (!isObject(wanted))
     throw invalidParams('"notifications" must be an object that names what to listen for.');
@@ -39,7 +42,9 @@ export async function listen({ watchAccess, hub, extensions }: EraParts, call: C
   if (uris != null) {
     if (!isStringArray(uris)) throw invalidParams('"resourceSubscriptions" must be an array of URIs.');
     checkWatchCount(uris.length);
-    const accepted = await watchAccess.admit(call.exchange, new Set(uris));
+    const accepted = await watchAccess.admit(call.exchange, new Set(uris), (match, uri) =>
+      letsSubscribe(match, uri, frame),
+    );
     watches.set('resourceSubscriptions', { accepted, topics: accepted.map(topicOfUri) });
   }
 

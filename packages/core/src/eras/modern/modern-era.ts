@@ -28,7 +28,7 @@ export class ModernEra {
         passesOverload: true,
         serve: ({ call }) => discover(parts, call),
       },
-      'subscriptions/listen': { passesOverload: true, serve: ({ call }) => listen(parts, call) },
+      'subscriptions/listen': { passesOverload: true, serve: (frame) => listen(parts, frame) },
     });
   }
 

@@ -88,6 +88,7 @@ export { prepareOutput } from './schema/output.js';
 export type { OutputSchema } from './schema/output.js';
 export { makePortable } from './schema/portable.js';
 export { References } from './schema/references.js';
+export { refinementsOf } from './schema/refinements.js';
 export { shapeOf } from './schema/shape.js';
 export type { Shape } from './schema/shape.js';
 export type { ArgumentRules, Checked, Parsed, Unparsed } from './schema/types.js';

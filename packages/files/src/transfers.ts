@@ -41,7 +41,7 @@ export interface RouteAnswer {
 export interface Download {
   readonly kind: 'download';
   /** Gives the file's name, or throws for arguments that make no request. */
-  check(args: JsonObject, ctx: Context): string;
+  check(args: JsonObject, ctx: Context): Promise<string>;
   /** Gives an answer if the route refuses. */
   open(args: JsonObject, ctx: Context): Promise<DownloadedFile | RouteAnswer>;
 }
@@ -50,7 +50,7 @@ export interface Upload {
   readonly kind: 'upload';
   readonly field: string;
   /** Throws for arguments that make no request. */
-  check(args: JsonObject, ctx: Context): void;
+  check(args: JsonObject, ctx: Context): Promise<unknown>;
   send(args: JsonObject, file: UploadedFile, ctx: Context): Promise<RouteAnswer>;
 }
 
@@ -69,10 +69,10 @@ export function defineTransferTool(name: string, options: object, transfer: Tran
     // Validation may have made values that are not JSON, so each use validates the client's own again.
     const target = { kind: transfer.kind, arguments: frameOf(ctx).request.params.arguments };
     if (transfer.kind === 'download') {
-      const fileName = transfer.check(args, ctx);
+      const fileName = await transfer.check(args, ctx);
       return downloadBlocks(await links.create(ctx, target), fileName, links.settings);
     }
-    transfer.check(args, ctx);
+    await transfer.check(args, ctx);
     return uploadBlocks(await links.create(ctx, target), transfer.field, links.settings);
   }
   const tool = defineTool(name, options, handler as never);

@@ -214,6 +214,19 @@ test.each(EXPRESS_HOSTS)('multer on $name gets the name in any script, and the f
   });
 });
 
+test("the body's refinements run before a link is made, but not that of the file", async () => {
+  const note = z.string().refine((text) => text !== 'Void', 'is not allowed');
+  const body = z.object({ file: z.unknown().refine(Boolean), note });
+  const site = await startSite((app, mcp) => {
+    app.post('/files', () => {});
+    mcp.addTool(defineRouteTool('attach', { app, route: 'POST /files', upload: 'file', body }));
+  });
+  expect(await site.call('attach', { note: 'Void' })).toMatchObject({
+    content: [{ text: 'Invalid arguments for attach. note: is not allowed' }],
+  });
+  expect(await statusOf(await site.link('attach', { note: 'Signed' }))).toBe(200);
+});
+
 test.each([
   ['GET /files', { upload: 'file' }, 'takes a multipart body'],
   ['POST /files', { upload: true }, "as in upload: 'file'"],

@@ -4,7 +4,7 @@ import { toHeaderText } from './header-arguments.js';
 import { lostNulls } from './lost-nulls.js';
 import type { FilledPath } from './path-template.js';
 import { parseJson } from './reply-body.js';
-import type { Body, LinkedSchema, Route, RouteHeader } from './route.js';
+import type { Body, LinkedSchema, PlaceValues, Route, RouteHeader } from './route.js';
 import { defaultOf, fieldsOf, isObjectSchema, isReadOnly, mayBeEmpty } from './schemas/fields.js';
 import { hasMembers, queryStyleFor, SIMPLE, toPathText, toQueryParts, type Style } from './styles.js';
 import { complete, type SentDefaults } from './values.js';
@@ -12,6 +12,8 @@ import { complete, type SentDefaults } from './values.js';
 /** One argument of the tool, and where it goes. `whole` is a body that is no object. */
 interface Field {
   readonly name: string;
+  /** The name that the router gives it, where that differs. */
+  readonly key?: string | undefined;
   readonly place: 'path' | 'query' | 'header' | 'body' | 'whole';
   readonly schema: LinkedSchema;
   /** Whether the route needs it. The caller need not give one that has a default. */
@@ -48,6 +50,7 @@ function pathFields({ path, parameters }: Route): Field[] {
       style: SIMPLE,
       ...declared,
       name,
+      key,
       place: 'path',
       isRequired: !isOptional,
     };
@@ -200,6 +203,23 @@ export class Arguments {
       query: search && `?${search}`,
       headers,
       payload: whole === undefined ? undefined : this.#body.encode(whole),
+    };
+  }
+
+  /** The arguments under the names that the route has for them. */
+  byPlace(args: JsonObject): PlaceValues {
+    const placed = Object.entries(args).map(([flatName, value]) => ({
+      ...(this.#fields.get(flatName) ?? this.#other(flatName, value)),
+      value,
+    }));
+    const at = (wanted: Field['place']): JsonObject =>
+      Object.fromEntries(
+        placed.filter(({ place }) => place === wanted).map(({ name, key = name, value }) => [key, value]),
+      );
+    return {
+      params: at('path'),
+      query: at('query'),
+      body: this.#hasWholeBody ? at('whole').body : at('body'),
     };
   }
 

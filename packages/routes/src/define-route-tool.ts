@@ -5,6 +5,7 @@ import { whenBooted } from './fastify/readiness.js';
 import { hasFastifyRoute } from './fastify/routes.js';
 import type { App, RouteToolOptions } from './options.js';
 import { PathTemplate } from './path-template.js';
+import { refinerOf } from './refinements.js';
 import { routeTool } from './route-tool.js';
 import { UnsupportedRoute, type Route } from './route.js';
 import { appTransport, isFastify } from './transports/app.js';
@@ -46,8 +47,9 @@ export function defineRouteTool(name: string, options: DefineRouteToolOptions): 
   const shared = isFastify(app) ? Object.values(app.getSchemas()) : [];
   try {
     const route = describeRoute(method.toUpperCase(), path, { params, query, body }, shared);
+    const refine = refinerOf(owner, { params, query, body }, toolOptions.upload);
     const define = (send: Transport): Definition<'tool'> =>
-      routeTool(name, { ...route, sendsDefaults: true }, send, toolOptions);
+      routeTool(name, { ...route, sendsDefaults: true, refine }, send, toolOptions);
     // The app may declare the route after its tool.
     if (isFastify(app)) {
       const tool = define(transport);

@@ -20,7 +20,7 @@ import { SAFE_METHODS, type RouteReply, type RouteRequest } from './transports/t
 
 /** The steps of a route tool's call. */
 export interface RouteCall {
-  place(args: JsonObject, ctx: Context): Placed;
+  place(args: JsonObject, ctx: Context): Promise<Placed>;
   send(
     parts: Pick<RouteRequest, 'path' | 'query' | 'headers' | 'payload' | 'pipeTo'>,
     ctx: Context,
@@ -79,10 +79,10 @@ export function fileTool(
 
   const download: Download = {
     kind: 'download',
-    check: (args, ctx) => fileNameOf(call.place(args, ctx)),
-    open: (args, ctx) =>
-      new Promise((resolve, reject) => {
-        const placed = call.place(args, ctx);
+    check: async (args, ctx) => fileNameOf(await call.place(args, ctx)),
+    async open(args, ctx) {
+      const placed = await call.place(args, ctx);
+      return new Promise((resolve, reject) => {
         let content: PassThrough | undefined;
         function pipeTo(header: RouteReply['header']): PassThrough {
           content = new PassThrough().on('error', reject);
@@ -93,7 +93,8 @@ export function fileTool(
           .send({ ...placed, pipeTo }, ctx)
           .then(async (reply) => (content ? content.end() : resolve(await answerOf(reply, ctx))))
           .catch((error: Error) => (content ? content.destroy(error) : reject(error)));
-      }),
+      });
+    },
   };
   if (field === undefined) return defineTransferTool(name, options, download);
 
@@ -102,7 +103,7 @@ export function fileTool(
     field,
     check: call.place,
     async send(args, file, ctx) {
-      const placed = call.place(args, ctx);
+      const placed = await call.place(args, ctx);
       return answerOf(
         await call.send({ ...placed, payload: withFile(placed.payload!, field, file) }, ctx),
         ctx,

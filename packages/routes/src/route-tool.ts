@@ -95,9 +95,12 @@ export function routeTool(
   const published = input ? undefined : publish(args.schema);
 
   const call: RouteCall = {
-    place(given, ctx) {
+    async place(given, ctx) {
       if (published?.isCut) refuseUnknownFields(given, args.schema);
-      return args.place(given, frameOf(ctx).request.params.arguments);
+      const frame = frameOf(ctx);
+      const problem = route.refine && (await route.refine(args.byPlace(given)));
+      if (problem) throw frame.refuse('invalid_arguments', `Invalid arguments for ${name}. ${problem}`);
+      return args.place(given, frame.request.params.arguments);
     },
     async send({ path, query, headers: ofArguments, payload, pipeTo }, ctx) {
       const headers = headersOf(route, ofArguments, payload, ownHeaders && (await ownHeaders(ctx)), ctx);
@@ -115,7 +118,7 @@ export function routeTool(
     read: (reply, ctx) => resultsFor(ctx).of(reply, ctx),
   };
   const handler = async (given: JsonObject, ctx: Context): Promise<unknown> =>
-    call.read(await call.send(call.place(given, ctx), ctx), ctx);
+    call.read(await call.send(await call.place(given, ctx), ctx), ctx);
 
   const title = toolOptions.title ?? annotations?.title ?? titleFor(name, summary);
   const hints = hintsFor(route.method, annotations);

@@ -30,6 +30,13 @@ export interface Body {
   readonly encodings?: ReadonlyMap<string, FieldEncoding>;
 }
 
+/** The arguments of a call by their place, before they are written as text. */
+export interface PlaceValues {
+  readonly params: JsonObject;
+  readonly query: JsonObject;
+  readonly body: unknown;
+}
+
 /** What a route takes, whether Fastify, an OpenAPI document or `defineRouteTool` described it. */
 export interface Route {
   readonly method: string;
@@ -40,6 +47,8 @@ export interface Route {
   readonly body?: Body | undefined;
   /** Set where the tool's author wrote the schemas, so that the route may not know their defaults. */
   readonly sendsDefaults?: boolean;
+  /** Gives the problem that those schemas' refinements find, if any. */
+  readonly refine?: ((values: PlaceValues) => Promise<string | undefined>) | undefined;
   /** Headers without which the route is not reached. */
   readonly headers?: Readonly<Record<string, string>>;
   /** What the route declares of a header, whose name is in lower case. Only those that become arguments are read. */

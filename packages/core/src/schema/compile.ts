@@ -44,7 +44,7 @@ function fromLibrary(schema: StandardSchemaV1, side: Side, subject: string): Com
   return { json, vendor: standard.vendor, validator: () => libraryValidator(schema) };
 }
 
-function libraryValidator(schema: StandardSchemaV1): Validate {
+export function libraryValidator(schema: StandardSchemaV1): Validate {
   if (isZod4(schema)) return zodValidatorWithLosses(schema);
   const standard = schema['~standard'];
   if (standard.vendor !== 'effect') return (value) => standard.validate(value);

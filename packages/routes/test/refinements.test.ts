@@ -85,3 +85,10 @@ test('a call that is cancelled during a refinement does not reach the route', as
   await pay({ id: 'next', sum: 2 });
   expect([urls, outcomes]).toEqual([['/accounts/next'], ['cancelled', 'ok']]);
 });
+
+test('a schema that can only describe is refused at once, as it is for an input', async () => {
+  const { validate: _validate, ...standard } = z.object({ sum: z.int() })['~standard'];
+  await expect(start({ body: { '~standard': standard } })).rejects.toThrow(
+    'Tool "pay": the body schema has no validate function',
+  );
+});

@@ -30,6 +30,12 @@ export function compileSchema(schema: Schema, side: Side, subject: string): Comp
 }
 
 function fromLibrary(schema: StandardSchemaV1, side: Side, subject: string): CompiledSchema {
+  const validator = libraryValidator(schema, subject);
+  return { json: generateJson(schema, side, subject), vendor: schema['~standard'].vendor, validator };
+}
+
+/** Throws at once for a schema that cannot validate. */
+export function libraryValidator(schema: StandardSchemaV1, subject: string): CompiledSchema['validator'] {
   const standard = schema['~standard'];
   if (typeof standard.validate !== 'function') {
     const advice =
@@ -40,11 +46,10 @@ function fromLibrary(schema: StandardSchemaV1, side: Side, subject: string): Com
       `${subject} has no validate function, so no value could be checked. ${advice}, or pass a plain JSON Schema.`,
     );
   }
-  const json = generateJson(schema, side, subject);
-  return { json, vendor: standard.vendor, validator: () => libraryValidator(schema) };
+  return () => buildValidator(schema);
 }
 
-export function libraryValidator(schema: StandardSchemaV1): Validate {
+function buildValidator(schema: StandardSchemaV1): Validate {
   if (isZod4(schema)) return zodValidatorWithLosses(schema);
   const standard = schema['~standard'];
   if (standard.vendor !== 'effect') return (value) => standard.validate(value);

@@ -13,7 +13,7 @@ function isOfShape({ code, kind }: Issue & { code?: string; kind?: string }): bo
 }
 
 function validatorOf(schema: Schema, subject: string): Validate | undefined {
-  if (isStandardSchema(schema)) return libraryValidator(schema);
+  if (isStandardSchema(schema)) return libraryValidator(schema, subject)();
   const refinements: Refinement[] = [];
   plainText(schema, subject, refinements);
   return refinements.length > 0 ? compileSchema(schema, 'input', subject).validator() : undefined;

@@ -12,10 +12,7 @@ import { andThen, type MaybePromise } from '../support/maybe-promise.js';
 type Serve = (frame: Frame) => MaybePromise<MethodResult>;
 
 /** The included servers that lead to an entry, except those whose middleware the frame is already inside. */
-export function serversToEnter(
-  { namespace: { chain } }: Entry<Item>,
-  { owner }: Frame,
-): readonly Namespace[] {
+function serversToEnter({ namespace: { chain } }: Entry<Item>, { owner }: Frame): readonly Namespace[] {
   const entered = (owner as Namespace).chain;
   const depth = chain.findIndex(({ path }, index) => path !== entered[index]?.path);
   return depth === -1 ? [] : chain.slice(depth);

@@ -16,6 +16,7 @@ import { Extensions, readExtensions } from '../extensions/extensions.js';
 import { BackgroundRun } from '../methods/background.js';
 import { reportCall } from '../methods/on-call.js';
 import { catalogMethods } from '../methods/methods.js';
+import { letsSubscribe } from '../methods/resources.js';
 import type { CallerGroup } from '../protocol/audience.js';
 import type { Notice } from '../protocol/notice.js';
 import { Announcer } from '../subscriptions/announcer.js';
@@ -72,7 +73,7 @@ export class Runtime implements CatalogServer {
     else this.#sharedSecret = new SharedSecret(replicas, sealer, log);
     const switches = (this.switches = new Switches(replicas, log, () => catalog.changed()));
     this.callers = new Callers(replicas);
-    const watchAccess = new WatchAccess(catalog, () => services, log);
+    const watchAccess = new WatchAccess(catalog, () => services, letsSubscribe, log);
     const hub = (this.hub = new Hub(watchAccess.atNotice));
     this.reloads = new SourceReloads(catalog, hub, replicas);
 

@@ -1,6 +1,6 @@
 import { withoutToken } from '../call/bearer-token.js';
 import { watchFrame, type Caller } from '../call/detached.js';
-import type { Services } from '../call/frame.js';
+import type { Frame, Services } from '../call/frame.js';
 import type { Catalog } from '../catalog/catalog.js';
 import type { ResourceMatch } from '../catalog/section.js';
 import type { CatalogView } from '../catalog/view.js';
@@ -16,33 +16,32 @@ import type { AccessRule } from './checked-delivery.js';
 /** A `watch` that hangs would hold up its subscriber's later notices. */
 const WATCH_TIMEOUT_MS = 10_000;
 
+/** Whether the included servers that lead to a resource let a subscription through their middleware. */
+type PassesMiddleware = (match: ResourceMatch, uri: string, frame: Frame) => Promise<boolean>;
+
 /** Decides who may hear that a resource has changed: when they subscribe, and again at each notice. */
 export class WatchAccess {
   readonly #catalog: Catalog;
   readonly #services: () => Services;
+  readonly #passesMiddleware: PassesMiddleware;
   readonly #log: Logger;
 
-  constructor(catalog: Catalog, services: () => Services, log: Logger) {
+  constructor(catalog: Catalog, services: () => Services, passesMiddleware: PassesMiddleware, log: Logger) {
     this.#catalog = catalog;
     this.#services = services;
+    this.#passesMiddleware = passesMiddleware;
     this.#log = log;
   }
 
-  /**
-   * The URIs that the caller may subscribe to, of those whose resource `passes`. Throws if they lack scopes, or if a
-   * `watch` throws.
-   */
-  async admit(
-    caller: Caller,
-    uris: Iterable<string>,
-    passes: (match: ResourceMatch, uri: string) => Promise<boolean>,
-  ): Promise<string[]> {
+  /** The URIs that the caller may subscribe to. Throws if they lack scopes, or if a `watch` throws. */
+  async admit(frame: Frame, uris: Iterable<string>): Promise<string[]> {
+    const caller = frame.call.exchange;
     const view = this.#catalog.viewFor(caller.auth);
     const admitted: string[] = [];
     for (const uri of uris) {
       const match = await find(view, checkUriLength(uri), caller);
       match?.entry.guard.requireScopes(caller.auth);
-      if (match && !(await passes(match, uri))) continue;
+      if (match && !(await this.#passesMiddleware(match, uri, frame))) continue;
       if (await this.#allows(caller, uri, match)) admitted.push(uri);
     }
     return admitted;

@@ -1,7 +1,6 @@
 import type { Call } from '../../call/call.js';
 import type { Frame } from '../../call/frame.js';
 import type { Method } from '../../call/method.js';
-import { letsSubscribe } from '../../methods/resources.js';
 import { noStreams, ResourceNotFoundError } from '../../protocol/errors.js';
 import { readLoggingLevel, uriParam } from '../../protocol/params.js';
 import type { JsonObject } from '../../support/json.js';
@@ -20,9 +19,7 @@ export function sessionMethods(parts: EraParts): Record<string, Method<LegacySes
     const { request, auth, peer, exchange } = frame.call;
     if (exchange.mount.buffersReplies) throw noStreams();
     const uri = uriParam(request.params);
-    const admitted = await parts.watchAccess.admit(exchange, [uri], (match) =>
-      letsSubscribe(match, uri, frame),
-    );
+    const admitted = await parts.watchAccess.admit(frame, [uri]);
     if (admitted.length === 0) throw new ResourceNotFoundError(uri);
     await peer.setWatched(uri, true, auth);
   }

@@ -2,7 +2,6 @@ import type { Call } from '../../call/call.js';
 import type { Frame } from '../../call/frame.js';
 import { Streaming } from '../../call/method-result.js';
 import type { Watch } from '../../extensions/extension.js';
-import { letsSubscribe } from '../../methods/resources.js';
 import { encodeResult } from '../../protocol/encode.js';
 import { invalidParams } from '../../protocol/errors.js';
 import {
@@ -42,9 +41,7 @@ export async function listen({ watchAccess, hub, extensions }: EraParts, frame: 
   if (uris != null) {
     if (!isStringArray(uris)) throw invalidParams('"resourceSubscriptions" must be an array of URIs.');
     checkWatchCount(uris.length);
-    const accepted = await watchAccess.admit(call.exchange, new Set(uris), (match, uri) =>
-      letsSubscribe(match, uri, frame),
-    );
+    const accepted = await watchAccess.admit(frame, new Set(uris));
     watches.set('resourceSubscriptions', { accepted, topics: accepted.map(topicOfUri) });
   }
 

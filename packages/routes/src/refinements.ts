@@ -9,14 +9,15 @@ export function refinerOf(
   schemas: Record<keyof PlaceValues, Schema | undefined>,
   upload: string | undefined,
 ): Route['refine'] {
-  const checks = PLACES.map((place) => {
+  const checks = PLACES.flatMap((place) => {
     const schema = schemas[place];
-    return { place, check: schema && refinementsOf(schema, `${owner}: the ${place} schema`) };
-  }).filter(({ check }) => check);
+    const check = schema && refinementsOf(schema, `${owner}: the ${place} schema`);
+    return check ? [{ place, check }] : [];
+  });
   if (checks.length === 0) return undefined;
   return async (values) => {
     for (const { place, check } of checks) {
-      const problem = await check!(values[place], place === 'body' ? upload : undefined);
+      const problem = await check(values[place], place === 'body' ? upload : undefined);
       if (problem !== undefined) return problem;
     }
     return undefined;

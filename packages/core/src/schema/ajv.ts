@@ -37,20 +37,32 @@ export function compileAjv(json: JsonObject, subject: string, options: Options =
 function withEnums(errors: readonly ErrorObject[]): ErrorObject[] {
   const merged: ErrorObject[] = [];
   for (const error of errors) {
-    const { keyword, instancePath, schemaPath } = error;
-    const isOption = (each: ErrorObject): boolean =>
-      each.instancePath === instancePath && each.schemaPath.startsWith(`${schemaPath}/`);
-    const first = merged.findLastIndex((each) => !isOption(each)) + 1;
-    const options = keyword === 'anyOf' || keyword === 'oneOf' ? merged.slice(first) : [];
-    const constants = options.filter((each) => each.keyword === 'const');
-    const branchOf = (each: ErrorObject): string => each.schemaPath.replace(/\/\w+$/, '');
-    const branches = new Set(constants.map(branchOf));
-    if (constants.length > 0 && options.every((each) => branches.has(branchOf(each)))) {
-      const allowedValues = constants.map(({ params }): unknown => params.allowedValue);
-      merged.splice(first, Infinity, { ...error, keyword: 'enum', params: { allowedValues } });
-    } else merged.push(error);
+    const options = error.keyword === 'anyOf' || error.keyword === 'oneOf' ? optionsOf(error, merged) : [];
+    const allowedValues = options.length > 0 ? constantsOf(options) : undefined;
+    if (allowedValues)
+      merged.splice(-options.length, Infinity, { ...error, keyword: 'enum', params: { allowedValues } });
+    else merged.push(error);
   }
   return merged;
+}
+
+/** Ajv lists the errors of a union's options just before the union's own. */
+function optionsOf(
+  { instancePath, schemaPath }: ErrorObject,
+  earlier: readonly ErrorObject[],
+): ErrorObject[] {
+  const isOption = (each: ErrorObject): boolean =>
+    each.instancePath === instancePath && each.schemaPath.startsWith(`${schemaPath}/`);
+  return earlier.slice(earlier.findLastIndex((each) => !isOption(each)) + 1);
+}
+
+/** The values that the options allow, if each of them is a constant. */
+function constantsOf(options: readonly ErrorObject[]): unknown[] | undefined {
+  const branchOf = ({ schemaPath }: ErrorObject): string => schemaPath.replace(/\/\w+$/, '');
+  const constants = options.filter(({ keyword }) => keyword === 'const');
+  const branches = new Set(constants.map(branchOf));
+  if (!options.every((each) => branches.has(branchOf(each)))) return undefined;
+  return constants.map(({ params }): unknown => params.allowedValue);
 }
 
 /**
